@@ -1,0 +1,103 @@
+//! Arguments, one file a subcommand. Each describes itself on its `Args`.
+
+mod backtest;
+mod bisect;
+mod check;
+mod clocks;
+mod completions;
+mod dashboard;
+mod doctor;
+mod exit;
+mod expectations;
+mod history;
+mod import;
+mod init;
+mod kernel_worker;
+mod launcher;
+mod record;
+mod report;
+mod rollup;
+mod run;
+mod schema;
+mod watchdog;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::system::{console, interrupt};
+use exit::Exit;
+
+/// Stops performance regressions in CI
+#[derive(Parser)]
+#[command(name = "bench-gate", version, max_term_width = 100, after_help = AFTER_HELP)]
+enum Command {
+    Init(init::Args),
+    Check(check::Args),
+    Run(run::Args),
+    Report(report::Args),
+    Record(record::Args),
+    Expectations(expectations::Args),
+    Import(import::Args),
+    History(history::Args),
+    Backtest(backtest::Args),
+    Bisect(bisect::Args),
+    Rollup(rollup::Args),
+    Dashboard(dashboard::Args),
+    Doctor(doctor::Args),
+    Clocks(clocks::Args),
+    Completions(completions::Args),
+    Schema(schema::Args),
+    #[command(hide = true)]
+    Launcher(launcher::Args),
+    #[command(hide = true)]
+    KernelWorker(kernel_worker::Args),
+    #[command(hide = true)]
+    Watchdog(watchdog::Args),
+}
+
+const AFTER_HELP: &str = "\
+Exit codes:
+  0  no regression
+  1  a regression
+  2  could not start or finish
+  3  no verdict to trust: a broken case, nothing measured or nothing comparable
+
+Examples:
+  bench-gate init
+  bench-gate run --against HEAD";
+
+pub fn main() -> ExitCode {
+    let exit = execute(Command::parse()).unwrap_or_else(|error| {
+        interrupt::yield_to_signal();
+        console::note(format_args!("error: {error:#}"));
+        Exit::Trouble
+    });
+    interrupt::yield_to_signal();
+    ExitCode::from(exit.code())
+}
+
+fn execute(command: Command) -> Result<Exit> {
+    match command {
+        Command::Init(args) => init::execute(args),
+        Command::Check(args) => check::execute(args),
+        Command::Run(args) => run::execute(args),
+        Command::Report(args) => report::execute(args),
+        Command::Record(args) => record::execute(args),
+        Command::Expectations(args) => expectations::execute(args),
+        Command::Import(args) => import::execute(args),
+        Command::History(args) => history::execute(args),
+        Command::Backtest(args) => backtest::execute(args),
+        Command::Bisect(args) => bisect::execute(args),
+        Command::Rollup(args) => rollup::execute(args),
+        Command::Dashboard(args) => dashboard::execute(args),
+        Command::Doctor(args) => doctor::execute(args),
+        Command::Clocks(args) => clocks::execute(args),
+        Command::Completions(args) => completions::execute(args),
+        Command::Schema(args) => schema::execute(args),
+        Command::Launcher(args) => launcher::execute(args),
+        Command::KernelWorker(args) => kernel_worker::execute(args),
+        Command::Watchdog(args) => watchdog::execute(args),
+    }
+}

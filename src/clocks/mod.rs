@@ -1,0 +1,1 @@
+//! The guard that pins clocks and always puts them back.

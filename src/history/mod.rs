@@ -1,0 +1,1 @@
+//! The store of past runs: a git branch or a folder.

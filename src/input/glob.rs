@@ -1,0 +1,43 @@
+//! Globs in which only `*` is special, since benchmark names are full of `?`, `[` and `{`.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use wildmatch::WildMatchPattern;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(from = "String")]
+pub struct Glob(#[schemars(with = "String")] WildMatchPattern<'*', '\0'>);
+
+impl Glob {
+    pub fn new(pattern: &str) -> Self {
+        Self(WildMatchPattern::new(pattern))
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.matches(name)
+    }
+}
+
+impl From<String> for Glob {
+    fn from(pattern: String) -> Self {
+        Self::new(&pattern)
+    }
+}
+
+impl FromStr for Glob {
+    type Err = Infallible;
+
+    fn from_str(pattern: &str) -> Result<Self, Infallible> {
+        Ok(Self::new(pattern))
+    }
+}
+
+impl fmt::Display for Glob {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

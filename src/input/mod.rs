@@ -1,0 +1,8 @@
+//! Reading what people write: files in any encoding, TOML with helpful errors, and small values.
+
+pub mod duration;
+pub mod glob;
+pub mod percent;
+pub mod text;
+pub mod toml_file;
+pub mod units;

@@ -1,0 +1,3 @@
+//! Stops performance regressions in CI.
+
+pub mod probe;

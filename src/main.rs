@@ -1,0 +1,21 @@
+//! The `bench-gate` command. docs/architecture.md is the map.
+#![allow(dead_code, unused_imports)]
+
+mod cli;
+mod clocks;
+mod formats;
+mod github;
+mod history;
+mod input;
+mod manifest;
+mod measure;
+mod render;
+mod results;
+mod rollup;
+mod scaffold;
+mod system;
+mod verdict;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,4 @@
+//! The manifest's `[case.kernel]` table.
+
+#[derive(Clone, Debug)]
+pub struct Kernel {}

@@ -1,0 +1,1 @@
+//! Finds out which cases fit in memory before they run.

@@ -1,0 +1,4 @@
+//! Cases turned into metrics.
+
+pub mod cuda;
+pub mod fit;

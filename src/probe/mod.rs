@@ -1,0 +1,1 @@
+//! Phase timers and counters for use inside an inference engine.

@@ -1,0 +1,3 @@
+//! Verdicts as text, Markdown, JSON and HTML. No I/O.
+
+pub mod dashboard;

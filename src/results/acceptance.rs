@@ -1,0 +1,40 @@
+//! A slowdown that somebody has agreed to.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Acceptance {
+    /// A glob over metric names.
+    pub metric: String,
+    pub up_to_pct: f64,
+    pub reason: String,
+    /// The commit that carries the trailer; `None` for `--accept`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// True once that commit is on the base branch, false while it is the pull request's own.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub merged: bool,
+}
+
+impl FromStr for Acceptance {
+    type Err = String;
+
+    /// Reads `GLOB 12% reason`. The glob ends at the first percentage, so it may hold spaces.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let words: Vec<&str> = text.split_whitespace().collect();
+        let percentage = |word: &str| word.strip_suffix('%')?.parse::<f64>().ok();
+        let size = words.iter().enumerate().skip(1).find_map(|(at, word)| Some((at, percentage(word)?)));
+        match size {
+            Some((at, up_to_pct)) if up_to_pct.is_finite() && up_to_pct > 0.0 && at + 1 < words.len() => Ok(Self {
+                metric: words[..at].join(" "),
+                up_to_pct,
+                reason: words[at + 1..].join(" "),
+                commit: None,
+                merged: false,
+            }),
+            _ => Err("expected a glob, a percentage above 0 and a reason, as in `sort/* 12% stable order`".into()),
+        }
+    }
+}

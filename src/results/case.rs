@@ -1,0 +1,82 @@
+//! What became of a case.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Metric;
+
+/// One attempt at a case.
+pub type Outcome = Result<Measured, Failure>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Measured {
+    /// Named within the case: `wall_time`, not `sort/wall_time`.
+    pub metrics: Vec<Metric>,
+    /// Benchmarks of a harness that failed while its others ran, also named within the case.
+    pub broken: Vec<Broken>,
+    /// Provenance of this case alone, such as a cubin's hash.
+    pub details: BTreeMap<String, String>,
+}
+
+/// Why a case gave no result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub reason: String,
+    /// The end of the child's stderr, or of a compiler's log.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub stderr: String,
+}
+
+impl Failure {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), stderr: String::new() }
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::new(format!("{error:#}"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Broken {
+    pub case: String,
+    #[serde(flatten)]
+    pub failure: Failure,
+}
+
+/// A results file lists every case of its manifest, so that a reader can tell a case that was left
+/// out from one that was removed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CaseRecord {
+    pub name: String,
+    #[serde(flatten)]
+    pub state: CaseState,
+    /// A digest of what the manifest says about it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub definition: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub details: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "state", rename_all = "lowercase")]
+pub enum CaseState {
+    /// Selected, and not reached yet.
+    Pending,
+    Measured,
+    Broken,
+    /// Left out by a filter or a shard.
+    Omitted,
+    /// Selected, but it cannot run here, as when it would not fit in memory.
+    Skipped {
+        reason: String,
+    },
+}
+
+/// The case that a metric belongs to: the longest `/`-separated start of its name that `is_case`.
+pub fn owning_case(metric: &str, is_case: impl Fn(&str) -> bool) -> Option<&str> {
+    metric.rmatch_indices('/').map(|(at, _)| &metric[..at]).find(|start| is_case(start))
+}

@@ -1,0 +1,79 @@
+//! One named number.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Better, Paired, Stats, Unit, is_default, is_true, yes};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Metric {
+    pub name: String,
+    /// Always finite.
+    pub value: f64,
+    pub unit: Unit,
+    pub better: Better,
+    /// False for what is tracked only, so that one slowdown is one red. A rule can override it.
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub gated: bool,
+    /// The smallest difference, in the metric's unit, that its measurement can vouch for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resolution: f64,
+    /// The metric that this one is a part of, and can help to explain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// The value that each attempt gave; `value` is their median. Empty for imported results.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paired: Option<Paired>,
+    /// Why the value cannot be trusted, such as a throttled GPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inconclusive: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stats: Option<Stats>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<f64>,
+}
+
+impl Metric {
+    /// A gated metric whose direction follows from its unit.
+    pub fn new(name: impl Into<String>, value: f64, unit: Unit) -> Self {
+        Self {
+            name: name.into(),
+            value,
+            unit,
+            better: unit.better(),
+            gated: true,
+            resolution: 0.0,
+            parent: None,
+            labels: BTreeMap::new(),
+            attempts: Vec::new(),
+            paired: None,
+            inconclusive: None,
+            stats: None,
+            samples: Vec::new(),
+        }
+    }
+
+    /// The median of `samples`, or `None` without any.
+    pub fn from_samples(name: impl Into<String>, samples: Vec<f64>, unit: Unit) -> Option<Self> {
+        let stats = Stats::of(&samples)?;
+        Some(Self { stats: Some(stats), samples, ..Self::new(name, stats.p50, unit) })
+    }
+
+    pub fn tracked_only(self) -> Self {
+        Self { gated: false, ..self }
+    }
+
+    /// Turns a name within a case into the full `CASE/METRIC`.
+    pub fn in_case(self, case: &str) -> Self {
+        Self {
+            name: format!("{case}/{}", self.name),
+            parent: self.parent.map(|parent| format!("{case}/{parent}")),
+            ..self
+        }
+    }
+}

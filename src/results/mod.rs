@@ -1,0 +1,33 @@
+//! The vocabulary: what was measured, on what, and how. It depends on nothing else in the crate.
+
+mod acceptance;
+mod case;
+mod digest;
+mod metric;
+mod paired;
+mod provenance;
+mod run;
+pub mod stats;
+mod unit;
+
+pub use acceptance::Acceptance;
+pub use case::{Broken, CaseRecord, CaseState, Failure, Measured, Outcome, owning_case};
+pub use digest::digest;
+pub use metric::Metric;
+pub use paired::{Paired, PairedMethod, PairedVerdict};
+pub use provenance::{Clocks, Environment, Fingerprint, Provenance};
+pub use run::{Mode, Results, SCHEMA, Shard};
+pub use stats::Stats;
+pub use unit::{Better, Unit};
+
+fn yes() -> bool {
+    true
+}
+
+fn is_true(flag: &bool) -> bool {
+    *flag
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,40 @@
+//! What measuring a metric beside the base commit's build decided.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Paired {
+    /// The base side's value, in the metric's unit.
+    pub base: f64,
+    /// Positive when worse. `None` where no ratio exists, as against a zero.
+    pub change_pct: Option<f64>,
+    /// The confidence interval of `change_pct`. `None` with too few pairs for one.
+    pub interval_pct: Option<(f64, f64)>,
+    pub floor_pct: f64,
+    pub pairs: usize,
+    pub method: PairedMethod,
+    pub verdict: PairedVerdict,
+    /// Why this method was used, or why there is no verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PairedMethod {
+    /// One side after the other, in balanced random order.
+    Solo,
+    /// Both sides at once on one core, compared by CPU time.
+    Duet,
+    /// Kernel launches taking turns in one process.
+    Interleaved,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PairedVerdict {
+    Unchanged,
+    Improved,
+    Regressed,
+    Inconclusive,
+}

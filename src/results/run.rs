@@ -1,0 +1,141 @@
+//! A results file: one run on one device.
+
+use std::fmt;
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Acceptance, Broken, CaseRecord, Environment, Fingerprint, Metric, Provenance, is_default, is_true, yes};
+
+/// The format version of results, history and JSON output.
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Results {
+    pub schema: u32,
+    pub device: String,
+    #[serde(default)]
+    pub commit: Option<String>,
+    pub time: Timestamp,
+    #[serde(default = "yes", skip_serializing_if = "is_true")]
+    pub finished: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Mode,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub provenance: Provenance,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Fingerprint>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub environment: Environment,
+    /// Why clocks that should have been pinned were not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unpinned: Vec<String>,
+    /// The commit that paired metrics were measured beside.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_commit: Option<String>,
+    /// Why pairing was asked for and did not happen, such as a base that would not build.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_failure: Option<String>,
+    /// The ids of the history runs that set the limits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub judged_against: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub acceptances: Vec<Acceptance>,
+    /// What a reader of the report should know about this run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cases: Vec<CaseRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub broken: Vec<Broken>,
+    pub metrics: Vec<Metric>,
+}
+
+/// How the results were made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// By `import` or a script.
+    #[default]
+    Imported,
+    /// By `run`, with retries against history.
+    Gate,
+    Reference,
+    Against,
+    Confirm,
+}
+
+impl Results {
+    pub fn new(device: String, commit: Option<String>, time: Timestamp) -> Self {
+        Self {
+            schema: SCHEMA,
+            device,
+            commit,
+            time,
+            finished: true,
+            mode: Mode::default(),
+            shard: None,
+            provenance: Provenance::default(),
+            fingerprint: None,
+            environment: Environment::new(),
+            unpinned: Vec::new(),
+            base_commit: None,
+            base_failure: None,
+            judged_against: Vec::new(),
+            acceptances: Vec::new(),
+            notes: Vec::new(),
+            cases: Vec::new(),
+            broken: Vec::new(),
+            metrics: Vec::new(),
+        }
+    }
+}
+
+/// Part `index` of `count`, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Shard {
+    pub index: u16,
+    pub count: u16,
+}
+
+impl Shard {
+    /// Deals cases out in turn by their place in the manifest, which every machine agrees on.
+    pub fn takes(self, position: usize) -> bool {
+        position % usize::from(self.count) + 1 == usize::from(self.index)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        text.split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }))
+            .filter(|shard| (1..=shard.count).contains(&shard.index))
+            .ok_or_else(|| "a shard is I/N with I from 1 to N, as in 1/4".into())
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        shard.to_string()
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}

@@ -1,0 +1,74 @@
+//! The units that metrics are stored in, and their directions.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Unit {
+    #[serde(rename = "s")]
+    Seconds,
+    #[serde(rename = "B")]
+    Bytes,
+    #[serde(rename = "1/s")]
+    PerSecond,
+    #[serde(rename = "B/s")]
+    BytesPerSecond,
+    #[serde(rename = "FLOP/s")]
+    FlopsPerSecond,
+    #[serde(rename = "ratio")]
+    Ratio,
+    #[serde(rename = "count")]
+    Count,
+}
+
+/// Which way a metric moves when it improves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Better {
+    Lower,
+    Higher,
+}
+
+impl Unit {
+    pub fn symbol(self) -> &'static str {
+        match self {
+            Self::Seconds => "s",
+            Self::Bytes => "B",
+            Self::PerSecond => "1/s",
+            Self::BytesPerSecond => "B/s",
+            Self::FlopsPerSecond => "FLOP/s",
+            Self::Ratio => "ratio",
+            Self::Count => "count",
+        }
+    }
+
+    /// The direction of a metric that states none.
+    pub fn better(self) -> Better {
+        match self {
+            Self::PerSecond | Self::BytesPerSecond | Self::FlopsPerSecond => Better::Higher,
+            Self::Seconds | Self::Bytes | Self::Ratio | Self::Count => Better::Lower,
+        }
+    }
+}
+
+impl Better {
+    /// How much worse `value` is than `baseline`, in percent, so that a time and its throughput
+    /// agree. `None` where no ratio exists, as against a zero.
+    pub fn change_pct(self, baseline: f64, value: f64) -> Option<f64> {
+        if value == baseline {
+            return Some(0.0);
+        }
+        let (worsening, reference) = match self {
+            Self::Lower => (value - baseline, baseline),
+            Self::Higher => (baseline - value, value),
+        };
+        Some(100.0 * worsening / reference.abs()).filter(|pct| pct.is_finite())
+    }
+
+    pub fn is_worse(self, value: f64, than: f64) -> bool {
+        match self {
+            Self::Lower => value > than,
+            Self::Higher => value < than,
+        }
+    }
+}

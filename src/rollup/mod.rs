@@ -1,0 +1,1 @@
+//! Kernel times added up into a model step. No I/O.

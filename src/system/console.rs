@@ -1,0 +1,36 @@
+//! The only writer to stdout and stderr. Secrets are masked, text cannot drive a terminal or the
+//! Actions runner, and a closed stream never changes the exit code.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::text_safety::{inert, redact};
+
+/// A line or a block of text on stdout.
+pub fn out(text: impl Display) {
+    out_verbatim(inert(&text.to_string()));
+}
+
+/// For text whose escapes or workflow commands are ours, and whose other parts are already inert.
+pub fn out_verbatim(text: impl Display) {
+    let _ = writeln!(io::stdout().lock(), "{}", redact(&text.to_string()));
+}
+
+/// The one document of `--json`.
+pub fn json(document: &impl Serialize) -> Result<()> {
+    // Inside a JSON string this escape reads back as the same text.
+    out_verbatim(serde_json::to_string_pretty(document)?.replace("##[", "#\\u0023["));
+    Ok(())
+}
+
+/// Progress and remarks, on stderr.
+pub fn note(text: impl Display) {
+    let _ = writeln!(io::stderr().lock(), "{}", inert(&redact(&text.to_string())));
+}
+
+pub fn warn(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}

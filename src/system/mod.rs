@@ -1,0 +1,8 @@
+//! The operating system and the git program, as the rest of the crate needs them.
+
+pub mod console;
+pub mod files;
+pub mod git;
+pub mod interrupt;
+pub mod sudo;
+pub mod text_safety;

@@ -1,0 +1,1 @@
+//! Judging values against history. No I/O.

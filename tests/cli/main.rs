@@ -1,0 +1,28 @@
+//! Tests of the real binary, with real git. Only the GPU, sysfs and GitHub are fakes.
+#![allow(dead_code, unused_imports)]
+
+mod accept;
+mod backtest;
+mod bisect;
+mod changes;
+mod clocks;
+mod commands;
+mod comment;
+mod cuda;
+mod dashboard;
+mod docs;
+mod faults;
+mod formats;
+mod gate;
+mod history;
+mod import;
+mod init;
+mod layers;
+mod manifest;
+mod paired;
+mod report;
+mod rollup;
+mod support;
+mod sweeps;
+mod thresholds;
+mod workflows;

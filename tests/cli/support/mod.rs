@@ -1,0 +1,8 @@
+//! What the tests share.
+
+pub mod fake_github;
+pub mod fake_gpu;
+pub mod fake_sysfs;
+mod project;
+
+pub use project::{Project, Ran, finish, results, wait_until};
