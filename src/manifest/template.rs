@@ -1,0 +1,75 @@
+//! Text with `{name}` placeholders. `{{` and `}}` are braces, and `${...}` is left for a shell.
+
+use anyhow::{Result, anyhow};
+
+use super::variables::Variables;
+
+/// The value of a placeholder, or the text around it.
+#[derive(Debug, PartialEq)]
+pub enum Piece<'a> {
+    Literal(&'a str),
+    Value(String),
+}
+
+impl Variables {
+    /// `text` with its placeholders filled in.
+    pub fn fill(&self, text: &str) -> Result<String> {
+        let pieces = pieces(text, self)?;
+        let texts = pieces.iter().map(|piece| match piece {
+            Piece::Literal(text) => *text,
+            Piece::Value(text) => text,
+        });
+        Ok(texts.collect())
+    }
+}
+
+pub fn pieces<'a>(mut text: &'a str, variables: &Variables) -> Result<Vec<Piece<'a>>> {
+    let mut pieces = Vec::new();
+    // Braces that are plain text and still open, so that the `}}` of nested JSON stays two.
+    let mut open = 0_usize;
+    while let Some(at) = text.find(['{', '}']) {
+        let (before, rest) = text.split_at(at);
+        pieces.push(Piece::Literal(before));
+        let (piece, length) = if before.ends_with('$') && rest.starts_with('{') {
+            let length = through_closing_brace(rest);
+            (Piece::Literal(&rest[..length]), length)
+        } else if rest.starts_with("{{") || (open == 0 && rest.starts_with("}}")) {
+            (Piece::Literal(&rest[..1]), 2)
+        } else if let Some(name) = placeholder(rest) {
+            let value = variables.get(name).map_err(|error| anyhow!("`{{{name}}}` (`{{{{` is a brace): {error}"))?;
+            (Piece::Value(value.to_string()), name.len() + 2)
+        } else {
+            open = if rest.starts_with('{') { open + 1 } else { open.saturating_sub(1) };
+            (Piece::Literal(&rest[..1]), 1)
+        };
+        pieces.push(piece);
+        text = &rest[length..];
+    }
+    pieces.push(Piece::Literal(text));
+    Ok(pieces)
+}
+
+/// What an axis may be called, and so what a placeholder may hold. Other braces, as in
+/// `awk '{print $1}'`, are plain text.
+pub fn is_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_alphabetic() || first == '_') && text.chars().all(is_name_character)
+}
+
+fn is_name_character(character: char) -> bool {
+    character.is_alphanumeric() || matches!(character, '_' | '-')
+}
+
+fn placeholder(text: &str) -> Option<&str> {
+    let inside = text.strip_prefix('{')?;
+    let (name, after) = inside.split_at(inside.find(|character| !is_name_character(character))?);
+    (is_name(name) && after.starts_with('}')).then_some(name)
+}
+
+fn through_closing_brace(text: &str) -> usize {
+    let mut depth = 0;
+    let closing = text.bytes().position(|byte| {
+        depth += i32::from(byte == b'{') - i32::from(byte == b'}');
+        depth == 0
+    });
+    closing.map_or(text.len(), |at| at + 1)
+}
