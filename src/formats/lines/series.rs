@@ -1,0 +1,75 @@
+//! Lines gathered by name, and within a name by labels and worker.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, ensure};
+
+use super::entry::{Entry, Source, Traits};
+use crate::results::Unit;
+
+const MOST_SERIES: usize = 100_000;
+
+#[derive(Default)]
+pub struct Families {
+    pub in_order: Vec<Family>,
+    places: HashMap<String, usize>,
+    series: usize,
+}
+
+/// Every line of one name.
+#[derive(Default)]
+pub struct Family {
+    pub name: String,
+    pub unit: Option<Unit>,
+    pub traits: Traits,
+    /// A source has several series only where its time is shared: one for each sharer.
+    pub sources: BTreeMap<Source, BTreeMap<Option<String>, Series>>,
+    /// The count of invalid windows.
+    pub invalid: u32,
+}
+
+#[derive(Default)]
+pub struct Series {
+    pub values: Vec<f64>,
+    pub items: Vec<f64>,
+}
+
+impl Families {
+    pub fn add(&mut self, entry: Entry) -> Result<()> {
+        let place = *self.places.entry(entry.name.clone()).or_insert(self.in_order.len());
+        if place == self.in_order.len() {
+            self.in_order.push(Family { name: entry.name, ..Family::default() });
+        }
+        let family = &mut self.in_order[place];
+        agree("unit", &mut family.unit, entry.unit)?;
+        agree("direction", &mut family.traits.better, entry.traits.better)?;
+        agree("`gated`", &mut family.traits.gated, entry.traits.gated)?;
+        agree("parent", &mut family.traits.parent, entry.traits.parent)?;
+        family.traits.inconclusive = family.traits.inconclusive.take().or(entry.traits.inconclusive);
+        match entry.value {
+            Some(value) => {
+                let series = family.sources.entry(entry.source).or_default().entry(entry.sharer).or_default();
+                self.series += usize::from(series.values.is_empty());
+                series.values.push(value);
+                series.items.extend(entry.items);
+            }
+            None => family.invalid += 1,
+        }
+        ensure!(
+            self.series.max(self.in_order.len()) <= MOST_SERIES,
+            "there are more than the limit of {MOST_SERIES} series; repeat a name to add a sample to it"
+        );
+        Ok(())
+    }
+}
+
+fn agree<T: PartialEq>(what: &str, known: &mut Option<T>, stated: Option<T>) -> Result<()> {
+    if stated.is_some() {
+        ensure!(
+            known.is_none() || *known == stated,
+            "an earlier line gave this name another {what}; rename one of them"
+        );
+        *known = stated;
+    }
+    Ok(())
+}
