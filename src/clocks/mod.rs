@@ -1,1 +1,9 @@
-//! The guard that pins clocks and always puts them back.
+//! Pins GPU and CPU clocks for a run, and puts them back however it ends.
+
+mod guard;
+mod nvml;
+mod watch;
+
+pub use guard::{Guard, Request};
+pub use nvml::gpu_memory_used;
+pub use watch::GpuWatch;
