@@ -1,1 +1,20 @@
 //! Pull request comments and the Actions environment.
+
+mod actions;
+mod client;
+mod comments;
+mod event;
+mod publish;
+mod pulls;
+mod reply;
+mod settings;
+
+pub use actions::{Actions, Annotation, Level};
+pub use event::{Event, PullRequest};
+pub use publish::{COMMENT_LIMIT, Comment, publish};
+pub use pulls::Tested;
+
+/// Actions sets what is absent to the empty string.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}

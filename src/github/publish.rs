@@ -1,0 +1,118 @@
+//! Whether, where and how a report becomes a comment.
+
+use anyhow::{Context, Result, ensure};
+use http::StatusCode;
+
+use super::actions::{Actions, whole_lines};
+use super::client::Client;
+use super::comments::{Posted, Thread};
+use super::event::Event;
+use super::pulls::{Pull, Tested};
+use super::reply::Failure;
+use super::settings::{self, Settings};
+use crate::system::console;
+use crate::system::text_safety::{one_line, redact};
+
+/// The bytes that a comment's Markdown may take. With the marker it stays under GitHub's 65,536.
+pub const COMMENT_LIMIT: usize = 64_000;
+const LONGEST_KEY: usize = 200;
+
+pub struct Comment<'a> {
+    /// `None` takes the pull request from the event, and does nothing where there is none.
+    pub pr: Option<u64>,
+    pub key: &'a str,
+    pub body: &'a str,
+    pub red: bool,
+    /// One for each results file.
+    pub tested: &'a [Tested],
+    /// Brings an existing comment up to date, but starts none.
+    pub only_update: bool,
+}
+
+/// Says on stderr what it did, or why it did nothing.
+pub fn publish(actions: &Actions, comment: &Comment) -> Result<()> {
+    if comment.pr.is_none() && !matches!(actions.event, Event::PullRequest(_) | Event::WorkflowRun(_)) {
+        return Ok(());
+    }
+    if comment.pr.is_none() && settings::token().is_none() {
+        console::warn("no comment was posted, because GITHUB_TOKEN is not set");
+        return Ok(());
+    }
+    match deliver(actions, comment) {
+        Err(error) if Failure::status_of(&error) == Some(StatusCode::FORBIDDEN) => {
+            console::warn(format_args!(
+                "no comment was posted: {error:#}. A fork's token is read-only; any other needs `pull-requests: write`"
+            ));
+            Ok(())
+        }
+        outcome => outcome.context("cannot comment on the pull request"),
+    }
+}
+
+fn deliver(actions: &Actions, comment: &Comment) -> Result<()> {
+    ensure!(comment.key.len() <= LONGEST_KEY, "--key is longer than {LONGEST_KEY} bytes");
+    let client = Client::new(Settings::from_env()?)?;
+    let Some(pull) = find_pull(&client, actions, comment.pr)? else {
+        console::warn("no comment was posted: no open pull request is at the commit that the workflow run tested");
+        return Ok(());
+    };
+    let mut tested = comment.tested.iter().map(|tested| with_known_head(tested, actions));
+    if let Some(other) = tested.find(|tested| !pull.is_at(tested)) {
+        let measured = other.head.or(other.commit).map_or("no known commit".into(), |hash| one_line(&hash));
+        console::warn(format_args!(
+            "no comment was posted: the results are of {measured}, but pull request #{} is now at {}",
+            pull.number, pull.head.sha
+        ));
+        return Ok(());
+    }
+    let done = keep_one(&Thread::new(&client, pull.number, comment.key), comment)?;
+    console::note(format_args!("Pull request #{}: {done}", pull.number));
+    Ok(())
+}
+
+fn find_pull(client: &Client, actions: &Actions, asked: Option<u64>) -> Result<Option<Pull>> {
+    if let Event::WorkflowRun(run) = &actions.event {
+        return Ok(Pull::tested_by(client, run)?
+            .into_iter()
+            .find(|pull| asked.is_none_or(|asked| asked == pull.number)));
+    }
+    asked.or(actions.pull_request().map(|event| event.number)).map(|number| Pull::get(client, number)).transpose()
+}
+
+/// Results written by a script name the merge commit, but not the head that it merged.
+fn with_known_head(tested: &Tested, actions: &Actions) -> Tested {
+    let merged = || actions.head_merged_in(tested.commit.as_deref()?).map(str::to_owned);
+    Tested { commit: tested.commit.clone(), head: tested.head.clone().or_else(merged) }
+}
+
+/// Leaves exactly one comment of ours, and says how.
+fn keep_one(thread: &Thread, comment: &Comment) -> Result<&'static str> {
+    let text = thread.heading(comment.red) + whole_lines(&redact(comment.body), COMMENT_LIMIT);
+    let marked = thread.marked()?;
+    let author = if marked.is_empty() { None } else { Some(thread.author()?) };
+    let latest = author.and_then(|author| marked.iter().rfind(|found| found.is_by(&author)));
+    // An edit notifies nobody, so a comment that turns red is posted anew.
+    if let Some(kept) = latest.filter(|found| found.is_red() || !comment.red) {
+        let current = kept.text().trim() == text.trim();
+        if current || thread.edit(kept, &text)? {
+            delete_others(thread, kept, &marked);
+            return Ok(if current { "the comment is up to date" } else { "updated the comment" });
+        }
+    }
+    if comment.only_update && latest.is_none() {
+        return Ok("nothing moved, so no comment was posted");
+    }
+    let created = thread.create(&text, &marked)?;
+    delete_others(thread, &created, &marked);
+    Ok(if latest.is_some() { "replaced the comment with a new one" } else { "posted a comment" })
+}
+
+/// Goes by the kept comment's author, which is right even for an App whose login was not known.
+/// The report is out by now, and the next one deletes what this one cannot.
+fn delete_others(thread: &Thread, kept: &Posted, marked: &[Posted]) {
+    let Some(author) = kept.author() else { return };
+    let mut others = marked.iter().filter(|other| other.id != kept.id && other.is_by(author));
+    if let Err(error) = others.try_for_each(|other| thread.delete(other)) {
+        console::warn(format_args!("an older comment is still there: {error:#}"));
+    }
+}
