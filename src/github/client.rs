@@ -41,6 +41,7 @@ impl Client {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let _inside = runtime.enter();
         // This fails only where a provider is installed already.
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with a plain C compiler")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut transport = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
         if settings.api.scheme() == "http" {

@@ -12,7 +12,7 @@ use super::reply::Failure;
 use super::variable;
 
 const WORKFLOW_AUTHOR: &str = "github-actions[bot]";
-const RED: &str = "red -->";
+const RED: &str = "state=red -->";
 
 pub struct Thread<'a> {
     client: &'a Client,

@@ -95,7 +95,7 @@ fn keep_one(thread: &Thread, comment: &Comment) -> Result<&'static str> {
     if let Some(kept) = latest.filter(|found| found.is_red() || !comment.red) {
         let current = kept.text().trim() == text.trim();
         if current || thread.edit(kept, &text)? {
-            delete_others(thread, kept, &marked);
+            warn_if_untidy(delete_older(thread, kept, &marked));
             return Ok(if current { "the comment is up to date" } else { "updated the comment" });
         }
     }
@@ -103,16 +103,21 @@ fn keep_one(thread: &Thread, comment: &Comment) -> Result<&'static str> {
         return Ok("nothing moved, so no comment was posted");
     }
     let created = thread.create(&text, &marked)?;
-    delete_others(thread, &created, &marked);
+    // Listed again, for a POST that was stored late or a job that raced this one.
+    warn_if_untidy(thread.marked().and_then(|marked| delete_older(thread, &created, &marked)));
     Ok(if latest.is_some() { "replaced the comment with a new one" } else { "posted a comment" })
 }
 
-/// Goes by the kept comment's author, which is right even for an App whose login was not known.
-/// The report is out by now, and the next one deletes what this one cannot.
-fn delete_others(thread: &Thread, kept: &Posted, marked: &[Posted]) {
-    let Some(author) = kept.author() else { return };
-    let mut others = marked.iter().filter(|other| other.id != kept.id && other.is_by(author));
-    if let Err(error) = others.try_for_each(|other| thread.delete(other)) {
-        console::warn(format_args!("an older comment is still there: {error:#}"));
+/// Keeps the newest by `ours`'s author, who is right even for an App whose login was not known.
+fn delete_older(thread: &Thread, ours: &Posted, marked: &[Posted]) -> Result<()> {
+    let own = || marked.iter().filter(|found| ours.author().is_some_and(|author| found.is_by(author)));
+    let newest = own().map(|found| found.id).fold(ours.id, u64::max);
+    own().filter(|found| found.id < newest).try_for_each(|older| thread.delete(older))
+}
+
+/// The report is out by now, and the next one deletes what this one could not.
+fn warn_if_untidy(deleted: Result<()>) {
+    if let Err(error) = deleted {
+        console::warn(format_args!("an older comment may still be there: {error:#}"));
     }
 }
