@@ -1,10 +1,37 @@
 //! Harnesses' output, read into metrics.
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
-)]
-#[serde(rename_all = "kebab-case")]
-pub enum Format {
-    Auto,
-    Lines,
+mod clean;
+mod collector;
+pub mod derive;
+mod findings;
+mod format;
+mod harness;
+mod json;
+pub mod lines;
+pub mod past;
+
+use anyhow::Result;
+
+use crate::results::{Broken, Metric};
+pub use collector::{Collector, names};
+pub use format::Format;
+
+/// Names are within the case, and unique.
+#[derive(Debug)]
+pub struct Parsed {
+    /// Never empty.
+    pub metrics: Vec<Metric>,
+    /// Benchmarks that failed while others ran.
+    pub broken: Vec<Broken>,
+    /// The output ended early, and `metrics` holds what was whole.
+    pub cut_off: bool,
+    /// What the user should know about how it was read.
+    pub notes: Vec<String>,
+}
+
+/// Output with no results is an error, which names the format tried.
+pub fn parse(bytes: &[u8], format: Format) -> Result<Parsed> {
+    let mut collector = Collector::default();
+    collector.read(bytes, format)?;
+    Ok(collector.finish())
 }

@@ -1,0 +1,54 @@
+//! Removes what terminals, shells and CI logs add to a harness's output.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::input::text;
+
+/// UTF-8 as it comes out of PowerShell's `>`, which reads a program's output in the console's code
+/// page (437, 850 or 1252) before saving it.
+const GARBLED: [(&str, &str); 12] = [
+    ("┬╡s", "µs"),
+    ("┬Ás", "µs"),
+    ("Âµs", "µs"),
+    ("╬╝s", "µs"),
+    ("Γöé", "│"),
+    ("Γö£ΓöÇ", "├─"),
+    ("Γò░ΓöÇ", "╰─"),
+    ("Ôöé", "│"),
+    ("Ôö£ÔöÇ", "├─"),
+    ("Ôò░ÔöÇ", "╰─"),
+    ("ÔêÆ", "−"),
+    ("ΓêÆ", "−"),
+];
+
+/// Each line of a downloaded GitHub Actions log starts with one.
+static LOG_STAMP: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^[0-9]{4}-[0-9-]{5}T[0-9:]{8}\.[0-9]{7}Z ").expect("a valid pattern"));
+
+pub fn clean(bytes: &[u8]) -> String {
+    let mut text = text::decode(bytes);
+    if text.contains('\x1b') {
+        // Piece by piece, since the library drops tabs, and an unclosed escape would eat all that follows.
+        text = text.split_inclusive(['\t', '\n']).map(without_escapes).collect();
+    }
+    if !text.is_ascii() {
+        // Files that were joined keep their byte order marks.
+        for (garbled, meant) in GARBLED.into_iter().chain([("\u{feff}", "")]) {
+            if text.contains(garbled) {
+                text = text.replace(garbled, meant);
+            }
+        }
+    }
+    if text.contains("Z ") { LOG_STAMP.replace_all(&text, "").into_owned() } else { text }
+}
+
+fn without_escapes(piece: &str) -> Cow<'_, str> {
+    if !piece.contains('\x1b') {
+        return piece.into();
+    }
+    let body = piece.trim_end_matches(['\t', '\n']);
+    (strip_ansi_escapes::strip_str(body) + &piece[body.len()..]).into()
+}

@@ -1,0 +1,130 @@
+//! Chooses the readers for a file and runs them.
+
+use std::cell::OnceCell;
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::ValueEnum;
+use regex::Regex;
+use serde_json::Value;
+
+use super::clean::clean;
+use super::findings::Findings;
+use super::harness::Reader;
+use super::json::{self, Documents};
+use super::{Format, Parsed, lines};
+
+/// Reads any number of outputs into one set of metrics.
+#[derive(Default)]
+pub struct Collector {
+    found: Findings,
+}
+
+struct Source {
+    text: String,
+    json: OnceCell<Result<Documents>>,
+}
+
+impl Collector {
+    /// Returns the formats that gave results: `cargo bench` can print three in one go.
+    pub fn read(&mut self, bytes: &[u8], format: Format) -> Result<Vec<Format>> {
+        let source = Source { text: clean(bytes), json: OnceCell::new() };
+        let tried = if format == Format::Auto { source.detect()? } else { vec![format] };
+        let (broken_before, cut_before) = (self.found.broken().len(), std::mem::take(&mut self.found.cut_off));
+        let mut fruitful = Vec::new();
+        for &format in &tried {
+            let before = self.found.progress();
+            self.read_as(&source, format).with_context(|| format!("not readable as {format}"))?;
+            fruitful.extend((self.found.progress() > before).then_some(format));
+        }
+        if fruitful.is_empty() {
+            bail!(
+                "no results in the {} format: {}",
+                names(&tried, " or "),
+                self.why_none(&source, &tried, broken_before)
+            );
+        }
+        self.found.cut_off |= cut_before;
+        Ok(fruitful)
+    }
+
+    fn read_as(&mut self, source: &Source, format: Format) -> Result<()> {
+        let found = &mut self.found;
+        found.set_origin("");
+        match format.harness().map(|harness| harness.reader) {
+            Some(Reader::Text { read, .. }) => read(&source.text, found),
+            Some(Reader::Json { read, .. }) => {
+                found.cut_off |= source.json().as_ref().map_err(|error| anyhow!("{error}"))?.cut_off;
+                source.records().try_for_each(|record| read(record, found))
+            }
+            None => lines::parse(&source.text)?.into_iter().try_for_each(|metric| found.add(metric)),
+        }
+    }
+
+    fn why_none(&self, source: &Source, tried: &[Format], broken_before: usize) -> String {
+        let cut = if self.found.cut_off { "it is cut off, and " } else { "" };
+        let broken = &self.found.broken()[broken_before..];
+        if let Some(first) = broken.first() {
+            return format!("{cut}every benchmark failed, the first being `{}`: {}", first.case, first.failure.reason);
+        }
+        let others: Vec<Format> = source.recognised().filter(|format| !tried.contains(format)).collect();
+        match tried.first().and_then(|format| format.harness()) {
+            _ if source.text.trim().is_empty() => "the output is empty".into(),
+            _ if self.found.cut_off => "it is cut off before the first result".into(),
+            _ if !others.is_empty() => format!("it looks like {}", names(&others, " and ")),
+            Some(harness) => harness.advice.into(),
+            None => "print `NAME VALUE [UNIT]`, one metric a line".into(),
+        }
+    }
+
+    pub fn finish(self) -> Parsed {
+        self.found.finish()
+    }
+}
+
+impl Source {
+    fn json(&self) -> &Result<Documents> {
+        self.json.get_or_init(|| json::documents(&self.text))
+    }
+
+    fn records(&self) -> impl Iterator<Item = &Value> {
+        self.json().iter().flat_map(|documents| &documents.values).flat_map(json::records)
+    }
+
+    fn recognised(&self) -> impl Iterator<Item = Format> {
+        Format::value_variants().iter().copied().filter(|format| match format.harness().map(|harness| harness.reader) {
+            Some(Reader::Text { recognises, .. }) => recognises(&self.text),
+            Some(Reader::Json { recognises, .. }) => self.records().any(recognises),
+            None => false,
+        })
+    }
+
+    fn detect(&self) -> Result<Vec<Format>> {
+        let recognised: Vec<Format> = self.recognised().collect();
+        let tried = || names(&Format::value_variants()[1..], ", ");
+        match self.json() {
+            _ if !recognised.is_empty() => Ok(recognised),
+            _ if self.is_lines() => Ok(vec![Format::Lines]),
+            Err(error) => bail!("{error}"),
+            Ok(documents) if documents.cut_off => {
+                bail!("no results: it is cut off before the first (tried {})", tried())
+            }
+            _ if self.text.trim().is_empty() => bail!("no results: the output is empty (tried {})", tried()),
+            Ok(_) => bail!("no results in any format (tried {}); name the format to be told what it needs", tried()),
+        }
+    }
+
+    /// Any log has a line like `Compiled 12 files`, so here every line must be a metric.
+    fn is_lines(&self) -> bool {
+        static METRIC: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"^(#.*|\{.*"name".*\}|\S+\s+[-+]?[0-9.]+([eE][-+]?[0-9]+)?(\s*\S+)?)$"#)
+                .expect("a valid pattern")
+        });
+        let mut lines = self.text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
+        lines.peek().is_some() && lines.all(|line| METRIC.is_match(line))
+    }
+}
+
+pub fn names(formats: &[Format], separator: &str) -> String {
+    formats.iter().map(Format::to_string).collect::<Vec<_>>().join(separator)
+}
