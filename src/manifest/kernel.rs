@@ -1,4 +1,0 @@
-//! The manifest's `[case.kernel]` table.
-
-#[derive(Clone, Debug)]
-pub struct Kernel {}

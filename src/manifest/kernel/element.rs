@@ -1,0 +1,109 @@
+//! The types that buffers and scalars can have, and their bytes on a GPU.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow};
+use half::{bf16, f16};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Element {
+    F64,
+    F32,
+    F16,
+    Bf16,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+}
+
+/// With the spellings of a model's `torch_dtype`, so that `"{torch_dtype}"` works.
+const NAMES: [(Element, &str, &str); 12] = [
+    (Element::F64, "f64", "float64"),
+    (Element::F32, "f32", "float32"),
+    (Element::F16, "f16", "float16"),
+    (Element::Bf16, "bf16", "bfloat16"),
+    (Element::I8, "i8", "int8"),
+    (Element::I16, "i16", "int16"),
+    (Element::I32, "i32", "int32"),
+    (Element::I64, "i64", "int64"),
+    (Element::U8, "u8", "uint8"),
+    (Element::U16, "u16", "uint16"),
+    (Element::U32, "u32", "uint32"),
+    (Element::U64, "u64", "uint64"),
+];
+
+impl Element {
+    pub fn size(self) -> usize {
+        match self {
+            Self::I8 | Self::U8 => 1,
+            Self::F16 | Self::Bf16 | Self::I16 | Self::U16 => 2,
+            Self::F32 | Self::I32 | Self::U32 => 4,
+            Self::F64 | Self::I64 | Self::U64 => 8,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F64 | Self::F32 | Self::F16 | Self::Bf16)
+    }
+
+    fn is_unsigned(self) -> bool {
+        matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64)
+    }
+
+    /// What it can hold, if it is an integer type.
+    pub fn integers(self) -> RangeInclusive<i128> {
+        let count = 1i128 << (8 * self.size());
+        if self.is_unsigned() { 0..=count - 1 } else { -count / 2..=count / 2 - 1 }
+    }
+
+    /// The value's bytes are the first `size` of these bits, in little-endian order.
+    pub fn encode(self, value: f64) -> u64 {
+        match self {
+            Self::F64 => value.to_bits(),
+            Self::F32 => (value as f32).to_bits().into(),
+            Self::F16 => f16::from_f64(value).to_bits().into(),
+            Self::Bf16 => bf16::from_f64(value).to_bits().into(),
+            _ => value.floor() as i128 as u64,
+        }
+    }
+
+    /// Reads `size` bytes.
+    pub fn decode(self, bytes: &[u8]) -> f64 {
+        let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let unused = 64 - 8 * self.size();
+        match self {
+            Self::F64 => f64::from_bits(bits),
+            Self::F32 => f32::from_bits(bits as u32).into(),
+            Self::F16 => f16::from_bits(bits as u16).into(),
+            Self::Bf16 => f32::from_bits((bits as u32) << 16).into(),
+            _ if self.is_unsigned() => bits as f64,
+            _ => (((bits << unused) as i64) >> unused) as f64,
+        }
+    }
+}
+
+impl FromStr for Element {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let found = NAMES.iter().find(|(_, short, long)| text == *short || text == *long);
+        found.map(|(element, ..)| *element).ok_or_else(|| {
+            anyhow!("`{text}` is not an element type; write one of {}", NAMES.map(|(_, short, _)| short).join(", "))
+        })
+    }
+}
+
+impl fmt::Display for Element {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}

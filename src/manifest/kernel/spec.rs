@@ -1,0 +1,179 @@
+//! `[case.kernel]` as it is written.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::argument::ArgumentSpec;
+use super::{Arch, Argument, Cache, Code, Geometry, Kernel, Language, Launch, Reference, Tolerance};
+use crate::manifest::expression::Expression;
+use crate::manifest::value::Value;
+use crate::manifest::variables::Variables;
+
+// CUDA's own limits, the same on every GPU that drivers 12 and 13 support.
+const LARGEST_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+const LARGEST_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MOST_THREADS: u64 = 1024;
+const MOST_ARGUMENTS: usize = 512;
+/// Above every GPU's limit, which is checked when there is one.
+const MOST_SHARED_BYTES: u32 = 1 << 20;
+
+/// A CUDA kernel. Strings take `{placeholders}`, and numbers are expressions.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct KernelSpec {
+    /// A .cu, .ptx or .cubin file.
+    source: String,
+    /// The kernel's name. In a .cu file it may be a template's instance, such as `gemm<128>`.
+    entry: String,
+    /// Macros, by name.
+    #[serde(default)]
+    defines: BTreeMap<String, Value>,
+    /// Folders to search for headers.
+    #[serde(default)]
+    include: Vec<String>,
+    /// Further NVRTC options, such as `--use_fast_math`.
+    #[serde(default)]
+    options: Vec<String>,
+    /// Compile for this, such as `sm_90a`, instead of the GPU's own architecture.
+    arch: Option<Arch>,
+    /// Blocks, in one to three dimensions.
+    grid: Vec<Expression>,
+    /// Threads of a block, in one to three dimensions.
+    block: Vec<Expression>,
+    /// Bytes of dynamic shared memory.
+    shared: Option<Expression>,
+    #[serde(default)]
+    args: Vec<ArgumentSpec>,
+    /// For the random fills.
+    #[serde(default)]
+    seed: u64,
+    #[serde(default)]
+    cache: Cache,
+    /// Bytes that one launch reads and writes, which gives the bandwidth.
+    bytes: Option<Expression>,
+    /// Floating-point operations of one launch, which gives FLOP/s.
+    flops: Option<Expression>,
+    reference: Option<ReferenceSpec>,
+}
+
+/// A kernel with the same arguments, whose outputs are right. What it leaves out is as for the kernel.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ReferenceSpec {
+    entry: String,
+    source: Option<String>,
+    grid: Option<Vec<Expression>>,
+    block: Option<Vec<Expression>>,
+    shared: Option<Expression>,
+    /// Relative tolerance. The default suits the output's type.
+    rtol: Option<f64>,
+    /// Absolute tolerance. The default is `rtol` times the output's typical size.
+    atol: Option<f64>,
+}
+
+impl KernelSpec {
+    pub fn resolve(&self, variables: &Variables) -> Result<Kernel> {
+        ensure!(self.args.len() <= MOST_ARGUMENTS, "a kernel takes at most {MOST_ARGUMENTS} arguments");
+        let argument = |(index, spec): (usize, &ArgumentSpec)| {
+            spec.resolve(variables).with_context(|| format!("in argument {} of the kernel", index + 1))
+        };
+        let args: Vec<Argument> = self.args.iter().enumerate().map(argument).collect::<Result<_>>()?;
+        let reference = self.reference.as_ref().map(|reference| self.reference(reference, &args, variables));
+        let kernel = Kernel {
+            launch: Launch {
+                code: self.code(&self.source, &self.entry, variables)?,
+                geometry: geometry(&self.grid, &self.block, self.shared.as_ref(), variables)?,
+            },
+            reference: reference.transpose().context("in the kernel's `reference`")?,
+            args,
+            seed: self.seed,
+            cache: self.cache,
+            bytes: amount("bytes", self.bytes.as_ref(), variables)?,
+            flops: amount("flops", self.flops.as_ref(), variables)?,
+        };
+        let code = &kernel.launch.code;
+        ensure!(
+            kernel.launches().any(|launch| launch.code.language() == Language::Cuda)
+                || (code.options.is_empty() && code.include.is_empty() && code.arch.is_none()),
+            "{} is compiled already; remove `defines`, `include`, `options` and `arch`",
+            code.source.display()
+        );
+        Ok(kernel)
+    }
+
+    fn reference(&self, spec: &ReferenceSpec, args: &[Argument], variables: &Variables) -> Result<Reference> {
+        let has_output = args.iter().filter_map(Argument::buffer).any(|buffer| buffer.output);
+        ensure!(has_output, "it has nothing to check; mark a buffer `output = true`");
+        let is_tolerance = |number: &f64| number.is_finite() && *number >= 0.0;
+        ensure!(spec.rtol.iter().chain(&spec.atol).all(is_tolerance), "`rtol` and `atol` must be 0 or more");
+        let (grid, block) = (spec.grid.as_ref().unwrap_or(&self.grid), spec.block.as_ref().unwrap_or(&self.block));
+        Ok(Reference {
+            launch: Launch {
+                code: self.code(spec.source.as_ref().unwrap_or(&self.source), &spec.entry, variables)?,
+                geometry: geometry(grid, block, spec.shared.as_ref().or(self.shared.as_ref()), variables)?,
+            },
+            tolerance: Tolerance { rtol: spec.rtol, atol: spec.atol },
+        })
+    }
+
+    fn code(&self, source: &str, entry: &str, variables: &Variables) -> Result<Code> {
+        let fill = |key: &str, text: &str| {
+            let filled = variables.fill(text).with_context(|| format!("in `{key}`"))?;
+            ensure!(!filled.trim().is_empty(), "`{key}` is empty");
+            ensure!(!filled.contains(char::is_control), "`{key}` holds a control character");
+            Ok(filled)
+        };
+        let defines = self.defines.iter().map(|(name, value)| fill("defines", &format!("-D{name}={value}")));
+        let options = self.options.iter().map(|option| fill("options", option));
+        let include = self.include.iter().map(|folder| fill("include", folder).map(PathBuf::from));
+        Ok(Code {
+            source: fill("source", source)?.into(),
+            entry: fill("entry", entry)?,
+            options: defines.chain(options).collect::<Result<_>>()?,
+            include: include.collect::<Result<_>>()?,
+            arch: self.arch.clone(),
+        })
+    }
+}
+
+fn geometry(
+    grid: &[Expression],
+    block: &[Expression],
+    shared: Option<&Expression>,
+    variables: &Variables,
+) -> Result<Geometry> {
+    let geometry = Geometry {
+        grid: dimensions("grid", grid, LARGEST_GRID, variables)?,
+        block: dimensions("block", block, LARGEST_BLOCK, variables)?,
+        shared: shared.map_or(Ok(0), |bytes| within("shared", bytes, 0, MOST_SHARED_BYTES, variables))?,
+    };
+    let threads = geometry.threads_per_block();
+    ensure!(threads <= MOST_THREADS, "`block` has {threads} threads, and CUDA allows {MOST_THREADS}");
+    Ok(geometry)
+}
+
+fn dimensions(key: &str, written: &[Expression], largest: [u32; 3], variables: &Variables) -> Result<[u32; 3]> {
+    ensure!((1..=3).contains(&written.len()), "`{key}` takes one to three sizes, as in [256]");
+    let mut sizes = [1; 3];
+    for (axis, size) in written.iter().enumerate() {
+        sizes[axis] = within(key, size, 1, largest[axis], variables)?;
+    }
+    Ok(sizes)
+}
+
+fn within(key: &str, written: &Expression, least: u32, most: u32, variables: &Variables) -> Result<u32> {
+    let value = written.integer(variables).with_context(|| format!("in `{key}`"))?;
+    let fitting = u32::try_from(value).ok().filter(|value| (least..=most).contains(value));
+    fitting.with_context(|| format!("in `{key}`: `{written}` is {value}, and must be from {least} to {most}"))
+}
+
+fn amount(key: &str, written: Option<&Expression>, variables: &Variables) -> Result<Option<f64>> {
+    let Some(written) = written else { return Ok(None) };
+    let value = written.number(variables).with_context(|| format!("in `{key}`"))?;
+    ensure!(value > 0.0, "`{key}` is {value}, and must be above 0");
+    Ok(Some(value))
+}
