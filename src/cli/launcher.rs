@@ -1,12 +1,13 @@
-//! `launcher`.
+//! `launcher`: the helper process that starts, times and ends every child.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::Exit;
+use crate::measure::process;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+    process::serve().map(|()| Exit::Pass)
 }

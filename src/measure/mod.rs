@@ -1,4 +1,6 @@
 //! Cases turned into metrics.
 
+pub mod command;
 pub mod cuda;
 pub mod fit;
+pub mod process;

@@ -1,0 +1,181 @@
+//! One child of the launcher, from fork to its resource usage.
+
+use std::fs::{self, File};
+use std::io::{self, PipeReader, Read, Write};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+use std::{mem, ptr};
+
+use super::{Job, Stdout, Tail, Usage};
+
+/// macOS counts `ru_maxrss` in bytes, Linux in KiB.
+const RSS_UNIT_BYTES: f64 = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
+/// The most that an unprivileged process can make a pipe hold.
+const LARGEST_PIPE: usize = 1 << 20;
+
+/// Memory shared with a forked child, which notes the time there just before it executes its
+/// program, so that our own work of forking is not charged to it.
+#[derive(Clone, Copy)]
+pub struct StartLine(*mut Instant);
+
+// SAFETY: the mapping is never unmapped, and is read only after the one child that writes it has exec'd.
+unsafe impl Send for StartLine {}
+unsafe impl Sync for StartLine {}
+
+impl StartLine {
+    pub fn new() -> io::Result<Self> {
+        let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANON);
+        // SAFETY: a new anonymous mapping overlaps nothing.
+        let page = unsafe { libc::mmap(ptr::null_mut(), size_of::<Instant>(), access, sharing, -1, 0) };
+        if page == libc::MAP_FAILED {
+            return Err(io::Error::last_os_error());
+        }
+        let line = Self(page.cast());
+        line.cross();
+        Ok(line)
+    }
+
+    fn cross(self) {
+        // SAFETY: the page is mapped and aligned. The first write takes the page fault off the clock.
+        unsafe {
+            self.0.write_volatile(Instant::now());
+            self.0.write_volatile(Instant::now());
+        }
+    }
+
+    fn crossed_at(self) -> Instant {
+        // SAFETY: `new` initialised it.
+        unsafe { self.0.read_volatile() }
+    }
+}
+
+/// Leads a process group, which is killed when it ends or is dropped.
+pub struct Child {
+    pid: i32,
+    started: Instant,
+    stderr: Option<PipeReader>,
+    stdout: Option<PipeReader>,
+    /// Where stdout goes, and how much more of it is wanted.
+    saved: Option<(File, u64)>,
+    pub tail: Tail,
+    pub ended: Option<(ExitStatus, Usage)>,
+}
+
+impl Child {
+    pub fn start(job: &Job, line: StartLine) -> io::Result<Self> {
+        let mut command = Command::new(&job.program);
+        command.args(&job.args).current_dir(&job.cwd).envs(job.env.iter().map(|(name, value)| (name, value)));
+        let (stderr, stderr_end) = io::pipe()?;
+        let (stdout, saved, stdout_end) = match &job.stdout {
+            Stdout::Discard => (None, None, Stdio::null()),
+            Stdout::WithStderr => (None, None, stderr_end.try_clone()?.into()),
+            Stdout::Save { path, limit } => {
+                let (stdout, end) = io::pipe()?;
+                (Some(without_blocking(stdout)), Some((File::create(path)?, *limit)), end.into())
+            }
+        };
+        command.stdin(Stdio::null()).stdout(stdout_end).stderr(stderr_end).process_group(0);
+        // SAFETY: prctl and reading the clock are safe between fork and exec.
+        unsafe {
+            command.pre_exec(move || {
+                #[cfg(target_os = "linux")]
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+                line.cross();
+                Ok(())
+            });
+        }
+        let stderr = Some(without_blocking(stderr));
+        let pid = command.spawn()?.id() as i32;
+        Ok(Self { pid, started: line.crossed_at(), stderr, stdout, saved, tail: Tail::default(), ended: None })
+    }
+
+    pub fn open_pipes(&self) -> impl Iterator<Item = RawFd> {
+        self.stderr.iter().chain(&self.stdout).map(AsRawFd::as_raw_fd)
+    }
+
+    pub fn signal_group(&self, signal: i32) {
+        if self.ended.is_none() {
+            // SAFETY: kill takes only integers. Until we reap the leader, its number is nobody else's.
+            unsafe { libc::kill(-self.pid, signal) };
+        }
+    }
+
+    /// Notes whether it has ended, then takes what it has written. Never waits.
+    pub fn attend(&mut self) -> io::Result<()> {
+        if self.ended.is_none() && self.has_exited() {
+            let wall = self.started.elapsed();
+            self.reap(wall);
+        }
+        drain(&mut self.stderr, |bytes| self.tail.write_all(bytes))?;
+        let Some((file, room)) = &mut self.saved else { return Ok(()) };
+        drain(&mut self.stdout, |bytes| {
+            let wanted = (bytes.len() as u64).min(*room);
+            *room -= wanted;
+            file.write_all(&bytes[..wanted as usize])
+        })
+    }
+
+    fn has_exited(&self) -> bool {
+        // SAFETY: zeroes are a valid `siginfo_t`, whose signal stays 0 unless there is news.
+        unsafe {
+            let mut news: libc::siginfo_t = mem::zeroed();
+            libc::waitid(libc::P_PID, self.pid as _, &mut news, libc::WEXITED | libc::WNOHANG | libc::WNOWAIT);
+            news.si_signo != 0
+        }
+    }
+
+    fn reap(&mut self, wall: Duration) {
+        self.signal_group(libc::SIGKILL);
+        let queued = self.queued_seconds().unwrap_or(0.0);
+        let mut status = 0;
+        // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
+        let used = unsafe {
+            let mut used: libc::rusage = mem::zeroed();
+            libc::kill(self.pid, libc::SIGKILL);
+            libc::wait4(self.pid, &mut status, 0, &mut used);
+            used
+        };
+        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        let usage = Usage {
+            wall: wall.as_secs_f64(),
+            cpu: seconds(used.ru_utime) + seconds(used.ru_stime),
+            queued,
+            peak_rss_bytes: used.ru_maxrss as f64 * RSS_UNIT_BYTES,
+        };
+        self.ended = Some((ExitStatus::from_raw(status), usage));
+    }
+
+    fn queued_seconds(&self) -> Option<f64> {
+        let statistics = fs::read_to_string(format!("/proc/{}/schedstat", self.pid)).ok()?;
+        Some(statistics.split(' ').nth(1)?.parse::<f64>().ok()? / 1e9)
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        if self.ended.is_none() {
+            self.reap(Duration::ZERO);
+        }
+    }
+}
+
+fn without_blocking(pipe: PipeReader) -> PipeReader {
+    // SAFETY: the descriptor is open, and the argument is an integer.
+    unsafe { libc::fcntl(pipe.as_raw_fd(), libc::F_SETFL, libc::O_NONBLOCK) };
+    pipe
+}
+
+/// Reads one pipeful at most, so that a flood cannot keep us from a deadline.
+fn drain(pipe: &mut Option<PipeReader>, mut take: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+    let mut buffer = [0; 16 << 10];
+    for _ in 0..LARGEST_PIPE / buffer.len() {
+        match pipe.as_mut().map(|pipe| pipe.read(&mut buffer)) {
+            Some(Ok(0)) => *pipe = None,
+            Some(Ok(count)) => take(&buffer[..count])?,
+            Some(Err(_)) | None => break,
+        }
+    }
+    Ok(())
+}

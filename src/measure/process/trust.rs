@@ -1,0 +1,51 @@
+//! What the code under test is not given: CI's credentials, its job's control files, and root.
+
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+use std::{env, io};
+
+use anyhow::{Context, Result};
+
+use crate::system::sudo;
+use crate::system::text_safety::{TOKEN_VARIABLES, redact};
+
+/// Files through which a step steers the later steps of its job.
+const CONTROL_FILES: [&str; 5] = ["GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"];
+
+pub fn withhold_secrets(command: &mut Command) {
+    for name in TOKEN_VARIABLES.iter().chain(&CONTROL_FILES) {
+        command.env_remove(name);
+    }
+    // A token travels under other names too, such as an action's INPUT_TOKEN.
+    for (name, value) in env::vars_os() {
+        if value.to_str().is_some_and(|value| redact(value) != value) {
+            command.env_remove(name);
+        }
+    }
+}
+
+/// Under sudo, gives up root for good, and takes the user's groups (which grant the GPU) and home.
+/// Call it first thing in a helper process, before there is a second thread.
+pub fn become_invoking_user() -> Result<()> {
+    let Some(user) = sudo::invoking_user() else { return Ok(()) };
+    // SAFETY: with one thread, nothing else reads the environment or overwrites getpwuid's record,
+    // whose strings are valid and terminated.
+    let refused = unsafe {
+        let groups = match libc::getpwuid(user.uid).as_ref() {
+            Some(account) => {
+                for (name, value) in [("HOME", account.pw_dir), ("USER", account.pw_name), ("LOGNAME", account.pw_name)]
+                {
+                    env::set_var(name, OsStr::from_bytes(CStr::from_ptr(value).to_bytes()));
+                }
+                libc::initgroups(account.pw_name, user.gid as _)
+            }
+            None => libc::setgroups(1, &user.gid),
+        };
+        groups != 0 || libc::setgid(user.gid) != 0 || libc::setuid(user.uid) != 0
+    };
+    if refused {
+        return Err(io::Error::last_os_error()).with_context(|| format!("cannot become user {}", user.uid));
+    }
+    Ok(())
+}
