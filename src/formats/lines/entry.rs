@@ -22,6 +22,8 @@ pub struct Entry {
     /// In the stored unit. `None` for a window that is counted and not timed.
     pub value: Option<f64>,
     pub items: Option<f64>,
+    /// Whether it says if it is valid.
+    pub is_window: bool,
     pub source: Source,
     /// The value of the label that `source` shares its time across.
     pub sharer: Option<String>,
@@ -100,6 +102,7 @@ fn words(line: &str) -> Result<Option<Entry>> {
         unit: Some(unit),
         value: Some(value * factor),
         items: None,
+        is_window: false,
         source: Source::default(),
         sharer: None,
         traits: Traits { better, ..Traits::default() },
@@ -190,6 +193,7 @@ impl JsonLine {
             unit: (value.is_some() || self.unit.is_some()).then_some(unit),
             value,
             items: self.items,
+            is_window: self.valid.is_some(),
             sharer: sharer.transpose()?,
             source: Source { labels, worker: self.worker.map(label).transpose()?, shared: self.shared },
             traits: Traits { better, gated, parent, inconclusive },

@@ -24,8 +24,8 @@ pub struct Family {
     pub traits: Traits,
     /// A source has several series only where its time is shared: one for each sharer.
     pub sources: BTreeMap<Source, BTreeMap<Option<String>, Series>>,
-    /// The count of invalid windows.
-    pub invalid: u32,
+    /// The count of invalid windows, if it has windows.
+    pub invalid: Option<u32>,
 }
 
 #[derive(Default)]
@@ -46,14 +46,14 @@ impl Families {
         agree("`gated`", &mut family.traits.gated, entry.traits.gated)?;
         agree("parent", &mut family.traits.parent, entry.traits.parent)?;
         family.traits.inconclusive = family.traits.inconclusive.take().or(entry.traits.inconclusive);
-        match entry.value {
-            Some(value) => {
-                let series = family.sources.entry(entry.source).or_default().entry(entry.sharer).or_default();
-                self.series += usize::from(series.values.is_empty());
-                series.values.push(value);
-                series.items.extend(entry.items);
-            }
-            None => family.invalid += 1,
+        if entry.is_window {
+            *family.invalid.get_or_insert(0) += u32::from(entry.value.is_none());
+        }
+        if let Some(value) = entry.value {
+            let series = family.sources.entry(entry.source).or_default().entry(entry.sharer).or_default();
+            self.series += usize::from(series.values.is_empty());
+            series.values.push(value);
+            series.items.extend(entry.items);
         }
         ensure!(
             self.series.max(self.in_order.len()) <= MOST_SERIES,

@@ -29,8 +29,9 @@ fn family_metrics(family: &Family) -> Vec<Metric> {
         let piece = Metric { labels: (*labels).clone(), ..piece };
         Some(if whole.is_some() { Metric { parent: Some(family.name.clone()), ..piece.tracked_only() } } else { piece })
     });
-    let invalid = (family.invalid > 0)
-        .then(|| Metric::new(format!("{}/invalid", family.name), family.invalid.into(), Unit::Count).tracked_only());
+    let invalid = family
+        .invalid
+        .map(|count| Metric::new(format!("{}/invalid", family.name), count.into(), Unit::Count).tracked_only());
     let throughput = whole.iter().flat_map(|time| throughput(family, time));
     whole.iter().cloned().chain(throughput).chain(invalid).chain(labelled).collect()
 }
