@@ -1,12 +1,102 @@
 //! `check`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use serde_json::{Value as Json, json};
 
 use super::Exit;
+use crate::manifest::{self, Case, Invocation, Manifest, Need, Selection, Workload};
+use crate::results::{CallCost, SCHEMA, Step};
+use crate::system::console;
+use crate::system::text_safety::one_line;
 
+/// Validate the manifest and list its cases, without running them
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  bench-gate check --manifest manifests/cpu.toml --filter 'sort/*'")]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+pub fn execute(args: Args) -> Result<Exit> {
+    let manifest = manifest::load(&args.selection)?;
+    let cases: Vec<&Case> = manifest.cases.iter().filter(|case| case.selected).collect();
+    let steps: Vec<&Step> = manifest.sweeps.steps.iter().filter(|step| !step.calls.is_empty()).collect();
+    if args.json {
+        console::json(&document(&manifest, &cases, &steps))?;
+    } else {
+        console::out(listing(&manifest, &cases, &steps));
+    }
+    Ok(Exit::Pass)
+}
+
+fn document(manifest: &Manifest, cases: &[&Case], steps: &[&Step]) -> Json {
+    let mut document =
+        json!({"schema": SCHEMA, "root": manifest.root.to_string_lossy(), "manifest_hash": manifest.hash});
+    document["cases"] = cases.iter().map(|case| entry(case)).collect();
+    document["steps"] = json!(steps);
+    document
+}
+
+/// A command is an array when it is executed directly, and a string when it goes to `sh -c`.
+fn entry(case: &Case) -> Json {
+    let mut entry = json!({
+        "name": case.name,
+        "definition": case.definition,
+        "axes": case.axes,
+        "build": case.build,
+        "setup": case.setup,
+        "env": case.env,
+        "cwd": case.cwd,
+        "timeout": case.timeout.as_secs_f64(),
+    });
+    match &case.workload {
+        Workload::Command(command) => {
+            entry["command"] = json!(command.command);
+            entry["format"] = json!(command.format);
+            if let Some(Need::Declared(bytes)) = case.memory.as_ref().map(|memory| &memory.need) {
+                entry["memory"] = json!(bytes);
+            }
+        }
+        Workload::Kernel(kernel) => {
+            entry["kernel"] = json!(kernel);
+            entry["memory"] = json!(kernel.device_bytes());
+        }
+    }
+    entry
+}
+
+fn listing(manifest: &Manifest, cases: &[&Case], steps: &[&Step]) -> String {
+    let width = cases.iter().map(|case| case.name.chars().count()).max().unwrap_or(0).min(72);
+    let mut lines: Vec<String> = cases.iter().map(|case| format!("{:width$}  {}", case.name, workload(case))).collect();
+    lines.extend(steps.iter().flat_map(|step| step_lines(step)));
+    let total = manifest.cases.len();
+    let chosen = if cases.len() < total { format!("{} of ", cases.len()) } else { String::new() };
+    lines.push(format!("The manifest is valid: {chosen}{total} case{}.", if total == 1 { "" } else { "s" }));
+    lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
+}
+
+fn workload(case: &Case) -> String {
+    let quoted = |word: &String| match word.chars().all(|c| c.is_alphanumeric() || "_-+=.,:/@%".contains(c)) {
+        true if !word.is_empty() => word.clone(),
+        _ => shlex::try_quote(word).map_or_else(|_| word.clone(), String::from),
+    };
+    match &case.workload {
+        Workload::Command(command) => match &command.command {
+            Invocation::Direct(words) => words.iter().map(quoted).collect::<Vec<_>>().join(" "),
+            Invocation::Shell(script) => format!("sh: {script}"),
+        },
+        Workload::Kernel(kernel) => format!("{} in {}", kernel.launch.code.entry, kernel.launch.code.source.display()),
+    }
+}
+
+fn step_lines(step: &Step) -> Vec<String> {
+    let calls: u64 = step.calls.iter().map(|call| call.count).sum();
+    let gaps = step.calls.iter().filter_map(|call| match &call.cost {
+        CallCost::Gap(reason) => Some(format!("  not measured: {} × {}: {reason}", call.count, call.site)),
+        CallCost::Case(_) | CallCost::Noop(_) => None,
+    });
+    std::iter::once(format!("step {}: {calls} calls", step.name)).chain(gaps).collect()
 }

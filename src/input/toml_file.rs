@@ -49,7 +49,7 @@ pub fn did_you_mean<'a>(written: &str, candidates: impl IntoIterator<Item = &'a 
 }
 
 /// Serde words these as "unknown field `x`, expected one of `a`, `b`".
-fn likely_fix(message: &str) -> String {
+pub fn likely_fix(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     match quoted.next() {
         Some(written) if message.starts_with("unknown ") => did_you_mean(written, quoted),

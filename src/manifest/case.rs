@@ -2,19 +2,30 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
+
+use serde::Serialize;
 
 use super::clocks::ClockSettings;
 use super::kernel::Kernel;
+use super::spec::{CaseSpec, Growth, Pool};
+use super::variables::{Fields, Variables};
 use crate::formats::Format;
+use crate::results::Sweeps;
 
 #[derive(Clone, Debug)]
 pub struct Manifest {
+    /// The file itself. Absolute.
+    pub path: PathBuf,
     /// The repository's root, or outside one the manifest's folder. Absolute.
     pub root: PathBuf,
     pub hash: String,
     pub clocks: ClockSettings,
+    /// The fraction of the memory that a case may need.
+    pub memory_share: f64,
     pub cases: Vec<Case>,
+    pub sweeps: Sweeps,
 }
 
 /// One point of a `[[case]]`'s matrix. Its paths are relative to a root, so that it can run in the
@@ -23,6 +34,9 @@ pub struct Manifest {
 pub struct Case {
     /// `CASE[/AXIS=VALUE...]`.
     pub name: String,
+    /// False when a filter, a shard or an override leaves it out.
+    pub selected: bool,
+    pub axes: Fields,
     /// A digest of everything that shapes its results.
     pub definition: String,
     pub build: Option<Invocation>,
@@ -38,6 +52,7 @@ pub struct Case {
     pub budget: Option<Duration>,
     /// Ignored files that the base commit's checkout borrows.
     pub link: Vec<PathBuf>,
+    pub memory: Option<Memory>,
     pub workload: Workload,
 }
 
@@ -59,9 +74,36 @@ pub struct CommandCase {
 }
 
 /// A command line, with its placeholders filled in.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(untagged)]
 pub enum Invocation {
     Direct(Vec<String>),
     /// Needs `sh -c`.
     Shell(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Memory {
+    pub need: Need,
+    /// `None` is the GPU's where there is one, else the host's.
+    pub pool: Option<Pool>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Need {
+    /// In bytes.
+    Declared(f64),
+    Probed(Probe),
+}
+
+/// How to find a case's peak memory from smaller copies of it.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub axis: String,
+    /// The case's own value on that axis.
+    pub size: i64,
+    pub first: i64,
+    pub growth: Growth,
+    pub(super) table: Arc<CaseSpec>,
+    pub(super) point: Variables,
 }

@@ -1,13 +1,36 @@
-//! A TOML manifest, turned into a validated list of cases.
+//! A TOML manifest, turned into a validated list of cases. `load` is the way in.
 
+mod binding;
 mod case;
 pub mod clocks;
+mod command_line;
+mod definition;
 pub mod expression;
+mod forms;
+mod instance;
+mod json_file;
 pub mod kernel;
+mod load;
+mod matrix;
+mod memory;
+mod models;
+mod plan;
+mod schedule;
+mod selection;
+mod source;
+mod spec;
 mod template;
 mod value;
 mod variables;
 
-pub use case::{Case, CommandCase, Invocation, Manifest, Workload};
+pub use case::{Case, CommandCase, Invocation, Manifest, Memory, Need, Probe, Workload};
+pub use load::load;
+pub use selection::Selection;
+pub use source::DEFAULT_NAME;
+pub use spec::{Growth, Pool};
 pub use value::Value;
 pub use variables::Variables;
+
+pub fn schema() -> schemars::Schema {
+    schemars::schema_for!(spec::ManifestSpec)
+}

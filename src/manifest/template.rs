@@ -1,8 +1,11 @@
 //! Text with `{name}` placeholders. `{{` and `}}` are braces, and `${...}` is left for a shell.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use super::variables::Variables;
+
+/// Far above what an operating system accepts as one argument.
+const LONGEST: usize = 1 << 20;
 
 /// The value of a placeholder, or the text around it.
 #[derive(Debug, PartialEq)]
@@ -25,6 +28,14 @@ impl Variables {
 
 pub fn pieces<'a>(mut text: &'a str, variables: &Variables) -> Result<Vec<Piece<'a>>> {
     let mut pieces = Vec::new();
+    let mut size = 0;
+    let mut admit = |part: &str| {
+        size += part.len();
+        ensure!(size <= LONGEST, "it is longer than the limit of {} MiB", LONGEST >> 20);
+        ensure!(!part.contains('\0'), "it holds a NUL character, which no program can be given");
+        Ok(())
+    };
+    admit(text)?;
     // Braces that are plain text and still open, so that the `}}` of nested JSON stays two.
     let mut open = 0_usize;
     while let Some(at) = text.find(['{', '}']) {
@@ -36,8 +47,12 @@ pub fn pieces<'a>(mut text: &'a str, variables: &Variables) -> Result<Vec<Piece<
         } else if rest.starts_with("{{") || (open == 0 && rest.starts_with("}}")) {
             (Piece::Literal(&rest[..1]), 2)
         } else if let Some(name) = placeholder(rest) {
-            let value = variables.get(name).map_err(|error| anyhow!("`{{{name}}}` (`{{{{` is a brace): {error}"))?;
-            (Piece::Value(value.to_string()), name.len() + 2)
+            let value = variables
+                .get(name)
+                .map_err(|error| anyhow!("in `{{{name}}}` (for a plain brace write `{{{{`): {error}"))?;
+            let value = value.to_string();
+            admit(&value)?;
+            (Piece::Value(value), name.len() + 2)
         } else {
             open = if rest.starts_with('{') { open + 1 } else { open.saturating_sub(1) };
             (Piece::Literal(&rest[..1]), 1)

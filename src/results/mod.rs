@@ -8,6 +8,7 @@ mod paired;
 mod provenance;
 mod run;
 pub mod stats;
+mod sweep;
 mod unit;
 
 pub use acceptance::Acceptance;
@@ -18,6 +19,7 @@ pub use paired::{Paired, PairedMethod, PairedVerdict};
 pub use provenance::{Clocks, Environment, Fingerprint, Provenance};
 pub use run::{Mode, Results, SCHEMA, Shard};
 pub use stats::Stats;
+pub use sweep::{COVERAGE, Call, CallCost, Comparison, Step, Sweeps, Variant};
 pub use unit::{Better, Unit};
 
 fn yes() -> bool {

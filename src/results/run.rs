@@ -6,7 +6,9 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Acceptance, Broken, CaseRecord, Environment, Fingerprint, Metric, Provenance, is_default, is_true, yes};
+use super::{
+    Acceptance, Broken, CaseRecord, Environment, Fingerprint, Metric, Provenance, Sweeps, is_default, is_true, yes,
+};
 
 /// The format version of results, history and JSON output.
 pub const SCHEMA: u32 = 1;
@@ -49,6 +51,8 @@ pub struct Results {
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cases: Vec<CaseRecord>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sweeps: Sweeps,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub broken: Vec<Broken>,
     pub metrics: Vec<Metric>,
@@ -88,6 +92,7 @@ impl Results {
             acceptances: Vec::new(),
             notes: Vec::new(),
             cases: Vec::new(),
+            sweeps: Sweeps::default(),
             broken: Vec::new(),
             metrics: Vec::new(),
         }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::value::Value;
 use super::variables::Variables;
@@ -120,6 +120,12 @@ impl TryFrom<Value> for Expression {
             Value::Flag(flag) => Err(format!("`{flag}` is not a number or an expression such as \"2 * n\"")),
             number => Ok(Self { text: number.to_string(), tree: Node::Literal(number) }),
         }
+    }
+}
+
+impl Serialize for Expression {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
     }
 }
 

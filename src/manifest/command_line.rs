@@ -1,0 +1,207 @@
+//! A command as written, turned into what is executed. Whether it needs a shell depends on the
+//! manifest's text alone, and a placeholder's value is never read as shell syntax.
+
+use anyhow::{Context, Result, ensure};
+
+use super::case::Invocation;
+use super::forms::OrList;
+use super::template::{Piece, pieces};
+use super::variables::Variables;
+
+/// Stands for a value while the words around it are split. No command can hold it.
+const HOLE: char = '\0';
+
+/// First words that are not programs, or that differ from the program of that name.
+const SHELL_WORDS: &str = "! . : alias case cd command eval exec exit export for hash if kill read readonly set \
+    shift source time times trap type ulimit umask unset until wait while";
+
+pub fn resolve(written: &OrList<String>, variables: &Variables) -> Result<Invocation> {
+    let words = match written {
+        OrList::List(words) => words.iter().map(|word| variables.fill(word)).collect::<Result<_>>()?,
+        OrList::One(line) => {
+            let (outline, values) = outline(line.trim(), variables)?;
+            let scan = Scan::of(&outline);
+            if scan.has_syntax || starts_with_shell_word(&outline) {
+                return script(&outline, &values, &scan.holes).map(Invocation::Shell);
+            }
+            split(&outline, &values)?
+        }
+    };
+    ensure!(words.first().is_some_and(|program: &String| !program.is_empty()), "it is empty; name a program to run");
+    Ok(Invocation::Direct(words))
+}
+
+fn outline(line: &str, variables: &Variables) -> Result<(String, Vec<String>)> {
+    let (mut outline, mut values) = (String::new(), Vec::new());
+    for piece in pieces(line, variables)? {
+        match piece {
+            Piece::Literal(text) => outline.push_str(text),
+            Piece::Value(value) => {
+                outline.push(HOLE);
+                values.push(value);
+            }
+        }
+    }
+    Ok((outline, values))
+}
+
+fn starts_with_shell_word(outline: &str) -> bool {
+    let first = outline.split_whitespace().next().unwrap_or_default();
+    first.contains('=') || SHELL_WORDS.split_whitespace().any(|word| word == first)
+}
+
+fn split(outline: &str, values: &[String]) -> Result<Vec<String>> {
+    let words = shlex::split(outline).context("a quote is never closed; close it, or write the command as an array")?;
+    let mut values = values.iter().cloned();
+    Ok(words.iter().map(|word| fill_holes(word, &mut values)).collect())
+}
+
+fn fill_holes(outline: &str, values: &mut impl Iterator<Item = String>) -> String {
+    let mut parts = outline.split(HOLE);
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| text + &values.next().unwrap_or_default() + part)
+}
+
+/// A value with special characters is passed in a variable. A shell never parses what a variable
+/// expands to, so it could not run as code even if [`Scan`] mistook the quotes around it.
+fn script(outline: &str, values: &[String], holes: &[Quoting]) -> Result<String> {
+    let (mut assignments, mut fillings) = (String::new(), Vec::new());
+    for (index, (value, quoting)) in values.iter().zip(holes).enumerate() {
+        if !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || "_-+.,:/@%".contains(c)) {
+            fillings.push(value.clone());
+            continue;
+        }
+        ensure!(
+            *quoting != Quoting::HereDocument,
+            "the value `{value}` cannot be quoted after `<<`; pass it through `env` instead"
+        );
+        assignments += &format!("bench_gate_{index}='{}'; ", value.replace('\'', r"'\''"));
+        fillings.push(match quoting {
+            Quoting::Single => format!("'\"${{bench_gate_{index}}}\"'"),
+            Quoting::Double => format!("${{bench_gate_{index}}}"),
+            _ => format!("\"${{bench_gate_{index}}}\""),
+        });
+    }
+    Ok(assignments + &fill_holes(outline, &mut fillings.into_iter()))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Quoting {
+    Bare,
+    Single,
+    Double,
+    Backticks,
+    Comment,
+    HereDocument,
+}
+
+struct Scan {
+    /// Something that only a shell can do: a pipe, a variable, a glob.
+    has_syntax: bool,
+    /// The quoting around each value.
+    holes: Vec<Quoting>,
+}
+
+impl Scan {
+    fn of(outline: &str) -> Self {
+        use Quoting::{Backticks, Bare, Comment, Double, HereDocument, Single};
+        let mut scan = Self { has_syntax: false, holes: Vec::new() };
+        let mut open = Vec::new();
+        let (mut previous, mut escaped) = (' ', false);
+        for character in outline.chars() {
+            let quoting = open.last().copied().unwrap_or(Bare);
+            let is_escaped = std::mem::take(&mut escaped);
+            match (quoting, character) {
+                (_, HOLE) => scan.holes.push(quoting),
+                _ if is_escaped => {}
+                (Single, '\'') | (Double, '"') | (Backticks, '`') | (Comment, '\n') | (Bare, ')') => drop(open.pop()),
+                (Single | Comment | HereDocument, _) => {}
+                (_, '\\') => escaped = true,
+                (_, '`') => open.push(Backticks),
+                (Double, '(') if previous == '$' => open.push(Bare),
+                (Double, _) => {}
+                (_, '(') => open.push(Bare),
+                (_, '\'') => open.push(Single),
+                (_, '"') => open.push(Double),
+                (_, '#') if previous.is_whitespace() => open.push(Comment),
+                (_, '<') if previous == '<' => open.push(HereDocument),
+                _ => {}
+            }
+            scan.has_syntax |= match quoting {
+                _ if is_escaped => false,
+                Bare => "|&;<>()$`*?[\n".contains(character) || ("#~".contains(character) && previous.is_whitespace()),
+                Double => "$`".contains(character),
+                _ => false,
+            };
+            previous = if is_escaped { '\\' } else { character };
+        }
+        scan
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::manifest::Value;
+
+    fn resolved(line: &str, value: &str) -> Result<Invocation> {
+        resolve(&OrList::One(line.into()), &Variables::from_iter([("v", Value::Text(value.into()))]))
+    }
+
+    #[test]
+    fn plain_commands_need_no_shell_whatever_their_values() {
+        for (line, words) in [
+            ("./sort  --by={v} 'a | b' \"c d\"\n", &["./sort", "--by=$(x; y)", "a | b", "c d"][..]),
+            (r"echo \$HOME a#b HEAD~1", &["echo", "$HOME", "a#b", "HEAD~1"]),
+            ("awk '{print $1}' {{v}} {} '${v}'", &["awk", "{print $1}", "{v}", "{}", "${v}"]),
+            (r#"echo '{"a":{"b":1}}'"#, &["echo", r#"{"a":{"b":1}}"#]),
+        ] {
+            let words = words.iter().map(|word| word.to_string()).collect();
+            assert_eq!(resolved(line, "$(x; y)").unwrap(), Invocation::Direct(words));
+        }
+    }
+
+    #[test]
+    fn shell_syntax_gets_a_shell() {
+        for line in ["a | b", "a > b", "a && b", "a *.c", "a \"$B\"", "a ${v:-${w}}", "A=1 b", "cd a", "a\nb", "a ~/b"]
+        {
+            assert_eq!(resolved(line, "").unwrap(), Invocation::Shell(line.into()));
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_run_as_meant_is_refused() {
+        for (line, expected) in
+            [(" ", "empty"), ("a 'b", "never closed"), ("cat <<E\n{v}\nE", "`env`"), ("{w}", "`{w}`")]
+        {
+            assert!(resolved(line, "a b").unwrap_err().to_string().contains(expected), "{line}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_value_reaches_the_program_as_one_word(value in r#"[ab '"`$(){}\\;&|*#é\n]{0,8}"#) {
+            let line = "# it's\nprintf '<%s>' {v} '{v}' \"{v}\" x{v}y \"$(printf '%s.' {v})\" \"`printf '%s.' {v}`\"";
+            let Invocation::Shell(script) = resolved(line, &value).unwrap() else { panic!("no shell") };
+            let printed = Command::new("sh").args(["-c", &script]).output().unwrap().stdout;
+            let expected = format!("<{value}><{value}><{value}><x{value}y><{value}.><{value}.>");
+            prop_assert_eq!(String::from_utf8(printed).unwrap(), expected);
+        }
+
+        #[test]
+        fn any_text_is_a_command_or_an_error(line in r#"([a '"`$(){}\\<#é\n]|\{v\}){0,12}"#) {
+            match resolved(&line, "x y") {
+                Ok(Invocation::Direct(words)) => prop_assert!(!words.concat().contains(HOLE)),
+                Ok(Invocation::Shell(script)) => prop_assert!(!script.contains(HOLE)),
+                Err(error) => prop_assert!(!error.to_string().is_empty()),
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The digest that tells whether a case still measures what its baseline did.
+//!
+//! It is stored in history, so an unchanged case must keep it for ever. It is taken after
+//! placeholders and expressions are resolved, over sorted keys and without unset ones, so neither
+//! rewording a manifest nor a new optional setting moves it. Settings that cannot change a
+//! result, such as `timeout`, stay out.
+
+use serde_json::{Value as Json, json};
+
+use super::case::{Case, Workload};
+
+pub fn canonical_text(case: &Case) -> String {
+    let mut definition = json!({
+        "build": case.build,
+        "setup": case.setup,
+        // As pairs, since a variable that is set to nothing is still set.
+        "env": case.env.iter().collect::<Vec<_>>(),
+        "cwd": case.cwd,
+        "warmup": case.warmup,
+        "samples": case.samples,
+        "budget": case.budget.map(|budget| budget.as_secs_f64()),
+    });
+    match &case.workload {
+        Workload::Command(command) => {
+            definition["command"] = json!(command.command);
+            definition["format"] = json!(command.format);
+            definition["output"] = json!(command.output);
+        }
+        Workload::Kernel(kernel) => definition["kernel"] = json!(kernel),
+    }
+    drop_unset(&mut definition);
+    definition.sort_all_objects();
+    definition.to_string()
+}
+
+fn drop_unset(value: &mut Json) {
+    match value {
+        Json::Array(items) => items.iter_mut().for_each(drop_unset),
+        Json::Object(fields) => fields.retain(|_, field| {
+            drop_unset(field);
+            match field {
+                Json::Null | Json::Bool(false) => false,
+                Json::String(text) => !text.is_empty(),
+                Json::Array(items) => !items.is_empty(),
+                Json::Object(fields) => !fields.is_empty(),
+                _ => true,
+            }
+        }),
+        _ => {}
+    }
+}

@@ -1,0 +1,116 @@
+//! A `[[case]]` table at one point of its matrix.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+
+use super::case::{Case, CommandCase, Workload};
+use super::forms::OrList;
+use super::source::At;
+use super::spec::CaseSpec;
+use super::variables::Variables;
+use super::{command_line, definition};
+use crate::results::digest;
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const MOST_SAMPLES: u32 = 1_000_000;
+const LONGEST_NAME: usize = 256;
+
+impl CaseSpec {
+    /// The mistakes that do not depend on the point.
+    pub fn validate(&self) -> Result<()> {
+        validate_name(&self.name)?;
+        self.matrix().validate()?;
+        let for_commands = [
+            ("command", self.command.is_some()),
+            ("format", self.format.is_some()),
+            ("output", self.output.is_some()),
+            ("duet", self.duet.is_some()),
+            ("memory", self.memory.is_some()),
+        ];
+        for (key, given) in for_commands {
+            refuse(key, given && self.kernel.is_some(), "it does not go with `kernel`; remove one of them")?;
+        }
+        refuse("output", self.output.is_some() && self.format.is_none(), "it needs a `format`, such as \"auto\"")?;
+        for (key, given) in [("samples", self.samples.is_some()), ("budget", self.budget.is_some())] {
+            refuse(key, given && self.format.is_some(), "a command with a `format` takes its own samples; remove it")?;
+        }
+        refuse("budget", self.budget.is_some() && self.samples.is_some(), "give `samples` or `budget`, not both")?;
+        refuse("samples", self.samples == Some(0), "it must be at least 1")?;
+        for (key, count) in [("samples", self.samples), ("warmup", self.warmup)] {
+            refuse(key, count > Some(MOST_SAMPLES), &format!("it is past the limit of {MOST_SAMPLES}"))?;
+        }
+        Ok(())
+    }
+
+    /// The case, and the size of its definition. Its `memory` is left for the caller.
+    pub fn instance(&self, point: &Variables) -> Result<(Case, usize)> {
+        let invocation = |key, written: &Option<OrList<String>>| {
+            written.as_ref().map(|written| command_line::resolve(written, point)).transpose().context(At::Key(key))
+        };
+        let workload = match (invocation("command", &self.command)?, &self.kernel) {
+            (Some(command), _) => Workload::Command(CommandCase {
+                command,
+                format: self.format,
+                output: self.output.as_ref().map(|file| path(file, point)).transpose().context(At::Key("output"))?,
+                duet: self.duet.unwrap_or(true),
+            }),
+            (None, Some(kernel)) => Workload::Kernel(kernel.resolve(point).context(At::Key("kernel"))?),
+            (None, None) => bail!("it has nothing to measure; give it a `command` or a [case.kernel] table"),
+        };
+        let mut case = Case {
+            name: point.name(&self.name),
+            selected: true,
+            axes: point.axes.clone(),
+            definition: String::new(),
+            build: invocation("build", &self.build)?,
+            setup: invocation("setup", &self.setup)?,
+            env: self.environment(point).context(At::Key("env"))?,
+            cwd: path(self.cwd.as_deref().unwrap_or_default(), point).context(At::Key("cwd"))?,
+            timeout: self.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
+            warmup: self.warmup,
+            samples: self.samples,
+            budget: self.budget.map(|budget| budget.0),
+            link: self.links(point).context(At::Key("link"))?,
+            memory: None,
+            workload,
+        };
+        let text = definition::canonical_text(&case);
+        case.definition = digest(&text);
+        Ok((case, text.len()))
+    }
+
+    fn environment(&self, point: &Variables) -> Result<BTreeMap<String, String>> {
+        let variables = self.env.iter().map(|(name, value)| {
+            ensure!(!name.is_empty() && !name.contains(['=', '\0']), "`{name}` cannot name an environment variable");
+            Ok((name.clone(), point.fill(&value.to_string())?))
+        });
+        variables.collect()
+    }
+
+    fn links(&self, point: &Variables) -> Result<Vec<PathBuf>> {
+        let links = self.link.items().iter().map(|written| {
+            let link = path(written, point)?;
+            let inside = link.components().all(|part| matches!(part, Component::Normal(_)));
+            ensure!(inside && link != Path::new(""), "`{written}` must be a path inside the repository, without `..`");
+            Ok(link)
+        });
+        links.collect()
+    }
+}
+
+pub fn validate_name(name: &str) -> Result<()> {
+    refuse("name", name.trim().is_empty(), "it is empty")?;
+    refuse("name", name.len() > LONGEST_NAME, &format!("it is longer than the limit of {LONGEST_NAME} bytes"))
+}
+
+fn refuse(key: &'static str, wrong: bool, problem: &str) -> Result<()> {
+    if wrong { Err(anyhow!("{problem}").context(At::Key(key))) } else { Ok(()) }
+}
+
+/// Without `.` parts, so that `./a/` and `a` are one definition.
+fn path(written: &str, point: &Variables) -> Result<PathBuf> {
+    Ok(Path::new(&point.fill(written)?).components().filter(|part| *part != Component::CurDir).collect())
+}

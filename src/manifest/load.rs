@@ -1,0 +1,194 @@
+//! From a file to a [`Manifest`]: parse, validate, expand, select, resolve.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::binding::Binder;
+use super::case::{Case, Manifest};
+use super::matrix::{Pattern, Scope, validate_pattern};
+use super::models::Registry;
+use super::plan::{Plan, Point, VARIANT, spend_text};
+use super::selection::Selection;
+use super::source::{At, Source, Table};
+use super::spec::{CaseSpec, ManifestSpec};
+use super::value::Value;
+use super::{memory, schedule};
+use crate::input::toml_file;
+use crate::results::{Comparison, Step, Sweeps, Variant, digest};
+
+const DEFAULT_MEMORY_SHARE_PCT: f64 = 90.0;
+
+pub fn load(selection: &Selection) -> Result<Manifest> {
+    let source = Source::read(selection.manifest.as_deref())?;
+    let spec: ManifestSpec = toml_file::parse(&source.path, &source.text)?;
+    let loader = Loader { spec: &spec, source: &source };
+    loader.validate()?;
+    let memory_share = loader.memory_share()?;
+    let (plan, overridden, references) = loader.plans(&selection.overrides())?;
+    let variants = loader.variants(&plan);
+    let chosen = selection.choose(&plan, variants.values().cloned().collect())?;
+    let sweeps = Sweeps {
+        steps: steps(&plan, &overridden, &chosen, selection),
+        comparisons: loader.comparisons(variants, &plan, &chosen, &references),
+        main_metrics: loader.main_metrics(&plan, &chosen),
+    };
+    let cases = loader.cases(&plan, &overridden, &chosen)?;
+    let Source { absolute_path: path, root, text, .. } = source;
+    Ok(Manifest { path, root, hash: digest(text), clocks: spec.clocks, memory_share, cases, sweeps })
+}
+
+struct Loader<'a> {
+    spec: &'a ManifestSpec,
+    source: &'a Source,
+}
+
+type References = HashMap<String, Value>;
+
+impl Loader<'_> {
+    fn validate(&self) -> Result<()> {
+        let path = self.source.path.display();
+        ensure!(!self.spec.case.is_empty(), "{path}: it has no cases; add a [[case]] with a `name` and a `command`");
+        for (index, table) in self.spec.case.iter().enumerate() {
+            table.validate().map_err(|error| self.case_error(index, &table.name, error))?;
+        }
+        Ok(())
+    }
+
+    fn case_error(&self, table: usize, name: &str, error: anyhow::Error) -> anyhow::Error {
+        let name: String = name.chars().take(200).collect();
+        self.source.error(Table::Case(table), error.context(format!("case `{name}`")))
+    }
+
+    fn memory_share(&self) -> Result<f64> {
+        let percent = self.spec.memory_share.map_or(DEFAULT_MEMORY_SHARE_PCT, |share| share.0);
+        if !(1.0..=100.0).contains(&percent) {
+            let error = anyhow!("it is a percentage from 1 to 100, as in 90").context(At::Key("memory_share"));
+            return Err(self.source.error(Table::Top, error));
+        }
+        Ok(percent / 100.0)
+    }
+
+    fn registry(&self) -> Result<Registry> {
+        let built_in = Registry::built_in()?;
+        let mut registry = built_in.clone();
+        for (name, fields) in &self.spec.model {
+            let added = registry.add(name, fields, &built_in, &self.source.root).context(format!("model `{name}`"));
+            added.map_err(|error| self.source.error(Table::Model(name), error))?;
+        }
+        Ok(registry)
+    }
+
+    /// The plan to run, and the manifest's own if `overrides` replace it, or else an empty one.
+    /// What they leave out is still listed, so that nobody takes it for removed.
+    fn plans(&self, overrides: &Pattern) -> Result<(Plan, Plan, References)> {
+        let (tables, registry) = (&self.spec.case[..], &self.registry()?);
+        let scope = Scope { registry, overrides: &Pattern::new() };
+        let mut declared = Plan::expand(tables, scope, self.source)?;
+        let references = declared.reference_variants(tables, self.source)?;
+        let binder = Binder { tables, references: &references, scope };
+        schedule::add_steps(&mut declared, &self.spec.schedule, binder, self.source)?;
+        self.require_points(&declared)?;
+        if overrides.is_empty() {
+            return Ok((declared, Plan::default(), references));
+        }
+
+        let matrices = tables.iter().map(CaseSpec::matrix).chain(self.spec.schedule.iter().map(|step| step.matrix()));
+        let axes: Vec<&str> = matrices.flat_map(|matrix| matrix.axis_names()).collect();
+        validate_pattern(overrides, &axes).context("--set and --model replace an axis of the manifest")?;
+        let scope = Scope { registry, overrides };
+        let mut wanted = Plan::expand(tables, scope, self.source)?;
+        schedule::add_steps(&mut wanted, &self.spec.schedule, Binder { scope, ..binder }, self.source)?;
+        ensure!(!wanted.points.is_empty(), "--set and --model leave no case; see the manifest's `exclude` lists");
+        Ok((wanted, declared, references))
+    }
+
+    fn require_points(&self, plan: &Plan) -> Result<()> {
+        let used: HashSet<usize> = plan.points.iter().map(|point| point.table).collect();
+        let Some(unused) = (0..self.spec.case.len()).find(|table| !used.contains(table)) else { return Ok(()) };
+        let error = anyhow!("it leaves no case, and no schedule calls one; give each axis a value, or exclude less");
+        Err(self.case_error(unused, &self.spec.case[unused].name, error.context(At::Key("matrix"))))
+    }
+
+    /// The points that differ only in their variant, by their name without it.
+    fn variants(&self, plan: &Plan) -> BTreeMap<String, Vec<usize>> {
+        let mut shapes: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+        for (position, point) in plan.points.iter().enumerate().filter(|(_, point)| point.variant().is_some()) {
+            let mut shape = point.variables.clone();
+            shape.axes.remove(VARIANT);
+            shapes.entry(shape.name(&self.spec.case[point.table].name)).or_default().push(position);
+        }
+        shapes
+    }
+
+    fn comparisons(
+        &self,
+        variants: BTreeMap<String, Vec<usize>>,
+        plan: &Plan,
+        chosen: &[bool],
+        references: &References,
+    ) -> Vec<Comparison> {
+        let mut shapes = Vec::from_iter(variants);
+        shapes.sort_by_key(|(_, positions)| positions.first().copied());
+        let comparison = |(shape, positions): (String, Vec<usize>)| {
+            let points: Vec<&Point> = positions.iter().filter(|&&at| chosen[at]).map(|&at| &plan.points[at]).collect();
+            let [first, _, ..] = points[..] else { return None };
+            let reference = references.get(&self.spec.case[first.table].name)?.to_string();
+            let variant =
+                |point: &&Point| Some(Variant { name: point.variant()?.to_string(), case: point.name.clone() });
+            Some(Comparison { shape, reference, variants: points.iter().filter_map(variant).collect() })
+        };
+        shapes.into_iter().filter_map(comparison).collect()
+    }
+
+    fn main_metrics(&self, plan: &Plan, chosen: &[bool]) -> BTreeMap<String, String> {
+        let points = plan.points.iter().zip(chosen).filter(|(_, chosen)| **chosen);
+        let named = |point: &Point| Some((point.name.clone(), self.spec.case[point.table].main_metric.clone()?));
+        points.filter_map(|(point, _)| named(point)).collect()
+    }
+
+    fn cases(&self, plan: &Plan, overridden: &Plan, chosen: &[bool]) -> Result<Vec<Case>> {
+        // A point that only an override made, and that nobody wants, need not even be valid.
+        let is_declared = |point: &Point| overridden.points.is_empty() || overridden.position(&point.name).is_some();
+        let wanted = plan.points.iter().zip(chosen.iter().copied());
+        let wanted = wanted.filter(|(point, chosen)| *chosen || is_declared(point));
+        let left_out = overridden.points.iter().filter(|point| plan.position(&point.name).is_none());
+
+        let tables: Vec<Arc<CaseSpec>> = self.spec.case.iter().cloned().map(Arc::new).collect();
+        let mut smallest = HashMap::new();
+        let mut text = 0;
+        let mut resolve = |point: &Point, selected| -> Result<Case> {
+            let table = &tables[point.table];
+            let (case, size) = table.instance(&point.variables)?;
+            spend_text(&mut text, size)?;
+            let least = |axis: &str| {
+                *smallest.entry(point.table).or_insert_with(|| {
+                    let siblings =
+                        plan.points.iter().chain(&overridden.points).filter(|other| other.table == point.table);
+                    siblings.filter_map(|other| other.variables.find(axis)?.whole()).min().unwrap_or(1)
+                })
+            };
+            let memory = memory::resolve(table, &point.variables, least).context(At::Key("memory"))?;
+            Ok(Case { selected, memory, ..case })
+        };
+        let points = wanted.chain(left_out.map(|point| (point, false)));
+        points
+            .map(|(point, selected)| {
+                resolve(point, selected).map_err(|error| self.case_error(point.table, &point.name, error))
+            })
+            .collect()
+    }
+}
+
+/// A step is totalled only where all its cases are measured. The others keep their name alone.
+fn steps(plan: &Plan, overridden: &Plan, chosen: &[bool], selection: &Selection) -> Vec<Step> {
+    let omitted = |step: &Step| Step { name: step.name.clone(), calls: Vec::new() };
+    let is_chosen = |step: &Step| match step.cases().next() {
+        Some(_) => step.cases().all(|case| plan.position(case).is_some_and(|position| chosen[position])),
+        None => selection.admits(&step.name),
+    };
+    let planned: HashSet<&str> = plan.steps.iter().map(|step| step.name.as_str()).collect();
+    let left_out = overridden.steps.iter().filter(|step| !planned.contains(step.name.as_str())).map(omitted);
+    plan.steps.iter().map(|step| if is_chosen(step) { step.clone() } else { omitted(step) }).chain(left_out).collect()
+}

@@ -1,0 +1,51 @@
+//! What a command case says about the memory that it needs.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::case::{Case, Memory, Need, Probe};
+use super::forms::OrTable;
+use super::spec::{CaseSpec, MemorySpec};
+use super::value::Value;
+use super::variables::Variables;
+
+/// The default first probe is this many times smaller than the smallest case, which leaves room
+/// for two probes below it.
+const FIRST_PROBE_DIVISOR: i64 = 4;
+
+/// `smallest` gives the least value of an axis among the table's cases.
+pub fn resolve(table: &Arc<CaseSpec>, point: &Variables, smallest: impl FnOnce(&str) -> i64) -> Result<Option<Memory>> {
+    let written = match &table.memory {
+        None => return Ok(None),
+        Some(OrTable::Short(need)) => &MemorySpec { need: Some(need.clone()), ..MemorySpec::default() },
+        Some(OrTable::Table(written)) => written,
+    };
+    let need = match (&written.need, &written.probe) {
+        (Some(need), None) => {
+            ensure!(written.growth.is_none() && written.from.is_none(), "`growth` and `from` go with `probe`");
+            let bytes = need.number(point)?;
+            ensure!(bytes >= 0.0, "`{need}` is negative");
+            Need::Declared(bytes)
+        }
+        (None, Some(axis)) => {
+            let size = point.get(axis)?.whole().filter(|size| *size > 0 && point.axes.contains_key(axis));
+            let size =
+                size.with_context(|| format!("`{axis}` must be an axis of whole numbers above 0 to be probed"))?;
+            let first = written.from.map_or_else(|| smallest(axis) / FIRST_PROBE_DIVISOR, i64::from).max(1);
+            let (axis, growth) = (axis.clone(), written.growth.unwrap_or_default());
+            Need::Probed(Probe { axis, size, first, growth, table: table.clone(), point: point.clone() })
+        }
+        _ => bail!("give either `need` or `probe`"),
+    };
+    Ok(Some(Memory { need, pool: written.on }))
+}
+
+impl Probe {
+    /// The same case at another size.
+    pub fn case_at(&self, size: i64) -> Result<Case> {
+        let mut point = self.point.clone();
+        point.axes.insert(self.axis.clone(), Value::Integer(size));
+        Ok(self.table.instance(&point)?.0)
+    }
+}

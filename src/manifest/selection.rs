@@ -1,0 +1,127 @@
+//! The flags that say which manifest to read and which of its cases are wanted.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::forms::OrList;
+use super::matrix::Pattern;
+use super::plan::Plan;
+use super::value::Value;
+use super::variables::MODEL;
+use crate::input::glob::Glob;
+use crate::input::toml_file::did_you_mean;
+use crate::results::Shard;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Selection {
+    /// The manifest [default: bench-gate.toml]
+    #[arg(long, value_name = "FILE")]
+    pub manifest: Option<PathBuf>,
+    /// Only the cases, or the cases of the steps, whose full name matches; `*` matches anything
+    #[arg(long, value_name = "GLOB")]
+    pub filter: Vec<Glob>,
+    /// Only part I of N of the cases
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    /// Use these models wherever the manifest lists `models`
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub model: Vec<String>,
+    /// Use these values wherever the manifest has this axis
+    #[arg(long, value_name = "AXIS=V,V", value_parser = parse_override)]
+    pub set: Vec<(String, Vec<String>)>,
+}
+
+fn parse_override(text: &str) -> Result<(String, Vec<String>), &'static str> {
+    let (axis, values) = text.split_once('=').unwrap_or((text, ""));
+    let values: Vec<String> = values.split(',').map(|value| value.trim().to_owned()).collect();
+    match axis.trim() {
+        axis if !axis.is_empty() && !values.contains(&String::new()) => Ok((axis.to_owned(), values)),
+        _ => Err("write an axis and its values, as in tokens=1,2048"),
+    }
+}
+
+impl Selection {
+    pub(super) fn overrides(&self) -> Pattern {
+        let models = self.model.iter().map(|model| (MODEL, model.as_str()));
+        let set = self.set.iter().flat_map(|(axis, values)| values.iter().map(|value| (axis.as_str(), value.as_str())));
+        let mut overrides = Pattern::new();
+        for (axis, value) in models.chain(set) {
+            let value = Value::typed(value);
+            if let OrList::List(values) = overrides.entry(axis.to_owned()).or_default()
+                && !values.contains(&value)
+            {
+                values.push(value);
+            }
+        }
+        overrides
+    }
+
+    pub(super) fn admits(&self, name: &str) -> bool {
+        self.filter.is_empty() || self.filter.iter().any(|glob| glob.matches(name))
+    }
+
+    /// For each of the plan's points, whether it is wanted. The points of each of `together`, and
+    /// those of a whole step, go to one shard, so that each results file can be judged alone.
+    pub(super) fn choose(&self, plan: &Plan, together: Vec<Vec<usize>>) -> Result<Vec<bool>> {
+        let cases = plan.points.iter().map(|point| point.name.as_str());
+        let names: Vec<&str> = cases.chain(plan.steps.iter().map(|step| step.name.as_str())).collect();
+        self.filter.iter().try_for_each(|glob| require_match(glob, &names))?;
+
+        let mut chosen: Vec<bool> = plan.points.iter().map(|point| self.admits(&point.name)).collect();
+        let called = plan.steps.iter().map(|step| step.cases().filter_map(|case| plan.position(case)).collect());
+        let mut steps: Vec<Vec<usize>> = called.collect();
+        for (_, called) in plan.steps.iter().zip(&steps).filter(|(step, _)| self.admits(&step.name)) {
+            called.iter().for_each(|&position| chosen[position] = true);
+        }
+        if let Some(shard) = self.shard {
+            steps.retain(|called| called.iter().all(|&position| chosen[position]));
+            deal(shard, &mut chosen, &[steps, together].concat());
+        }
+        Ok(chosen)
+    }
+}
+
+fn require_match(glob: &Glob, names: &[&str]) -> Result<()> {
+    let matches_any = |glob: &Glob| names.iter().any(|name| glob.matches(name));
+    if matches_any(glob) {
+        return Ok(());
+    }
+    let widened = format!("{glob}/*");
+    let hint = match matches_any(&Glob::new(&widened)) {
+        true => format!("; did you mean `{widened}`?"),
+        false => did_you_mean(&glob.to_string(), names.iter().copied()),
+    };
+    bail!("--filter `{glob}` matches no case (`bench-gate check` lists them){hint}")
+}
+
+/// Keeps the shard's part of `chosen`. Groups that overlap count as one case.
+fn deal(shard: Shard, chosen: &mut [bool], groups: &[Vec<usize>]) {
+    let mut leaders: Vec<usize> = (0..chosen.len()).collect();
+    for group in groups {
+        let members: Vec<usize> = group.iter().copied().filter(|&position| chosen[position]).collect();
+        for pair in members.windows(2) {
+            let (one, other) = (leader(&mut leaders, pair[0]), leader(&mut leaders, pair[1]));
+            leaders[one.max(other)] = one.min(other);
+        }
+    }
+    let mut dealt = 0;
+    for position in 0..chosen.len() {
+        let first = leader(&mut leaders, position);
+        if first != position {
+            chosen[position] = chosen[first];
+        } else if chosen[position] {
+            chosen[position] = shard.takes(dealt);
+            dealt += 1;
+        }
+    }
+}
+
+/// The earliest member of `position`'s group: union-find with path halving.
+fn leader(leaders: &mut [usize], mut position: usize) -> usize {
+    while leaders[position] != position {
+        leaders[position] = leaders[leaders[position]];
+        position = leaders[position];
+    }
+    position
+}
