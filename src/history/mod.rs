@@ -1,1 +1,19 @@
-//! The store of past runs: a git branch or a folder.
+//! The store of past runs: immutable files on a git branch or in a folder. docs/history.md has the
+//! format, which every later release must keep reading.
+
+mod backend;
+mod branch;
+mod folder;
+mod layout;
+mod note;
+mod objects;
+mod reading;
+mod store;
+mod stored;
+mod timeline;
+
+pub use layout::RunId;
+pub use note::{Acknowledgement, Note, NoteKind};
+pub use reading::Recent;
+pub use store::{Location, Recorded, Store};
+pub use timeline::{Point, Run, Series, Timeline};

@@ -3,6 +3,8 @@
 pub mod duration;
 pub mod glob;
 pub mod percent;
+pub mod quantity;
 pub mod text;
 pub mod toml_file;
 pub mod units;
+pub mod versioned;

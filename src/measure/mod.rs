@@ -4,3 +4,4 @@ pub mod command;
 pub mod cuda;
 pub mod fit;
 pub mod process;
+pub mod suite;

@@ -1,3 +1,9 @@
 //! Verdicts as text, Markdown, JSON and HTML. No I/O.
 
+pub mod backtest;
+pub mod changes;
 pub mod dashboard;
+pub mod escape;
+pub mod quantity;
+pub mod rollup;
+pub mod table;

@@ -16,6 +16,9 @@ pub struct Acceptance {
     /// True once that commit is on the base branch, false while it is the pull request's own.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub merged: bool,
+    /// True once a nightly has measured that commit's effect.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub in_history: bool,
 }
 
 impl FromStr for Acceptance {
@@ -33,6 +36,7 @@ impl FromStr for Acceptance {
                 reason: words[at + 1..].join(" "),
                 commit: None,
                 merged: false,
+                in_history: false,
             }),
             _ => Err("expected a glob, a percentage above 0 and a reason, as in `sort/* 12% stable order`".into()),
         }

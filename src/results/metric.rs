@@ -1,6 +1,7 @@
 //! One named number.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +37,20 @@ pub struct Metric {
     pub stats: Option<Stats>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub samples: Vec<f64>,
+}
+
+/// The label whose value must be equal for two points to be comparable: which calls a total holds.
+pub const COVERAGE_LABEL: &str = "coverage";
+
+/// A [`COVERAGE_LABEL`], small enough to keep beside every point of history.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Coverage(u32);
+
+impl Coverage {
+    pub fn of(labels: &BTreeMap<String, String>) -> Self {
+        let hash = |label| BuildHasherDefault::<DefaultHasher>::new().hash_one(label) as u32;
+        Self(labels.get(COVERAGE_LABEL).map_or(0, hash))
+    }
 }
 
 impl Metric {

@@ -3,6 +3,7 @@
 mod acceptance;
 mod case;
 mod digest;
+mod expectation;
 mod metric;
 mod paired;
 mod provenance;
@@ -14,22 +15,23 @@ mod unit;
 pub use acceptance::Acceptance;
 pub use case::{Broken, CaseRecord, CaseState, Failure, Measured, Outcome, owning_case};
 pub use digest::digest;
-pub use metric::Metric;
+pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin};
+pub use metric::{COVERAGE_LABEL, Coverage, Metric};
 pub use paired::{Paired, PairedMethod, PairedVerdict};
 pub use provenance::{Clocks, Environment, Fingerprint, Provenance};
-pub use run::{Mode, Results, SCHEMA, Shard};
+pub use run::{Mode, Results, SCHEMA, Shard, check_device};
 pub use stats::Stats;
 pub use sweep::{COVERAGE, Call, CallCost, Comparison, Step, Sweeps, Variant};
 pub use unit::{Better, Unit};
 
-fn yes() -> bool {
+pub fn yes() -> bool {
     true
 }
 
-fn is_true(flag: &bool) -> bool {
+pub fn is_true(flag: &bool) -> bool {
     *flag
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Acceptance, Broken, CaseRecord, Environment, Fingerprint, Metric, Provenance, Sweeps, is_default, is_true, yes,
+    Acceptance, Broken, CaseRecord, Environment, Expectations, Fingerprint, Metric, Provenance, Sweeps, is_default,
+    is_true, yes,
 };
 
 /// The format version of results, history and JSON output.
@@ -44,6 +45,9 @@ pub struct Results {
     /// The ids of the history runs that set the limits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub judged_against: Vec<String>,
+    /// The limits themselves, when they came from `--expectations`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expectations: Option<Expectations>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub acceptances: Vec<Acceptance>,
     /// What a reader of the report should know about this run.
@@ -51,10 +55,13 @@ pub struct Results {
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cases: Vec<CaseRecord>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub sweeps: Sweeps,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub broken: Vec<Broken>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sweeps: Sweeps,
+    /// What the base commit reports and the working tree does not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub base_only: Vec<Metric>,
     pub metrics: Vec<Metric>,
 }
 
@@ -89,13 +96,23 @@ impl Results {
             base_commit: None,
             base_failure: None,
             judged_against: Vec::new(),
+            expectations: None,
             acceptances: Vec::new(),
             notes: Vec::new(),
             cases: Vec::new(),
-            sweeps: Sweeps::default(),
             broken: Vec::new(),
+            sweeps: Sweeps::default(),
+            base_only: Vec::new(),
             metrics: Vec::new(),
         }
+    }
+}
+
+/// Short enough to be a folder's name on any file system, even when every byte needs escaping.
+pub fn check_device(name: &str) -> Result<String, String> {
+    match name.len() {
+        1..=80 => Ok(name.to_owned()),
+        length => Err(format!("a device's name takes 1 to 80 bytes, and this has {length}")),
     }
 }
 

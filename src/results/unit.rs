@@ -60,7 +60,8 @@ impl Better {
         }
         let (worsening, reference) = match self {
             Self::Lower => (value - baseline, baseline),
-            Self::Higher => (baseline - value, value),
+            Self::Higher if baseline > 0.0 && value >= 0.0 => (baseline - value, value),
+            Self::Higher => (baseline - value, baseline),
         };
         Some(100.0 * worsening / reference.abs()).filter(|pct| pct.is_finite())
     }

@@ -1,6 +1,7 @@
 //! The git program. It, not libgit2, answers for the user's repository and talks to remotes,
 //! because only it knows every repository format and the credentials that CI sets up.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -58,6 +59,16 @@ impl Git {
         self
     }
 
+    pub fn with_config(mut self, key: &str, value: impl Into<String>) -> Self {
+        self.config.push((key.into(), value.into()));
+        self
+    }
+
+    /// The folder with the objects, which linked worktrees share.
+    pub fn common_folder(&self) -> Result<PathBuf> {
+        Ok(self.folder.join(self.run(["rev-parse", "--git-common-dir"])?))
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -108,6 +119,24 @@ impl Git {
         self.ask(["rev-parse", "--is-shallow-repository"]).as_deref() == Some("true")
     }
 
+    pub fn is_partial(&self) -> bool {
+        self.ask(["config", "--get-regexp", r"^remote\..*\.promisor$|^extensions\.partialclone$"]).is_some()
+    }
+
+    /// A shallow clone can prove nothing about what is not an ancestor.
+    pub fn knows_ancestry_of(&self, commit: &str) -> bool {
+        is_hash(commit) && !self.is_shallow() && self.commit(commit).is_some()
+    }
+
+    /// Those of `commits` that are here and are not ancestors of `tested`.
+    pub fn non_ancestors<'a>(&self, commits: &'a [String], tested: &str) -> HashSet<&'a str> {
+        let hashes: Vec<&str> = commits.iter().map(String::as_str).filter(|commit| is_hash(commit)).collect();
+        let mut command = self.command(["rev-list", "--ignore-missing", "--stdin"]);
+        command.env("GIT_NO_LAZY_FETCH", "1");
+        let listed = finish(command, &format!("^{tested}\n{}\n", hashes.join("\n"))).unwrap_or_default();
+        hashes.into_iter().filter(|hash| listed.lines().any(|line| line.starts_with(hash))).collect()
+    }
+
     /// Whether tracked files differ from HEAD. Untracked ones are usually build output.
     pub fn is_dirty(&self) -> bool {
         self.ask(["status", "--porcelain", "--untracked-files=no"]).is_some_and(|changes| !changes.is_empty())
@@ -139,4 +168,9 @@ pub fn finish(mut command: Command, input: &str) -> Result<String> {
 fn complaint(output: &Output) -> String {
     static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://[^/@\s]+@").expect("a valid pattern"));
     CREDENTIALS.replace_all(String::from_utf8_lossy(&output.stderr).trim(), "://***@").into_owned()
+}
+
+/// Whole or abbreviated. Anything else from a file could be taken for an option or a branch.
+pub fn is_hash(text: &str) -> bool {
+    text.len() >= 7 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -4,5 +4,6 @@ pub mod console;
 pub mod files;
 pub mod git;
 pub mod interrupt;
+pub mod mirror;
 pub mod sudo;
 pub mod text_safety;

@@ -14,6 +14,7 @@ mod docs;
 mod faults;
 mod formats;
 mod gate;
+mod github_client;
 mod history;
 mod import;
 mod init;

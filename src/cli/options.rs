@@ -1,0 +1,86 @@
+//! Options that several subcommands share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+
+use crate::history::{Location, Store};
+use crate::input::text;
+use crate::input::toml_file::did_you_mean;
+use crate::results::check_device;
+use crate::system::git::Git;
+use crate::verdict::Thresholds;
+
+pub const DEFAULT_RESULTS: &str = ".bench-gate/results.json";
+const DEFAULT_THRESHOLDS: &str = "thresholds.toml";
+
+#[derive(clap::Args)]
+pub struct HistoryOptions {
+    /// Where history is kept: a folder, or git:BRANCH [default: git:bench-history]
+    #[arg(long, value_name = "DIR|git:BRANCH", global = true)]
+    pub history: Option<Location>,
+    /// The machine's name in history [default: from the CPU and GPU models; when reading, all]
+    #[arg(long, value_name = "NAME", value_parser = check_device, global = true)]
+    pub device: Option<String>,
+}
+
+impl HistoryOptions {
+    /// For appending: does not use the network.
+    pub fn open(&self) -> Result<Store> {
+        Store::open(self.history.as_ref())
+    }
+
+    /// For reading: with what the remote has gained.
+    pub fn fetch(&self) -> Result<Store> {
+        Store::fetch(self.history.as_ref())
+    }
+
+    /// The device that was named, or else all of them. None is an error.
+    pub fn devices(&self, store: &Store) -> Result<Vec<String>> {
+        let known = store.devices()?;
+        ensure!(!known.is_empty(), "history {} is empty; add to it with `record` or `history import`", store.location);
+        match &self.device {
+            None => Ok(known),
+            Some(device) if known.contains(device) => Ok(vec![device.clone()]),
+            Some(device) => bail!(
+                "history {} has no device `{device}`, only {}{}",
+                store.location,
+                known.join(", "),
+                did_you_mean(device, known.iter().map(String::as_str))
+            ),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ThresholdOptions {
+    /// The thresholds file [default: thresholds.toml if present, else built-in values]
+    #[arg(long, value_name = "FILE", global = true)]
+    pub thresholds: Option<PathBuf>,
+}
+
+impl ThresholdOptions {
+    /// Where the file is or would be.
+    pub fn path(&self) -> PathBuf {
+        self.thresholds.clone().unwrap_or_else(|| default_path(DEFAULT_THRESHOLDS))
+    }
+
+    pub fn load(&self) -> Result<Thresholds> {
+        let path = self.path();
+        if self.thresholds.is_none() && !path.exists() { Ok(Thresholds::default()) } else { load_thresholds(&path) }
+    }
+}
+
+pub fn load_thresholds(path: &Path) -> Result<Thresholds> {
+    Thresholds::parse(path, &text::read(path, text::CONFIG_LIMIT)?)
+}
+
+/// A default file is the current folder's if it has one, and otherwise the repository root's, so
+/// that commands agree wherever in the repository they are typed.
+pub fn default_path(name: &str) -> PathBuf {
+    let here = Path::new(".");
+    if Path::new(name).exists() || Path::new(".git").exists() {
+        return name.into();
+    }
+    Git::discover(here).ok().flatten().map_or_else(|| name.into(), |git| git.folder().join(name))
+}

@@ -1,0 +1,171 @@
+//! One device's runs in memory, arranged by metric. Plain data: building it is the only change.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::layout::RunId;
+use super::note::Acknowledgement;
+use super::stored::StoredRun;
+use crate::results::{Acceptance, Better, Coverage, Environment, Fingerprint, Results, Unit};
+
+#[derive(Debug, Default)]
+pub struct Timeline {
+    pub device: String,
+    /// Oldest first.
+    pub runs: Vec<Run>,
+    /// In order of name.
+    pub series: Vec<Series>,
+    /// The digest of each case's latest definition.
+    pub definitions: BTreeMap<String, String>,
+    pub acknowledgements: Vec<Acknowledgement>,
+    /// Runs that were passed over because their commits are not ancestors of the tested one.
+    pub foreign_runs: usize,
+}
+
+#[derive(Debug)]
+pub struct Run {
+    pub id: RunId,
+    pub time: Timestamp,
+    pub commit: Option<String>,
+    /// Counts up from 0. Shards and reruns of one nightly share it.
+    pub nightly: usize,
+    pub fingerprint: Option<Fingerprint>,
+    pub environment: Environment,
+    /// Those merged since the nightly before.
+    pub acceptances: Vec<Acceptance>,
+    /// Why it sets no baseline.
+    pub excluded: Option<String>,
+    pub metrics: usize,
+    ci_run: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Series {
+    pub name: String,
+    /// As in the newest run.
+    pub parent: Option<String>,
+    pub labels: BTreeMap<String, String>,
+    /// Oldest first, one a run, excluded runs too.
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Point {
+    pub value: f64,
+    pub resolution: f64,
+    /// An index into `Timeline::runs`.
+    pub run: u32,
+    pub coverage: Coverage,
+    pub unit: Unit,
+    pub better: Better,
+    pub gated: bool,
+}
+
+impl Timeline {
+    pub fn empty(device: &str) -> Self {
+        Self { device: device.into(), ..Self::default() }
+    }
+
+    /// The timeline that recording `device`'s part of `results` would make.
+    pub fn of_results(device: &str, results: &[Results]) -> Result<Self> {
+        let mut own: Vec<&Results> = results.iter().filter(|results| results.device == device).collect();
+        own.sort_by_key(|results| results.time);
+        let mut builder = Builder::new(device);
+        for results in own.into_iter().rev() {
+            builder.add_older(RunId::new(results.time, &[])?, StoredRun::of(results), None);
+        }
+        Ok(builder.finish())
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Series> {
+        self.series.binary_search_by(|series| series.name.as_str().cmp(name)).ok().map(|at| &self.series[at])
+    }
+
+    pub fn run(&self, point: &Point) -> &Run {
+        &self.runs[point.run as usize]
+    }
+}
+
+impl Run {
+    /// The same commit again, on the same day or in the same workflow run.
+    fn shares_nightly(&self, other: &Self) -> bool {
+        let together = self.id.date() == other.id.date() || (self.ci_run.is_some() && self.ci_run == other.ci_run);
+        self.commit == other.commit && if self.commit.is_some() { together } else { self.time == other.time }
+    }
+}
+
+/// Takes runs newest first, which is how the store finds them.
+pub(super) struct Builder {
+    timeline: Timeline,
+    positions: HashMap<String, usize>,
+}
+
+impl Builder {
+    pub fn new(device: &str) -> Self {
+        Self { timeline: Timeline::empty(device), positions: HashMap::new() }
+    }
+
+    pub fn add_older(&mut self, id: RunId, stored: StoredRun, excluded: Option<String>) {
+        let Timeline { runs, series, definitions, .. } = &mut self.timeline;
+        let run = runs.len() as u32;
+        let metrics = stored.metrics.len();
+        let mut next = 0;
+        for metric in stored.metrics {
+            let coverage = Coverage::of(&metric.labels);
+            // Runs nearly always list their metrics in one order, which spares a look-up.
+            let guess = series.get(next).is_some_and(|series| series.name == metric.name).then_some(next);
+            let at = guess.or_else(|| self.positions.get(&*metric.name).copied()).unwrap_or_else(|| {
+                let name = metric.name.into_owned();
+                self.positions.insert(name.clone(), series.len());
+                series.push(Series { name, parent: metric.parent, labels: metric.labels, points: Vec::new() });
+                series.len() - 1
+            });
+            let (value, resolution, unit, better) = (metric.value, metric.resolution, metric.unit, metric.better);
+            series[at].points.push(Point { value, resolution, run, coverage, unit, better, gated: metric.gated });
+            next = at + 1;
+        }
+        for (case, definition) in stored.definitions {
+            definitions.entry(case).or_insert(definition);
+        }
+        runs.push(Run {
+            id,
+            time: stored.time,
+            commit: stored.commit,
+            nightly: 0,
+            fingerprint: stored.fingerprint,
+            environment: stored.environment,
+            acceptances: stored.acceptances,
+            excluded,
+            metrics,
+            ci_run: stored.provenance.ci_run,
+        });
+    }
+
+    /// How many nightlies have been added so far.
+    pub fn nightlies(&self) -> usize {
+        let counted: Vec<&Run> = self.timeline.runs.iter().filter(|run| run.excluded.is_none()).collect();
+        counted.chunk_by(|a, b| a.shares_nightly(b)).count()
+    }
+
+    pub fn finish(self) -> Timeline {
+        let mut timeline = self.timeline;
+        let runs = &mut timeline.runs;
+        runs.reverse();
+        let (mut nightly, mut previous) = (0, None::<usize>);
+        for at in 0..runs.len() {
+            if runs[at].excluded.is_none() {
+                nightly += usize::from(previous.is_some_and(|previous| !runs[previous].shares_nightly(&runs[at])));
+                previous = Some(at);
+            }
+            runs[at].nightly = nightly;
+        }
+        for series in &mut timeline.series {
+            series.points.reverse();
+            series.points.iter_mut().for_each(|point| point.run = runs.len() as u32 - 1 - point.run);
+        }
+        timeline.series.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        timeline
+    }
+}

@@ -1,0 +1,46 @@
+//! Other people's text in Markdown, where it must stay text.
+
+use crate::system::text_safety::{inert, one_line};
+
+/// Longer than any name that a person would read, and short enough that one cannot fill a comment.
+const LONGEST: usize = 400;
+
+/// A code span that is safe inside a table. It also stops mentions and links.
+pub fn code(text: &str) -> String {
+    let text = shorten(&one_line(text)).replace('|', "\\|");
+    let fence = "`".repeat(longest_backtick_run(&text) + 1);
+    let padding = if fence.len() > 1 || text.is_empty() { " " } else { "" };
+    format!("{fence}{padding}{text}{padding}{fence}")
+}
+
+/// Running text. A zero-width space keeps GitHub from finding a mention, a reference or a link.
+pub fn prose(text: &str) -> String {
+    let mut escaped = String::new();
+    let text = shorten(&one_line(&text.replace('\n', " ")));
+    for character in text.replace("://", ":\u{200b}//").replace("www.", "www\u{200b}.").chars() {
+        match character {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '@' | '#' => escaped.extend([character, '\u{200b}']),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' => escaped.extend(['\\', character]),
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+/// A fenced block, for a child's output.
+pub fn block(text: &str) -> String {
+    let text = inert(text.trim_end());
+    let fence = "`".repeat((longest_backtick_run(&text) + 1).max(3));
+    format!("{fence}text\n{text}\n{fence}")
+}
+
+fn longest_backtick_run(text: &str) -> usize {
+    text.split(|character| character != '`').map(str::len).max().unwrap_or(0)
+}
+
+fn shorten(text: &str) -> String {
+    text.char_indices().nth(LONGEST).map_or_else(|| text.to_owned(), |(at, _)| format!("{}…", &text[..at]))
+}

@@ -1,0 +1,1 @@
+//! Rollups as text.

@@ -1,0 +1,73 @@
+//! What history expects of a metric, in a form that can travel to a machine without history.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Better, Environment, Fingerprint, Unit};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Expectation {
+    pub baseline: Option<f64>,
+    /// The value at or past which the metric is red. `None` when nothing gates it.
+    pub limit: Option<f64>,
+    pub threshold_pct: Option<f64>,
+    pub noise_pct: Option<f64>,
+    /// How many nightlies it rests on.
+    pub points: usize,
+    /// When the newest of them ran.
+    pub baseline_time: Option<Timestamp>,
+    /// Set when the limit is a budget's.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub budgeted: bool,
+    /// The newest values, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recent: Vec<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}
+
+/// The file that `expectations` writes.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Expectations {
+    pub schema: u32,
+    #[serde(flatten)]
+    pub origin: Origin,
+    pub metrics: Vec<Expected>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Expected {
+    #[serde(default)]
+    pub device: Option<String>,
+    pub name: String,
+    /// The `lines` form has neither unit nor direction, and takes the measured metric's.
+    #[serde(default)]
+    pub unit: Option<Unit>,
+    #[serde(default)]
+    pub better: Option<Better>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub expectation: Expectation,
+}
+
+/// What the runs behind a set of expectations were like.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    pub fingerprint: Option<Fingerprint>,
+    pub environment: Environment,
+    /// Each case's latest definition.
+    pub cases: BTreeMap<String, String>,
+    /// The last few nightlies, newest first.
+    pub nightlies: Vec<Nightly>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Nightly {
+    pub time: Timestamp,
+    pub commit: Option<String>,
+}

@@ -1,0 +1,140 @@
+//! The one function that turns a series into a baseline and a limit. Retry, `expectations`,
+//! `report`, `backtest` and the dashboard all come through [`expect`].
+
+use super::baseline;
+use super::past::Past;
+use super::thresholds::Rule;
+use crate::history::Point;
+use crate::results::{Better, Coverage, Expectation, Metric, Unit, stats};
+
+/// As many as a sparkline shows.
+const RECENT_POINTS: usize = 12;
+/// With fewer, the noise is a guess.
+pub const FEW_POINTS: usize = 3;
+
+/// What a limit depends on besides history, with the rule's overrides applied.
+#[derive(Clone, Copy, Debug)]
+pub struct Subject<'a> {
+    pub name: &'a str,
+    pub unit: Unit,
+    pub coverage: Coverage,
+    pub better: Better,
+    pub gated: bool,
+    /// No smaller absolute change is red.
+    pub min_change: f64,
+}
+
+impl<'a> Subject<'a> {
+    pub fn of_metric(metric: &'a Metric, rule: &Rule) -> Self {
+        let Metric { ref name, unit, better, gated, resolution, .. } = *metric;
+        Self { name, unit, coverage: Coverage::of(&metric.labels), better, gated, min_change: resolution }.under(rule)
+    }
+
+    pub fn of_point(name: &'a str, point: &Point, rule: &Rule) -> Self {
+        let Point { unit, better, gated, resolution, .. } = *point;
+        Self { name, unit, coverage: point.coverage, better, gated, min_change: resolution }.under(rule)
+    }
+
+    /// Why earlier points of the same name, in `unit`, are not comparable.
+    pub fn how_it_differs(&self, unit: Unit) -> String {
+        match unit == self.unit {
+            true => "its coverage changed".into(),
+            false => format!("its unit changed from {} to {}", unit.symbol(), self.unit.symbol()),
+        }
+    }
+
+    fn under(self, rule: &Rule) -> Self {
+        Self {
+            better: rule.better.unwrap_or(self.better),
+            gated: rule.gated.unwrap_or(self.gated),
+            min_change: rule.min_change.and_then(|amount| amount.in_unit(self.unit)).unwrap_or(self.min_change),
+            ..self
+        }
+    }
+}
+
+pub fn expect(subject: Subject, past: &Past, rule: &Rule) -> Expectation {
+    let points = past.series(subject.name, rule.former_name.as_deref(), subject.unit, subject.coverage);
+    let values: Vec<f64> = points.iter().map(|point| point.value).collect();
+    let mut expectation = from_values(subject, &values, rule);
+    expectation.baseline_time = points.last().map(|point| past.nightly_time(point));
+    if let Some(earlier) = past.points(subject.name).next_back().filter(|_| points.is_empty()) {
+        expectation.note = Some(subject.how_it_differs(earlier.unit));
+    }
+    expectation
+}
+
+/// [`expect`] for bare values, one a nightly, oldest first.
+pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation {
+    let recent = values[values.len().saturating_sub(RECENT_POINTS)..].to_vec();
+    let mut expectation = Expectation { points: values.len(), recent, ..Expectation::default() };
+    if let Some((baseline, noise)) = level(subject.better, values) {
+        (expectation.baseline, expectation.noise_pct) = (Some(baseline), Some(100.0 * noise));
+        if subject.gated && values.len() < rule.needs_history {
+            expectation.note = Some(format!("needs {} nightlies and has {}", rule.needs_history, values.len()));
+        } else if subject.gated {
+            let threshold_pct = rule.floor_pct.max(rule.k * 100.0 * noise);
+            // A zero has no percentages, so its noise is how far from zero the series strays.
+            let min_change =
+                if baseline == 0.0 { subject.min_change.max(rule.k * stray(values)) } else { subject.min_change };
+            let (limit, threshold_pct) = limit(subject.better, baseline, threshold_pct, min_change);
+            (expectation.limit, expectation.threshold_pct) = (Some(limit), Some(threshold_pct));
+            if values.len() < FEW_POINTS {
+                expectation.note = Some(format!(
+                    "only {} of history, so the threshold is wider",
+                    ["1 point", "2 points"][values.len() - 1]
+                ));
+            }
+        }
+    }
+    let budget = rule.budget.and_then(|amount| amount.in_unit(subject.unit)).filter(|_| subject.gated);
+    if let Some(budget) =
+        budget.filter(|&budget| expectation.limit.is_none_or(|limit| subject.better.is_worse(limit, budget)))
+    {
+        (expectation.limit, expectation.budgeted) = (Some(budget), true);
+    }
+    expectation
+}
+
+/// The value that is worse than `baseline` by both `threshold_pct` and `min_change`, and the
+/// percentage that this comes to.
+pub fn limit(better: Better, baseline: f64, threshold_pct: f64, min_change: f64) -> (f64, f64) {
+    let margin = baseline.abs() * threshold_pct / 100.0;
+    let (relative, absolute) = match better {
+        Better::Lower => (baseline + margin, baseline + min_change),
+        Better::Higher if baseline > 0.0 => (baseline / (1.0 + threshold_pct / 100.0), baseline - min_change),
+        Better::Higher => (baseline - margin, baseline - min_change),
+    };
+    let (limit, threshold_pct) = match better.is_worse(absolute, relative) {
+        true => (absolute, better.change_pct(baseline, absolute).unwrap_or(threshold_pct).max(threshold_pct)),
+        false => (relative, threshold_pct),
+    };
+    (limit.clamp(f64::MIN, f64::MAX), threshold_pct)
+}
+
+pub fn is_red(expectation: &Expectation, better: Better, value: f64) -> bool {
+    expectation.limit.is_some_and(|limit| !better.is_worse(limit, value)) && expectation.baseline != Some(value)
+}
+
+/// The baseline and the noise. A throughput is judged as the time that it implies, so the two agree.
+fn level(better: Better, values: &[f64]) -> Option<(f64, f64)> {
+    // Each of these is its own inverse.
+    let cost: fn(f64) -> f64 = match better {
+        Better::Lower => |value| value,
+        Better::Higher if values.iter().all(|&value| value >= f64::MIN_POSITIVE) => f64::recip,
+        Better::Higher => |value| 0.0 - value,
+    };
+    let costs: Vec<f64> = values.iter().copied().map(cost).collect();
+    let estimate = baseline::estimate(&costs)?;
+    // Inverting twice can change the last digit, and a value equal to its baseline is never red.
+    let measured = costs.iter().rposition(|&cost| cost == estimate.baseline).map(|at| values[at]);
+    Some((measured.unwrap_or_else(|| cost(estimate.baseline)), estimate.noise.min(1e6)))
+}
+
+fn stray(values: &[f64]) -> f64 {
+    let mut distances: Vec<f64> = values.iter().rev().take(RECENT_POINTS).map(|value| value.abs()).collect();
+    distances.sort_unstable_by(f64::total_cmp);
+    // The largest may be a lone spike.
+    distances.pop();
+    stats::quantile(&distances, 1.0).unwrap_or(0.0)
+}

@@ -1,0 +1,159 @@
+//! The outcome of judging, which every renderer shows and the exit code follows from.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::results::{Acceptance, Better, Broken, Paired, Unit};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub broken: Vec<BrokenCase>,
+    pub remarks: Vec<Remark>,
+    pub devices: Vec<Device>,
+    /// Worst first.
+    #[serde(rename = "metrics")]
+    pub rows: Vec<Row>,
+}
+
+/// In the order that reports list them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Regressed,
+    Accepted,
+    Inconclusive,
+    Missing,
+    Improved,
+    Unchanged,
+    New,
+    Ungated,
+}
+
+/// One metric on one device.
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    pub device: String,
+    pub name: String,
+    pub unit: Option<Unit>,
+    pub better: Option<Better>,
+    pub value: Option<f64>,
+    pub baseline: Option<f64>,
+    pub limit: Option<f64>,
+    pub threshold_pct: Option<f64>,
+    /// Positive when worse.
+    pub change_pct: Option<f64>,
+    pub attempts: usize,
+    pub verdict: Verdict,
+    pub remeasured: bool,
+    pub points: usize,
+    pub baseline_time: Option<Timestamp>,
+    pub baseline_age_days: Option<i64>,
+    pub stale: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paired: Option<Paired>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<Acceptance>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// History's newest values, oldest first.
+    #[serde(skip)]
+    pub recent: Vec<f64>,
+    #[serde(skip)]
+    pub parent: Option<String>,
+    #[serde(skip)]
+    pub labels: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct BrokenCase {
+    pub device: String,
+    #[serde(flatten)]
+    pub broken: Broken,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Device {
+    pub name: String,
+    pub commit: Option<String>,
+    pub base_commit: Option<String>,
+    /// The newest nightly that any of its metrics was judged against.
+    pub baseline_time: Option<Timestamp>,
+    pub baseline_age_days: Option<i64>,
+    /// Cases that history has and the manifest no longer does.
+    pub removed: Vec<String>,
+    /// Reasons by case.
+    pub skipped: BTreeMap<String, String>,
+}
+
+/// Something to say about a device's run as a whole.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Remark {
+    pub device: String,
+    pub weight: Weight,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Weight {
+    /// A green would not be honest.
+    Fails,
+    FailsStrict,
+    Informs,
+}
+
+/// The slowdown that a metric should be able to show to be worth gating.
+pub const VISIBLE_SLOWDOWN_PCT: f64 = 10.0;
+
+impl Row {
+    /// Whether anything, history, the base commit or a budget, was there to compare it with.
+    pub fn is_compared(&self) -> bool {
+        self.value.is_some() && (self.baseline.is_some() || self.limit.is_some())
+    }
+
+    pub fn is_too_noisy(&self) -> bool {
+        self.verdict == Verdict::Unchanged && self.threshold_pct.is_some_and(|pct| pct > VISIBLE_SLOWDOWN_PCT)
+    }
+}
+
+impl Report {
+    pub fn with(&self, verdict: Verdict) -> impl Iterator<Item = &Row> {
+        self.rows.iter().filter(move |row| row.verdict == verdict)
+    }
+
+    pub fn has(&self, verdict: Verdict) -> bool {
+        self.with(verdict).next().is_some()
+    }
+
+    pub fn compares_anything(&self) -> bool {
+        self.rows.iter().any(Row::is_compared)
+    }
+
+    /// Whether the absence of a regression would mean too little to pass.
+    pub fn falls_short(&self, strict: bool) -> bool {
+        let worst_allowed = if strict { Weight::Informs } else { Weight::FailsStrict };
+        let doubtful = |row: &Row| row.stale || matches!(row.verdict, Verdict::Missing | Verdict::Inconclusive);
+        !self.broken.is_empty()
+            || self.remarks.iter().any(|remark| remark.weight < worst_allowed)
+            || (strict && self.rows.iter().any(doubtful))
+    }
+
+    pub fn remark(&mut self, device: &str, weight: Weight, text: impl Into<String>) {
+        let remark = Remark { device: device.into(), weight, text: text.into() };
+        // Shards of one device tend to have the same thing to say.
+        if !self.remarks.contains(&remark) {
+            self.remarks.push(remark);
+        }
+    }
+
+    pub fn sort(&mut self) {
+        let severity = |row: &Row| {
+            let size = row.change_pct.map_or(if row.is_compared() { f64::MAX } else { 0.0 }, f64::abs);
+            if row.verdict == Verdict::Unchanged { row.change_pct.unwrap_or(0.0) } else { size }
+        };
+        self.rows.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(severity(b).total_cmp(&severity(a))));
+        self.remarks.sort_by_key(|remark| remark.weight);
+    }
+}

@@ -1,0 +1,157 @@
+//! thresholds.toml: the defaults, and rules that override them by metric and device.
+
+use std::path::Path;
+
+use anyhow::Result;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::baseline::{DEFAULT_FLOOR_PCT, DEFAULT_K};
+use crate::input::glob::Glob;
+use crate::input::percent::Percent;
+use crate::input::quantity::Quantity;
+use crate::input::toml_file;
+use crate::results::Better;
+
+/// Two missed weekly runs.
+const DEFAULT_MAX_AGE_DAYS: u32 = 14;
+/// What `needs_history = true` asks for.
+const ENOUGH_HISTORY: usize = 8;
+
+/// When a change counts as a regression.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Thresholds {
+    /// A metric is red when it is worse by max(floor, k × noise).
+    k: Option<Multiplier>,
+    /// The smallest change against history that is red, in percent.
+    floor: Option<Percent>,
+    /// The smallest change in a paired run that is red, in percent.
+    paired_floor: Option<Percent>,
+    /// A baseline older than this is called stale.
+    max_age_days: Option<u32>,
+    /// Later rules override earlier ones, setting by setting.
+    #[serde(default, rename = "rule")]
+    rules: Vec<RuleEntry>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RuleEntry {
+    /// A glob over metric names; all of them by default.
+    metric: Option<Glob>,
+    /// A glob over device names; all of them by default.
+    device: Option<Glob>,
+    k: Option<Multiplier>,
+    floor: Option<Percent>,
+    paired_floor: Option<Percent>,
+    max_age_days: Option<u32>,
+    /// A smaller absolute change is never red, as in "50 us".
+    min_change: Option<Quantity>,
+    /// An absolute limit, red with or without history, as in "2 GiB".
+    budget: Option<Quantity>,
+    /// False tracks the metric without ever turning it red.
+    gated: Option<bool>,
+    /// How many nightlies it needs before it is gated; true is 8.
+    needs_history: Option<NeedsHistory>,
+    /// Overrides the metric's own direction.
+    better: Option<Better>,
+    /// The name that its earlier history has. A `*` stands for what the `*` of `metric` matched.
+    former_name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "f64")]
+struct Multiplier(f64);
+
+impl TryFrom<f64> for Multiplier {
+    type Error = &'static str;
+
+    fn try_from(k: f64) -> Result<Self, Self::Error> {
+        if (0.0..=1e6).contains(&k) { Ok(Self(k)) } else { Err("k must be a number of 0 or more, such as 3.0") }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "needs_history is true, false or a number of nightlies")]
+enum NeedsHistory {
+    Enough(bool),
+    Points(usize),
+}
+
+/// Every setting for one metric on one device.
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub k: f64,
+    pub floor_pct: f64,
+    pub paired_floor_pct: Option<f64>,
+    pub max_age_days: u32,
+    pub min_change: Option<Quantity>,
+    pub budget: Option<Quantity>,
+    pub gated: Option<bool>,
+    pub needs_history: usize,
+    pub better: Option<Better>,
+    pub former_name: Option<String>,
+}
+
+impl Thresholds {
+    /// `path` is for messages only.
+    pub fn parse(path: &Path, text: &str) -> Result<Self> {
+        let thresholds: Self = toml_file::parse(path, text)?;
+        for entry in &thresholds.rules {
+            let Some(former) = &entry.former_name else { continue };
+            let stars = entry.metric.as_ref().map_or(1, |glob| glob.to_string().matches('*').count());
+            if stars > 1 || former.matches('*').count() != stars {
+                let message = "`metric` and `former_name` must both be plain names, or both have one `*`";
+                return Err(toml_file::error_at(path, text, text.rfind(former.as_str()).unwrap_or(0), message));
+            }
+        }
+        Ok(thresholds)
+    }
+
+    /// The same rules over other defaults.
+    pub fn with_defaults(&self, floor_pct: f64, k: f64) -> Self {
+        Self { floor: Some(Percent(floor_pct)), k: Some(Multiplier(k)), ..self.clone() }
+    }
+
+    pub fn rule(&self, device: &str, metric: &str) -> Rule {
+        let admits = |glob: &Option<Glob>, name| glob.as_ref().is_none_or(|glob| glob.matches(name));
+        let matching: Vec<&RuleEntry> = self
+            .rules
+            .iter()
+            .rev()
+            .filter(|entry| admits(&entry.device, device) && admits(&entry.metric, metric))
+            .collect();
+        let latest = || matching.iter();
+        Rule {
+            k: latest().find_map(|entry| entry.k).or(self.k).map_or(DEFAULT_K, |Multiplier(k)| k),
+            floor_pct: latest().find_map(|entry| entry.floor).or(self.floor).map_or(DEFAULT_FLOOR_PCT, |floor| floor.0),
+            paired_floor_pct: latest().find_map(|entry| entry.paired_floor).or(self.paired_floor).map(|floor| floor.0),
+            max_age_days: latest()
+                .find_map(|entry| entry.max_age_days)
+                .or(self.max_age_days)
+                .unwrap_or(DEFAULT_MAX_AGE_DAYS),
+            min_change: latest().find_map(|entry| entry.min_change),
+            budget: latest().find_map(|entry| entry.budget),
+            gated: latest().find_map(|entry| entry.gated),
+            needs_history: match latest().find_map(|entry| entry.needs_history) {
+                Some(NeedsHistory::Points(points)) => points,
+                Some(NeedsHistory::Enough(true)) => ENOUGH_HISTORY,
+                Some(NeedsHistory::Enough(false)) | None => 0,
+            },
+            better: latest().find_map(|entry| entry.better),
+            former_name: latest().find_map(|entry| entry.former_name_of(metric)),
+        }
+    }
+}
+
+impl RuleEntry {
+    fn former_name_of(&self, metric: &str) -> Option<String> {
+        let former = self.former_name.as_ref()?;
+        let pattern = self.metric.as_ref().map_or("*".into(), Glob::to_string);
+        Some(match pattern.split_once('*') {
+            Some((start, end)) => former.replacen('*', metric.strip_prefix(start)?.strip_suffix(end)?, 1),
+            None => former.clone(),
+        })
+    }
+}
