@@ -1,12 +1,44 @@
-//! `clocks`.
+//! `clocks restore`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use serde_json::json;
 
 use super::Exit;
+use crate::clocks::{self, Recovered};
+use crate::results::SCHEMA;
+use crate::system::console;
 
+const EXAMPLE: &str = "Example:\n  sudo -E bench-gate clocks restore";
+
+/// Put back the clocks that a killed run left pinned
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLE)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+}
 
-pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Undo what the journal lists, and remove it
+    #[command(after_help = EXAMPLE)]
+    Restore {
+        /// Print one JSON document
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+pub fn execute(Args { action: Action::Restore { json } }: Args) -> Result<Exit> {
+    let recovered = clocks::restore()?;
+    if json {
+        console::json(&json!({"schema": SCHEMA, "outcome": recovered}))?;
+        return Ok(Exit::Pass);
+    }
+    console::out(match recovered {
+        Recovered::Nothing => "nothing to restore",
+        Recovered::Restored => "restored the clocks",
+        Recovered::Outdated => "nothing to restore: the journal was from before the last boot, which reset the clocks",
+    });
+    Ok(Exit::Pass)
 }

@@ -1,12 +1,14 @@
-//! `watchdog`.
+//! `watchdog`, which `run` starts.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::Exit;
+use crate::clocks::watchdog;
 
+/// Restore the clocks when the run that started this process dies
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+    watchdog::keep_watch().map(|()| Exit::Pass)
 }

@@ -1,9 +1,19 @@
-//! The guard round a run.
+//! The guard round a run. Pinning is best effort; putting back is not.
 
-use anyhow::Result;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::manifest::clocks::ClockSettings;
+use anyhow::{Result, anyhow};
+
+use super::cpu::Cpu;
+use super::gpu::{Gpu, GpuLocks};
+use super::machine::{self, Machine};
+use super::pins::Pins;
+use super::recovery::{Pinner, Recovered, pinner, recover};
+use super::turn::Turn;
+use super::watch::GpuWatch;
+use crate::manifest::clocks::{ClockSettings, GpuClock, GpuRate};
 use crate::results::{Clocks, Outcome};
+use crate::system::{console, interrupt};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -14,30 +24,195 @@ pub struct Request<'a> {
     pub gpu_uuid: Option<&'a str>,
 }
 
+/// Restores the clocks when released or dropped, and on a signal.
 #[derive(Default)]
 pub struct Guard {
-    pinned: Clocks,
-    unpinned: Vec<String>,
+    found: Found,
+    /// Taken by whichever comes first, the signal's thread or ours.
+    pins: Arc<Mutex<Option<Pins>>>,
+    _on_signal: Option<interrupt::Cleanup>,
+}
+
+/// What pinning came to.
+#[derive(Default)]
+struct Found {
+    clocks: Clocks,
+    cpu_refusal: Option<String>,
+    gpu_refusal: Option<String>,
+    watch: Option<GpuWatch>,
 }
 
 impl Guard {
-    pub fn acquire(_: Request) -> Result<Self> {
+    /// Fails only if another run holds the machine too long, or a dead one's clocks cannot be restored.
+    pub fn acquire(request: Request) -> Result<Self> {
+        let machine = Machine::from_env();
+        if !request.off && !machine::is_switched_off()? {
+            return Self::on(machine, request);
+        }
+        match pinner(&machine) {
+            Pinner::Nobody => {}
+            Pinner::LiveRun => console::warn("another bench-gate run has pinned the clocks and is measuring now"),
+            Pinner::DeadRun => console::warn("a killed run left the clocks pinned; run `bench-gate clocks restore`"),
+        }
         Ok(Self::default())
     }
 
+    fn on(machine: Machine, request: Request) -> Result<Self> {
+        let turn = Turn::wait(&machine, request.settings.wait())?;
+        if let Ok(folder) = &turn.state
+            && recover(&machine, folder)? == Recovered::Restored
+        {
+            console::note("restored the clocks that an earlier run left pinned");
+        }
+        let pins = Arc::new(Mutex::new(Some(Pins::new(machine, turn))));
+        let shared = Arc::clone(&pins);
+        let on_signal = interrupt::on_signal(move || undo_or_complain(&shared))?;
+        let mut guard = Self { found: Found::default(), pins, _on_signal: Some(on_signal) };
+        // A signal waits on this mutex, so it cannot restore between two changes.
+        guard.found = lock(&guard.pins).as_mut().map(|pins| pin(pins, request)).unwrap_or_default();
+        interrupt::yield_to_signal();
+        guard.unpinned().iter().for_each(console::warn);
+        Ok(guard)
+    }
+
     pub fn pinned(&self) -> Clocks {
-        self.pinned.clone()
+        self.found.clocks.clone()
     }
 
+    /// Each clock that was asked for and is not pinned, with the cause and the remedy.
     pub fn unpinned(&self) -> Vec<String> {
-        self.unpinned.clone()
+        let explain = |clocks: &str, why: &String, setting: &str| {
+            format!("the {clocks} not pinned: {why}. To run unpinned on purpose, {setting}pass --clocks off")
+        };
+        match (&self.found.cpu_refusal, &self.found.gpu_refusal) {
+            (Some(cpu), Some(gpu)) if cpu == gpu => vec![explain("CPU and GPU clocks are", cpu, "")],
+            (cpu, gpu) => {
+                let cpu = cpu.iter().map(|why| explain("CPU clock is", why, "set `cpu = \"off\"` under [clocks] or "));
+                let gpu = gpu.iter().map(|why| explain("GPU clock is", why, "set `gpu = \"off\"` under [clocks] or "));
+                cpu.chain(gpu).collect()
+            }
+        }
     }
 
+    /// Makes an attempt at a command case, watching the GPU if its clock was asked for.
     pub fn watch_command(&self, mut attempt: impl FnMut() -> Outcome) -> Outcome {
-        attempt()
+        match &self.found.watch {
+            Some(watch) => watch.undisturbed(attempt),
+            None => attempt(),
+        }
     }
 
+    /// Unlike a drop, this can report a failure to restore.
     pub fn release(self) -> Result<()> {
-        Ok(())
+        undo(&self.pins)
+    }
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        undo_or_complain(&self.pins);
+    }
+}
+
+fn pin(pins: &mut Pins, request: Request) -> Found {
+    let mut found = Found::default();
+    let sysfs = pins.machine.sysfs.clone();
+    let cpu = request.settings.pins_cpu().then(|| Cpu::survey(&sysfs));
+    let cpu = cpu.and_then(|survey| noting(survey, &mut found.cpu_refusal));
+    let setting = request.settings.gpu(request.has_kernels);
+    let gpu = (setting != GpuClock::Off).then(|| Gpu::find(request.gpu_uuid));
+    let mut gpu = gpu.and_then(|search| noting(search, &mut found.gpu_refusal));
+
+    let originals = cpu.as_ref().map(|cpu| cpu.originals.clone()).unwrap_or_default();
+    let to_lock = gpu.as_ref().filter(|_| setting != GpuClock::Verify);
+    let locks = to_lock.and_then(|gpu| noting(gpu.possible_locks(), &mut found.gpu_refusal));
+    let promise = if originals.is_empty() && locks.is_none() { Ok(()) } else { pins.promise(originals, locks.clone()) };
+    let promised = || promise.as_ref().copied().map_err(|error| anyhow!("{error:#}"));
+
+    if let Some(cpu) = &cpu {
+        if !cpu.originals.is_empty() {
+            noting(promised().and_then(|()| pin_cpu(cpu, pins)), &mut found.cpu_refusal);
+        }
+        found.clocks.cpu = cpu.pinned();
+    }
+    let rates = match (&mut gpu, setting, locks) {
+        (Some(gpu), GpuClock::Lock(rate), Some(locks)) => {
+            Some(promised().and_then(|()| lock_gpu(gpu, rate, locks, pins)))
+        }
+        (Some(gpu), GpuClock::Verify, _) => Some(gpu.verify().map(|mhz| (mhz, None))),
+        _ => None,
+    };
+    if let Some((graphics, memory)) = rates.and_then(|rates| noting(rates, &mut found.gpu_refusal)) {
+        (found.clocks.gpu_mhz, found.clocks.gpu_memory_mhz) = (Some(graphics), memory);
+    }
+    found.watch = gpu.map(|gpu| GpuWatch::of(gpu.device, found.clocks.gpu_mhz));
+    found
+}
+
+fn pin_cpu(cpu: &Cpu, pins: &mut Pins) -> Result<()> {
+    let outcome = cpu.pin();
+    if cpu.is_as_found() {
+        pins.narrow(|journal| journal.cpu.clear());
+    }
+    outcome
+}
+
+/// The graphics and memory rates.
+fn lock_gpu(gpu: &mut Gpu, rate: GpuRate, mut locks: GpuLocks, pins: &mut Pins) -> Result<(u32, Option<u32>)> {
+    let graphics = gpu.lock_graphics(rate, &mut locks);
+    let memory = graphics.is_ok().then(|| gpu.lock_memory()).flatten();
+    // A lock at a rate that is not known must not pass for unpinned.
+    let locks = locks.with_memory(memory.is_some()).filter(|locks| graphics.is_ok() || locks.reset().is_err());
+    pins.narrow(|journal| journal.gpu = locks);
+    Ok((graphics?, memory))
+}
+
+fn noting<T>(outcome: Result<T>, refusal: &mut Option<String>) -> Option<T> {
+    outcome.map_err(|error| *refusal = Some(format!("{error:#}"))).ok()
+}
+
+fn undo(pins: &Mutex<Option<Pins>>) -> Result<()> {
+    // Held throughout, so that a signal does not end the process in the middle.
+    let mut held = lock(pins);
+    held.take().map_or(Ok(()), Pins::undo)
+}
+
+fn undo_or_complain(pins: &Mutex<Option<Pins>>) {
+    if let Err(error) = undo(pins) {
+        console::note(format_args!("error: {error:#}"));
+    }
+}
+
+fn lock(pins: &Mutex<Option<Pins>>) -> MutexGuard<'_, Option<Pins>> {
+    pins.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::{fs, panic};
+
+    use super::super::knob::Knob;
+    use super::*;
+
+    /// No input makes the binary panic, so this one way of dying is tested from inside.
+    #[test]
+    fn a_panic_restores_the_clocks_without_the_watchdog() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (sysfs, state) = (scratch.path().join("sys"), scratch.path().join("state"));
+        let governor = Knob::Governor(0).path(&sysfs);
+        fs::create_dir_all(governor.parent().unwrap()).unwrap();
+        fs::write(&governor, "powersave\n").unwrap();
+        let machine = Machine { sysfs, state: state.clone(), public_lock: None, program: "true".into() };
+
+        let payload = panic::catch_unwind(|| {
+            let request =
+                Request { settings: &ClockSettings::default(), off: false, has_kernels: false, gpu_uuid: None };
+            let _guard = Guard::on(machine, request).unwrap();
+            panic::resume_unwind(Box::new(fs::read_to_string(&governor).unwrap()));
+        });
+
+        assert_eq!(payload.unwrap_err().downcast_ref::<String>().unwrap(), "performance\n");
+        assert_eq!(fs::read_to_string(&governor).unwrap(), "powersave\n");
+        assert_eq!(fs::read_dir(state).unwrap().count(), 0);
     }
 }

@@ -1,9 +1,28 @@
 //! Pins GPU and CPU clocks for a run, and puts them back however it ends.
+//!
+//! `guard` takes its `turn` on the machine, writes a `journal` in the `state` folder, starts the
+//! `watchdog`, and only then changes the `cpu` and the `gpu`.
 
+mod cpu;
+mod diagnosis;
+mod gpu;
 mod guard;
+mod journal;
+mod knob;
+mod machine;
 mod nvml;
+mod pins;
+mod recovery;
+mod state;
+mod turn;
 mod watch;
+pub mod watchdog;
 
+pub use diagnosis::{Diagnosis, diagnose};
 pub use guard::{Guard, Request};
 pub use nvml::gpu_memory_used;
+pub use recovery::{Recovered, restore};
 pub use watch::GpuWatch;
+
+/// One wording for every refusal, so that a run says it once for both clocks.
+const NEEDS_ROOT: &str = "that takes root (in a container, a privileged one); run under `sudo -E`";

@@ -1,0 +1,146 @@
+//! Pinning the CPU through Linux's cpufreq: the performance governor, and no boost, on every policy.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use rustix::fs::{Access, access};
+
+use super::NEEDS_ROOT;
+use super::knob::{CPU_FOLDER, Knob, Word, policy_file};
+
+/// The CPU as it was found.
+pub struct Cpu<'a> {
+    sysfs: &'a Path,
+    governors: Vec<Knob>,
+    boosts: Vec<Knob>,
+    /// An operator's limit below the base rate. Read first: turning boost off moves the same files.
+    cap_mhz: Option<u64>,
+    /// What pinning would disturb, with its present value. Empty when it is pinned already.
+    pub originals: Vec<(Knob, Word)>,
+}
+
+impl<'a> Cpu<'a> {
+    pub fn survey(sysfs: &'a Path) -> Result<Self> {
+        let policies = online_policies(sysfs);
+        if policies.is_empty() {
+            ensure!(cfg!(target_os = "linux"), "only Linux lets a program pin it");
+            bail!("this machine has no cpufreq, as is usual in a virtual machine; measure on bare metal");
+        }
+        let governors: Vec<Knob> = policies.iter().copied().map(Knob::Governor).collect();
+        let boosts = [Knob::NoTurbo, Knob::Boost].into_iter().chain(policies.iter().copied().map(Knob::PolicyBoost));
+        let boosts: Vec<Knob> = boosts.filter(|knob| knob.path(sysfs).exists()).collect();
+
+        let mut originals = Vec::new();
+        for &knob in boosts.iter().chain(&governors) {
+            let value =
+                knob.read(sysfs).map_err(|error| anyhow!("cannot read {}: {error}", knob.path(sysfs).display()))?;
+            originals.push((knob, value));
+        }
+        if boosts.iter().all(|knob| knob.is_pinned(sysfs)) {
+            originals.retain(|(knob, _)| !boosts.contains(knob));
+        }
+        for policy in policies.iter().copied() {
+            if Knob::Governor(policy).is_pinned(sysfs) {
+                originals.retain(|(knob, _)| *knob != Knob::Governor(policy));
+            } else {
+                let dependents = [Knob::EnergyPreference(policy), Knob::SetSpeed(policy)];
+                originals.extend(dependents.into_iter().filter_map(|knob| Some((knob, knob.read(sysfs).ok()?))));
+            }
+        }
+        originals.sort_by_key(|(knob, _)| *knob);
+        let cap_mhz = policies.iter().filter_map(|&policy| cap_khz(sysfs, policy)).min().map(|khz| khz / 1000);
+        Ok(Self { sysfs, governors, boosts, cap_mhz, originals })
+    }
+
+    /// Pins all that it can, and reports the first refusal.
+    pub fn pin(&self) -> Result<()> {
+        let outcomes = self.changes().map(|(knob, value)| {
+            self.check_offered(knob)?;
+            knob.set(self.sysfs, &value).map_err(|error| self.refusal(knob, &error))?;
+            ensure!(
+                knob.is_pinned(self.sysfs),
+                "{} was changed back; stop what manages it, such as tuned",
+                knob.path(self.sysfs).display()
+            );
+            Ok(())
+        });
+        outcomes.fold(Ok(()), Result::and)
+    }
+
+    pub fn is_as_found(&self) -> bool {
+        self.originals.iter().all(|(knob, value)| knob.holds(self.sysfs, value))
+    }
+
+    /// What [`Cpu::pin`] would meet, without changing anything.
+    pub fn check_pinnable(&self) -> Result<()> {
+        self.changes().try_for_each(|(knob, _)| {
+            self.check_offered(knob)?;
+            access(knob.path(self.sysfs), Access::WRITE_OK).map_err(|error| self.refusal(knob, &error.into()))
+        })
+    }
+
+    /// The state that the files show now, for the fingerprint. `None` when none of it is pinned.
+    pub fn pinned(&self) -> Option<String> {
+        let count = |knobs: &[Knob]| knobs.iter().filter(|knob| knob.is_pinned(self.sysfs)).count();
+        let (fixed, policies) = (count(&self.governors), self.governors.len());
+        let boost_off = count(&self.boosts) == self.boosts.len();
+        if fixed == 0 && (self.boosts.is_empty() || !boost_off) {
+            return None;
+        }
+        let mut parts = vec![if fixed == policies {
+            "performance".into()
+        } else {
+            format!("performance on {fixed} of {policies} policies")
+        }];
+        if !self.boosts.is_empty() {
+            parts.push(if boost_off { "boost off" } else { "boost on" }.into());
+        }
+        parts.extend(self.cap_mhz.map(|mhz| format!("capped at {mhz} MHz")));
+        Some(parts.join(", "))
+    }
+
+    fn changes(&self) -> impl Iterator<Item = (Knob, Word)> {
+        let targets = self.originals.iter().filter_map(|(knob, _)| Some((*knob, knob.pinned_value()?)));
+        targets.filter(|(knob, _)| !knob.is_pinned(self.sysfs))
+    }
+
+    fn check_offered(&self, knob: Knob) -> Result<()> {
+        if let Knob::Governor(policy) = knob
+            && let Ok(offered) = fs::read_to_string(policy_file(self.sysfs, policy, "scaling_available_governors"))
+        {
+            ensure!(
+                offered.split_whitespace().any(|governor| governor == "performance"),
+                "policy{policy} has no performance governor; try `modprobe cpufreq_performance`"
+            );
+        }
+        Ok(())
+    }
+
+    fn refusal(&self, knob: Knob, error: &io::Error) -> anyhow::Error {
+        // EPERM has the same kind as EACCES, but comes from the driver, which refuses root too.
+        if error.raw_os_error() == Some(libc::EACCES) || error.kind() == ErrorKind::ReadOnlyFilesystem {
+            return anyhow!(NEEDS_ROOT);
+        }
+        anyhow!("cannot write {}: {error}; check the firmware's power settings", knob.path(self.sysfs).display())
+    }
+}
+
+/// A policy whose CPUs are all offline keeps its folder, and answers EBUSY.
+fn online_policies(sysfs: &Path) -> Vec<u32> {
+    let entries = fs::read_dir(sysfs.join(CPU_FOLDER).join("cpufreq")).into_iter().flatten().flatten();
+    let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.strip_prefix("policy")?.parse().ok());
+    let is_absent = |error: io::Error| matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::NotFound);
+    numbers.filter(|&policy| !Knob::Governor(policy).read(sysfs).is_err_and(is_absent)).collect()
+}
+
+fn cap_khz(sysfs: &Path, policy: u32) -> Option<u64> {
+    let highest = |name| {
+        let rates = fs::read_to_string(policy_file(sysfs, policy, name)).ok()?;
+        rates.split_whitespace().filter_map(|khz| khz.parse::<u64>().ok()).max()
+    };
+    let uncapped =
+        ["base_frequency", "scaling_available_frequencies", "cpuinfo_max_freq"].into_iter().find_map(highest)?;
+    highest("scaling_max_freq").filter(|&limit| limit < uncapped)
+}

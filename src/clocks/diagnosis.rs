@@ -1,0 +1,68 @@
+//! What a run could pin here, found without changing anything.
+
+use anyhow::{Result, bail, ensure};
+use rustix::fs::{Access, access};
+
+use super::NEEDS_ROOT;
+use super::cpu::Cpu;
+use super::gpu::Gpu;
+use super::machine::{Machine, is_switched_off};
+use super::pins::no_journal;
+use super::recovery::{Pinner, pinner};
+use super::state::{IfMissing, StateFolder, effective_uid};
+use super::watch::GpuWatch;
+
+/// Each is what was found, or what is wrong and how to fix it.
+pub struct Diagnosis {
+    pub journal: Result<String>,
+    pub cpu: Result<String>,
+    pub gpu: Result<String>,
+    /// `None` without a GPU to look at.
+    pub gpu_load: Option<Result<String>>,
+}
+
+pub fn diagnose(gpu_uuid: Option<&str>) -> Diagnosis {
+    let machine = Machine::from_env();
+    let gpu_load = Gpu::find(gpu_uuid).ok().map(|gpu| {
+        let watch = GpuWatch::of(gpu.device, None);
+        match watch.slowdown().or_else(|| watch.other_processes()) {
+            Some(disturbance) => bail!(disturbance),
+            None => Ok("not throttled, and no process is computing on it".into()),
+        }
+    });
+    Diagnosis { journal: journal(&machine), cpu: cpu(&machine), gpu: gpu(gpu_uuid), gpu_load }
+}
+
+fn journal(machine: &Machine) -> Result<String> {
+    match pinner(machine) {
+        Pinner::LiveRun => return Ok("a run has the clocks pinned now, and another would wait for it".into()),
+        Pinner::DeadRun => bail!("a killed run left the clocks pinned; run `sudo -E bench-gate clocks restore`"),
+        Pinner::Nobody => {}
+    }
+    ensure!(!is_switched_off()?, "BENCH_GATE_CLOCKS=off, so nothing will be pinned; unset it");
+    let nearest = machine.state.ancestors().find(|folder| folder.exists()).unwrap_or(".".as_ref());
+    let usable = StateFolder::open(nearest, IfMissing::Fail).and_then(|_| Ok(access(nearest, Access::WRITE_OK)?));
+    usable.map_err(|error| no_journal(machine, &error).context("nothing can be pinned"))?;
+    Ok(format!("nothing is left pinned; the journal goes in {}", machine.state.display()))
+}
+
+fn cpu(machine: &Machine) -> Result<String> {
+    let cpu = Cpu::survey(&machine.sysfs).and_then(|cpu| cpu.check_pinnable().map(|()| cpu));
+    let cpu = cpu.map_err(|error| error.context("cannot be pinned"))?;
+    Ok(match cpu.pinned().filter(|_| cpu.originals.is_empty()) {
+        Some(state) => format!("pinned already: {state}"),
+        None => "can be pinned".into(),
+    })
+}
+
+/// The only sure test is to lock and reset, which would destroy an operator's own lock.
+fn gpu(uuid: Option<&str>) -> Result<String> {
+    let check = || {
+        let gpu = Gpu::find(uuid)?;
+        gpu.possible_locks()?;
+        let max = gpu.max_mhz()?;
+        ensure!(effective_uid() == 0, "{NEEDS_ROOT}, or have an operator lock it and set `gpu = \"verify\"`");
+        Ok(format!("up to {max} MHz; root can lock it on Volta or newer (not tried, since a lock cannot be read back)"))
+    };
+    check().map_err(|error: anyhow::Error| error.context("cannot be pinned"))
+}

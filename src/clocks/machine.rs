@@ -1,0 +1,40 @@
+//! Where the guard finds this machine's settings and keeps its own.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+pub struct Machine {
+    pub sysfs: PathBuf,
+    /// Holds the journal.
+    pub state: PathBuf,
+    /// For runs that cannot create the default `state`, and must take turns all the same.
+    pub public_lock: Option<PathBuf>,
+    /// What to start as the watchdog.
+    pub program: PathBuf,
+}
+
+impl Machine {
+    pub fn from_env() -> Self {
+        let path = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let state = path("BENCH_GATE_STATE");
+        Self {
+            sysfs: path("BENCH_GATE_SYSFS").unwrap_or("/sys".into()),
+            public_lock: state.is_none().then(|| "/tmp/bench-gate.lock".into()),
+            state: state.unwrap_or("/run/bench-gate".into()),
+            // Still this build if the file has been replaced, and never another's.
+            program: "/proc/self/exe".into(),
+        }
+    }
+}
+
+/// Any other value is refused: someone who wrote `0` or `no` does not expect clocks to change.
+pub fn is_switched_off() -> Result<bool> {
+    let value = env::var_os("BENCH_GATE_CLOCKS").unwrap_or_default();
+    match value.to_string_lossy().trim().to_lowercase().as_str() {
+        "off" => Ok(true),
+        "" | "on" => Ok(false),
+        _ => bail!("BENCH_GATE_CLOCKS is `{}`; set it to `off` or `on`, or unset it", value.display()),
+    }
+}

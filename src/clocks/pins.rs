@@ -1,0 +1,61 @@
+//! Changing clocks, always in this order: the journal, the watchdog, and only then the change.
+
+use std::io::{self, ErrorKind};
+
+use anyhow::{Result, anyhow};
+
+use super::NEEDS_ROOT;
+use super::gpu::GpuLocks;
+use super::journal::Journal;
+use super::knob::{Knob, Word};
+use super::machine::Machine;
+use super::recovery::not_restored;
+use super::turn::Turn;
+use super::watchdog::Watchdog;
+
+/// A run's hold on the machine, and the promise to undo what it changes there.
+pub struct Pins {
+    pub machine: Machine,
+    /// Dropped before `turn`, since the watchdog shares its lock.
+    promise: Option<(Journal, Watchdog)>,
+    turn: Turn,
+}
+
+impl Pins {
+    pub fn new(machine: Machine, turn: Turn) -> Self {
+        Self { machine, promise: None, turn }
+    }
+
+    /// Nothing may be changed unless this succeeds.
+    pub fn promise(&mut self, cpu: Vec<(Knob, Word)>, gpu: Option<GpuLocks>) -> Result<()> {
+        let folder = self.turn.state.as_ref().map_err(|error| no_journal(&self.machine, error))?;
+        let journal = Journal::new(&self.machine.sysfs, cpu, gpu)?;
+        journal.write(folder).map_err(|error| no_journal(&self.machine, &error))?;
+        let watchdog = Watchdog::start(&self.machine, folder).inspect_err(|_| drop(folder.remove_journal()))?;
+        self.promise = Some((journal, watchdog));
+        Ok(())
+    }
+
+    /// Strikes out changes that were refused. Undoing one would fail, or undo someone else's.
+    pub fn narrow(&mut self, strike_out: impl FnOnce(&mut Journal)) {
+        if let (Some((journal, _)), Ok(folder)) = (&mut self.promise, &self.turn.state) {
+            strike_out(journal);
+            // If this fails the wider journal stays, which errs on the safe side.
+            let _ = journal.write(folder);
+        }
+    }
+
+    /// From memory, so that it works even if the journal was deleted.
+    pub fn undo(self) -> Result<()> {
+        let (Some((journal, _)), Ok(folder)) = (&self.promise, &self.turn.state) else { return Ok(()) };
+        journal.undo(&self.machine.sysfs, folder).map_err(|error| not_restored(&self.machine, &error))
+    }
+}
+
+pub fn no_journal(machine: &Machine, error: &io::Error) -> anyhow::Error {
+    let remedy = match error.kind() {
+        ErrorKind::PermissionDenied => NEEDS_ROOT,
+        _ => "set BENCH_GATE_STATE to a local folder that every run on this machine uses",
+    };
+    anyhow!("the journal that undoes it cannot be kept in {} ({error}); {remedy}", machine.state.display())
+}

@@ -1,0 +1,120 @@
+//! Locking, verifying and watching the GPU, round a command case.
+
+use serde_json::{Value, json};
+
+use super::rig::{RUN, Rig};
+use crate::support::fake_nvml::{GPU_IS_LOST, NO_PERMISSION, NOT_SUPPORTED};
+use crate::support::fake_sysfs::FakeSysfs;
+use crate::support::finish;
+
+fn rig(gpu: &str) -> Rig {
+    Rig::new(FakeSysfs::without_cpufreq, &format!("cpu = 'off'\ngpu = {gpu}"))
+}
+
+fn stored_rates(rig: &Rig) -> Value {
+    json!([rig.stored_clocks()["gpu_mhz"], rig.stored_clocks()["gpu_memory_mhz"]])
+}
+
+#[test]
+fn the_rate_that_was_really_locked_is_stored() {
+    for (setting, mhz) in [("'base'", 1350), ("'max'", 1980), ("1000", 990)] {
+        let rig = rig(setting);
+        let mut run = rig.start_held();
+        assert_eq!(rig.nvml.locks(), [Some(mhz), Some(2619)]);
+        rig.let_go();
+        assert!(run.wait().success(), "{}", run.stderr());
+        assert_eq!(stored_rates(&rig), json!([mhz, 2619]));
+        rig.assert_as_found();
+    }
+}
+
+#[test]
+fn an_idle_clock_is_not_taken_for_the_base_rate() {
+    let rig = rig("'base'");
+    rig.nvml.set("clock", 210);
+    rig.nvml.set("reasons", "0x1");
+    rig.gate(RUN).exits(0);
+    assert_eq!(stored_rates(&rig), json!([1410, 2619]));
+
+    rig.nvml.set("nvmlDeviceGetDefaultApplicationsClock", NOT_SUPPORTED);
+    let mut run = rig.start_held();
+    assert_eq!(rig.nvml.locks(), [None, None], "a lock at an unknown rate is given up");
+    rig.let_go();
+    assert!(run.wait().success() && run.stderr().contains("set `gpu` to a rate in MHz"));
+    rig.assert_as_found();
+}
+
+#[test]
+fn a_refused_memory_lock_is_neither_a_fault_nor_reset() {
+    let rig = rig("1500");
+    rig.nvml.set("nvmlDeviceSetMemoryLockedClocks", NOT_SUPPORTED);
+    rig.gate(RUN).exits(0).never_says("not pinned");
+    assert_eq!(stored_rates(&rig), json!([1500, null]));
+    assert!(!rig.nvml.calls().contains("ResetMemory"));
+    rig.assert_as_found();
+}
+
+#[test]
+fn a_gpu_that_cannot_be_locked_is_measured_unpinned_and_never_reset() {
+    let refusals = [
+        ("1500", "nvmlDeviceSetGpuLockedClocks", NO_PERMISSION, "sudo"),
+        ("'base'", "nvmlDeviceSetGpuLockedClocks", NOT_SUPPORTED, "Volta or newer"),
+        ("'base'", "nvmlInit_v2", GPU_IS_LOST, "NVML does not start"),
+        ("'base'", "mig", "", "MIG instance"),
+        ("2500", "single", "", "set `gpu` to 1980 or less"),
+    ];
+    for (setting, file, content, remedy) in refusals {
+        let rig = rig(setting);
+        rig.nvml.set(file, content);
+        rig.gate(RUN).exits(0).says("the GPU clock is not pinned").says(remedy);
+        assert_eq!(stored_rates(&rig), json!([null, null]));
+        assert!(!rig.nvml.calls().contains("Reset"), "{remedy}");
+        rig.assert_as_found();
+    }
+}
+
+#[test]
+fn a_gpu_that_cuda_hides_is_not_touched() {
+    let rig = rig("1500");
+    finish(rig.command(RUN).env("CUDA_VISIBLE_DEVICES", "")).exits(0).says("CUDA finds no GPU");
+    assert_eq!(rig.nvml.calls(), "");
+}
+
+#[test]
+fn verify_stores_an_operators_lock_and_leaves_it_alone() {
+    let rig = rig("'verify'");
+    rig.gate(RUN).exits(0).says("nvidia-smi --lock-gpu-clocks");
+    assert_eq!(stored_rates(&rig), json!([null, null]));
+
+    rig.nvml.set("graphics_lock", 1200);
+    rig.gate(RUN).exits(0).never_says("not pinned");
+    assert_eq!(stored_rates(&rig), json!([1200, null]));
+    assert_eq!((rig.nvml.locks(), rig.nvml.calls()), ([Some(1200), None], String::new()));
+}
+
+#[test]
+fn a_disturbance_that_lasts_makes_the_case_inconclusive_after_three_tries() {
+    let disturbances = [
+        ("reasons", "0x40", "throttled (hardware thermal slowdown)"),
+        ("clock", "1200", "ran at 1200 MHz, not at the pinned 1500 MHz"),
+        ("others", "4242", "pid 4242"),
+    ];
+    for (file, content, reason) in disturbances {
+        let rig = rig("1500");
+        rig.nvml.set(file, content);
+        let ran = rig.gate(&format!("{RUN} --json")).exits(3).says(reason);
+        assert_eq!(ran.metric("work/time")["verdict"], "inconclusive");
+        assert_eq!(rig.attempts(), 3);
+    }
+}
+
+#[test]
+fn a_disturbance_that_passes_costs_only_that_attempt() {
+    let rig = rig("1500");
+    rig.nvml.set("others", 4242);
+    let mut run = rig.start_held();
+    rig.nvml.unset("others");
+    rig.let_go();
+    assert!(run.wait().success() && run.stderr().contains("discarding an attempt"), "{}", run.stderr());
+    assert_eq!((rig.attempts(), &rig.results()["metrics"][0]["inconclusive"]), (2, &Value::Null));
+}

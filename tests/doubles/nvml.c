@@ -1,0 +1,247 @@
+/* A double of libnvidia-ml.so.1 for tests, which the loader's path alone selects.
+ *
+ * It needs no header of NVIDIA's. Where one is at hand, `-DCHECK_AGAINST_HEADER` compiles the same
+ * definitions against nvml.h, so that a wrong signature or constant is an error.
+ *
+ * It has two GPUs. Index 1 has the UUID of the libcuda double's; index 0 catches a match by index.
+ * Locks outlive a process, as real ones do, in the folder that FAKE_NVML names. Files there script it:
+ *
+ *   graphics_lock, memory_lock   the locked rate; the double writes and removes them
+ *   calls                        every change asked for, a line each
+ *   clock      the real clock in MHz, whatever is locked
+ *   reasons    throttle reasons; of several, each query takes the next and the last one stays
+ *   others     the ids of other processes on the GPU
+ *   used       bytes of memory in use
+ *   single     if present, there is only the GPU of index 1, at index 0
+ *   mig        if present, that GPU is a MIG instance
+ *   FUNCTION   an error code for the function of that name to return
+ */
+#define _GNU_SOURCE
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#ifdef CHECK_AGAINST_HEADER
+#include <nvml.h>
+#define CONSTANT(name, value) _Static_assert((name) == (value), #name)
+#else
+#define CONSTANT(name, value) static const unsigned name = (value)
+typedef unsigned nvmlReturn_t, nvmlClockType_t;
+typedef struct nvmlDevice_st *nvmlDevice_t;
+typedef struct {
+    unsigned pid;
+    unsigned long long usedGpuMemory;
+    unsigned gpuInstanceId, computeInstanceId;
+} nvmlProcessInfo_t;
+typedef struct {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+} nvmlMemory_v2_t;
+#endif
+
+CONSTANT(NVML_SUCCESS, 0);
+CONSTANT(NVML_ERROR_INVALID_ARGUMENT, 2);
+CONSTANT(NVML_ERROR_NOT_FOUND, 6);
+CONSTANT(NVML_ERROR_INSUFFICIENT_SIZE, 7);
+CONSTANT(NVML_CLOCK_MEM, 2);
+CONSTANT(NVML_CLOCK_LIMIT_ID_RANGE_START, 0xffffff00);
+CONSTANT(NVML_CLOCK_LIMIT_ID_TDP, 0xffffff01);
+_Static_assert(sizeof(nvmlProcessInfo_t) == 24 && sizeof(nvmlMemory_v2_t) == 40, "layouts");
+
+enum { IDLE_MHZ = 210, BASE_MHZ = 1350, APPLICATION_MHZ = 1410, MAX_MHZ = 1980, STEP_MHZ = 15, MEMORY_MHZ = 2619 };
+enum { MOST_NUMBERS = 4096 };
+
+struct nvmlDevice_st {
+    const char *uuid;
+    const char *graphics_lock, *memory_lock;
+};
+
+static struct nvmlDevice_st devices[] = {
+    {"ffffffff-ffff-ffff-ffff-ffffffffffff", "other_graphics_lock", "other_memory_lock"},
+    {"00010203-0405-0607-0809-0a0b0c0d0e0f", "graphics_lock", "memory_lock"},
+};
+
+static const char *path_of(const char *name) {
+    static _Thread_local char path[PATH_MAX];
+    const char *folder = getenv("FAKE_NVML");
+    snprintf(path, sizeof path, "%s/%s", folder ? folder : "/dev/null", name);
+    return path;
+}
+
+static int exists(const char *name) { return access(path_of(name), F_OK) == 0; }
+
+static unsigned read_numbers(const char *name, long long *numbers, unsigned room) {
+    unsigned count = 0;
+    FILE *file = fopen(path_of(name), "r");
+    if (!file) return 0;
+    while (count < room && fscanf(file, "%lli", &numbers[count]) == 1) count++;
+    fclose(file);
+    return count;
+}
+
+static long long read_number(const char *name, long long otherwise) {
+    read_numbers(name, &otherwise, 1);
+    return otherwise;
+}
+
+static void write_numbers(const char *name, const long long *numbers, unsigned count) {
+    FILE *file = fopen(path_of(name), "w");
+    if (!file) return;
+    for (unsigned i = 0; i < count; i++) fprintf(file, "%lld\n", numbers[i]);
+    fclose(file);
+}
+
+/* A change made with no journal is marked, since nothing could have undone it. */
+static void log_change(const char *function) {
+    char journal[PATH_MAX];
+    const char *state = getenv("BENCH_GATE_STATE");
+    FILE *file = fopen(path_of("calls"), "a");
+    if (!file) return;
+    snprintf(journal, sizeof journal, "%s/journal.json", state ? state : "/dev/null");
+    fprintf(file, "%s%s\n", function, access(journal, F_OK) == 0 ? "" : " without a journal");
+    fclose(file);
+}
+
+#define FAIL_IF_SCRIPTED()                                                  \
+    do {                                                                    \
+        nvmlReturn_t scripted = (nvmlReturn_t)read_number(__func__, 0);     \
+        if (scripted != NVML_SUCCESS) return scripted;                      \
+    } while (0)
+
+nvmlReturn_t nvmlInit_v2(void) {
+    FAIL_IF_SCRIPTED();
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlShutdown(void) { return NVML_SUCCESS; }
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count) {
+    *count = exists("single") ? 1 : 2;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device) {
+    index += (unsigned)exists("single");
+    if (index > 1) return NVML_ERROR_INVALID_ARGUMENT;
+    *device = &devices[index];
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device, unsigned *is_mig) {
+    *is_mig = device == &devices[1] && exists("mig");
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length) {
+    unsigned is_mig;
+    nvmlDeviceIsMigDeviceHandle(device, &is_mig);
+    snprintf(uuid, length, "%s-%s", is_mig ? "MIG" : "GPU", device->uuid);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device) {
+    FAIL_IF_SCRIPTED();
+    for (*device = devices; *device < devices + 2; ++*device) {
+        char own[96];
+        nvmlDeviceGetUUID(*device, own, sizeof own);
+        if (strcmp(own, uuid) == 0) return NVML_SUCCESS;
+    }
+    return NVML_ERROR_NOT_FOUND;
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz) {
+    FAIL_IF_SCRIPTED();
+    *mhz = type == NVML_CLOCK_MEM ? MEMORY_MHZ : (unsigned)read_number("clock", read_number(device->graphics_lock, IDLE_MHZ));
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz) {
+    (void)device;
+    *mhz = type == NVML_CLOCK_MEM ? MEMORY_MHZ : MAX_MHZ;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetDefaultApplicationsClock(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz) {
+    (void)device;
+    FAIL_IF_SCRIPTED();
+    *mhz = type == NVML_CLOCK_MEM ? MEMORY_MHZ : APPLICATION_MHZ;
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceSetGpuLockedClocks(nvmlDevice_t device, unsigned min, unsigned max) {
+    log_change(__func__);
+    FAIL_IF_SCRIPTED();
+    if (min > max || (min > NVML_CLOCK_LIMIT_ID_RANGE_START) != (max > NVML_CLOCK_LIMIT_ID_RANGE_START)) {
+        return NVML_ERROR_INVALID_ARGUMENT;
+    }
+    long long mhz = max == NVML_CLOCK_LIMIT_ID_TDP ? BASE_MHZ : max > MAX_MHZ ? MAX_MHZ : max - max % STEP_MHZ;
+    write_numbers(device->graphics_lock, &mhz, 1);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceResetGpuLockedClocks(nvmlDevice_t device) {
+    log_change(__func__);
+    FAIL_IF_SCRIPTED();
+    unlink(path_of(device->graphics_lock));
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceSetMemoryLockedClocks(nvmlDevice_t device, unsigned min, unsigned max) {
+    log_change(__func__);
+    FAIL_IF_SCRIPTED();
+    if (min > max) return NVML_ERROR_INVALID_ARGUMENT;
+    write_numbers(device->memory_lock, &(long long){max}, 1);
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceResetMemoryLockedClocks(nvmlDevice_t device) {
+    log_change(__func__);
+    FAIL_IF_SCRIPTED();
+    unlink(path_of(device->memory_lock));
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsigned long long *reasons) {
+    long long script[MOST_NUMBERS];
+    (void)device;
+    FAIL_IF_SCRIPTED();
+    unsigned count = read_numbers("reasons", script, MOST_NUMBERS);
+    *reasons = count ? (unsigned long long)script[0] : 0;
+    if (count > 1) write_numbers("reasons", script + 1, count - 1);
+    return NVML_SUCCESS;
+}
+
+/* The libcuda double does not say who has a context; of bench-gate's processes only the worker does. */
+static int has_context(void) {
+    char command[PATH_MAX] = "";
+    FILE *file = fopen("/proc/self/cmdline", "r");
+    if (!file) return 0;
+    size_t length = fread(command, 1, sizeof command, file);
+    fclose(file);
+    return memmem(command, length, "kernel-worker", sizeof "kernel-worker") != NULL;
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *processes) {
+    long long pids[MOST_NUMBERS + 1];
+    (void)device;
+    FAIL_IF_SCRIPTED();
+    unsigned room = *count;
+    *count = read_numbers("others", pids, MOST_NUMBERS);
+    /* As in a container, the caller is listed under the host's id for it. */
+    if (has_context()) pids[(*count)++] = getpid() + 5000000LL;
+    if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
+    for (unsigned i = 0; i < *count; i++) processes[i] = (nvmlProcessInfo_t){.pid = (unsigned)pids[i]};
+    return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory) {
+    (void)device;
+    FAIL_IF_SCRIPTED();
+    memory->total = 80ULL << 30;
+    memory->reserved = 0;
+    memory->used = (unsigned long long)read_number("used", 0);
+    memory->free = memory->total - memory->used;
+    return NVML_SUCCESS;
+}
