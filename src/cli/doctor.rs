@@ -1,12 +1,112 @@
-//! `doctor`.
+//! `doctor`: what this machine can pin and run, and how to fix the rest.
 
-use anyhow::{Result, bail};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::json;
 
 use super::Exit;
+use super::options::HistoryOptions;
+use crate::clocks;
+use crate::measure::cuda;
+use crate::render::quantity::{amount, count, short_commit};
+use crate::results::{SCHEMA, Unit};
+use crate::system::console;
+use crate::system::git::Git;
 
+/// Say what this machine can pin and run, and how to fix the rest
+///
+/// No clock is changed. The exit code is 0 whatever is found, since few projects need all of it.
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  sudo -E bench-gate doctor")]
+pub struct Args {
+    #[command(flatten)]
+    history: HistoryOptions,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+#[derive(Serialize)]
+struct Check {
+    name: &'static str,
+    ok: bool,
+    /// What was found, or what is wrong and the remedy.
+    detail: String,
+}
+
+impl Check {
+    fn new(name: &'static str, finding: Result<String>) -> Self {
+        Self { name, ok: finding.is_ok(), detail: finding.unwrap_or_else(|error| format!("{error:#}")) }
+    }
+}
+
+pub fn execute(args: Args) -> Result<Exit> {
+    let mut checks = git_checks();
+    checks.push(Check::new("history", history(&args.history)));
+    checks.extend(hardware_checks());
+    if args.json {
+        console::json(&json!({"schema": SCHEMA, "checks": checks}))?;
+    } else {
+        for Check { name, ok, detail } in checks {
+            let detail = detail.lines().map(str::trim).collect::<Vec<_>>().join(" ");
+            console::out(format_args!("{:<4}{name:<12}{detail}", if ok { "ok" } else { "no" }));
+        }
+    }
+    Ok(Exit::Pass)
+}
+
+fn git_checks() -> Vec<Check> {
+    let version = Git::at(".").run(["--version"]).context("paired runs and history on a branch need git");
+    if version.is_err() {
+        return vec![Check::new("git", version)];
+    }
+    let mut checks = vec![Check::new("git", version)];
+    let outside = "none here; paired runs and history on a branch need one (`git init`), --history DIR does not";
+    match Git::discover(Path::new(".")).and_then(|git| git.context(outside)) {
+        Ok(git) => checks.extend([Check::new("repository", repository(&git)), Check::new("remote", remote(&git))]),
+        Err(error) => checks.push(Check::new("repository", Err(error))),
+    }
+    checks
+}
+
+fn repository(git: &Git) -> Result<String> {
+    let head = git.commit("HEAD").context("it has no commit for results to name; make one")?;
+    let shallow = if git.is_shallow() { ", a shallow clone" } else { "" };
+    Ok(format!("{} at {}{shallow}", git.folder().display(), short_commit(&head)))
+}
+
+/// Asked directly, since history falls back on this clone's copy when the remote is out of reach.
+fn remote(git: &Git) -> Result<String> {
+    let name = git.remote().context("none, so history stays in this clone; add one with `git remote add`")?;
+    git.run(["ls-remote", "--", &name, "HEAD"])
+        .with_context(|| format!("`{name}` cannot be read; check its URL and credentials"))?;
+    Ok(format!("`{name}` can be read"))
+}
+
+fn history(options: &HistoryOptions) -> Result<String> {
+    let store = options.fetch()?;
+    let mut devices = Vec::new();
+    for device in options.devices(&store)? {
+        devices.push(format!("{} of {device}", count(store.ids(&device)?.len(), "run")));
+    }
+    Ok(format!("{} has {}", store.location, devices.join(", ")))
+}
+
+fn hardware_checks() -> Vec<Check> {
+    let cuda = cuda::diagnose();
+    let clocks = clocks::diagnose(cuda.gpu.as_ref().ok().map(|gpu| gpu.uuid.as_str()));
+    let gpu = cuda.gpu.map(|gpu| {
+        format!("{}, {}, driver {}, {}", gpu.name, amount(gpu.total_bytes as f64, Unit::Bytes), gpu.driver, gpu.uuid)
+    });
+    let mut checks = vec![
+        Check::new("cuda", gpu.map_err(anyhow::Error::msg)),
+        Check::new("nvrtc", cuda.nvrtc.map_err(anyhow::Error::msg)),
+        Check::new("journal", clocks.journal),
+        Check::new("cpu-clock", clocks.cpu),
+        Check::new("gpu-clock", clocks.gpu),
+    ];
+    checks.extend(clocks.gpu_load.map(|load| Check::new("gpu-load", load)));
+    checks
 }
