@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::fake_nvml::{GPU_IS_LOST, NO_PERMISSION, NOT_SUPPORTED};
 use super::rig::{RUN, Rig};
-use crate::support::fake_nvml::{GPU_IS_LOST, NO_PERMISSION, NOT_SUPPORTED};
 use crate::support::fake_sysfs::FakeSysfs;
 use crate::support::finish;
 

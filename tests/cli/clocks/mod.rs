@@ -5,6 +5,8 @@
 mod cpu;
 mod doctor;
 mod dying;
+#[path = "../support/fake_nvml.rs"]
+pub mod fake_nvml;
 mod gpu;
 mod journal;
 mod rig;
