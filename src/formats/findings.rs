@@ -6,9 +6,10 @@ use std::fmt::Display;
 use anyhow::{Result, ensure};
 
 use super::Parsed;
-use crate::results::{Broken, Failure, Metric, Stats, Unit, digest, stats};
+use super::number::Scale;
+use crate::results::{Broken, Failure, Metric, Stats, digest, stats};
 
-pub const LONGEST_NAME: usize = 4096;
+const LONGEST_NAME: usize = 4096;
 const MOST_METRICS: usize = 250_000;
 const MOST_SAMPLES: usize = 20_000_000;
 const MOST_NOTES: usize = 20;
@@ -33,13 +34,25 @@ struct Series {
 }
 
 /// `BENCHMARK/MEASURE`, from a value and the unit that it was written in.
-pub fn reading(benchmark: &str, measure: &str, value: f64, (unit, factor): (Unit, f64)) -> Metric {
+pub fn reading(benchmark: &str, measure: &str, value: f64, (unit, factor): Scale) -> Metric {
     Metric::new(format!("{benchmark}/{measure}"), value * factor, unit)
 }
 
 /// The start of a text that may be of any length, for a message.
 pub fn excerpt(text: &str) -> String {
     text.trim().chars().take(200).collect()
+}
+
+pub fn check_length(name: &str) -> Result<()> {
+    ensure!(name.len() <= LONGEST_NAME, "a name is longer than {LONGEST_NAME} bytes: {}...", excerpt(name));
+    Ok(())
+}
+
+/// Each remark is made once, and only the first few are.
+pub fn keep_note(notes: &mut Vec<String>, note: String) {
+    if notes.len() < MOST_NOTES && !notes.contains(&note) {
+        notes.push(note);
+    }
 }
 
 impl Findings {
@@ -94,16 +107,20 @@ impl Findings {
     }
 
     fn admit(&self, name: &str) -> Result<()> {
-        ensure!(name.len() <= LONGEST_NAME, "a name is longer than {LONGEST_NAME} bytes: {}...", excerpt(name));
+        check_length(name)?;
         let count = self.series.len() + self.broken.len();
         ensure!(count < MOST_METRICS, "it holds more than {MOST_METRICS} metrics; split it");
         Ok(())
     }
 
     pub fn note(&mut self, note: String) {
-        if self.notes.len() < MOST_NOTES && !self.notes.contains(&note) {
-            self.notes.push(note);
-        }
+        keep_note(&mut self.notes, note);
+    }
+
+    /// For a gated metric whose unit is not one that we know.
+    pub fn note_assumed_direction(&mut self, spelling: &str) {
+        let spelling = excerpt(spelling);
+        self.note(format!("lower is taken to be better for `{spelling}`; if not, set `better` in a thresholds rule"));
     }
 
     /// Grows with every reading that is added.

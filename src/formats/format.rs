@@ -7,20 +7,53 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::harness::{self, Harness};
+use super::past;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
     Auto,
     Lines,
+    Criterion,
+    Libtest,
+    Divan,
+    Gbench,
+    Nvbench,
+    PytestBenchmark,
     Hyperfine,
+    Go,
+    Jmh,
+    Catch2,
+    Benchmarkdotnet,
+    LlamaBench,
+    Vllm,
+    Liger,
+    Bmf,
+    CustomJson,
+    GabHistory,
 }
 
 impl Format {
     pub(super) fn harness(self) -> Option<Harness> {
         Some(match self {
             Self::Auto | Self::Lines => return None,
+            Self::Criterion => harness::criterion::HARNESS,
+            Self::Libtest => harness::libtest::HARNESS,
+            Self::Divan => harness::divan::HARNESS,
+            Self::Gbench => harness::gbench::HARNESS,
+            Self::Nvbench => harness::nvbench::HARNESS,
+            Self::PytestBenchmark => harness::pytest_benchmark::HARNESS,
             Self::Hyperfine => harness::hyperfine::HARNESS,
+            Self::Go => harness::go::HARNESS,
+            Self::Jmh => harness::jmh::HARNESS,
+            Self::Catch2 => harness::catch2::HARNESS,
+            Self::Benchmarkdotnet => harness::benchmarkdotnet::HARNESS,
+            Self::LlamaBench => harness::llama_bench::HARNESS,
+            Self::Vllm => harness::vllm::HARNESS,
+            Self::Liger => harness::liger::HARNESS,
+            Self::Bmf => harness::bmf::HARNESS,
+            Self::CustomJson => harness::custom_json::HARNESS,
+            Self::GabHistory => past::gab::NEWEST,
         })
     }
 }

@@ -2,13 +2,14 @@
 
 mod clean;
 mod collector;
-pub mod derive;
 mod findings;
 mod format;
 mod harness;
 mod json;
 pub mod lines;
+mod number;
 pub mod past;
+mod table;
 
 use anyhow::Result;
 

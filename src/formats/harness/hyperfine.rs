@@ -3,9 +3,10 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::{BYTES, Harness, Reader, SECONDS};
+use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{axes, elements, number, samples};
+use crate::formats::number::{BYTES, SECONDS};
 use crate::results::{Metric, stats};
 
 pub const HARNESS: Harness =

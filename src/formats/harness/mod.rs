@@ -1,12 +1,27 @@
 //! One file a harness. Each gives a [`Harness`], and `Format::harness` lists them.
 
+pub mod benchmarkdotnet;
+pub mod bmf;
+mod cargo;
+pub mod catch2;
+pub mod criterion;
+pub mod custom_json;
+pub mod divan;
+pub mod gbench;
+pub mod go;
 pub mod hyperfine;
+pub mod jmh;
+pub mod libtest;
+pub mod liger;
+pub mod llama_bench;
+pub mod nvbench;
+pub mod pytest_benchmark;
+pub mod vllm;
 
 use anyhow::Result;
 use serde_json::Value;
 
 use super::findings::Findings;
-use crate::results::Unit;
 
 pub struct Harness {
     /// How to make the harness write what is read here, for when nothing is found.
@@ -25,12 +40,3 @@ pub enum Reader {
         read: fn(&Value, &mut Findings) -> Result<()>,
     },
 }
-
-type Scale = (Unit, f64);
-
-const SECONDS: Scale = (Unit::Seconds, 1.0);
-const NANOSECONDS: Scale = (Unit::Seconds, 1e-9);
-const BYTES: Scale = (Unit::Bytes, 1.0);
-const PER_SECOND: Scale = (Unit::PerSecond, 1.0);
-const BYTES_PER_SECOND: Scale = (Unit::BytesPerSecond, 1.0);
-const COUNT: Scale = (Unit::Count, 1.0);

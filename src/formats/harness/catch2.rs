@@ -1,0 +1,181 @@
+//! Catch2's console reporter, versions 2 and 3.
+
+use anyhow::Result;
+
+use super::{Harness, Reader};
+use crate::formats::findings::{Findings, reading};
+use crate::formats::number::{Scale, known_scale, printed, rounding};
+use crate::results::{Metric, Unit};
+
+pub const HARNESS: Harness = Harness {
+    advice: "give it the console reporter's output; hidden benchmarks need `[!benchmark]` on the command line",
+    reader: Reader::Text { recognises, read },
+};
+
+fn recognises(text: &str) -> bool {
+    text.lines().any(|line| is_header(line) || (line.contains(" is a Catch") && line.contains(" host application")))
+}
+
+fn is_header(line: &str) -> bool {
+    line.starts_with("benchmark name ") && line.contains(" samples ") && line.contains(" iterations ")
+}
+
+fn is_rule(line: &str, of: char) -> bool {
+    line.len() >= 20 && line.trim_start_matches(of).is_empty()
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Place {
+    #[default]
+    Outside,
+    /// After the rule that may open a test case's title.
+    Title,
+    Header,
+    Table,
+}
+
+#[derive(Default)]
+struct Console<'a> {
+    place: Place,
+    /// The lines between the last two rules, which are a title if a source location follows.
+    between_rules: Vec<&'a str>,
+    last_block: Vec<&'a str>,
+    /// The test case and its sections.
+    title: String,
+    /// `--benchmark-no-analysis` prints one row, which ends in the mean.
+    single_row: bool,
+    benchmark: Benchmark<'a>,
+    awaits_summary: bool,
+}
+
+#[derive(Default)]
+struct Benchmark<'a> {
+    /// A long name wraps, before or beside the rows of numbers.
+    name: Vec<&'a str>,
+    started: bool,
+    mean: Option<Time<'a>>,
+}
+
+type Time<'a> = (&'a str, Scale);
+
+fn read(text: &str, found: &mut Findings) -> Result<()> {
+    let mut console = Console::default();
+    text.lines().try_for_each(|line| console.line(line.trim_end(), found))?;
+    found.cut_off |= console.awaits_summary;
+    // At the end of a file, a benchmark without its mean was cut rather than failed.
+    if console.benchmark.mean.is_some() { console.close(found, "") } else { Ok(()) }
+}
+
+impl<'a> Console<'a> {
+    fn line(&mut self, line: &'a str, found: &mut Findings) -> Result<()> {
+        if is_rule(line, '-') {
+            self.close(found, "it was interrupted")?;
+            self.last_block = std::mem::take(&mut self.between_rules);
+            self.place = if self.place == Place::Header { Place::Table } else { Place::Title };
+        } else if is_rule(line, '.') {
+            (self.title, self.place) = (title(&self.last_block), Place::Outside);
+        } else if is_header(line) {
+            (self.place, self.single_row, self.awaits_summary) = (Place::Header, line.ends_with("mean"), true);
+        } else if is_rule(line, '=') || is_rule(line, '~') || line.starts_with("All tests passed") {
+            self.close(found, "it was interrupted")?;
+            (self.place, self.awaits_summary) = (Place::Outside, false);
+        } else if line.ends_with(": FAILED:") {
+            found.fail(&self.name(), "an assertion failed, or it was interrupted")?;
+            (self.place, self.benchmark) = (Place::Outside, Benchmark::default());
+        } else if self.place == Place::Table {
+            self.row(line, found)?;
+        } else if self.place == Place::Title {
+            self.between_rules.push(line);
+        }
+        Ok(())
+    }
+
+    fn row(&mut self, line: &'a str, found: &mut Findings) -> Result<()> {
+        if let Some((name, time)) = first_row(line) {
+            if self.benchmark.started {
+                self.close(found, "it was interrupted")?;
+            }
+            self.benchmark.name.push(name);
+            self.benchmark.started = true;
+            if self.single_row {
+                self.benchmark.mean = Some(time);
+                self.close(found, "")?;
+            }
+        } else if let Some((name, time)) = row_of_times(line).filter(|_| self.benchmark.started) {
+            self.benchmark.name.push(name);
+            // The row after the mean is the standard deviation, and the last.
+            match self.benchmark.mean {
+                None => self.benchmark.mean = Some(time),
+                Some(_) => self.close(found, "")?,
+            }
+        } else if let Some(at) = line.find("Benchmark failed (") {
+            let start = line[..at].split("  ").next().unwrap_or_default();
+            self.benchmark.name.push(start.trim());
+            self.benchmark.started = true;
+            self.close(found, &line[at..])?;
+        } else if !self.benchmark.started {
+            match line {
+                "" => self.benchmark.name.clear(),
+                _ => self.benchmark.name.push(line.trim()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the benchmark in hand, which failed with `reason` if it has no mean.
+    fn close(&mut self, found: &mut Findings, reason: &str) -> Result<()> {
+        let name = self.benchmark.started.then(|| self.name());
+        let benchmark = std::mem::take(&mut self.benchmark);
+        let Some(name) = name else { return Ok(()) };
+        match benchmark.mean.and_then(|(number, scale)| Some((printed(number)?, number, scale))) {
+            Some((mean, number, scale)) => {
+                found.add(Metric { resolution: rounding(number, scale), ..reading(&name, "time", mean, scale) })
+            }
+            None => found.fail(&name, reason),
+        }
+    }
+
+    fn name(&self) -> String {
+        let own: Vec<&str> = self.benchmark.name.iter().copied().filter(|part| !part.is_empty()).collect();
+        let parts = [self.title.clone(), own.join(" ")];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
+    }
+}
+
+/// Sections are indented by two spaces; any other line continues the one before.
+fn title(lines: &[&str]) -> String {
+    let mut title = String::new();
+    for line in lines.iter().filter(|line| !line.is_empty()) {
+        if !title.is_empty() {
+            title.push(if line.len() - line.trim_start().len() == 2 { '/' } else { ' ' });
+        }
+        title.push_str(line.trim());
+    }
+    title
+}
+
+fn last_word(text: &str) -> (&str, &str) {
+    text.rsplit_once(' ').map_or(("", text), |(start, word)| (start.trim_end(), word))
+}
+
+fn last_time(text: &str) -> Option<(&str, Time<'_>)> {
+    let (rest, unit) = last_word(text);
+    let (rest, number) = last_word(rest);
+    let scale = known_scale(if unit == "m" { "min" } else { unit }).filter(|scale| scale.0 == Unit::Seconds)?;
+    printed(number).map(|_| (rest, (number, scale)))
+}
+
+/// `NAME SAMPLES ITERATIONS TIME`, where the time is how long the benchmark is expected to take.
+fn first_row(line: &str) -> Option<(&str, Time<'_>)> {
+    let (rest, time) = last_time(line)?;
+    let (rest, iterations) = last_word(rest);
+    let (name, samples) = last_word(rest);
+    (printed(iterations).is_some() && printed(samples).is_some()).then_some((name.trim(), time))
+}
+
+/// `NAME ESTIMATE LOW HIGH`.
+fn row_of_times(line: &str) -> Option<(&str, Time<'_>)> {
+    let (rest, _high) = last_time(line)?;
+    let (rest, _low) = last_time(rest)?;
+    last_time(rest).map(|(name, estimate)| (name.trim(), estimate))
+}

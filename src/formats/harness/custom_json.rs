@@ -1,0 +1,34 @@
+//! github-action-benchmark's `customSmallerIsBetter` and `customBiggerIsBetter`, which look the same.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Harness, Reader};
+use crate::formats::findings::Findings;
+use crate::formats::json::number;
+use crate::formats::number::scale;
+use crate::results::{Metric, Unit};
+
+pub const HARNESS: Harness = Harness {
+    advice: r#"expected [{"name": "NAME", "unit": "ms", "value": 1.5}]"#,
+    reader: Reader::Json { recognises, read },
+};
+
+fn recognises(record: &Value) -> bool {
+    record["name"].is_string() && record.get("value").is_some()
+}
+
+fn read(record: &Value, found: &mut Findings) -> Result<()> {
+    let Some(name) = record["name"].as_str().filter(|name| !name.is_empty() && recognises(record)) else {
+        return Ok(());
+    };
+    let Some(value) = number(&record["value"]) else {
+        return found.fail(name, format_args!("its value, {}, is not a number", record["value"]));
+    };
+    let spelling = record["unit"].as_str().unwrap_or("count");
+    let (unit, factor) = scale(spelling);
+    if unit == Unit::Count {
+        found.note_assumed_direction(spelling);
+    }
+    found.add(Metric::new(name, value * factor, unit))
+}

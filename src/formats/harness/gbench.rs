@@ -1,0 +1,87 @@
+//! Google Benchmark's JSON.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Harness, Reader};
+use crate::formats::findings::{Findings, reading};
+use crate::formats::json::{elements, members, number};
+use crate::formats::number::{BYTES, BYTES_PER_SECOND, COUNT, PER_SECOND, scale};
+
+pub const HARNESS: Harness = Harness {
+    advice: "run it with `--benchmark_format=json` or `--benchmark_out=FILE`",
+    reader: Reader::Json { recognises, read },
+};
+
+/// Any other number in a row is a user's counter.
+const BOOKKEEPING: [&str; 6] =
+    ["family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations"];
+
+fn recognises(record: &Value) -> bool {
+    let first = &record["benchmarks"][0];
+    let is_row = ["real_time", "run_type", "cpu_time"].iter().any(|key| first.get(key).is_some());
+    is_row || (record["benchmarks"].is_array() && record["context"].get("num_cpus").is_some())
+}
+
+pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
+    let executable = record["context"]["executable"].as_str().unwrap_or_default();
+    found.set_origin(executable.rsplit(['/', '\\']).next().unwrap_or_default());
+    let rows = elements(&record["benchmarks"]);
+    let names: HashSet<&str> = rows.iter().filter_map(|row| row["name"].as_str()).collect();
+    let mut usable = Vec::new();
+    for row in rows {
+        let Some((name, aggregate)) = identify(row, &names) else { continue };
+        // The repetitions themselves if the file has them, else their median, else their mean.
+        let preference = [None, Some("median"), Some("mean")].iter().position(|kind| *kind == aggregate);
+        if row["error_occurred"] == true {
+            found.fail(name, row["error_message"].as_str().unwrap_or("it reported an error"))?;
+        } else if row["skipped"] != true && row.get("real_time").is_some() {
+            usable.extend(preference.map(|preference| (name, preference, row)));
+        }
+    }
+    let mut best = HashMap::new();
+    for &(name, preference, _) in &usable {
+        best.entry(name).and_modify(|best| *best = preference.min(*best)).or_insert(preference);
+    }
+    usable.retain(|(name, preference, _)| best[name] == *preference);
+    usable.into_iter().try_for_each(|(name, _, row)| read_row(name, row, found))
+}
+
+/// A row's benchmark, and which aggregate it is.
+fn identify<'a>(row: &'a Value, names: &HashSet<&str>) -> Option<(&'a str, Option<&'a str>)> {
+    let name = row["name"].as_str()?;
+    let split = name.rsplit_once('_');
+    match (row["run_type"].as_str(), split) {
+        (Some("aggregate"), Some((start, suffix))) => {
+            Some((row["run_name"].as_str().unwrap_or(start), row["aggregate_name"].as_str().or(Some(suffix))))
+        }
+        // Before 2019 only the suffix told, and a benchmark may itself be called `rolling_mean`.
+        (None, Some((start, suffix))) => {
+            let is_repeated = |name: &str| names.contains(format!("{name}_stddev").as_str());
+            let is_aggregate = matches!(suffix, "BigO" | "RMS") || (is_repeated(start) && !is_repeated(name));
+            Some(if is_aggregate { (start, Some(suffix)) } else { (name, None) })
+        }
+        _ => Some((name, None)),
+    }
+}
+
+fn read_row(name: &str, row: &Value, found: &mut Findings) -> Result<()> {
+    let time = scale(row["time_unit"].as_str().unwrap_or("ns"));
+    let Some(real_time) = number(&row["real_time"]) else { return found.fail(name, "its time is not a number") };
+    found.add(reading(name, "time", real_time, time))?;
+    for (key, value) in members(row) {
+        let Some(value) = value.as_f64() else { continue };
+        let metric = match key.as_str() {
+            key if key == "real_time" || BOOKKEEPING.contains(&key) => continue,
+            "cpu_time" => reading(name, key, value, time),
+            "bytes_per_second" => reading(name, key, value, BYTES_PER_SECOND),
+            "items_per_second" => reading(name, key, value, PER_SECOND),
+            "max_bytes_used" => reading(name, key, value, BYTES),
+            _ => reading(name, &format!("counters/{key}"), value, COUNT),
+        };
+        found.add(metric.tracked_only())?;
+    }
+    Ok(())
+}

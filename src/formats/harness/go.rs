@@ -1,0 +1,111 @@
+//! `go test -bench`.
+
+use anyhow::Result;
+
+use super::{Harness, Reader};
+use crate::formats::findings::{Findings, reading};
+use crate::formats::number::{known_scale, printed, scale};
+use crate::results::{Metric, Unit};
+
+pub const HARNESS: Harness = Harness {
+    advice: "give it what `go test -run '^$' -bench .` prints, without `-json`",
+    reader: Reader::Text { recognises, read },
+};
+
+fn recognises(text: &str) -> bool {
+    let is_result = |line| name_and_rest(line).is_some_and(|(_, rest)| !pairs(rest).is_empty());
+    text.lines().any(|line| line.starts_with("goos: ") || is_result(line))
+}
+
+/// Go's own rule for a benchmark's name, which leaves out `Benchmarking`. The `-8` of GOMAXPROCS
+/// stays: it cannot be told from a name's own end, and `-cpu 1,8` needs it.
+fn name_and_rest(line: &str) -> Option<(&str, &str)> {
+    let is_name = !line.strip_prefix("Benchmark")?.starts_with(char::is_lowercase);
+    is_name.then(|| line.split_once(char::is_whitespace).unwrap_or((line, "")))
+}
+
+/// The values and units that follow an iteration count.
+fn pairs(text: &str) -> Vec<(f64, &str)> {
+    let mut words = text.split_whitespace();
+    match words.next().and_then(|count| count.parse::<u64>().ok()) {
+        Some(1..) => measurements(words),
+        _ => Vec::new(),
+    }
+}
+
+pub fn measurements<'a>(mut words: impl Iterator<Item = &'a str>) -> Vec<(f64, &'a str)> {
+    let pair = || Some((words.next()?.parse().ok()?, words.next().filter(|unit| printed(unit).is_none())?));
+    std::iter::from_fn(pair).collect()
+}
+
+pub fn in_package(package: &str, name: &str) -> String {
+    if package.is_empty() { name.to_owned() } else { format!("{package}/{name}") }
+}
+
+fn read(text: &str, found: &mut Findings) -> Result<()> {
+    let mut package = "";
+    // A benchmark that prints puts other lines between its name and its result.
+    let mut running = None;
+    for whole in text.split_inclusive('\n') {
+        let line = whole.trim();
+        let started = name_and_rest(line);
+        running = started.map(|(name, _)| name).or(running);
+        let rest = started.map_or(line, |(_, rest)| rest.trim());
+        let mut values = pairs(rest);
+        if !whole.ends_with('\n')
+            && values.last().is_some_and(|(_, unit)| !unit.ends_with("/op") && !unit.ends_with("/s"))
+        {
+            // The file may end inside this unit.
+            values.pop();
+            found.cut_off = true;
+        }
+        if let Some(name) = line.strip_prefix("pkg: ") {
+            package = name.trim();
+        } else if let Some(name) = running.filter(|_| !values.is_empty()) {
+            add(&in_package(package, name), &values, found)?;
+            running = None;
+        } else if let Some((name, reason)) = failure(rest, running) {
+            found.fail(&in_package(if rest.starts_with("FAIL") { "" } else { package }, name), reason)?;
+            running = None;
+        } else if line == "PASS" || rest.starts_with("--- SKIP") {
+            running = None;
+        }
+        if matches!(line.split_whitespace().next(), Some("ok" | "FAIL")) && line.contains('\t') {
+            package = "";
+        }
+    }
+    found.cut_off |= running.is_some();
+    Ok(())
+}
+
+/// What failed, a benchmark or a whole package, and how.
+fn failure<'a>(line: &'a str, running: Option<&'a str>) -> Option<(&'a str, &'a str)> {
+    if let Some(failed) = line.strip_prefix("--- FAIL: ") {
+        return Some((failed.split_whitespace().next()?, "it failed"));
+    }
+    if line.starts_with("panic: ") || line.starts_with("fatal error: ") {
+        return Some((running?, line));
+    }
+    let package = line.strip_prefix("FAIL").filter(|rest| rest.starts_with(char::is_whitespace))?;
+    Some((package.split_whitespace().next()?, "its package failed, so benchmarks may be missing"))
+}
+
+fn add(name: &str, values: &[(f64, &str)], found: &mut Findings) -> Result<()> {
+    let is_timed = values.iter().any(|(_, unit)| *unit == "ns/op");
+    values.iter().try_for_each(|&(value, unit)| found.add(metric(name, value, unit, is_timed)))
+}
+
+pub fn metric(name: &str, value: f64, unit: &str, is_timed: bool) -> Metric {
+    let named = |measure| reading(name, measure, value, scale(unit));
+    match unit {
+        "ns/op" => named("time"),
+        // Rounded down from an average, so a rare allocation makes it flicker by one.
+        "B/op" => Metric { resolution: 1.5, ..named("alloc_bytes") },
+        "allocs/op" => named("alloc_count"),
+        "MB/s" => Metric { gated: !is_timed, ..named("bytes_per_second") },
+        // A custom metric is usually the time over again, and a count has no direction.
+        _ => {
+            Metric { gated: !is_timed && known_scale(unit).is_some_and(|scale| scale.0 != Unit::Count), ..named(unit) }
+        }
+    }
+}

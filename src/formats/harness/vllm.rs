@@ -1,0 +1,83 @@
+//! The results that `vllm bench serve`, `latency` and `throughput` save.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::{Harness, Reader};
+use crate::formats::findings::{Findings, reading};
+use crate::formats::json::{members, number, plain, samples};
+use crate::formats::number::{PER_SECOND, SECONDS};
+use crate::results::{Metric, Unit, stats};
+
+pub const HARNESS: Harness = Harness {
+    advice: "run `vllm bench serve` with `--save-result`, or `latency` and `throughput` with `--output-json FILE`",
+    reader: Reader::Json { recognises, read },
+};
+
+/// In each group the first that a run has is gated, and the rest repeat it.
+const GATED: [&[&str]; 3] = [
+    &["median_ttft_ms", "mean_ttft_ms", "median_e2el_ms"],
+    &["median_tpot_ms", "mean_tpot_ms", "median_itl_ms"],
+    &["output_throughput", "request_throughput", "tokens_per_second", "requests_per_second"],
+];
+
+fn recognises(record: &Value) -> bool {
+    GATED.iter().flat_map(|group| *group).chain(&["avg_latency"]).any(|key| record[key].is_number())
+}
+
+fn read(record: &Value, found: &mut Findings) -> Result<()> {
+    if !recognises(record) {
+        return Ok(());
+    }
+    let name = name(record);
+    // The file does not give the prompts' lengths, which sweeps vary; their total follows from the seed.
+    let prompts = number(&record["total_input_tokens"]).map(|total| format!("{total} input tokens"));
+    found.set_origin(&prompts.unwrap_or_default());
+    let inconclusive = failed_requests(record).map(|failed| format!("{failed} of its requests failed"));
+    if let Some(reason) = &inconclusive {
+        found.fail(&name, reason)?;
+    }
+    if record["completed"] == 0 {
+        return found.fail(&name, "no request was completed");
+    }
+    let latencies = samples(&record["latencies"], 1.0);
+    if let Some(latency) = stats::median(&latencies).or(number(&record["avg_latency"])) {
+        found.add(Metric { samples: latencies, ..reading(&name, "latency", latency, SECONDS) })?;
+    }
+    let gated = GATED.map(|group| group.iter().copied().find(|key| record[key].is_number()));
+    for (key, value) in members(record) {
+        if let Some(metric) = value.as_f64().and_then(|value| metric(&name, key, value, record)) {
+            found.add(Metric { gated: gated.contains(&Some(key)), inconclusive: inconclusive.clone(), ..metric })?;
+        }
+    }
+    Ok(())
+}
+
+fn failed_requests(record: &Value) -> Option<f64> {
+    let lost = number(&record["num_prompts"]).zip(number(&record["completed"])).map(|(sent, done)| sent - done);
+    number(&record["failed"]).or(lost).filter(|failed| *failed > 0.0)
+}
+
+fn metric(name: &str, key: &str, value: f64, record: &Value) -> Option<Metric> {
+    let key = key.trim_end_matches(':');
+    if ["_throughput", "_goodput", "_per_second"].iter().any(|end| key.ends_with(end)) {
+        return Some(reading(name, key, value, PER_SECOND));
+    }
+    let measure = key.strip_suffix("_ms").filter(|measure| !measure.starts_with("std_"))?;
+    // `--save-detailed` keeps each request's time, in seconds.
+    let samples = if measure == "median_ttft" { samples(&record["ttfts"], 1.0) } else { Vec::new() };
+    Some(Metric { samples, ..reading(name, measure, value, (Unit::Seconds, 1e-3)) })
+}
+
+/// The model and the load. A model on disk goes by its folder's name, since the path is the machine's.
+fn name(record: &Value) -> String {
+    let model = record["model_id"].as_str().unwrap_or("vllm").trim_end_matches('/');
+    let model = if model.starts_with(['/', '.']) { model.rsplit('/').next().unwrap_or(model) } else { model };
+    let axis = |(key, default): (&str, &str)| {
+        let value = plain(record.get(key).filter(|value| !value.is_null())?);
+        (value != default).then(|| format!("/{key}={value}"))
+    };
+    let load =
+        [("burstiness", "1"), ("label", ""), ("max_concurrency", ""), ("num_prompts", ""), ("request_rate", "inf")];
+    model.to_owned() + &load.into_iter().filter_map(axis).collect::<String>()
+}

@@ -1,0 +1,110 @@
+//! Which column of a history table holds what.
+
+use anyhow::{Context, Result};
+
+use crate::formats::number::known_scale;
+use crate::formats::table::dates::{self, DateOrder};
+use crate::formats::table::numbers::{self, Decimal};
+use crate::formats::table::{Row, Table};
+
+const DATE: &[&str] =
+    &["date", "timestamp", "datetime", "date_time", "run_date", "day", "datum", "fecha", "when", "time"];
+const NAME: &[&str] =
+    &["name", "metric_name", "benchmark_name", "benchmark", "test_name", "test", "metric", "series", "nom", "nombre"];
+const VALUE: &[&str] =
+    &["value", "result", "measurement", "score", "median", "mean", "wert", "valeur", "valor", "duration", "time"];
+
+#[derive(Default)]
+pub struct Layout {
+    pub date: usize,
+    /// `None` when each value column is a metric, named by its heading.
+    pub name: Option<usize>,
+    /// What was measured of the benchmark, where that has a column of its own.
+    pub measure: Option<usize>,
+    /// Ascending by column.
+    pub values: Vec<ValueColumn>,
+    pub unit: Option<usize>,
+    pub better: Option<usize>,
+    pub commit: Option<usize>,
+    pub device: Option<usize>,
+}
+
+pub struct ValueColumn {
+    pub column: usize,
+    pub heading: String,
+    /// From a heading like `decode (tok/s)`.
+    pub unit: String,
+}
+
+pub fn find(text: &str) -> Result<(Table, Layout)> {
+    for layout in [row_a_value, column_a_metric] {
+        if let Some(table) = Table::under_header(text, |row| layout(row).is_some())?
+            && let Some(layout) = layout(&table.header)
+        {
+            return Ok((table, layout));
+        }
+    }
+    let table = Table::under_header(text, |row| without_header(row).is_some())?;
+    let found = table.and_then(|mut table| {
+        table.rows.insert(0, table.header.clone());
+        without_header(&table.header).map(|layout| (table, layout))
+    });
+    found.context("no header row names the columns `date`, `name` and `value`; add one")
+}
+
+fn optional_columns(header: &Row, date: usize) -> Layout {
+    Layout {
+        date,
+        unit: header.column(&["unit", "units", "einheit"]),
+        better: header.column(&["better", "direction"]),
+        commit: header.column(&["commit", "sha", "commit_sha", "commit_hash", "revision"]),
+        device: header.column(&["device"]),
+        ..Layout::default()
+    }
+}
+
+fn row_a_value(header: &Row) -> Option<Layout> {
+    let (date, name) = (header.column(DATE)?, header.column(NAME)?);
+    let value = header.column(VALUE).filter(|value| *value != date)?;
+    let measure = header.column(&["metric", "measure"]).filter(|measure| *measure != name);
+    Some(Layout {
+        name: Some(name),
+        measure,
+        values: vec![value_column(header, value)],
+        ..optional_columns(header, date)
+    })
+}
+
+fn column_a_metric(header: &Row) -> Option<Layout> {
+    let layout = Layout { name: header.column(NAME), ..optional_columns(header, header.column(DATE)?) };
+    let remarks = header.column(&["note", "notes", "comment", "comments", "branch"]);
+    let taken = [Some(layout.date), layout.name, layout.unit, layout.better, layout.commit, layout.device, remarks];
+    let is_value = |column: &usize| !taken.contains(&Some(*column)) && !header.cell(*column).is_empty();
+    let values: Vec<ValueColumn> = (0..header.width()).filter(is_value).map(|at| value_column(header, at)).collect();
+    // `Date, 2026-06-17` is a title.
+    let is_header = !values.is_empty() && !header.cells().any(is_date);
+    is_header.then_some(Layout { values, ..layout })
+}
+
+/// Date, name, value and perhaps a unit, in that order.
+fn without_header(row: &Row) -> Option<Layout> {
+    let date = row.cells().position(|cell| !cell.is_empty())?;
+    let is_number = |column| {
+        numbers::parse(row.cell(column), Some(Decimal::Point))
+            .is_ok_and(|(_, unit)| unit.is_empty() || known_scale(unit).is_some())
+    };
+    let values = vec![ValueColumn { column: date + 2, heading: String::new(), unit: String::new() }];
+    let layout = Layout { date, name: Some(date + 1), values, unit: Some(date + 3), ..Layout::default() };
+    (is_date(row.cell(date)) && !is_number(date + 1) && is_number(date + 2)).then_some(layout)
+}
+
+fn is_date(cell: &str) -> bool {
+    dates::parse(cell, Some(DateOrder::Dmy)).is_ok()
+}
+
+fn value_column(header: &Row, column: usize) -> ValueColumn {
+    let heading = header.cell(column);
+    let split = heading.strip_suffix([')', ']']).and_then(|heading| heading.rsplit_once(['(', '[']));
+    let (heading, unit) = split.filter(|(_, unit)| known_scale(unit).is_some()).unwrap_or((heading, ""));
+    ValueColumn { column, heading: heading.trim().to_owned(), unit: unit.to_owned() }
+}
