@@ -1,13 +1,102 @@
 //! `history import`.
 
-use anyhow::{Result, bail};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::builder::NonEmptyStringValueParser;
+use serde_json::json;
 
 use super::Exit;
+use super::import::{input_name, read_input};
 use super::options::HistoryOptions;
+use crate::formats::past::{self, CsvOptions, HistoryFormat, PastRun};
+use crate::results::{Results, SCHEMA, check_device};
+use crate::system::console;
 
+/// Bring in the history that another tool or a spreadsheet kept
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  bench-gate history import dev/bench/data.js --case core --device ci-runner")]
+pub struct Args {
+    /// The history to read; - is stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Which tool wrote it
+    #[arg(long, default_value = "auto")]
+    format: HistoryFormat,
+    /// Name the metrics as a manifest's case of this name would
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    case: Option<String>,
+    /// Read only this suite of a data.js
+    #[arg(long, value_name = "NAME")]
+    suite: Option<String>,
+    /// Push the history branch afterwards
+    #[arg(long)]
+    push: bool,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    csv: CsvOptions,
+}
 
-pub fn execute(_: Args, _: &HistoryOptions) -> Result<Exit> {
-    bail!("not built yet")
+pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
+    // Runs that only the remote has count as known.
+    let mut store = options.fetch()?;
+    if args.push {
+        store.check_pushable()?;
+    }
+    let mut runs = Vec::new();
+    for file in &args.files {
+        let bytes = read_input(file)?;
+        runs.extend(read(file, &bytes, &args, options.device.as_deref()).with_context(|| input_name(file))?);
+    }
+    let recorded = store.record(&runs)?;
+    if args.push {
+        store.push()?;
+    }
+    let names: BTreeSet<&str> = runs.iter().flat_map(|run| &run.metrics).map(|metric| metric.name.as_str()).collect();
+    let (added, known, metrics) = (recorded.added, recorded.known, names.len());
+    if args.json {
+        console::json(&json!({"schema": SCHEMA, "added": added, "known": known, "metrics": metrics}))?;
+    } else {
+        console::out(format_args!(
+            "added {added} runs of {metrics} metrics to {}; {known} were there already",
+            store.location
+        ));
+    }
+    Ok(Exit::Pass)
+}
+
+fn read(file: &Path, bytes: &[u8], args: &Args, device: Option<&str>) -> Result<Vec<Results>> {
+    let mut past = past::parse(bytes, args.format, args.suite.as_deref(), &args.csv)?;
+    past.notes.iter().for_each(|note| console::warn(format_args!("{}: {note}", input_name(file))));
+    let fallback = match device {
+        Some(device) => {
+            keep_device(&mut past.runs, device)?;
+            device.to_owned()
+        }
+        None => "default".into(),
+    };
+    let results = |run: PastRun| {
+        let own = run.device.filter(|_| device.is_none()).map(|own| check_device(&own).map_err(|error| anyhow!(error)));
+        let mut results = Results::new(own.transpose()?.unwrap_or_else(|| fallback.clone()), run.commit, run.time);
+        results.metrics = match &args.case {
+            Some(case) => run.metrics.into_iter().map(|metric| metric.in_case(case)).collect(),
+            None => run.metrics,
+        };
+        Ok(results)
+    };
+    past.runs.into_iter().map(results).collect()
+}
+
+/// `--device` renames a table's only device, and picks among several, which must not be mixed.
+fn keep_device(runs: &mut Vec<PastRun>, device: &str) -> Result<()> {
+    let devices: BTreeSet<String> = runs.iter().filter_map(|run| run.device.clone()).collect();
+    if devices.len() > 1 {
+        runs.retain(|run| run.device.as_deref() == Some(device));
+        let listed = Vec::from_iter(devices).join(", ");
+        ensure!(!runs.is_empty(), "its devices are {listed}; pass one of them as --device, or none for all");
+    }
+    Ok(())
 }

@@ -1,12 +1,114 @@
 //! `import`.
 
-use anyhow::{Result, bail};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::NonEmptyStringValueParser;
 
 use super::Exit;
+use super::options::{DEFAULT_RESULTS, default_path};
+use crate::formats::{self, Collector, Format};
+use crate::input::text::{self, DATA_LIMIT};
+use crate::results::{Broken, Failure, Results, check_device};
+use crate::system::{console, files};
 
+/// How many broken benchmarks are listed. The results file names them all.
+const LISTED: usize = 5;
+
+/// Turn a benchmark harness's output into a results file
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  cargo bench | bench-gate import - --case core\n  bench-gate report")]
+pub struct Args {
+    /// The harness's output; - is stdin
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Which harness wrote it
+    #[arg(long, default_value = "auto")]
+    format: Format,
+    /// Name the metrics as a manifest's case of this name would
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    case: Option<String>,
+    /// The machine that measured it [default: from this one's CPU and GPU models]
+    #[arg(long, value_name = "NAME", value_parser = check_device)]
+    device: Option<String>,
+    /// Where to write the results [default: .bench-gate/results.json]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Print the results on stdout too
+    #[arg(long)]
+    json: bool,
+}
 
-pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+pub fn execute(args: Args) -> Result<Exit> {
+    let out = args.out.clone().unwrap_or_else(|| default_path(DEFAULT_RESULTS));
+    let is_out = |file: &PathBuf| file.canonicalize().is_ok_and(|file| out.canonicalize().is_ok_and(|out| out == file));
+    ensure!(!args.files.iter().any(is_out), "{} is both read and written; choose another --out", out.display());
+    // If this import fails, the last one's results must not be taken for its own.
+    files::remove_if_present(&out)?;
+
+    let mut results = Results::new(args.device.clone().unwrap_or("default".into()), None, jiff::Timestamp::now());
+    let formats = collect(&args, &mut results)?;
+    files::write_atomic(&out, serde_json::to_string(&results)? + "\n")?;
+
+    warn(&results);
+    let summary = format!(
+        "imported {} metrics from {} to {}",
+        results.metrics.len(),
+        formats::names(&formats, " and "),
+        out.display()
+    );
+    if args.json {
+        console::note(summary);
+        console::json(&results)?;
+    } else {
+        console::out(summary);
+    }
+    Ok(Exit::Pass)
+}
+
+/// Reads every file into `results`, and returns the formats that they had.
+fn collect(args: &Args, results: &mut Results) -> Result<Vec<Format>> {
+    let (mut collector, mut formats) = (Collector::default(), Vec::new());
+    for file in &args.files {
+        let read = collector.read(&read_input(file)?, args.format).with_context(|| input_name(file))?;
+        formats.extend(read.formats);
+        if read.cut_off {
+            let failure = Failure::new("it is cut off, so only its whole results were read");
+            results.broken.push(Broken { case: input_name(file), failure });
+        }
+    }
+    let parsed = collector.finish();
+    results.notes.extend(parsed.notes);
+    results.metrics = parsed.metrics;
+    results.broken.extend(parsed.broken);
+    if let Some(case) = &args.case {
+        results.metrics = results.metrics.drain(..).map(|metric| metric.in_case(case)).collect();
+        results.broken.iter_mut().for_each(|broken| broken.case = format!("{case}/{}", broken.case));
+    }
+    formats.sort_unstable();
+    formats.dedup();
+    Ok(formats)
+}
+
+fn warn(results: &Results) {
+    results.notes.iter().for_each(console::warn);
+    for broken in results.broken.iter().take(LISTED) {
+        console::warn(format_args!("{} is broken: {}", broken.case, broken.failure.reason));
+    }
+    if results.broken.len() > LISTED {
+        console::warn(format_args!("{} more are broken", results.broken.len() - LISTED));
+    }
+}
+
+pub(super) fn read_input(file: &Path) -> Result<Vec<u8>> {
+    if file != "-" {
+        return text::read_bytes(file, DATA_LIMIT);
+    }
+    ensure!(!io::stdin().is_terminal(), "`-` reads stdin, which is a terminal; pipe something into it");
+    text::read_bounded(io::stdin().lock(), DATA_LIMIT).context("cannot read stdin")
+}
+
+pub(super) fn input_name(file: &Path) -> String {
+    if file == "-" { "stdin".into() } else { file.display().to_string() }
 }

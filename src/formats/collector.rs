@@ -20,14 +20,20 @@ pub struct Collector {
     found: Findings,
 }
 
+/// What one output turned out to be.
+pub struct Output {
+    /// Those that gave results: `cargo bench` can print three in one go.
+    pub formats: Vec<Format>,
+    pub cut_off: bool,
+}
+
 struct Source {
     text: String,
     json: OnceCell<Result<Documents>>,
 }
 
 impl Collector {
-    /// Returns the formats that gave results: `cargo bench` can print three in one go.
-    pub fn read(&mut self, bytes: &[u8], format: Format) -> Result<Vec<Format>> {
+    pub fn read(&mut self, bytes: &[u8], format: Format) -> Result<Output> {
         let source = Source { text: clean(bytes), json: OnceCell::new() };
         let tried = if format == Format::Auto { source.detect()? } else { vec![format] };
         let (broken_before, cut_before) = (self.found.broken().len(), std::mem::take(&mut self.found.cut_off));
@@ -44,8 +50,9 @@ impl Collector {
                 self.why_none(&source, &tried, broken_before)
             );
         }
+        let output = Output { formats: fruitful, cut_off: self.found.cut_off };
         self.found.cut_off |= cut_before;
-        Ok(fruitful)
+        Ok(output)
     }
 
     fn read_as(&mut self, source: &Source, format: Format) -> Result<()> {
