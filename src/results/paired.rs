@@ -38,3 +38,18 @@ pub enum PairedVerdict {
     Regressed,
     Inconclusive,
 }
+
+impl PairedVerdict {
+    /// All three are on one scale, such as percent, on which positive is worse.
+    pub fn of(change: f64, (lower, upper): (f64, f64), floor: f64) -> Self {
+        if lower > 0.0 && change >= floor {
+            Self::Regressed
+        } else if upper < 0.0 && change <= -floor {
+            Self::Improved
+        } else if upper < floor || upper <= 0.0 {
+            Self::Unchanged
+        } else {
+            Self::Inconclusive
+        }
+    }
+}

@@ -6,7 +6,6 @@ use crate::manifest::Case;
 use crate::measure::process::{Job, Launcher, Plan, Usage};
 use crate::results::{Failure, Measured, Metric, Outcome, Unit};
 
-pub const WALL_TIME: &str = "wall_time";
 pub const DEFAULT_WARMUP: u32 = 1;
 const DEFAULT_BUDGET: Duration = Duration::from_secs(1);
 /// The fewest of which a median can ignore one.
@@ -20,14 +19,16 @@ const BATCH: usize = 100;
 const RSS_RESOLUTION_BYTES: f64 = 512.0 * 1024.0;
 
 pub fn attempt(launcher: &mut Launcher, case: &Case, job: &Job) -> Outcome {
-    let mut sample = |fewest, most, budget| sample(launcher, job, fewest, most, budget);
-    let warmup = case.warmup.unwrap_or(DEFAULT_WARMUP) as usize;
-    sample(warmup, warmup, Duration::ZERO)?;
+    repeat(launcher, job, case.warmup.unwrap_or(DEFAULT_WARMUP) as usize)?;
     let runs = match case.samples {
-        Some(count) => sample(count as usize, count as usize, Duration::ZERO)?,
-        None => sample(FEWEST_SAMPLES, MOST_SAMPLES, case.budget.unwrap_or(DEFAULT_BUDGET))?,
+        Some(count) => repeat(launcher, job, count as usize)?,
+        None => sample(launcher, job, FEWEST_SAMPLES, MOST_SAMPLES, case.budget.unwrap_or(DEFAULT_BUDGET))?,
     };
-    Ok(Measured { metrics: metrics(&runs), ..Measured::default() })
+    Ok(Measured { metrics: metrics(&runs).map(Vec::from).unwrap_or_default(), ..Measured::default() })
+}
+
+pub fn repeat(launcher: &mut Launcher, job: &Job, times: usize) -> Result<Vec<Usage>, Failure> {
+    sample(launcher, job, times, times, Duration::ZERO)
 }
 
 fn sample(
@@ -49,12 +50,13 @@ fn sample(
     }
 }
 
-pub fn metrics(runs: &[Usage]) -> Vec<Metric> {
+/// `wall_time`, `cpu_time` and `peak_rss`; `None` without a run.
+pub fn metrics(runs: &[Usage]) -> Option<[Metric; 3]> {
     let metric =
         |name, unit, part: fn(&Usage) -> f64| Metric::from_samples(name, runs.iter().map(part).collect(), unit);
-    let wall = metric(WALL_TIME, Unit::Seconds, |run| run.wall);
-    let cpu = metric("cpu_time", Unit::Seconds, |run| run.cpu).map(Metric::tracked_only);
-    let rss = metric("peak_rss", Unit::Bytes, |run| run.peak_rss_bytes);
-    let rss = rss.map(|rss| Metric { resolution: RSS_RESOLUTION_BYTES, ..rss });
-    [wall, cpu, rss].into_iter().flatten().collect()
+    Some([
+        metric("wall_time", Unit::Seconds, |run| run.wall)?,
+        metric("cpu_time", Unit::Seconds, |run| run.cpu)?.tracked_only(),
+        Metric { resolution: RSS_RESOLUTION_BYTES, ..metric("peak_rss", Unit::Bytes, |run| run.peak_rss_bytes)? },
+    ])
 }

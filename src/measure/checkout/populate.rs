@@ -1,0 +1,95 @@
+//! Fills a folder with a commit and its submodules.
+//!
+//! The folder is a repository of its own that borrows the user's objects. `git worktree` would
+//! leave a record in theirs, and does not get on with submodules.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::revision::fetch_if_absent;
+use crate::system::files;
+use crate::system::git::Git;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Leftovers {
+    /// From a build of this same commit.
+    Keep,
+    /// Make misses changed flags and headers, so only Cargo's folder is trusted across commits.
+    Remove,
+}
+
+pub fn populate(source: &Git, folder: &Path, commit: &str, leftovers: Leftovers) -> Result<()> {
+    let own = borrow_objects(source, folder)?;
+    // A partial clone fetches the files that it lacks when it is made to read them.
+    if source.ask(["config", "--get-regexp", r"^remote\..*\.promisor$"]).is_some() {
+        source.run(["diff", "--shortstat", &source.run(["hash-object", "-t", "tree", "--stdin"])?, commit])?;
+    }
+    own.run(["-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--force", "--detach", commit])?;
+    if leftovers == Leftovers::Remove {
+        own.run(["clean", "-ffdxq", "--exclude=target/"])?;
+        // For builds that ask `git describe`.
+        own.ask([
+            "fetch".as_ref(),
+            "-q".as_ref(),
+            "--update-shallow".as_ref(),
+            source.folder().as_os_str(),
+            "+refs/tags/*:refs/tags/*".as_ref(),
+        ]);
+    }
+    for (path, pinned) in submodules(&own, commit)? {
+        let theirs = Git::at(source.folder().join(&path));
+        let done = if theirs.folder().join(".git").exists() {
+            fetch_if_absent(&theirs, &pinned).and_then(|()| populate(&theirs, &folder.join(&path), &pinned, leftovers))
+        } else if is_left_empty(theirs.folder()) {
+            Ok(())
+        } else {
+            own.run(["submodule", "update", "--quiet", "--init", "--force", "--recursive", "--", &path]).map(drop)
+        };
+        done.with_context(|| format!("in the submodule {path}"))?;
+    }
+    Ok(())
+}
+
+/// A submodule that the user does without, the base does without too.
+fn is_left_empty(submodule: &Path) -> bool {
+    fs::read_dir(submodule).is_ok_and(|mut entries| entries.next().is_none())
+}
+
+fn borrow_objects(source: &Git, folder: &Path) -> Result<Git> {
+    files::create_folder(folder)?;
+    let own = Git::at(folder).with_access_of(source);
+    if !folder.join(".git").exists() {
+        let format = source.run(["rev-parse", "--show-object-format"])?;
+        own.run(["init", "--quiet", "--template=", &format!("--object-format={format}")])?;
+    }
+    let theirs = source.folder().join(source.run(["rev-parse", "--git-common-dir"])?);
+    let ours = folder.join(own.run(["rev-parse", "--git-dir"])?);
+    files::write_atomic(&ours.join("objects/info/alternates"), theirs.join("objects").as_os_str().as_encoded_bytes())?;
+    match fs::read(theirs.join("shallow")) {
+        Ok(edge) => files::write_atomic(&ours.join("shallow"), edge)?,
+        Err(_) => files::remove_if_present(&ours.join("shallow"))?,
+    }
+    // Submodules' relative URLs start from it, and Git LFS fetches from it.
+    let url = source.remote().and_then(|remote| source.ask(["remote", "get-url", &remote]));
+    let url = url.map_or_else(|| source.folder().to_string_lossy().into_owned(), |url| without_password(&url));
+    own.run(["config", "remote.origin.url", &url])?;
+    Ok(own)
+}
+
+/// A token must not be copied into a folder that CI may cache.
+fn without_password(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://").filter(|(scheme, _)| scheme.starts_with("http")) else {
+        return url.to_owned();
+    };
+    let authority = rest.split('/').next().unwrap_or(rest);
+    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
+/// Each one's path and commit.
+fn submodules(git: &Git, commit: &str) -> Result<Vec<(String, String)>> {
+    let entries = git.run(["ls-tree", "-r", "-d", "-z", commit])?;
+    let links = entries.split('\0').filter_map(|entry| entry.strip_prefix("160000 commit ")?.split_once('\t'));
+    Ok(links.map(|(pinned, path)| (path.to_owned(), pinned.to_owned())).collect())
+}
