@@ -5,11 +5,13 @@ use serde_json::{Value as Json, json};
 
 use super::Exit;
 use crate::manifest::{self, Case, Invocation, Manifest, Need, Selection, Workload};
+use crate::measure::cuda;
+use crate::render::quantity::count;
 use crate::results::{CallCost, SCHEMA, Step};
 use crate::system::console;
 use crate::system::text_safety::one_line;
 
-/// Validate the manifest and list its cases, without running them
+/// Validate the manifest, compile its kernels and list its cases, without running them
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  bench-gate check --manifest manifests/cpu.toml --filter 'sort/*'")]
 pub struct Args {
@@ -24,6 +26,9 @@ pub fn execute(args: Args) -> Result<Exit> {
     let manifest = manifest::load(&args.selection)?;
     let cases: Vec<&Case> = manifest.cases.iter().filter(|case| case.selected).collect();
     let steps: Vec<&Step> = manifest.sweeps.steps.iter().filter(|step| !step.calls.is_empty()).collect();
+    if let Some(compiled) = cuda::check(&cases, &manifest.root)? {
+        console::note(compiled);
+    }
     if args.json {
         console::json(&document(&manifest, &cases, &steps))?;
     } else {
@@ -74,7 +79,7 @@ fn listing(manifest: &Manifest, cases: &[&Case], steps: &[&Step]) -> String {
     lines.extend(steps.iter().flat_map(|step| step_lines(step)));
     let total = manifest.cases.len();
     let chosen = if cases.len() < total { format!("{} of ", cases.len()) } else { String::new() };
-    lines.push(format!("The manifest is valid: {chosen}{total} case{}.", if total == 1 { "" } else { "s" }));
+    lines.push(format!("The manifest is valid: {chosen}{}.", count(total, "case")));
     lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
 }
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::clocks::ClockSettings;
+use super::derive::Derivations;
 use super::kernel::Kernel;
 use super::spec::{CaseSpec, Growth, Pool};
 use super::variables::{Fields, Variables};
@@ -69,6 +70,7 @@ pub struct CommandCase {
     pub format: Option<Format>,
     /// A file to read the metrics from, instead of stdout.
     pub output: Option<PathBuf>,
+    pub derive: Derivations,
     /// Whether two copies may run at once.
     pub duet: bool,
 }

@@ -24,6 +24,7 @@ pub fn canonical_text(case: &Case) -> String {
         Workload::Command(command) => {
             definition["command"] = json!(command.command);
             definition["format"] = json!(command.format);
+            definition["derive"] = json!(command.derive);
             definition["output"] = json!(command.output);
         }
         Workload::Kernel(kernel) => definition["kernel"] = json!(kernel),

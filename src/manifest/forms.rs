@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{Deserialize, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor};
 
 #[derive(Clone, Debug, JsonSchema)]
 #[serde(untagged)]
@@ -36,6 +36,14 @@ impl<T> OrList<T> {
 impl<T> Default for OrList<T> {
     fn default() -> Self {
         Self::List(Vec::new())
+    }
+}
+
+/// An array of tables, for which one pair of brackets is a common slip.
+pub fn tables<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    match OrTable::deserialize(deserializer)? {
+        OrTable::Short(tables) => Ok(tables),
+        OrTable::Table(IgnoredAny) => Err(Error::custom("this table needs double brackets, as in [[case]]")),
     }
 }
 

@@ -37,6 +37,7 @@ impl CaseSpec {
         for (key, given) in [("samples", self.samples.is_some()), ("budget", self.budget.is_some())] {
             refuse(key, given && self.format.is_some(), "a command with a `format` takes its own samples; remove it")?;
         }
+        refuse("derive", !self.derive.is_empty() && self.format.is_none(), "it needs a `format`, such as \"lines\"")?;
         refuse("budget", self.budget.is_some() && self.samples.is_some(), "give `samples` or `budget`, not both")?;
         refuse("samples", self.samples == Some(0), "it must be at least 1")?;
         for (key, count) in [("samples", self.samples), ("warmup", self.warmup)] {
@@ -55,6 +56,7 @@ impl CaseSpec {
                 command,
                 format: self.format,
                 output: self.output.as_ref().map(|file| path(file, point)).transpose().context(At::Key("output"))?,
+                derive: self.derive.clone(),
                 duet: self.duet.unwrap_or(true),
             }),
             (None, Some(kernel)) => Workload::Kernel(kernel.resolve(point).context(At::Key("kernel"))?),

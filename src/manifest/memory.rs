@@ -44,8 +44,16 @@ pub fn resolve(table: &Arc<CaseSpec>, point: &Variables, smallest: impl FnOnce(&
 impl Probe {
     /// The same case at another size.
     pub fn case_at(&self, size: i64) -> Result<Case> {
+        Ok(self.table.instance(&self.point_at(size))?.0)
+    }
+
+    pub fn name_at(&self, size: i64) -> String {
+        self.point_at(size).name(&self.table.name)
+    }
+
+    fn point_at(&self, size: i64) -> Variables {
         let mut point = self.point.clone();
         point.axes.insert(self.axis.clone(), Value::Integer(size));
-        Ok(self.table.instance(&point)?.0)
+        point
     }
 }

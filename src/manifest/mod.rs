@@ -5,6 +5,7 @@ mod case;
 pub mod clocks;
 mod command_line;
 mod definition;
+mod derive;
 pub mod expression;
 mod forms;
 mod instance;

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::clocks::ClockSettings;
+use super::derive::Derivations;
 use super::expression::Expression;
-use super::forms::{OrList, OrTable};
+use super::forms::{OrList, OrTable, tables};
 use super::kernel::KernelSpec;
 use super::matrix::{Axis, Matrix, Pattern};
 use super::value::Value;
@@ -28,9 +29,9 @@ pub struct ManifestSpec {
     /// Models to add to the registry: their fields, over those of a `config` file or a `base` model.
     #[serde(default)]
     pub model: BTreeMap<String, Fields>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "tables")]
     pub case: Vec<CaseSpec>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "tables")]
     pub schedule: Vec<ScheduleSpec>,
 }
 
@@ -77,6 +78,8 @@ pub struct CaseSpec {
     pub format: Option<Format>,
     /// A file to read the command's metrics from, instead of its stdout.
     pub output: Option<String>,
+    #[serde(default)]
+    pub derive: Derivations,
     /// `false` when a paired run must never run two copies of the command at once.
     pub duet: Option<bool>,
     /// Ignored files or folders that the base commit's checkout borrows in a paired run.

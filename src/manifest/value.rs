@@ -64,7 +64,7 @@ impl<'de> Deserialize<'de> for Value {
 
 struct Scalar;
 
-impl de::Visitor<'_> for Scalar {
+impl<'de> de::Visitor<'de> for Scalar {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -81,6 +81,10 @@ impl de::Visitor<'_> for Scalar {
 
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<Value, E> {
         if number.is_finite() { Ok(Value::Real(number)) } else { Err(E::custom("a number must be finite")) }
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, _: A) -> Result<Value, A::Error> {
+        Err(de::Error::custom("expected a number or a string; put a date, or a key with a dot in it, in quotes"))
     }
 
     fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {

@@ -1,1 +1,14 @@
-//! Kernel times added up into a model step. No I/O.
+//! Cases' times put together: into a model's step, and variant against variant. No I/O.
+
+mod breakdown;
+mod cost;
+mod findings;
+mod lookup;
+mod total;
+mod variants;
+
+pub use breakdown::{Breakdown, Line, StepSummary};
+pub use cost::StepCost;
+pub use findings::Findings;
+pub use total::add_totals;
+pub use variants::Fastest;

@@ -42,6 +42,7 @@ fn read(file: &Path, source: &str, command: &CommandCase, format: Format) -> Res
     let parse = || formats::parse(&text::read_bytes(file, DATA_LIMIT)?, format);
     let mut parsed = parse().with_context(|| format!("gave no metrics in {source}"))?;
     ensure!(!parsed.cut_off, "left {source} cut off, so some of its metrics may be lost");
+    command.derive.apply(&mut parsed.metrics)?;
     let notes = (!parsed.notes.is_empty()).then(|| ("notes".to_owned(), parsed.notes.join("; ")));
     Ok(Measured { metrics: parsed.metrics, broken: parsed.broken, details: notes.into_iter().collect() })
 }

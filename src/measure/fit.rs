@@ -1,1 +1,0 @@
-//! Finds out which cases fit in memory before they run.

@@ -1,0 +1,84 @@
+//! A step's total, as a metric like any other.
+
+use std::collections::HashSet;
+
+use super::lookup::{Lookup, Part, sum};
+use crate::results::{
+    COVERAGE_LABEL, CaseRecord, CaseState, Metric, Paired, PairedVerdict, Results, Step, Unit, digest,
+};
+
+pub fn total_name(step: &str) -> String {
+    format!("{step}/step_time")
+}
+
+/// Writes each step's total and its record from the cases' metrics as they now stand, in place of
+/// any earlier ones. `floor_pct` gives a total's floor, which a paired verdict needs.
+pub fn add_totals(results: &mut Results, floor_pct: impl Fn(&Metric) -> f64) {
+    let steps = &results.sweeps.steps;
+    if steps.is_empty() {
+        return;
+    }
+    let lookup = Lookup::new(results, &results.sweeps);
+    let totals: Vec<Option<Metric>> = steps.iter().map(|step| total(step, &lookup.parts(step), &floor_pct)).collect();
+
+    let names: HashSet<String> = steps.iter().flat_map(|step| [step.name.clone(), total_name(&step.name)]).collect();
+    results.metrics.retain(|metric| !names.contains(&metric.name));
+    results.cases.retain(|case| !names.contains(&case.name));
+    for (step, total) in steps.iter().zip(totals) {
+        let state = match &total {
+            Some(_) => CaseState::Measured,
+            None if step.calls.is_empty() => CaseState::Omitted,
+            None => CaseState::Skipped { reason: "none of its calls was measured".into() },
+        };
+        let name = step.name.clone();
+        results.cases.push(CaseRecord { name, state, definition: String::new(), details: Default::default() });
+        results.metrics.extend(total);
+    }
+}
+
+fn total(step: &Step, parts: &[Part], floor_pct: impl Fn(&Metric) -> f64) -> Option<Metric> {
+    // It counts as re-measured only as often as its least-measured case was.
+    let attempts = parts.iter().map(|part| part.metric.attempts.len()).min()?;
+    let doubt = |part: &Part| Some(format!("{}: {}", part.metric.name, part.metric.inconclusive.as_ref()?));
+    let mut total = Metric {
+        resolution: sum(parts, |metric| metric.resolution),
+        attempts: (0..attempts).map(|attempt| sum(parts, |metric| metric.attempts[attempt])).collect(),
+        inconclusive: parts.iter().find_map(doubt),
+        labels: [(COVERAGE_LABEL.to_owned(), coverage(parts))].into(),
+        ..Metric::new(total_name(&step.name), sum(parts, |metric| metric.value), Unit::Seconds)
+    };
+    total.paired = paired(parts, floor_pct(&total));
+    total.value.is_finite().then_some(total)
+}
+
+/// Which metrics the total holds, and how often. Stored in history, so its form cannot change.
+fn coverage(parts: &[Part]) -> String {
+    digest(parts.iter().map(|part| format!("{} {}\n", part.count, part.metric.name)).collect::<String>())
+}
+
+/// The cases' changes, weighted by their share of the base's total. The ends of their intervals
+/// are weighted alike, which is wider than independent errors call for, and holds without them.
+fn paired(parts: &[Part], floor_pct: f64) -> Option<Paired> {
+    let pairings = parts.iter().map(|part| Some((part.count as f64, part.metric.paired.as_ref()?)));
+    let pairings: Vec<(f64, &Paired)> = pairings.collect::<Option<_>>()?;
+    let base: f64 = pairings.iter().map(|(count, paired)| count * paired.base).sum();
+    let weighted = |of: fn(&Paired) -> Option<f64>| {
+        let terms = pairings.iter().map(|(count, paired)| Some(count * paired.base / base * of(paired)?));
+        terms.sum::<Option<f64>>().filter(|pct| pct.is_finite())
+    };
+    let change_pct = weighted(|paired| paired.change_pct);
+    let interval_pct =
+        weighted(|paired| Some(paired.interval_pct?.0)).zip(weighted(|paired| Some(paired.interval_pct?.1)));
+    let verdict = change_pct.zip(interval_pct).map(|(change, interval)| PairedVerdict::of(change, interval, floor_pct));
+    let (_, weakest) = pairings.iter().min_by_key(|(_, paired)| paired.pairs)?;
+    Some(Paired {
+        base,
+        change_pct,
+        interval_pct,
+        floor_pct,
+        pairs: weakest.pairs,
+        method: weakest.method,
+        verdict: verdict.unwrap_or(PairedVerdict::Inconclusive),
+        note: Some("summed from its paired cases".into()),
+    })
+}
