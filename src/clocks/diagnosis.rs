@@ -24,7 +24,7 @@ pub struct Diagnosis {
 pub fn diagnose(gpu_uuid: Option<&str>) -> Diagnosis {
     let machine = Machine::from_env();
     let gpu_load = Gpu::find(gpu_uuid).ok().map(|gpu| {
-        let watch = GpuWatch::of(gpu.device, None);
+        let watch = GpuWatch::of(gpu, None);
         match watch.slowdown().or_else(|| watch.other_processes()) {
             Some(disturbance) => bail!(disturbance),
             None => Ok("not throttled, and no process is computing on it".into()),

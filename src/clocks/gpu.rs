@@ -5,14 +5,25 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nvml_wrapper::Device;
+use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, ClockLimitId};
 use nvml_wrapper::enums::device::GpuLockedClocksSetting;
 use nvml_wrapper::error::NvmlError;
 use serde::{Deserialize, Serialize};
 
-use super::watch::{CLOCK_STEP_MHZ, slowdown_among};
 use super::{NEEDS_ROOT, nvml};
 use crate::manifest::clocks::GpuRate;
+
+/// GPUs set their clock in steps of up to this much, and round a request to one.
+pub const CLOCK_STEP_MHZ: u32 = 15;
+
+const SLOWDOWNS: [(ThrottleReasons, &str); 5] = [
+    (ThrottleReasons::HW_THERMAL_SLOWDOWN, "hardware thermal slowdown"),
+    (ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, "power brake"),
+    (ThrottleReasons::HW_SLOWDOWN, "hardware slowdown"),
+    (ThrottleReasons::SW_THERMAL_SLOWDOWN, "thermal slowdown"),
+    (ThrottleReasons::SW_POWER_CAP, "power cap"),
+];
 
 /// An idle GPU rests near a fifth of its top rate (210 of 1410 MHz on an A100), and the lowest base
 /// rates are over a third of it (585 of 1590 MHz on a T4).
@@ -31,18 +42,38 @@ pub struct GpuLocks {
 }
 
 pub struct Gpu {
-    pub device: Device<'static>,
+    /// The whole GPU, which is what has a clock.
+    device: Device<'static>,
+    mig_instance: Option<Device<'static>>,
 }
 
 impl Gpu {
     pub fn find(uuid: Option<&str>) -> Result<Self> {
-        Ok(Self { device: nvml::device(uuid)? })
+        let device = nvml::device(uuid)?;
+        if !device.mig_is_mig_device_handle().unwrap_or(false) {
+            return Ok(Self { device, mig_instance: None });
+        }
+        Ok(Self { device: device.mig_parent_device().map_err(refusal)?, mig_instance: Some(device) })
+    }
+
+    pub fn clock_mhz(&self) -> Option<u32> {
+        self.device.clock_info(Clock::SM).ok()
+    }
+
+    pub fn throttle_reasons(&self) -> ThrottleReasons {
+        self.device.current_throttle_reasons().unwrap_or(ThrottleReasons::NONE)
+    }
+
+    /// The ids of the processes with a compute context. Those in other MIG instances do not compete.
+    pub fn processes(&self) -> Vec<u32> {
+        let processes = self.mig_instance.as_ref().unwrap_or(&self.device).running_compute_processes();
+        processes.unwrap_or_default().iter().map(|process| process.pid).collect()
     }
 
     /// Everything that locking may leave behind.
     pub fn possible_locks(&self) -> Result<GpuLocks> {
         ensure!(
-            !self.device.mig_is_mig_device_handle().unwrap_or(false),
+            self.mig_instance.is_none(),
             "a MIG instance shares its clock with other tenants; lock the whole GPU and set `gpu = \"verify\"`"
         );
         Ok(GpuLocks { uuid: self.device.uuid().context("NVML does not give its UUID")?, graphics: true, memory: true })
@@ -116,8 +147,8 @@ impl Gpu {
         let mut readings = Vec::new();
         while readings.len() < MOST_READINGS {
             thread::sleep(SETTLE_INTERVAL);
-            let throttled = self.device.current_throttle_reasons().ok().and_then(slowdown_among).is_some();
-            let mhz = self.device.clock_info(Clock::SM).ok()?;
+            let throttled = slowdown_among(self.throttle_reasons()).is_some();
+            let mhz = self.clock_mhz()?;
             readings.push((!throttled).then_some(mhz));
             if readings.last_chunk::<SETTLED_READINGS>().is_some_and(|last| last.iter().all(|&one| one == Some(mhz))) {
                 return Some(mhz);
@@ -147,6 +178,10 @@ impl GpuLocks {
         }
         Ok(())
     }
+}
+
+pub fn slowdown_among(reasons: ThrottleReasons) -> Option<&'static str> {
+    SLOWDOWNS.iter().find(|(flag, _)| reasons.contains(*flag)).map(|(_, cause)| *cause)
 }
 
 fn refusal(error: NvmlError) -> anyhow::Error {

@@ -145,7 +145,7 @@ fn pin(pins: &mut Pins, request: Request) -> Found {
     if let Some((graphics, memory)) = rates.and_then(|rates| noting(rates, &mut found.gpu_refusal)) {
         (found.clocks.gpu_mhz, found.clocks.gpu_memory_mhz) = (Some(graphics), memory);
     }
-    found.watch = gpu.map(|gpu| GpuWatch::of(gpu.device, found.clocks.gpu_mhz));
+    found.watch = gpu.map(|gpu| GpuWatch::of(gpu, found.clocks.gpu_mhz));
     found
 }
 

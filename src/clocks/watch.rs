@@ -4,24 +4,11 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{process, thread};
 
-use nvml_wrapper::Device;
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
-use nvml_wrapper::enum_wrappers::device::Clock;
 
-use super::nvml;
+use super::gpu::{CLOCK_STEP_MHZ, Gpu, slowdown_among};
 use crate::results::{Clocks, Outcome};
 use crate::system::console;
-
-/// GPUs set their clock in steps of up to this much, and round a request to one.
-pub const CLOCK_STEP_MHZ: u32 = 15;
-
-const SLOWDOWNS: [(ThrottleReasons, &str); 5] = [
-    (ThrottleReasons::HW_THERMAL_SLOWDOWN, "hardware thermal slowdown"),
-    (ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, "power brake"),
-    (ThrottleReasons::HW_SLOWDOWN, "hardware slowdown"),
-    (ThrottleReasons::SW_THERMAL_SLOWDOWN, "thermal slowdown"),
-    (ThrottleReasons::SW_POWER_CAP, "power cap"),
-];
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const COMMAND_TRIES: u32 = 3;
@@ -30,27 +17,27 @@ const TOLERATED_SHARE_OF_POLLS: f64 = 0.1;
 
 /// A query that this GPU does not support finds nothing wrong.
 pub struct GpuWatch {
-    device: Device<'static>,
+    gpu: Gpu,
     pinned_mhz: Option<u32>,
 }
 
 impl GpuWatch {
     /// `None` where NVML is missing or does not know this GPU.
     pub fn open(uuid: &str, clocks: &Clocks) -> Option<Self> {
-        nvml::device(Some(uuid)).ok().map(|device| Self::of(device, clocks.gpu_mhz))
+        Gpu::find(Some(uuid)).ok().map(|gpu| Self::of(gpu, clocks.gpu_mhz))
     }
 
-    pub(super) fn of(device: Device<'static>, pinned_mhz: Option<u32>) -> Self {
-        Self { device, pinned_mhz }
+    pub(super) fn of(gpu: Gpu, pinned_mhz: Option<u32>) -> Self {
+        Self { gpu, pinned_mhz }
     }
 
     pub fn clock_mhz(&self) -> Option<u32> {
-        self.device.clock_info(Clock::SM).ok()
+        self.gpu.clock_mhz()
     }
 
     /// Why a sample just taken cannot be trusted, for a process that has a CUDA context itself.
     pub fn disturbance(&self) -> Option<String> {
-        let mut processes = self.processes();
+        let mut processes = self.gpu.processes();
         // In a container NVML may give the host's ids, so ours is one of them under another number.
         let own_is_listed = processes.contains(&process::id());
         processes.retain(|&pid| pid != process::id());
@@ -60,12 +47,12 @@ impl GpuWatch {
 
     /// The same, for a process with no context, while nothing that it started is running.
     pub(super) fn other_processes(&self) -> Option<String> {
-        let processes = self.processes();
+        let processes = self.gpu.processes();
         (!processes.is_empty()).then(|| sharing(&processes))
     }
 
     pub(super) fn slowdown(&self) -> Option<String> {
-        let reasons = self.device.current_throttle_reasons().unwrap_or(ThrottleReasons::NONE);
+        let reasons = self.gpu.throttle_reasons();
         if let Some(cause) = slowdown_among(reasons) {
             return Some(format!("the GPU was throttled ({cause}); pin a lower rate with `gpu` under [clocks]"));
         }
@@ -121,15 +108,6 @@ impl GpuWatch {
             }
         }
     }
-
-    fn processes(&self) -> Vec<u32> {
-        let processes = self.device.running_compute_processes().unwrap_or_default();
-        processes.iter().map(|process| process.pid).collect()
-    }
-}
-
-pub(super) fn slowdown_among(reasons: ThrottleReasons) -> Option<&'static str> {
-    SLOWDOWNS.iter().find(|(flag, _)| reasons.contains(*flag)).map(|(_, cause)| *cause)
 }
 
 fn sharing(pids: &[u32]) -> String {

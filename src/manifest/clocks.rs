@@ -49,11 +49,24 @@ impl ClockSettings {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
+#[serde(try_from = "String", rename_all = "lowercase")]
+#[schemars(!try_from)]
 enum CpuClock {
     #[default]
     Pin,
     Off,
+}
+
+impl TryFrom<String> for CpuClock {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        match written.trim().to_lowercase().as_str() {
+            "pin" => Ok(Self::Pin),
+            "off" => Ok(Self::Off),
+            _ => Err(format!("`{written}` is not a CPU clock: write \"pin\" or \"off\"")),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -122,6 +135,12 @@ mod tests {
         let settings = ClockSettings::default();
         assert_eq!((settings.gpu(true), settings.gpu(false)), (GpuClock::Lock(GpuRate::Base), GpuClock::Off));
         assert!(settings.pins_cpu());
+    }
+
+    #[test]
+    fn the_cpu_is_pin_or_off_in_any_case() {
+        assert!(!toml::from_str::<ClockSettings>("cpu = 'OFF'").unwrap().pins_cpu());
+        assert!(toml::from_str::<ClockSettings>("cpu = 'no'").unwrap_err().message().contains("\"pin\" or \"off\""));
     }
 
     #[test]

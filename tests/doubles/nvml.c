@@ -134,6 +134,12 @@ nvmlReturn_t nvmlDeviceIsMigDeviceHandle(nvmlDevice_t device, unsigned *is_mig) 
     return NVML_SUCCESS;
 }
 
+/* The GPU of index 0 stands for the whole, of which the instance is a part. */
+nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t instance, nvmlDevice_t *whole) {
+    *whole = &devices[0];
+    return instance == &devices[1] && exists("mig") ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+}
+
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length) {
     unsigned is_mig;
     nvmlDeviceIsMigDeviceHandle(device, &is_mig);

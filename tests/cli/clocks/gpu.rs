@@ -93,6 +93,15 @@ fn verify_stores_an_operators_lock_and_leaves_it_alone() {
 }
 
 #[test]
+fn verify_reads_the_clock_of_a_mig_instance_from_the_whole_gpu() {
+    let rig = rig("'verify'");
+    rig.nvml.set("mig", "");
+    rig.nvml.set("other_graphics_lock", 1305);
+    rig.gate(RUN).exits(0).never_says("not pinned");
+    assert_eq!(stored_rates(&rig), json!([1305, null]));
+}
+
+#[test]
 fn a_disturbance_that_lasts_makes_the_case_inconclusive_after_three_tries() {
     let disturbances = [
         ("reasons", "0x40", "throttled (hardware thermal slowdown)"),
