@@ -9,6 +9,7 @@ mod history;
 mod input;
 mod manifest;
 mod measure;
+mod proposal;
 mod render;
 mod results;
 mod rollup;

@@ -1,12 +1,87 @@
-//! `expectations`.
+//! `expectations`: the limits, for a machine that has no history.
+
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::Exit;
+use super::options::{HistoryOptions, ThresholdOptions};
+use super::{Exit, basis, provenance};
+use crate::history::Store;
+use crate::measure::cuda;
+use crate::results::{Expectations, Expected};
+use crate::system::git::Git;
+use crate::system::text_safety::one_line;
+use crate::system::{console, files};
+use crate::verdict::judge;
 
+/// Export each gated metric's baseline and limit
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  bench-gate expectations --device jetson --out expectations.json")]
+pub struct Args {
+    /// Write to this file instead of stdout
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// `lines` is NAME BASELINE THRESHOLD_PCT a line
+    #[arg(long, value_enum, default_value_t = Form::Json)]
+    format: Form,
+    /// Print the JSON form on stdout, with --out too
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// Exit 3 when there is nothing to export
+    #[arg(long)]
+    strict: bool,
+    #[command(flatten)]
+    history: HistoryOptions,
+    #[command(flatten)]
+    thresholds: ThresholdOptions,
+}
 
-pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Form {
+    Json,
+    Lines,
+}
+
+pub fn execute(args: Args) -> Result<Exit> {
+    let thresholds = args.thresholds.load()?;
+    let store = args.history.fetch()?;
+    let device = args.history.device.clone().map_or_else(|| choose_device(&store), Ok)?;
+    let head = Git::discover(Path::new(".")).ok().flatten().and_then(|git| git.commit("HEAD"));
+    let expectations = judge::export(&basis::recent(&store, &device, head.as_deref(), None)?, &thresholds);
+    match (&args.out, args.format) {
+        (Some(path), Form::Json) => files::write_atomic(path, serde_json::to_string_pretty(&expectations)? + "\n")?,
+        (Some(path), Form::Lines) => {
+            files::write_atomic(path, lines(&expectations).map(|line| line + "\n").collect::<String>())?
+        }
+        (None, Form::Lines) => lines(&expectations).for_each(console::out),
+        (None, Form::Json) => {}
+    }
+    if args.json || (args.out.is_none() && args.format == Form::Json) {
+        console::json(&expectations)?;
+    }
+    if expectations.metrics.is_empty() {
+        console::warn(format_args!("history {} has no gated metric for `{device}`", store.location));
+    }
+    Ok(if expectations.metrics.is_empty() && args.strict { Exit::NoVerdict } else { Exit::Pass })
+}
+
+/// This machine if history knows it, or else history's only device.
+fn choose_device(store: &Store) -> Result<String> {
+    let here = || provenance::default_device(cuda::identify().as_ref());
+    match &store.devices()?[..] {
+        [only] => Ok(only.clone()),
+        known if known.is_empty() || known.contains(&here()) => Ok(here()),
+        known => bail!("history has several devices; choose one with --device: {}", known.join(", ")),
+    }
+}
+
+fn lines(expectations: &Expectations) -> impl Iterator<Item = String> {
+    expectations.metrics.iter().filter_map(|Expected { name, better, expectation, .. }| {
+        let baseline = expectation.baseline?;
+        // The form has no place for a budget, so it becomes the threshold.
+        let budget = expectation.limit.zip(*better).filter(|_| expectation.budgeted);
+        let threshold =
+            budget.and_then(|(limit, better)| better.change_pct(baseline, limit)).or(expectation.threshold_pct)?;
+        Some(format!("{} {baseline} {}", one_line(name), threshold.max(0.0)))
+    })
 }

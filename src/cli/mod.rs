@@ -1,6 +1,8 @@
 //! Arguments, one file a subcommand. Each describes itself on its `Args`.
 
+mod acceptances;
 mod backtest;
+mod basis;
 mod bisect;
 mod check;
 mod clocks;
@@ -12,13 +14,19 @@ mod expectations;
 mod history;
 mod history_changes;
 mod history_import;
+mod history_notes;
+mod history_views;
 mod import;
 mod init;
 mod kernel_worker;
 mod launcher;
 mod options;
+mod outcome;
+mod provenance;
+mod publication;
 mod record;
 mod report;
+mod results_files;
 mod rollup;
 mod run;
 mod schema;
@@ -74,7 +82,7 @@ Examples:
 pub fn main() -> ExitCode {
     let exit = execute(Command::parse()).unwrap_or_else(|error| {
         interrupt::yield_to_signal();
-        console::note(format_args!("error: {error:#}"));
+        console::error(&error);
         Exit::Trouble
     });
     interrupt::yield_to_signal();

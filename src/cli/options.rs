@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 
+use crate::clocks::{Guard, Request};
 use crate::history::{Location, Store};
 use crate::input::text;
 use crate::input::toml_file::did_you_mean;
+use crate::manifest::{Manifest, Workload};
+use crate::measure::cuda::Gpu;
 use crate::results::check_device;
 use crate::system::git::Git;
 use crate::verdict::Thresholds;
@@ -83,4 +86,20 @@ pub fn default_path(name: &str) -> PathBuf {
         return name.into();
     }
     Git::discover(here).ok().flatten().map_or_else(|| name.into(), |git| git.folder().join(name))
+}
+
+#[derive(clap::Args)]
+pub struct ClockOptions {
+    /// `off` leaves every clock alone, whatever the manifest says
+    #[arg(long, value_parser = ["off"], value_name = "off")]
+    clocks: Option<String>,
+}
+
+impl ClockOptions {
+    pub fn acquire(&self, manifest: &Manifest, gpu: Option<&Gpu>) -> Result<Guard> {
+        // Selected or not, so that a filter or a shard pins what the nightly pinned.
+        let has_kernels = manifest.cases.iter().any(|case| matches!(case.workload, Workload::Kernel(_)));
+        let gpu_uuid = gpu.map(|gpu| gpu.uuid.as_str());
+        Guard::acquire(Request { settings: &manifest.clocks, off: self.clocks.is_some(), has_kernels, gpu_uuid })
+    }
 }

@@ -1,12 +1,190 @@
-//! `report`.
+//! `report`: judge results files, and publish the outcome.
 
-use anyhow::{Result, bail};
+use std::path::{Path, PathBuf};
 
-use super::Exit;
+use anyhow::{Context, Result};
 
+use super::acceptances::{self, AcceptOptions};
+use super::options::{HistoryOptions, ThresholdOptions};
+use super::outcome::OutcomeOptions;
+use super::publication::{self, PublishOptions};
+use super::{Exit, basis, provenance, results_files};
+use crate::github::Actions;
+use crate::history::{Store, Timeline};
+use crate::input::text;
+use crate::proposal::{self, Proposal};
+use crate::results::{Mode, Results, check_device};
+use crate::system::git::Git;
+use crate::verdict::judge::{self, Judged};
+use crate::verdict::{Report, Thresholds, Weight};
+
+/// For all of a fork's files together.
+const UNTRUSTED_LIMIT: u64 = 128 << 20;
+
+/// Judge results files, render the outcome, and comment on the pull request
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "\
+Examples:
+  bench-gate report --pr 2384
+  bench-gate report artifacts/ --expect rtx-4060 --expect h100 --strict")]
+pub struct Args {
+    /// Results files, or folders of them [default: .bench-gate/results.json]
+    results: Vec<PathBuf>,
+    /// Compare with these results instead of history
+    #[arg(long, value_name = "RESULTS")]
+    baseline: Vec<PathBuf>,
+    /// A device that should have reported; its absence is named, and fails --strict
+    #[arg(long, value_name = "DEVICE", value_parser = check_device)]
+    expect: Vec<String>,
+    /// The files come from a fork: limit their size, and ignore the limits and acceptances in them
+    #[arg(long)]
+    untrusted: bool,
+    #[command(flatten)]
+    publish: PublishOptions,
+    #[command(flatten)]
+    accept: AcceptOptions,
+    #[command(flatten)]
+    history: HistoryOptions,
+    #[command(flatten)]
+    thresholds: ThresholdOptions,
+    #[command(flatten)]
+    outcome: OutcomeOptions,
+}
 
-pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+/// One bad file or one device's unreadable history hides no other device's regression.
+pub fn execute(mut args: Args) -> Result<Exit> {
+    args.publish.remove_old_markdown()?;
+    let actions = Actions::from_env()?;
+    args.untrusted |= provenance::follows_a_fork(&actions);
+    let thresholds = args.thresholds.load()?;
+    let baseline = if args.baseline.is_empty() { None } else { Some(results_files::load(&args.baseline)?) };
+
+    let (mut files, mut troubles) = read_all(&args)?;
+    files.sort_by(|a, b| a.device.cmp(&b.device).then(a.time.cmp(&b.time)));
+    let mut judge = DeviceJudge { args: &args, actions: &actions, thresholds, baseline, store: None };
+    let mut report = Report::default();
+    judge::note_unreported(&mut report, &files, &args.expect);
+    for device in files.chunk_by_mut(|a, b| a.device == b.device) {
+        troubles
+            .extend(judge.add(&mut report, device).with_context(|| format!("cannot judge {}", device[0].device)).err());
+    }
+    if report.devices.is_empty() && troubles.len() == 1 {
+        return Err(troubles.remove(0));
+    }
+    for trouble in &troubles {
+        report.remark("", Weight::Fails, format!("Left out: {trouble}."));
+    }
+    report.sort();
+
+    let published = args.publish.publish(&report, &files, args.outcome.strict, &actions);
+    troubles.extend(published);
+    // Annotations go to stdout, which --json keeps for its document.
+    if !args.outcome.json {
+        publication::annotate(&actions, &report);
+    }
+    let exit = args.outcome.exit(&report, true, &troubles);
+    troubles.extend(publication::set_outputs(&actions, exit).err());
+    args.outcome.show(&report, "", exit, &troubles)
+}
+
+fn read_all(args: &Args) -> Result<(Vec<Results>, Vec<anyhow::Error>)> {
+    // A job whose every device failed has no artifact, and the report should still name them.
+    let awaited = |path: &&PathBuf| !args.expect.is_empty() && !path.exists() && path.extension().is_none();
+    let present: Vec<PathBuf> = args.results.iter().filter(|path| !awaited(path)).cloned().collect();
+    let paths =
+        if present.is_empty() && !args.results.is_empty() { Vec::new() } else { results_files::find(&present)? };
+    if args.untrusted {
+        let size: u64 = paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
+        anyhow::ensure!(size <= UNTRUSTED_LIMIT, "a fork's results may take {} MiB in all", UNTRUSTED_LIMIT >> 20);
+    }
+    let (mut files, mut troubles) = (Vec::new(), Vec::new());
+    for path in paths {
+        match results_files::read(&path, text::DATA_LIMIT) {
+            Ok(results) => files.push(admit(results, args)),
+            Err(error) => troubles.push(error),
+        }
+    }
+    Ok((files, troubles))
+}
+
+fn admit(mut results: Results, args: &Args) -> Results {
+    if args.untrusted {
+        (results.acceptances, results.expectations) = (Vec::new(), None);
+    }
+    if !args.baseline.is_empty() {
+        results.expectations = None;
+    }
+    if let Some(device) = args.history.device.clone().filter(|device| *device != results.device) {
+        (results.device, results.judged_against) = (device, Vec::new());
+    }
+    results.acceptances.extend(args.accept.accept.iter().cloned());
+    // Nothing here shows them, and a fleet's would fill memory.
+    results.metrics.iter_mut().for_each(|metric| metric.samples = Vec::new());
+    results
+}
+
+struct DeviceJudge<'a> {
+    args: &'a Args,
+    actions: &'a Actions,
+    thresholds: Thresholds,
+    baseline: Option<Vec<Results>>,
+    /// Opened when first needed: paired results need none.
+    store: Option<Store>,
+}
+
+impl DeviceJudge<'_> {
+    fn add(&mut self, report: &mut Report, files: &mut [Results]) -> Result<()> {
+        // Shards name the same runs, which are then read once.
+        let (mut timelines, mut places) = (Vec::new(), Vec::new());
+        for at in 0..files.len() {
+            let named = &files[at].judged_against;
+            if at == 0 || named.is_empty() || *named != files[at - 1].judged_against {
+                timelines.push(self.timeline(&files[at])?);
+            }
+            places.push(timelines.len() - 1);
+        }
+        for (results, &place) in files.iter_mut().zip(&places) {
+            self.add_trailers(results, &timelines[place]);
+        }
+        let judged =
+            files.iter().zip(places).map(|(results, place)| Judged::new(results, &timelines[place], &self.thresholds));
+        judge::add_device(report, &judged.collect::<Vec<_>>());
+        Ok(())
+    }
+
+    fn timeline(&mut self, results: &Results) -> Result<Timeline> {
+        let device = &results.device;
+        if let Some(baseline) = &self.baseline {
+            let timeline = Timeline::of_results(device, baseline)?;
+            anyhow::ensure!(!timeline.runs.is_empty(), "--baseline has no results of that device");
+            return Ok(timeline);
+        }
+        if results.expectations.is_some() || (results.mode == Mode::Against && results.judged_against.is_empty()) {
+            return Ok(Timeline::empty(device));
+        }
+        let store = match &mut self.store {
+            Some(store) => store,
+            unopened => unopened.insert(self.args.history.fetch()?),
+        };
+        basis::of_results(store, results)
+    }
+
+    /// `run` has read the trailers for its own results. Imported ones get them from this checkout,
+    /// and a fork's get the merged ones, which may take a fetch and so waits for a red.
+    fn add_trailers(&self, results: &mut Results, timeline: &Timeline) {
+        let git = || Git::discover(Path::new(".")).ok().flatten();
+        let is_red = || Judged::new(results, timeline, &self.thresholds).rows().iter().any(|row| row.is_red());
+        let Some(git) = (self.args.untrusted || results.mode == Mode::Imported).then(git).flatten() else { return };
+        let head = git.commit("HEAD");
+        let nightlies = judge::nightlies(results, timeline);
+        if self.args.untrusted && is_red() {
+            results
+                .acceptances
+                .extend(Proposal::open(&git, head).map(|main| main.merged(&nightlies)).unwrap_or_default());
+        } else if !self.args.untrusted && head.is_some() && head == results.commit {
+            results.provenance.fork |= self.actions.pull_request().is_some_and(|pull| pull.fork);
+            let base = proposal::ci_base(&git, self.actions);
+            acceptances::read_trailers(results, &git, base, &nightlies, &self.args.thresholds);
+        }
+    }
 }

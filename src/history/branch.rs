@@ -10,14 +10,13 @@ use git2::{Oid, Signature};
 
 use super::backend::{Backend, NewFile};
 use super::objects::Objects;
-use crate::system::git::{self, Git};
+use crate::system::git::{self, FETCH, Git};
 use crate::system::mirror;
 
 /// Every lost race is another writer's win, so this many writers are sure to land.
 const PUSH_TRIES: u32 = 200;
 /// A refusal while the remote stands still is no race, unless another push held its lock just then.
 const REFUSALS: u32 = 4;
-const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
 
 pub struct Branch {
     name: String,

@@ -30,6 +30,17 @@ pub fn prose(text: &str) -> String {
     escaped
 }
 
+/// [`prose`] in which pairs of backticks still quote. Both kinds of piece are escaped.
+pub fn prose_with_code(text: &str) -> String {
+    let piece = |(at, piece): (usize, &str)| match at % 2 {
+        1 => code(piece),
+        // Two spans that touch would read as one longer fence.
+        _ if piece.is_empty() => " ".into(),
+        _ => prose(piece),
+    };
+    shorten(text).split('`').enumerate().map(piece).collect()
+}
+
 /// A fenced block, for a child's output.
 pub fn block(text: &str) -> String {
     let text = inert(text.trim_end());

@@ -36,6 +36,9 @@ pub struct Expectations {
     #[serde(flatten)]
     pub origin: Origin,
     pub metrics: Vec<Expected>,
+    /// Metrics that have a baseline and no limit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tracked: Vec<Expected>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -34,3 +34,8 @@ pub fn note(text: impl Display) {
 pub fn warn(text: impl Display) {
     note(format_args!("warning: {text}"));
 }
+
+/// With its chain of causes.
+pub fn error(error: &anyhow::Error) {
+    note(format_args!("error: {error:#}"));
+}

@@ -15,6 +15,9 @@ use regex::Regex;
 
 use super::sudo;
 
+/// A fetch of what is named, and nothing else.
+pub const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+
 #[derive(Clone, Debug)]
 pub struct Git {
     folder: PathBuf,

@@ -4,6 +4,7 @@ pub mod console;
 pub mod files;
 pub mod git;
 pub mod interrupt;
+pub mod machine;
 pub mod mirror;
 pub mod sudo;
 pub mod text_safety;

@@ -1,11 +1,12 @@
 //! The outcome of judging, which every renderer shows and the exit code follows from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::results::{Acceptance, Better, Broken, Paired, Unit};
+use super::limit::FEW_POINTS;
+use crate::results::{Acceptance, Better, Broken, Paired, Results, Unit};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -55,15 +56,17 @@ pub struct Row {
     pub paired: Option<Paired>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<Acceptance>,
+    /// The budget that it is over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<f64>,
+    /// Which of its parts account for a red.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// History's newest values, oldest first.
     #[serde(skip)]
     pub recent: Vec<f64>,
-    #[serde(skip)]
-    pub parent: Option<String>,
-    #[serde(skip)]
-    pub labels: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -82,7 +85,7 @@ pub struct Device {
     pub baseline_time: Option<Timestamp>,
     pub baseline_age_days: Option<i64>,
     /// Cases that history has and the manifest no longer does.
-    pub removed: Vec<String>,
+    pub removed: BTreeSet<String>,
     /// Reasons by case.
     pub skipped: BTreeMap<String, String>,
 }
@@ -107,10 +110,65 @@ pub enum Weight {
 /// The slowdown that a metric should be able to show to be worth gating.
 pub const VISIBLE_SLOWDOWN_PCT: f64 = 10.0;
 
+impl Device {
+    pub fn new(results: &Results) -> Self {
+        Self {
+            name: results.device.clone(),
+            commit: results.commit.clone(),
+            base_commit: results.base_commit.clone(),
+            baseline_time: None,
+            baseline_age_days: None,
+            removed: BTreeSet::new(),
+            skipped: BTreeMap::new(),
+        }
+    }
+}
+
 impl Row {
+    /// A row of which nothing is known yet.
+    pub fn new(device: &str, name: &str, verdict: Verdict) -> Self {
+        Self {
+            device: device.into(),
+            name: name.into(),
+            unit: None,
+            better: None,
+            value: None,
+            baseline: None,
+            limit: None,
+            threshold_pct: None,
+            change_pct: None,
+            attempts: 0,
+            verdict,
+            remeasured: false,
+            points: 0,
+            baseline_time: None,
+            baseline_age_days: None,
+            stale: false,
+            paired: None,
+            accepted: None,
+            budget: None,
+            explanation: None,
+            notes: Vec::new(),
+            recent: Vec::new(),
+        }
+    }
+
+    /// Past its limit, whether or not that was accepted.
+    pub fn is_red(&self) -> bool {
+        matches!(self.verdict, Verdict::Regressed | Verdict::Accepted)
+    }
+
     /// Whether anything, history, the base commit or a budget, was there to compare it with.
     pub fn is_compared(&self) -> bool {
         self.value.is_some() && (self.baseline.is_some() || self.limit.is_some())
+    }
+
+    /// Whether `--confirm` should pair it: half way to red, or without history that could tell.
+    pub fn is_suspect(&self) -> bool {
+        let half_way =
+            self.change_pct.zip(self.threshold_pct).is_some_and(|(change, threshold)| change >= threshold / 2.0);
+        let blind = self.points < FEW_POINTS || self.stale || self.is_too_noisy();
+        self.verdict != Verdict::Ungated && (self.verdict <= Verdict::Inconclusive || half_way || blind)
     }
 
     pub fn is_too_noisy(&self) -> bool {

@@ -1,1 +1,112 @@
-//! Results judged.
+//! Results judged: a row for each metric, and what there is to say about each device.
+
+mod absent;
+mod limits;
+mod remarks;
+mod row;
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+pub use limits::export;
+pub use remarks::note_unreported;
+
+use super::attribution::{Moved, explain};
+use super::{BrokenCase, Device, Report, Row, Thresholds, Verdict, Weight};
+use crate::history::Timeline;
+use crate::results::{CaseRecord, CaseState, Nightly, Results};
+use limits::Limits;
+
+/// A results file beside what it is judged against.
+pub struct Judged<'a> {
+    results: &'a Results,
+    limits: Limits<'a>,
+    thresholds: &'a Thresholds,
+    /// Cases whose definition has changed since the baseline.
+    redefined: BTreeSet<&'a str>,
+}
+
+impl<'a> Judged<'a> {
+    /// Results that carry their own expectations do not look at `timeline`.
+    pub fn new(results: &'a Results, timeline: &'a Timeline, thresholds: &'a Thresholds) -> Self {
+        let limits = Limits::new(results, timeline);
+        let is_redefined = |case: &&CaseRecord| {
+            case.state == CaseState::Measured
+                && limits.origin.cases.get(&case.name).is_some_and(|then| *then != case.definition)
+        };
+        let redefined = results.cases.iter().filter(is_redefined).map(|case| case.name.as_str()).collect();
+        Self { results, limits, thresholds, redefined }
+    }
+
+    /// One for each of the results' metrics, in their order.
+    pub fn rows(&self) -> Vec<Row> {
+        let metrics = &self.results.metrics;
+        let mut rows: Vec<Row> = metrics.iter().map(|metric| self.row(metric)).collect();
+        let moved = |(metric, row): (_, &Row)| Some(Moved { metric, baseline: row.baseline? });
+        let all: Vec<Moved> = metrics.iter().zip(&rows).filter_map(moved).collect();
+        let parents: HashSet<&str> = metrics.iter().filter_map(|metric| metric.parent.as_deref()).collect();
+        for (metric, row) in metrics.iter().zip(&mut rows).filter(|(_, row)| row.is_red()) {
+            // Explaining searches every metric, so it is only tried where there are parts to find.
+            if [&*metric.name, metric.name.trim_end_matches("/rate")].iter().any(|name| parents.contains(name)) {
+                row.explanation = moved((metric, row)).and_then(|red| explain(red, &all));
+            }
+        }
+        rows
+    }
+}
+
+/// Adds one device's files, such as its shards, oldest first.
+pub fn add_device(report: &mut Report, files: &[Judged]) {
+    let Some(newest) = files.last().map(|file| file.results) else { return };
+    let device = &newest.device;
+    let mut rows = merged_rows(report, files);
+    let mut known: HashSet<String> = rows.iter().map(|row| row.name.clone()).collect();
+    let mut summary = Device::new(newest);
+    for file in files {
+        let absent = file.absent();
+        rows.extend(absent.missing.into_iter().filter(|row| known.insert(row.name.clone())));
+        summary.removed.extend(absent.removed);
+        let broken = file.results.broken.iter();
+        report.broken.extend(broken.map(|broken| BrokenCase { device: device.clone(), broken: broken.clone() }));
+        for case in &file.results.cases {
+            if let CaseState::Skipped { reason } = &case.state {
+                summary.skipped.insert(case.name.clone(), reason.clone());
+            }
+        }
+    }
+    // Several manifests can feed one device, and each sees the others' cases as gone.
+    for case in files.iter().flat_map(|file| &file.results.cases) {
+        summary.removed.remove(&case.name);
+    }
+    if let Some(latest) = rows.iter().filter(|row| row.value.is_some()).max_by_key(|row| row.baseline_time) {
+        (summary.baseline_time, summary.baseline_age_days) = (latest.baseline_time, latest.baseline_age_days);
+    }
+    remarks::add(report, files, &rows);
+    report.rows.extend(rows);
+    report.devices.push(summary);
+}
+
+/// A metric in two files was measured twice, and the later one stands.
+fn merged_rows(report: &mut Report, files: &[Judged]) -> Vec<Row> {
+    let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::new());
+    for row in files.iter().flat_map(Judged::rows) {
+        let place = *places.entry(row.name.clone()).or_insert(rows.len());
+        if let Some(earlier) = rows.get_mut(place) {
+            report.remark(
+                &row.device,
+                Weight::Informs,
+                "Some metrics are in several files, and the latest of each is used.",
+            );
+            let hidden_red = earlier.verdict == Verdict::Regressed && row.verdict != Verdict::Regressed;
+            *earlier = row;
+            earlier.notes.extend(hidden_red.then(|| "red in an earlier file".into()));
+        } else {
+            rows.push(row);
+        }
+    }
+    rows
+}
+
+/// The last few nightlies behind the limits of `results`, newest first.
+pub fn nightlies(results: &Results, timeline: &Timeline) -> Vec<Nightly> {
+    Limits::new(results, timeline).origin.nightlies
+}

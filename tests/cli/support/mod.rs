@@ -2,6 +2,9 @@
 
 pub mod fake_github;
 pub mod fake_gpu;
+#[cfg(target_os = "linux")]
+pub mod fake_nvml;
+#[cfg(target_os = "linux")]
 pub mod fake_sysfs;
 mod project;
 

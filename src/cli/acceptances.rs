@@ -1,0 +1,38 @@
+//! The acceptances that a results file carries: from `--accept`, and from trailers in git.
+
+use crate::proposal::Proposal;
+use crate::results::{Acceptance, Nightly, Results};
+use crate::system::git::Git;
+
+use super::options::ThresholdOptions;
+
+#[derive(clap::Args)]
+pub struct AcceptOptions {
+    /// Accept slowdowns of the matching metrics up to a size, like a `Bench-Accept:` trailer
+    #[arg(long, value_name = "GLOB N% REASON")]
+    pub accept: Vec<Acceptance>,
+}
+
+/// Adds what the commits since `base`, and those merged since `nightlies`, have to say.
+pub fn read_trailers(
+    results: &mut Results,
+    git: &Git,
+    base: Option<String>,
+    nightlies: &[Nightly],
+    thresholds: &ThresholdOptions,
+) {
+    let Some(mut proposal) = Proposal::open(git, base) else { return };
+    let own = proposal.own();
+    if !results.provenance.fork {
+        results.acceptances.extend(own);
+    } else if !own.is_empty() {
+        results.notes.push("A fork's Bench-Accept trailer does not count; a maintainer can pass `--accept`.".into());
+    }
+    results.acceptances.extend(proposal.merged(nightlies));
+    let path = thresholds.path();
+    let path = path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path);
+    if let Some(path) = path.strip_prefix(git.folder()).ok().filter(|path| proposal.changes(path)) {
+        results.notes.push(format!("This change itself edits `{}`, which sets the thresholds.", path.display()));
+    }
+    results.notes.extend(proposal.notes);
+}

@@ -1,0 +1,65 @@
+//! What a run is judged against, read from history or from a file of expectations.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use jiff::Timestamp;
+
+use crate::history::{Recent, Store, Timeline};
+use crate::input::{text, versioned};
+use crate::results::{Expectation, Expectations, Expected, Results, SCHEMA};
+use crate::verdict::baseline::WINDOW;
+
+/// The runs that may set limits for `commit`.
+pub fn recent(store: &Store, device: &str, commit: Option<&str>, before: Option<Timestamp>) -> Result<Timeline> {
+    store.recent(device, Recent { nightlies: WINDOW, before, tested_commit: commit })
+}
+
+/// The runs that `results` name, or else those before its time.
+pub fn of_results(store: &Store, results: &Results) -> Result<Timeline> {
+    match &results.judged_against[..] {
+        [] => recent(store, &results.device, results.commit.as_deref(), Some(results.time)),
+        ids => store.named(&results.device, ids),
+    }
+}
+
+/// Reads either form that `expectations` writes.
+pub fn read_expectations(path: &Path) -> Result<Expectations> {
+    let text = text::read(path, text::DATA_LIMIT)?;
+    let is_json = text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
+    let parsed = if is_json { versioned::parse(&text) } else { parse_lines(&text) };
+    let checked = parsed.and_then(|file: Expectations| {
+        let unusable = |entry: &&Expected| entry.expectation.limit.or(entry.expectation.threshold_pct).is_none();
+        file.metrics.iter().find(unusable).map_or(Ok(()), |entry| bail!("`{}` has no limit", entry.name))?;
+        Ok(file)
+    });
+    checked.with_context(|| format!("{} is not a file that `bench-gate expectations` wrote", path.display()))
+}
+
+fn parse_lines(text: &str) -> Result<Expectations> {
+    let mut metrics = Vec::new();
+    for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+        let entry = parse_line(line);
+        ensure!(entry.is_some() || line.starts_with('#'), "line {} is not NAME BASELINE THRESHOLD_PCT", index + 1);
+        metrics.extend(entry);
+    }
+    Ok(Expectations { schema: SCHEMA, metrics, ..Expectations::default() })
+}
+
+/// From the right, since a name may hold spaces.
+fn parse_line(line: &str) -> Option<Expected> {
+    let number = |word: &str| word.parse::<f64>().ok().filter(|number| number.is_finite());
+    let (rest, threshold) = line.trim().rsplit_once([' ', '\t'])?;
+    let (name, baseline) = rest.trim_end().rsplit_once([' ', '\t'])?;
+    let threshold_pct = number(threshold.trim_end_matches('%')).filter(|pct| *pct >= 0.0)?;
+    let expectation =
+        Expectation { baseline: Some(number(baseline)?), threshold_pct: Some(threshold_pct), ..Expectation::default() };
+    Some(Expected {
+        device: None,
+        name: name.trim_end().into(),
+        unit: None,
+        better: None,
+        labels: Default::default(),
+        expectation,
+    })
+}

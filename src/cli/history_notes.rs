@@ -1,0 +1,127 @@
+//! `history exclude` and `history acknowledge`.
+
+use anyhow::{Result, bail, ensure};
+use clap::builder::NonEmptyStringValueParser;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde_json::json;
+
+use super::Exit;
+use super::history_views::names_run;
+use super::options::HistoryOptions;
+use crate::history::{Note, NoteKind, RunId, Store};
+use crate::input::glob::Glob;
+use crate::results::SCHEMA;
+use crate::system::console;
+
+/// Set a bad run aside, so that it sets no baseline
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  bench-gate history exclude 2026-06-17 --device rtx-4060 --reason 'fan failure' --push"
+)]
+pub struct ExcludeArgs {
+    /// A run's id as `history list` shows it, or a date or a commit for all of its runs
+    run: String,
+    #[command(flatten)]
+    note: NoteOptions,
+}
+
+/// Mark changes on main as known, so that `history changes` stops failing for them
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  bench-gate history acknowledge 'sort/*' --reason 'the sort is stable now' --push")]
+pub struct AcknowledgeArgs {
+    /// A glob over metric names
+    metric: String,
+    /// Only the change that began on this day [default: every change so far]
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    date: Option<Date>,
+    #[command(flatten)]
+    note: NoteOptions,
+}
+
+#[derive(clap::Args)]
+struct NoteOptions {
+    /// Why; it is kept in history
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    reason: String,
+    /// Push the history branch afterwards
+    #[arg(long)]
+    push: bool,
+    /// Print one JSON document on stdout
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn exclude(args: ExcludeArgs, options: &HistoryOptions) -> Result<Exit> {
+    let store = options.fetch()?;
+    let devices = options.devices(&store)?;
+    let mut found: Vec<(&String, RunId)> = Vec::new();
+    // By file name first, since the run to exclude may be one that cannot be read.
+    for device in &devices {
+        found.extend(store.ids(device)?.into_iter().filter(|id| names_run(&args.run, id, None)).map(|id| (device, id)));
+    }
+    if found.is_empty() {
+        for device in &devices {
+            let runs = store.whole(device)?.runs.into_iter();
+            found.extend(
+                runs.filter(|run| names_run(&args.run, &run.id, run.commit.as_deref())).map(|run| (device, run.id)),
+            );
+        }
+    }
+    match (found.first(), found.last()) {
+        (Some((first, _)), Some((last, _))) if first != last => {
+            bail!("`{}` names runs of several devices, such as {first} and {last}; choose one with --device", args.run)
+        }
+        (None, _) => bail!("`{}` names no run; `history list` shows them", args.run),
+        _ => {}
+    }
+    let notes = found.into_iter().map(|(device, id)| (device.clone(), NoteKind::Exclude { run: id.to_string() }));
+    args.note.append(store, notes.collect())
+}
+
+pub fn acknowledge(args: AcknowledgeArgs, options: &HistoryOptions) -> Result<Exit> {
+    let store = options.fetch()?;
+    let glob = Glob::new(&args.metric);
+    let mut notes = Vec::new();
+    for device in options.devices(&store)? {
+        let timeline = store.whole(&device)?;
+        if let Some(newest) =
+            timeline.runs.last().filter(|_| timeline.series.iter().any(|series| glob.matches(&series.name)))
+        {
+            notes.push((
+                device,
+                NoteKind::Acknowledge { metric: args.metric.clone(), date: args.date, through: newest.time },
+            ));
+        }
+    }
+    ensure!(!notes.is_empty(), "`{}` matches no metric; `history show` lists them", args.metric);
+    args.note.append(store, notes)
+}
+
+impl NoteOptions {
+    fn append(&self, mut store: Store, notes: Vec<(String, NoteKind)>) -> Result<Exit> {
+        if self.push {
+            store.check_pushable()?;
+        }
+        let note =
+            |(device, kind)| Note { schema: SCHEMA, time: Timestamp::now(), device, reason: self.reason.clone(), kind };
+        let notes: Vec<Note> = notes.into_iter().map(note).collect();
+        store.annotate(&notes)?;
+        if self.push {
+            store.push()?;
+        }
+        if self.json {
+            console::json(&json!({"schema": SCHEMA, "notes": notes}))?;
+            return Ok(Exit::Pass);
+        }
+        for Note { device, kind, .. } in &notes {
+            match kind {
+                NoteKind::Exclude { run } => console::out(format_args!("Excluded {run} on {device}.")),
+                NoteKind::Acknowledge { metric, .. } => {
+                    console::out(format_args!("Acknowledged {metric} on {device}."))
+                }
+            }
+        }
+        Ok(Exit::Pass)
+    }
+}

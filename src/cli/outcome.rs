@@ -1,0 +1,51 @@
+//! How `run` and `report` end: the report on stdout, and the exit code that it calls for.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Exit;
+use crate::render::terminal;
+use crate::results::SCHEMA;
+use crate::system::console;
+use crate::verdict::{Report, Verdict};
+
+#[derive(clap::Args)]
+pub struct OutcomeOptions {
+    /// Print one JSON document on stdout instead of the table
+    #[arg(long)]
+    pub json: bool,
+    /// Also exit 3 for a missing metric, device or shard, a stale baseline, an inconclusive
+    /// verdict, an unpinned clock, or no history at all
+    #[arg(long)]
+    pub strict: bool,
+}
+
+impl OutcomeOptions {
+    /// `troubles` are errors that did not stop the judging. A regression outranks them.
+    pub fn exit(&self, report: &Report, reds_count: bool, troubles: &[anyhow::Error]) -> Exit {
+        match () {
+            () if reds_count && report.has(Verdict::Regressed) => Exit::Regression,
+            () if !troubles.is_empty() => Exit::Trouble,
+            () if report.falls_short(self.strict) => Exit::NoVerdict,
+            () => Exit::Pass,
+        }
+    }
+
+    /// `extra` is text to show above the table.
+    pub fn show(&self, report: &Report, extra: &str, exit: Exit, troubles: &[anyhow::Error]) -> Result<Exit> {
+        #[derive(Serialize)]
+        struct Document<'a> {
+            schema: u32,
+            exit_code: u8,
+            #[serde(flatten)]
+            report: &'a Report,
+        }
+        if self.json {
+            console::json(&Document { schema: SCHEMA, exit_code: exit.code(), report })?;
+        } else {
+            console::out(format_args!("{extra}{}", terminal::render(report, self.strict)));
+        }
+        troubles.iter().for_each(console::error);
+        Ok(exit)
+    }
+}

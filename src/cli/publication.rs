@@ -1,0 +1,100 @@
+//! Where `report` sends its outcome besides stdout: a file, the Actions runner and the pull request.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::Exit;
+use crate::github::{self, Actions, Annotation, COMMENT_LIMIT, Comment, Level, Tested};
+use crate::render::markdown::Markdown;
+use crate::render::wording;
+use crate::results::Results;
+use crate::system::text_safety::redact;
+use crate::system::{console, files};
+use crate::verdict::{Report, Verdict};
+
+#[derive(clap::Args)]
+pub struct PublishOptions {
+    /// Comment on this pull request [default: the Actions event's]
+    #[arg(long, value_name = "N")]
+    pr: Option<u64>,
+    /// Each key keeps a comment of its own
+    #[arg(long, default_value = "default")]
+    key: String,
+    /// Write the comment to this file too. With nothing to compare, the file is removed
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Start no comment unless something moved or went wrong
+    #[arg(long)]
+    quiet: bool,
+    /// The published dashboard, for the comment to link to
+    #[arg(long, value_name = "URL", env = "BENCH_GATE_DASHBOARD_URL", value_parser = link_target)]
+    dashboard_url: Option<String>,
+}
+
+impl PublishOptions {
+    pub fn remove_old_markdown(&self) -> Result<()> {
+        self.markdown.as_deref().map_or(Ok(()), files::remove_if_present)
+    }
+
+    /// Tries every destination, and returns the errors of those that failed.
+    pub fn publish(&self, report: &Report, results: &[Results], strict: bool, actions: &Actions) -> Vec<anyhow::Error> {
+        let markdown =
+            Markdown { report, strict, dashboard: self.dashboard_url.as_deref().filter(|url| !url.is_empty()) };
+        let mut outcomes = vec![actions.write_summary(|room| markdown.summary(Vec::new(), room))];
+        if report.compares_anything() {
+            let body = redact(&markdown.comment(Vec::new(), COMMENT_LIMIT));
+            outcomes.extend(self.markdown.iter().map(|path| files::write_atomic(path, &body)));
+            let tested = |results: &Results| Tested {
+                commit: results.commit.clone(),
+                head: results.provenance.head_commit.clone(),
+            };
+            let moved = [Verdict::Regressed, Verdict::Accepted, Verdict::Improved]
+                .into_iter()
+                .any(|verdict| report.has(verdict));
+            let comment = Comment {
+                pr: self.pr,
+                key: &self.key,
+                body: &body,
+                red: report.has(Verdict::Regressed),
+                tested: &results.iter().map(tested).collect::<Vec<_>>(),
+                only_update: self.quiet && !moved && !report.falls_short(strict),
+            };
+            outcomes.push(github::publish(actions, &comment));
+        } else if self.pr.is_some() || self.markdown.is_some() {
+            console::note("No metric is comparable, so there is no comment and no Markdown file.");
+        }
+        outcomes.into_iter().filter_map(Result::err).collect()
+    }
+}
+
+pub fn annotate(actions: &Actions, report: &Report) {
+    let error = |title: &str, message| Annotation { level: Level::Error, title: title.into(), message };
+    let reds = report.with(Verdict::Regressed).map(|row| error("Performance regression", wording::summary(row)));
+    let broken = report.broken.iter().map(|case| {
+        error("Broken benchmark", format!("{} on {}: {}", case.broken.case, case.device, case.broken.failure.reason))
+    });
+    actions.annotate(&reds.chain(broken).collect::<Vec<_>>());
+}
+
+pub fn set_outputs(actions: &Actions, exit: Exit) -> Result<()> {
+    let verdict = match exit {
+        Exit::Pass => "pass",
+        Exit::Regression => "regression",
+        Exit::Trouble => "error",
+        Exit::NoVerdict => "no-verdict",
+    };
+    actions.set_output("verdict", verdict)?;
+    actions.set_output("exit-code", &exit.code().to_string())
+}
+
+/// Empty is none, which is how a workflow passes a variable that is not set.
+fn link_target(url: &str) -> Result<String, &'static str> {
+    let plain = url.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-._~:/?=&%+@".contains(&byte));
+    let web = url.is_empty() || url.starts_with("https://") || url.starts_with("http://");
+    if plain && web {
+        Ok(url.into())
+    } else {
+        Err("give an http(s) address without `#`, with other signs percent-encoded")
+    }
+}

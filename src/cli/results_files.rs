@@ -1,0 +1,83 @@
+//! Results files on disk: finding, reading and writing them.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::options::{DEFAULT_RESULTS, default_path};
+use crate::input::{text, versioned};
+use crate::results::{Results, check_device};
+use crate::system::files;
+use crate::system::text_safety::redact;
+
+const MOST_FILES: usize = 10_000;
+const DEEPEST_FOLDER: usize = 16;
+
+/// The files named, and every `*.json` in the folders named. With none, the default file.
+pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    if paths.is_empty() {
+        let path = default_path(DEFAULT_RESULTS);
+        ensure!(
+            path.exists(),
+            "there is no {}; make it with `run` or `import`, or name a results file",
+            path.display()
+        );
+        return Ok(vec![path]);
+    }
+    let mut found = Vec::new();
+    for path in paths {
+        if path.is_dir() {
+            search(path, 0, &mut found).with_context(|| format!("cannot search {}", path.display()))?;
+        } else {
+            found.push(path.clone());
+        }
+    }
+    let mut seen = HashSet::new();
+    found.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    Ok(found)
+}
+
+/// Links are not followed, since a folder may be an artifact that somebody else made.
+fn search(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
+    ensure!(depth < DEEPEST_FOLDER, "it is more than {DEEPEST_FOLDER} folders deep");
+    let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
+    entries.sort_by_key(fs::DirEntry::file_name);
+    for entry in entries {
+        let (path, kind) = (entry.path(), entry.file_type()?);
+        if kind.is_dir() {
+            search(&path, depth + 1, found)?;
+        } else if kind.is_file() && path.extension().is_some_and(|extension| extension == "json") {
+            ensure!(found.len() < MOST_FILES, "it holds more than {MOST_FILES} results files");
+            found.push(path);
+        }
+    }
+    Ok(())
+}
+
+pub fn read(path: &Path, limit: u64) -> Result<Results> {
+    let text = text::read(path, limit)?;
+    parse(&text)
+        .with_context(|| format!("{} is not usable as results (`import` converts a harness's output)", path.display()))
+}
+
+/// [`find`] and [`read`], for a command that needs every file to be good.
+pub fn load(paths: &[PathBuf]) -> Result<Vec<Results>> {
+    find(paths)?.iter().map(|path| read(path, text::DATA_LIMIT)).collect()
+}
+
+fn parse(text: &str) -> Result<Results> {
+    let results: Results = versioned::parse(text)?;
+    check_device(&results.device).map_err(|problem| anyhow!(problem))?;
+    let mut names = HashSet::new();
+    for metric in &results.metrics {
+        ensure!(!metric.name.is_empty(), "a metric has an empty name");
+        ensure!(names.insert(&metric.name), "the metric `{}` appears twice; give each its own name", metric.name);
+    }
+    Ok(results)
+}
+
+pub fn write(path: &Path, results: &Results) -> Result<()> {
+    files::write_atomic(path, redact(&serde_json::to_string(results)?) + "\n")
+}

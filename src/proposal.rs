@@ -1,0 +1,169 @@
+//! The change under test as git sees it: its base, and the `Bench-Accept` trailers that apply to it.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use crate::github::{Actions, Event};
+use crate::results::{Acceptance, Nightly};
+use crate::system::git::{FETCH, Git, is_hash};
+use crate::system::mirror;
+
+const TRAILER: &str = "bench-accept:";
+/// Commits alone are fetched, first this many and then, if the base is further back, all of them.
+const DEPTHS: [&str; 2] = ["--depth=300", "--depth=2147483647"];
+
+pub struct Proposal {
+    /// The user's repository, or the mirror where that lacks commits.
+    git: Git,
+    /// What is tested, and in a merge queue the pull request's own tip too.
+    tips: Vec<String>,
+    base: Option<String>,
+    /// What could not be read, and trailers that do not count.
+    pub notes: Vec<String>,
+}
+
+/// The commit that Actions merged the tested one into.
+pub fn ci_base(git: &Git, actions: &Actions) -> Option<String> {
+    let base = match &actions.event {
+        Event::MergeGroup { base_sha } => Some(base_sha.clone()),
+        Event::PullRequest(pull) => match &git.parents("HEAD")[..] {
+            // The event's own base can lag behind the merge's first parent.
+            [base, head] if Some(head) == pull.head_sha.as_ref() => Some(base.clone()),
+            [base, _] if git.commit("HEAD").is_some_and(|head| actions.head_merged_in(&head).is_some()) => {
+                Some(base.clone())
+            }
+            _ => pull.base_sha.clone(),
+        },
+        Event::WorkflowRun(_) | Event::Other => None,
+    };
+    base.filter(|base| is_hash(base))
+}
+
+impl Proposal {
+    /// Without a `base`, it is where HEAD left the default branch. `None` before the first commit.
+    pub fn open(user: &Git, base: Option<String>) -> Option<Self> {
+        let mut proposal = Self { git: user.clone(), tips: vec![user.commit("HEAD")?], base, notes: Vec::new() };
+        let queued = queued_pull_request();
+        if let Some(remote) = user.remote().filter(|_| user.is_shallow() || queued.is_some()) {
+            if let Err(error) = proposal.fetch(user, &remote, queued) {
+                proposal.notes.push(format!("Only this clone's commits were searched for Bench-Accept: {error:#}"));
+            }
+        }
+        if proposal.base.is_none() {
+            let branches = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
+            proposal.base = branches.iter().find_map(|branch| proposal.fork_point(branch));
+        }
+        Some(proposal)
+    }
+
+    fn fetch(&mut self, user: &Git, remote: &str, queued: Option<u64>) -> Result<()> {
+        let _lock = mirror::lock(user)?;
+        let mirror = mirror::open(user, remote)?;
+        let fetch = |depth, source: &str, name: &str| {
+            mirror.run([&FETCH[..], &[depth, "--filter=tree:0", "origin", &format!("+{source}:refs/{name}")]].concat())
+        };
+        for depth in DEPTHS {
+            fetch(depth, &self.tips[0], "tested").context("cannot fetch the tested commit")?;
+            let base = fetch(depth, self.base.as_deref().unwrap_or("HEAD"), "remotes/origin/HEAD");
+            if self.base.is_some() {
+                base.context("cannot fetch the base commit")?;
+            }
+            // A queue that squashes may drop the trailers from its own commit.
+            let queued = queued.and_then(|number| fetch(depth, &format!("refs/pull/{number}/head"), "queued").ok());
+            self.tips.truncate(1);
+            self.tips.extend(queued.and_then(|_| mirror.commit("refs/queued")));
+            self.git = mirror.clone();
+            if self.is_whole() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether each tip's own commits end at the base's, not at the edge of what was fetched.
+    fn is_whole(&self) -> bool {
+        let Some(base) = self.git.commit("refs/remotes/origin/HEAD") else { return true };
+        let mut edges = self.git.command(["rev-list", "--max-parents=0", &format!("^{base}")]);
+        edges.args(&self.tips);
+        crate::system::git::finish(edges, "").is_ok_and(|edges| edges.is_empty())
+    }
+
+    fn fork_point(&self, branch: &str) -> Option<String> {
+        self.git.ask(["merge-base", branch, &self.tips[0]])
+    }
+
+    /// The trailers in the pull request's own commits.
+    pub fn own(&mut self) -> Vec<Acceptance> {
+        let Some(base) = &self.base else { return Vec::new() };
+        let range = self.tips.iter().cloned().chain([format!("^{base}")]).collect();
+        let mut acceptances = Vec::new();
+        for (commit, text) in self.trailers(range) {
+            match text.parse::<Acceptance>() {
+                Ok(acceptance) => acceptances.push(Acceptance { commit: Some(commit), ..acceptance }),
+                Err(problem) => self.notes.push(format!("Bench-Accept in {commit:.9} was ignored: {problem}.")),
+            }
+        }
+        acceptances
+    }
+
+    /// The trailers that reached the base so lately that the baseline may not have followed yet.
+    /// `nightlies` are the newest few, newest first.
+    pub fn merged(&self, nightlies: &[Nightly]) -> Vec<Acceptance> {
+        let (Some(newest), Some(oldest)) = (nightlies.first(), nightlies.last()) else { return Vec::new() };
+        let since = |nightly: &Nightly| {
+            let known = nightly.commit.as_ref().filter(|commit| is_hash(commit) && self.has(commit));
+            let start =
+                known.map_or_else(|| format!("--max-age={}", nightly.time.as_second()), |commit| format!("^{commit}"));
+            self.trailers(vec![self.base.as_ref().unwrap_or(&self.tips[0]).clone(), start])
+        };
+        let unseen: HashSet<String> = since(newest).into_iter().map(|(commit, _)| commit).collect();
+        let read = |(commit, text): (String, String)| {
+            Some(Acceptance {
+                merged: true,
+                in_history: !unseen.contains(&commit),
+                commit: Some(commit),
+                ..text.parse().ok()?
+            })
+        };
+        since(oldest).into_iter().filter_map(read).collect()
+    }
+
+    /// Whether the pull request's own commits change the file at `path` from the repository's root.
+    pub fn changes(&self, path: &Path) -> bool {
+        let Some(fork_point) = self.base.as_ref().and_then(|base| self.fork_point(base)) else { return false };
+        let content =
+            |commit: &str| self.git.ask(["rev-parse", "--verify", "--quiet", &format!("{commit}:{}", path.display())]);
+        fork_point != self.tips[0] && content(&fork_point) != content(&self.tips[0])
+    }
+
+    fn has(&self, commit: &str) -> bool {
+        // Asked any other way, the mirror would fetch it.
+        self.git.ask(["rev-list", "--missing=allow-any", "--no-walk", commit, "--"]).is_some()
+    }
+
+    /// Anywhere in a message, since a squash moves trailers into the body.
+    fn trailers(&self, range: Vec<String>) -> Vec<(String, String)> {
+        let options = ["log", "--no-show-signature", "-z", "--format=%H%n%B", "-i", "--grep", TRAILER];
+        let log =
+            self.git.ask(options.into_iter().chain(range.iter().map(String::as_str)).chain(["--"])).unwrap_or_default();
+        let commits = log.split('\0').filter_map(|entry| entry.split_once('\n'));
+        commits
+            .flat_map(|(commit, message)| {
+                message.lines().filter_map(move |line| Some((commit.into(), trailer(line)?.into())))
+            })
+            .collect()
+    }
+}
+
+fn trailer(line: &str) -> Option<&str> {
+    let (key, value) = line.trim_start_matches([' ', '\t', '*']).split_at_checked(TRAILER.len())?;
+    key.eq_ignore_ascii_case(TRAILER).then_some(value.trim())
+}
+
+/// A merge queue's branch is `gh-readonly-queue/BASE/pr-N-SHA`.
+fn queued_pull_request() -> Option<u64> {
+    let branch = std::env::var("GITHUB_REF").ok().filter(|branch| branch.contains("gh-readonly-queue/"))?;
+    branch.rsplit_once("/pr-")?.1.split('-').next()?.parse().ok()
+}

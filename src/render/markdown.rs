@@ -1,0 +1,179 @@
+//! A report as a pull request comment or a step summary.
+
+use std::collections::HashSet;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
+use super::escape::{block, code, prose, prose_with_code};
+use super::fitting::{Section, fit};
+use super::quantity::{count, short_commit, sparkline};
+use super::wording;
+use crate::results::owning_case;
+use crate::verdict::{BrokenCase, Device, Remark, Report, Row, Verdict, Weight};
+
+const TABLE_HEADER: &str =
+    "| metric | baseline → now | worse by | threshold | trend | notes |\n|---|---|--:|--:|---|---|\n";
+const STDERR_CHARACTERS: usize = 2000;
+
+pub struct Markdown<'a> {
+    pub report: &'a Report,
+    pub strict: bool,
+    /// The dashboard's address, already fit to stand in a link.
+    pub dashboard: Option<&'a str>,
+}
+
+impl Markdown<'_> {
+    /// What moved and what went wrong. `extra` sections follow the regressions.
+    pub fn comment(&self, extra: Vec<Section>, limit: usize) -> String {
+        fit(&self.heading(), self.sections(extra), limit)
+    }
+
+    /// The comment, and every other metric too.
+    pub fn summary(&self, extra: Vec<Section>, limit: usize) -> String {
+        let mut sections = self.sections(extra);
+        let rest = self.report.rows.iter().filter(|row| row.verdict >= Verdict::Unchanged);
+        let rest = rest.map(|row| self.table_row(row, Some(wording::verdict(row.verdict))));
+        sections.push(Section::plain(format!("**All other metrics**\n\n{TABLE_HEADER}"), rest.collect()));
+        let silence =
+            if self.report.compares_anything() { "" } else { "\nNo metric is comparable, so there is no comment.\n" };
+        fit(&(self.heading() + silence), sections, limit)
+    }
+
+    fn heading(&self) -> String {
+        let report = self.report;
+        let mark = match () {
+            () if report.has(Verdict::Regressed) => "🔴",
+            () if report.falls_short(self.strict) || !report.compares_anything() => "⚠️",
+            () => "✅",
+        };
+        let link = self.dashboard.map_or(String::new(), |address| format!(" [Dashboard]({address})"));
+        format!(
+            "### {mark} bench-gate: {}\n\n{}.{link}\n",
+            wording::headline(report, self.strict),
+            wording::tally(report)
+        )
+    }
+
+    fn sections(&self, extra: Vec<Section>) -> Vec<Section> {
+        let report = self.report;
+        let table = |verdict| report.with(verdict).map(|row| self.table_row(row, None)).collect::<Vec<_>>();
+        let titled = |title: &str, verdict| Section::plain(format!("**{title}**\n\n{TABLE_HEADER}"), table(verdict));
+        let remarks = |wanted: fn(Weight) -> bool| {
+            report.remarks.iter().filter(|remark| wanted(remark.weight)).map(remark).collect()
+        };
+        let mut sections = vec![
+            Section::plain("", remarks(|weight| weight != Weight::Informs)),
+            titled("Regressions", Verdict::Regressed),
+            Section::plain("**Broken**\n\n", report.broken.iter().map(|case| self.broken(case)).collect()),
+            titled("Accepted slowdowns", Verdict::Accepted),
+        ];
+        sections.extend(extra);
+        sections.extend([
+            titled("Inconclusive", Verdict::Inconclusive),
+            Section::plain("**Missing**\n\n", self.missing()),
+            Section::plain("**Notes**\n\n", remarks(|weight| weight == Weight::Informs)),
+            Section::plain("**Compared with**\n\n", self.bases()),
+        ]);
+        let improved = table(Verdict::Improved);
+        sections.push(Section::folded(&count(improved.len(), "improvement"), TABLE_HEADER, improved));
+        sections.extend(self.named_lists());
+        sections
+    }
+
+    fn named_lists(&self) -> [Section; 5] {
+        let rows = |wanted: fn(&Row) -> bool, about: fn(&Row) -> String| -> Vec<String> {
+            self.report
+                .rows
+                .iter()
+                .filter(|row| wanted(row))
+                .map(|row| self.item(&row.device, &row.name, &about(row)))
+                .collect()
+        };
+        let stale = rows(|row| row.stale, wording::details);
+        let noisy = rows(Row::is_too_noisy, |row| format!("threshold {}", wording::threshold(row)));
+        let new = rows(
+            |row| row.verdict == Verdict::New,
+            |row| join([wording::value(row, row.value), wording::details(row)]),
+        );
+        let devices = || self.report.devices.iter();
+        let skipped =
+            devices().flat_map(|device| device.skipped.iter().map(|(case, why)| self.item(&device.name, case, why)));
+        let removed = devices().flat_map(|device| device.removed.iter().map(|case| self.item(&device.name, case, "")));
+        let (skipped, removed): (Vec<_>, Vec<_>) = (skipped.collect(), removed.collect());
+        [
+            Section::folded(&count(stale.len(), "stale baseline"), "", stale),
+            Section::folded(&wording::too_noisy(noisy.len()), "", noisy),
+            Section::folded(&count(new.len(), "new metric"), "", new),
+            Section::folded(&count(skipped.len(), "skipped case"), "", skipped),
+            Section::folded(&format!("{} removed from the manifest", count(removed.len(), "case")), "", removed),
+        ]
+    }
+
+    fn table_row(&self, row: &Row, verdict: Option<&str>) -> String {
+        let trend = match (row.recent.is_empty(), row.value) {
+            (false, Some(value)) => sparkline(&[&row.recent[..], &[value]].concat()),
+            _ => String::new(),
+        };
+        let trend = match self.dashboard.filter(|_| !trend.is_empty()) {
+            Some(address) => {
+                let [device, metric] = [&row.device, &row.name].map(|text| utf8_percent_encode(text, NON_ALPHANUMERIC));
+                format!("[{trend}]({address}#view=series&device={device}&metric={metric})")
+            }
+            None => trend,
+        };
+        format!(
+            "| {} | {} → {} | {} | {} | {trend} | {} |",
+            self.name(&row.device, &row.name),
+            wording::value(row, row.baseline),
+            wording::value(row, row.value),
+            wording::change_of(row),
+            wording::threshold(row),
+            prose(&join([verdict.unwrap_or_default().into(), wording::details(row)])),
+        )
+    }
+
+    fn broken(&self, case: &BrokenCase) -> String {
+        let failure = &case.broken.failure;
+        let item = self.item(&case.device, &case.broken.case, &failure.reason);
+        let start = failure.stderr.char_indices().rev().nth(STDERR_CHARACTERS).map_or(0, |(at, _)| at);
+        if failure.stderr.trim().is_empty() { item } else { format!("{item}\n\n{}\n", block(&failure.stderr[start..])) }
+    }
+
+    /// A broken case's metrics are missing too, which goes without saying.
+    fn missing(&self) -> Vec<String> {
+        let broken: HashSet<(&str, &str)> =
+            self.report.broken.iter().map(|case| (&*case.device, &*case.broken.case)).collect();
+        let unexplained = |row: &&Row| owning_case(&row.name, |case| broken.contains(&(&*row.device, case))).is_none();
+        self.report
+            .with(Verdict::Missing)
+            .filter(unexplained)
+            .map(|row| self.item(&row.device, &row.name, ""))
+            .collect()
+    }
+
+    fn bases(&self) -> Vec<String> {
+        let line = |device: &Device| {
+            let tested =
+                device.commit.as_ref().map_or(String::new(), |commit| format!(" at {}", code(&short_commit(commit))));
+            Some(format!("- {}{tested}: {}", code(&device.name), prose(&wording::basis(device)?)))
+        };
+        self.report.devices.iter().filter_map(line).collect()
+    }
+
+    fn item(&self, device: &str, name: &str, about: &str) -> String {
+        format!("- {}{}{}", self.name(device, name), if about.is_empty() { "" } else { ": " }, prose(about))
+    }
+
+    fn name(&self, device: &str, name: &str) -> String {
+        if self.report.devices.len() > 1 { format!("{} on {}", code(name), code(device)) } else { code(name) }
+    }
+}
+
+fn remark(remark: &Remark) -> String {
+    let subject = if remark.device.is_empty() { String::new() } else { format!("{}: ", code(&remark.device)) };
+    format!("- {subject}{}", prose_with_code(&remark.text))
+}
+
+fn join(parts: [String; 2]) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,74 @@
+//! What history has and the results do not: metrics that are missing, and cases that were removed.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::Judged;
+use super::limits::Known;
+use crate::results::{CaseState, Mode, owning_case};
+use crate::verdict::{Row, Verdict};
+
+#[derive(Default)]
+pub struct Absent {
+    pub missing: Vec<Row>,
+    pub removed: BTreeSet<String>,
+}
+
+impl Judged<'_> {
+    pub(super) fn absent(&self) -> Absent {
+        let results = self.results;
+        let known = self.limits.known();
+        let states: HashMap<&str, &CaseState> = results.cases.iter().map(|case| (&*case.name, &case.state)).collect();
+        let is_case = |name: &str| states.contains_key(name) || self.limits.origin.cases.contains_key(name);
+        let mut latest_by_case = HashMap::new();
+        for metric in &known {
+            let latest = latest_by_case.entry(owning_case(metric.name, is_case)).or_insert(metric.last_seen);
+            *latest = metric.last_seen.max(*latest);
+        }
+        let latest = latest_by_case.values().copied().max().flatten();
+        let present = self.present_names();
+
+        let mut absent = Absent::default();
+        for metric in known.iter().filter(|metric| !present.contains(metric.name)) {
+            let case = owning_case(metric.name, is_case);
+            let is_missing = match case.and_then(|case| states.get(case)) {
+                Some(CaseState::Omitted | CaseState::Skipped { .. }) => false,
+                Some(_) => metric.last_seen == latest_by_case[&case],
+                // Results that list no cases stand for everything on their device.
+                None if states.is_empty() => metric.last_seen == latest,
+                None => {
+                    if results.mode != Mode::Imported && metric.last_seen == latest {
+                        let parent = metric.name.rsplit_once('/').map_or(metric.name, |(parent, _)| parent);
+                        absent.removed.insert(case.unwrap_or(parent).into());
+                    }
+                    false
+                }
+            };
+            absent.missing.extend(is_missing.then(|| self.missing(metric)));
+        }
+        absent.missing.extend(results.base_only.iter().map(|metric| {
+            let (unit, better, last_value) = (Some(metric.unit), Some(metric.better), Some(metric.value));
+            self.missing(&Known { name: &metric.name, unit, better, last_value, last_seen: None })
+        }));
+        absent
+    }
+
+    /// With the names that they used to have.
+    fn present_names(&self) -> HashSet<String> {
+        let former = |name: &str| self.thresholds.rule(&self.results.device, name).former_name;
+        self.results
+            .metrics
+            .iter()
+            .flat_map(|metric| former(&metric.name).into_iter().chain([metric.name.clone()]))
+            .collect()
+    }
+
+    fn missing(&self, metric: &Known) -> Row {
+        Row {
+            unit: metric.unit,
+            better: metric.better,
+            baseline: metric.last_value,
+            baseline_time: metric.last_seen,
+            ..Row::new(&self.results.device, metric.name, Verdict::Missing)
+        }
+    }
+}

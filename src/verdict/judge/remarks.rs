@@ -1,0 +1,115 @@
+//! The reasons that a green could mean less than it seems to.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Judged;
+use crate::results::{Mode, Results};
+use crate::verdict::{Report, Row, Verdict, Weight};
+
+const NAMES_IN_A_SENTENCE: usize = 5;
+
+/// `files` and `rows` are one device's.
+pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
+    let Some(newest) = files.last() else { return };
+    let mut say = |weight, text: String| report.remark(&newest.results.device, weight, text);
+    let measured: Vec<&Row> = rows.iter().filter(|row| row.value.is_some()).collect();
+    let mut gated = measured.iter().filter(|row| row.verdict != Verdict::Ungated).peekable();
+    if measured.is_empty() {
+        say(Weight::Fails, "Nothing was measured.".into());
+    } else if gated.peek().is_none() {
+        say(Weight::Informs, "No metric is gated, so none could have been red.".into());
+    } else if gated.all(|row| row.verdict == Verdict::Inconclusive) {
+        say(Weight::Fails, "Every verdict is inconclusive.".into());
+    }
+    if !measured.is_empty() && measured.iter().all(|row| row.baseline.is_none()) {
+        let (weight, text) = newest.why_nothing_compares();
+        say(weight, text);
+    } else if let Some(mismatch) = newest.limits.mismatch.as_ref().filter(|_| measured.iter().any(|row| row.points > 0))
+    {
+        say(Weight::Informs, format!("The newest runs in history were left out: {mismatch}."));
+    }
+    let history_judged = measured.iter().any(|row| row.paired.is_none() && row.baseline.is_some());
+    for file in files {
+        file.own_remarks(history_judged).into_iter().for_each(|(weight, text)| say(weight, text));
+    }
+}
+
+impl Judged<'_> {
+    fn why_nothing_compares(&self) -> (Weight, String) {
+        let (results, limits) = (self.results, &self.limits);
+        if results.base_commit.is_some() && results.base_failure.is_none() {
+            return (Weight::Informs, "The base commit has none of these metrics, so nothing was compared.".into());
+        }
+        if !limits.has_history {
+            let remedy =
+                "Record some with `run --reference` and `record`, or compare with a commit: `run --against base`";
+            return (
+                Weight::FailsStrict,
+                format!("There is no history for this device, so nothing was compared. {remedy}."),
+            );
+        }
+        let why = match &limits.mismatch {
+            Some(mismatch) => format!("{mismatch}. Put that back, or record new nightlies with `run --reference`"),
+            None if limits.origin.nightlies.is_empty() && limits.foreign_runs > 0 => {
+                "none of its commits is an ancestor of the tested one. Rebase, or use `run --against base`".into()
+            }
+            None => "it has none of these metrics in these units. After a rename, give a rule a `former_name`".into(),
+        };
+        let weight = if results.mode == Mode::Reference { Weight::Informs } else { Weight::Fails };
+        (weight, format!("This device has history, but none of it is comparable: {why}."))
+    }
+
+    fn own_remarks(&self, history_judged: bool) -> Vec<(Weight, String)> {
+        let results = self.results;
+        let mut remarks = Vec::new();
+        if !results.finished {
+            remarks.push((Weight::Fails, "The results are unfinished: the run was stopped before its end.".into()));
+        }
+        remarks.extend(results.base_failure.iter().map(|failure| match history_judged {
+            true => (
+                Weight::Informs,
+                format!("The base commit could not be measured, so history's verdict stands: {failure}"),
+            ),
+            false => {
+                (Weight::Fails, format!("The base commit could not be measured, and history has no verdict: {failure}"))
+            }
+        }));
+        remarks
+            .extend(results.unpinned.iter().map(|why| (Weight::FailsStrict, format!("A clock was not pinned: {why}"))));
+        remarks.extend(results.notes.iter().map(|note| (Weight::Informs, note.clone())));
+        if history_judged && !self.redefined.is_empty() {
+            let cases = sentence(self.redefined.iter().copied());
+            remarks
+                .push((Weight::Informs, format!("The manifest's definition has changed since the baseline: {cases}.")));
+        }
+        remarks
+    }
+}
+
+/// Names the devices in `expected`, and the shards of any device, that sent no results.
+pub fn note_unreported(report: &mut Report, files: &[Results], expected: &[String]) {
+    if files.is_empty() {
+        report.remark("", Weight::Fails, "Nothing was measured: there are no results.");
+    }
+    for device in expected.iter().filter(|&device| files.iter().all(|results| results.device != *device)) {
+        report.remark(device, Weight::FailsStrict, "This device never reported.");
+    }
+    let mut arrived: BTreeMap<(&str, u16), BTreeSet<u16>> = BTreeMap::new();
+    for (results, shard) in files.iter().filter_map(|results| Some((results, results.shard?))) {
+        arrived.entry((&results.device, shard.count)).or_default().insert(shard.index);
+    }
+    for ((device, count), indices) in arrived {
+        let lost: Vec<String> =
+            (1..=count).filter(|index| !indices.contains(index)).map(|index| format!("{index}/{count}")).collect();
+        if !lost.is_empty() {
+            let shards = sentence(lost.iter().map(String::as_str));
+            report.remark(device, Weight::FailsStrict, format!("Shard {shards} never reported."));
+        }
+    }
+}
+
+fn sentence<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let more = names.len().saturating_sub(NAMES_IN_A_SENTENCE);
+    let shown = names.take(NAMES_IN_A_SENTENCE).collect::<Vec<_>>().join(", ");
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}

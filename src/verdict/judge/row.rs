@@ -1,0 +1,130 @@
+//! One measured metric's verdict.
+
+use super::Judged;
+use crate::input::glob::Glob;
+use crate::results::{Acceptance, Expectation, Metric, Paired, PairedVerdict, owning_case};
+use crate::verdict::limit::{self, Subject};
+use crate::verdict::{Row, Rule, Verdict};
+
+/// Absorbs rounding, so that a change of exactly 12% is within an acceptance of 12%.
+const SLACK_PCT: f64 = 1e-9;
+
+impl Judged<'_> {
+    pub(super) fn row(&self, metric: &Metric) -> Row {
+        let rule = self.thresholds.rule(&self.results.device, &metric.name);
+        let subject = Subject::of_metric(metric, &rule);
+        let expectation = self.limits.expect(subject, &rule);
+        let mut row = Row {
+            unit: Some(metric.unit),
+            better: Some(subject.better),
+            value: Some(metric.value),
+            attempts: metric.attempts.len().max(1),
+            remeasured: metric.attempts.len() > 1 || metric.paired.is_some(),
+            ..Row::new(&self.results.device, &metric.name, Verdict::New)
+        };
+        match &metric.paired {
+            Some(paired) => by_pairs(&mut row, paired, subject),
+            None => self.by_history(&mut row, metric, subject, &expectation, &rule),
+        }
+        row.recent = expectation.recent;
+        // A budget holds whatever history, the base commit or an acceptance says.
+        let own_budget = limit::from_values(subject, &[], &rule).limit;
+        let budget = own_budget.or(expectation.limit.filter(|_| expectation.budgeted));
+        let over_budget = Expectation { limit: budget, baseline: row.baseline, ..Expectation::default() };
+        if let Some(reason) = metric.inconclusive.as_ref().filter(|_| row.verdict != Verdict::Ungated) {
+            row.verdict = Verdict::Inconclusive;
+            row.notes.push(reason.clone());
+        } else if limit::is_red(&over_budget, subject.better, metric.value) {
+            row.verdict = Verdict::Regressed;
+            row.budget = budget;
+        } else if row.verdict == Verdict::Regressed {
+            self.accept(&mut row, subject, metric.value);
+        }
+        if row.is_red() && row.paired.is_none() {
+            row.notes.extend(self.what_else_changed(&metric.name));
+        }
+        row
+    }
+
+    fn by_history(&self, row: &mut Row, metric: &Metric, subject: Subject, expectation: &Expectation, rule: &Rule) {
+        let Expectation { baseline, limit, threshold_pct, points, baseline_time, .. } = *expectation;
+        let age = baseline_time.map(|then| self.results.time.duration_since(then));
+        (row.baseline, row.limit, row.threshold_pct) = (baseline, limit, threshold_pct);
+        (row.points, row.baseline_time) = (points, baseline_time);
+        row.change_pct = baseline.and_then(|baseline| subject.better.change_pct(baseline, metric.value));
+        row.baseline_age_days = age.map(|age| age.as_hours().max(0) / 24);
+        row.stale = limit.is_some() && age.is_some_and(|age| age.as_secs() > i64::from(rule.max_age_days) * 86_400);
+        row.notes.extend(expectation.note.clone());
+        let is_red = |value| limit::is_red(expectation, subject.better, value);
+        row.verdict = match (baseline, limit) {
+            _ if is_red(metric.value) => Verdict::Regressed,
+            (Some(_), None) => Verdict::Ungated,
+            (None, None) if !subject.gated => Verdict::Ungated,
+            (None, _) => Verdict::New,
+            (Some(baseline), Some(_)) if is_gain(subject, baseline, metric.value, threshold_pct) => Verdict::Improved,
+            (Some(_), Some(_)) => Verdict::Unchanged,
+        };
+        if row.verdict != Verdict::Regressed && metric.attempts.first().is_some_and(|&first| is_red(first)) {
+            row.notes.push("cleared by retry".into());
+        }
+    }
+
+    fn accept(&self, row: &mut Row, subject: Subject, value: f64) {
+        let applies = |acceptance: &&Acceptance| match (acceptance.merged, acceptance.in_history) {
+            (false, _) => true,
+            // The base commit has the merged slowdown too, so a paired red is another one.
+            _ if row.paired.is_some() => false,
+            (true, false) => true,
+            // A nightly has shown what it cost, and anything on top of that is new.
+            (true, true) => row.recent.last().is_some_and(|&latest| {
+                let (limit, _) =
+                    limit::limit(subject.better, latest, row.threshold_pct.unwrap_or(0.0), subject.min_change);
+                value == latest || subject.better.is_worse(limit, value)
+            }),
+        };
+        let matching =
+            self.results.acceptances.iter().filter(|acceptance| Glob::new(&acceptance.metric).matches(&row.name));
+        match matching.filter(applies).max_by(|a, b| a.up_to_pct.total_cmp(&b.up_to_pct)) {
+            Some(largest) if row.change_pct.is_some_and(|change| change <= largest.up_to_pct + SLACK_PCT) => {
+                (row.verdict, row.accepted) = (Verdict::Accepted, Some(largest.clone()));
+            }
+            Some(largest) => row.notes.push(format!("accepted only up to {}%", largest.up_to_pct)),
+            None => {}
+        }
+    }
+
+    /// Other suspects for a red against history.
+    fn what_else_changed(&self, metric: &str) -> Vec<String> {
+        let origin = &self.limits.origin;
+        let software = self.results.environment.iter().filter_map(|(name, now)| {
+            origin
+                .environment
+                .get(name)
+                .filter(|then| *then != now)
+                .map(|then| format!("{name} changed from {then} to {now}"))
+        });
+        let redefined = owning_case(metric, |case| self.redefined.contains(case));
+        software.chain(redefined.map(|_| "its case's definition has changed".into())).collect()
+    }
+}
+
+fn by_pairs(row: &mut Row, paired: &Paired, subject: Subject) {
+    (row.baseline, row.change_pct) = (Some(paired.base), paired.change_pct);
+    row.paired = Some(paired.clone());
+    row.verdict = match paired.verdict {
+        _ if !subject.gated => return row.verdict = Verdict::Ungated,
+        PairedVerdict::Unchanged => Verdict::Unchanged,
+        PairedVerdict::Improved => Verdict::Improved,
+        PairedVerdict::Regressed => Verdict::Regressed,
+        PairedVerdict::Inconclusive => Verdict::Inconclusive,
+    };
+    row.threshold_pct = Some(paired.floor_pct);
+    row.limit = Some(limit::limit(subject.better, paired.base, paired.floor_pct, 0.0).0);
+    row.notes.extend(paired.note.clone().filter(|_| row.verdict == Verdict::Inconclusive));
+}
+
+/// An improvement is a change that would be red the other way round.
+fn is_gain(subject: Subject, baseline: f64, value: f64, threshold_pct: Option<f64>) -> bool {
+    let (back, _) = limit::limit(subject.better, value, threshold_pct.unwrap_or(f64::MAX), subject.min_change);
+    value != baseline && !subject.better.is_worse(back, baseline)
+}
