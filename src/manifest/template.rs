@@ -88,3 +88,23 @@ fn through_closing_brace(text: &str) -> usize {
     });
     closing.map_or(text.len(), |at| at + 1)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use crate::manifest::{Value, Variables};
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn doubled_braces_and_values_come_out_as_they_were(text in "[{}vé ]{0,12}", value in r"[{}$vé\\]{0,6}") {
+            let escaped = text.replace('{', "{{").replace('}', "}}");
+            let variables = Variables::from_iter([("v", Value::Text(value.clone()))]);
+            let filled = variables.fill(&format!("{escaped}{{v}}{escaped}")).unwrap();
+            prop_assert_eq!(filled, format!("{text}{value}{text}"));
+        }
+    }
+}

@@ -21,7 +21,7 @@ pub use paired::{Paired, PairedMethod, PairedVerdict};
 pub use provenance::{Clocks, Environment, Fingerprint, Provenance};
 pub use run::{Mode, Results, SCHEMA, Shard, check_device};
 pub use stats::Stats;
-pub use sweep::{Call, CallCost, Comparison, Step, Sweeps, Variant};
+pub use sweep::{Call, CallCost, Comparison, Step, Sweeps, UNMEASURED_CALLS_LABEL, Variant};
 pub use unit::{Better, Unit};
 
 pub fn yes() -> bool {

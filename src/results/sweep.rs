@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+/// On a step's total when it is partial: how many calls it leaves out.
+pub const UNMEASURED_CALLS_LABEL: &str = "unmeasured_calls";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sweeps {

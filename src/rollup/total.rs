@@ -1,42 +1,60 @@
 //! A step's total, as a metric like any other.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use super::lookup::{Lookup, Part, sum};
 use crate::results::{
-    COVERAGE_LABEL, CaseRecord, CaseState, Metric, Paired, PairedVerdict, Results, Step, Unit, digest,
+    COVERAGE_LABEL, CallCost, CaseRecord, CaseState, Metric, Paired, PairedVerdict, Results, Step,
+    UNMEASURED_CALLS_LABEL, Unit, digest,
 };
 
 pub fn total_name(step: &str) -> String {
     format!("{step}/step_time")
 }
 
-/// Writes each step's total and its record from the cases' metrics as they now stand, in place of
-/// any earlier ones. `floor_pct` gives a total's floor, which a paired verdict needs.
+/// Writes each step's metrics and its record from the cases' metrics as they now stand, in place of
+/// any earlier ones. `floor_pct` gives a metric's floor, which a paired verdict needs.
 pub fn add_totals(results: &mut Results, floor_pct: impl Fn(&Metric) -> f64) {
     let steps = &results.sweeps.steps;
     if steps.is_empty() {
         return;
     }
-    let lookup = Lookup::new(results, &results.sweeps);
-    let totals: Vec<Option<Metric>> = steps.iter().map(|step| total(step, &lookup.parts(step), &floor_pct)).collect();
-
     let names: HashSet<String> = steps.iter().flat_map(|step| [step.name.clone(), total_name(&step.name)]).collect();
-    results.metrics.retain(|metric| !names.contains(&metric.name));
+    results.metrics.retain(|metric| !names.contains(metric.parent.as_ref().unwrap_or(&metric.name)));
     results.cases.retain(|case| !names.contains(&case.name));
-    for (step, total) in steps.iter().zip(totals) {
-        let state = match &total {
+
+    let lookup = Lookup::new(results, &results.sweeps);
+    let totals: Vec<_> = steps.iter().map(|step| step_metrics(step, lookup.parts(step), &floor_pct)).collect();
+    for (step, metrics) in steps.iter().zip(totals) {
+        let state = match &metrics {
             Some(_) => CaseState::Measured,
             None if step.calls.is_empty() => CaseState::Omitted,
             None => CaseState::Skipped { reason: "none of its calls was measured".into() },
         };
         let name = step.name.clone();
-        results.cases.push(CaseRecord { name, state, definition: String::new(), details: Default::default() });
-        results.metrics.extend(total);
+        results.cases.push(CaseRecord { name, state, definition: String::new(), details: BTreeMap::new() });
+        results.metrics.extend(metrics.into_iter().flatten());
     }
 }
 
-fn total(step: &Step, parts: &[Part], floor_pct: impl Fn(&Metric) -> f64) -> Option<Metric> {
+/// The total, and under it each op's part, which history keeps for the dashboard and to explain a red.
+fn step_metrics(step: &Step, mut parts: Vec<Part>, floor_pct: &impl Fn(&Metric) -> f64) -> Option<Vec<Metric>> {
+    let mut total = summed(total_name(&step.name), &parts, floor_pct)?;
+    let timed = step.calls.iter().filter(|call| !matches!(call.cost, CallCost::Noop(_))).map(|call| call.count);
+    let unmeasured = timed.sum::<u64>() - parts.iter().map(|part| part.count).sum::<u64>();
+    if unmeasured > 0 {
+        total.labels.insert(UNMEASURED_CALLS_LABEL.to_owned(), unmeasured.to_string());
+    }
+    parts.sort_by_key(|part| part.op);
+    let ops = parts.chunk_by(|one, other| one.op == other.op).filter_map(|parts| {
+        let op = summed(format!("{}/{}", total.name, parts[0].op), parts, floor_pct)?;
+        Some(Metric { parent: Some(total.name.clone()), ..op.tracked_only() })
+    });
+    let ops: Vec<Metric> = ops.collect();
+    Some([vec![total], ops].concat())
+}
+
+fn summed(name: String, parts: &[Part], floor_pct: &impl Fn(&Metric) -> f64) -> Option<Metric> {
     // It counts as re-measured only as often as its least-measured case was.
     let attempts = parts.iter().map(|part| part.metric.attempts.len()).min()?;
     let doubt = |part: &Part| Some(format!("{}: {}", part.metric.name, part.metric.inconclusive.as_ref()?));
@@ -45,7 +63,7 @@ fn total(step: &Step, parts: &[Part], floor_pct: impl Fn(&Metric) -> f64) -> Opt
         attempts: (0..attempts).map(|attempt| sum(parts, |metric| metric.attempts[attempt])).collect(),
         inconclusive: parts.iter().find_map(doubt),
         labels: [(COVERAGE_LABEL.to_owned(), coverage(parts))].into(),
-        ..Metric::new(total_name(&step.name), sum(parts, |metric| metric.value), Unit::Seconds)
+        ..Metric::new(name, sum(parts, |metric| metric.value), Unit::Seconds)
     };
     total.paired = paired(parts, floor_pct(&total));
     total.value.is_finite().then_some(total)

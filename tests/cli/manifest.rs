@@ -10,6 +10,13 @@ pub fn with_manifest(text: &str) -> Project {
     project
 }
 
+/// A repository with the shipped manifests.
+pub fn with_examples() -> Project {
+    let project = Project::new();
+    finish(project.program("cp").args(["-R", concat!(env!("CARGO_MANIFEST_DIR"), "/manifests"), "."])).exits(0);
+    project
+}
+
 pub fn cases(project: &Project, flags: &str) -> Vec<Value> {
     project.gate(&format!("check --json {flags}")).exits(0).json()["cases"].as_array().unwrap().clone()
 }
@@ -196,4 +203,16 @@ fn a_vast_expansion_is_refused_before_it_is_made() {
 fn names_cannot_drive_the_log() {
     let project = with_manifest("[[case]]\nname = \"a\\n::error::x\\u001b[2J\"\ncommand = 'true'");
     project.gate("check").exits(0).never_says("\n::error").never_says("\x1b");
+}
+
+#[test]
+fn the_cpu_programs_build_and_run() {
+    let project = with_examples();
+    let ran = project.gate("run --json --manifest manifests/cpu.toml --set n=64").exits(0);
+    for case in ["sort/n=64", "matmul/n=64/variant=naive", "matmul/n=64/variant=reordered", "crc32"] {
+        assert!(ran.metric(&format!("{case}/wall_time"))["value"].as_f64().unwrap() > 0.0);
+    }
+    let trace =
+        |variant| finish(project.program(project.path("target/cpu/matmul")).args([variant, "64"])).exits(0).stdout;
+    assert_eq!(trace("naive"), trace("reordered"));
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::manifest::{cases, names, refusal, with_manifest};
-use crate::support::Project;
+use crate::support::{Project, Ran};
 
 fn sweep(settings: &str) -> String {
     format!("[[case]]\nname = 'op'\ncommand = 'true'\n{settings}\n")
@@ -118,4 +118,89 @@ fn ten_thousand_cases_are_listed() {
 fn a_shapes_variants_share_a_shard() {
     let project = with_manifest(&sweep("matrix = { variant = ['a', 'b'], width = [1, 2] }"));
     assert_eq!(names(&project, "--shard 2/2"), ["op/variant=a/width=2", "op/variant=b/width=2"]);
+}
+
+#[test]
+fn the_report_names_the_fastest_variant_of_each_shape() {
+    let project = with_manifest(
+        r#"[[case]]
+        name = "gemm"
+        command = "cat {variant}{n}"
+        format = "lines"
+        matrix = { n = [1, 2], variant = ["tiled", "naive", "split"] }
+        reference_variant = "naive"
+        main_metric = "rate""#,
+    );
+    for (file, rate) in [("tiled1", 25), ("naive1", 10), ("split1", 20), ("tiled2", 3), ("naive2", 4)] {
+        project.write(file, format!("rate {rate} tok/s\nload 1 s\n"));
+    }
+    project.gate("run --history history").exits(3).says("2.50×").says("no result: split");
+    let variants = &project.gate("report --history history --json").exits(3).json()["variants"];
+    let row = |at: usize| json!(["shape", "fastest", "speedup"].map(|key| &variants[at][key]));
+    assert_eq!([row(0), row(1)], [json!(["gemm/n=1", "tiled", 2.5]), json!(["gemm/n=2", "naive", 1.0])]);
+}
+
+/// The reason that `run` gave for skipping `case`.
+#[track_caller]
+fn skipped(ran: &Ran, case: &str) -> String {
+    ran.json()["devices"][0]["skipped"][case].as_str().unwrap_or_else(|| panic!("{}", ran.output())).to_owned()
+}
+
+#[test]
+fn what_will_not_fit_is_skipped_by_name_and_is_not_missing() {
+    let manifest = |bytes: &str| {
+        let memory = format!("memory = {{ need = 'n * {bytes}', on = 'host' }}");
+        format!("[[case]]\nname = 'op'\ncommand = 'echo time 1 s'\nformat = 'lines'\nmatrix.n = [0, 1024]\n{memory}")
+    };
+    let project = Project::new();
+    project.write("bench-gate.toml", manifest("1"));
+    project.commit("Add a sweep");
+    project.gate("run --reference --history ../history").exits(0);
+    project.gate("record --history ../history").exits(0);
+
+    project.write("bench-gate.toml", manifest("1 TiB"));
+    let ran = project.gate("run --json --history ../history").exits(0).never_says("\"missing\"");
+    assert!(skipped(&ran, "op/n=1024").contains("needs 1024 TiB of host memory, and it may have "));
+    assert_eq!(ran.metric("op/n=0/time")["verdict"], "unchanged");
+    project.gate("run --filter '*1024' --history ../history").exits(3).says("op/n=1024").says("will not fit");
+}
+
+/// Logs its argument, and touches that many MiB, or its square when given a second one.
+const HOG: &str = r#"#include <stdio.h>
+#include <stdlib.h>
+int main(int argc, char **argv) {
+    long n = atol(argv[1]), size = (argc > 2 ? n * n : n) << 20;
+    FILE *log = fopen("log", "a");
+    fprintf(log, "%ld ", n);
+    if (n > 64) return 1;
+    volatile char *memory = malloc(size);
+    for (long at = 0; at < size; at += 1024) memory[at] = 1;
+    return 0;
+}"#;
+
+#[test]
+fn a_probe_extrapolates_from_small_sizes() {
+    // Either way the large case needs 1024 TiB.
+    for (growth, argument, large, executed) in
+        [("linear", "", 1 << 30, "3 6 12 24 48 4 "), ("quadratic", "x", 1 << 15, "3 6 4 ")]
+    {
+        let project = with_manifest(&format!(
+            "[[case]]\nname = 'hog'\nbuild = 'cc -o hog hog.c'\ncommand = './hog {{n}} {argument}'\nsamples = 1\nwarmup = 0\n\
+             matrix.n = [{large}, 4]\nmemory = {{ probe = 'n', growth = '{growth}', from = 3 }}"
+        ));
+        project.write("hog.c", HOG);
+        let ran = project.gate("run --json --history history").exits(0);
+        let reason = skipped(&ran, &format!("hog/n={large}"));
+        let need: f64 = reason.split_once("needs ").unwrap().1.split_once(" TiB of host").unwrap().0.parse().unwrap();
+        assert!((870.0..1180.0).contains(&need), "{reason}");
+        assert_eq!(project.read("log"), executed);
+    }
+}
+
+#[test]
+fn a_failed_probe_is_reported_and_the_case_still_runs() {
+    let project = with_manifest(
+        "[[case]]\nname = 'op'\ncommand = 'test {n} = 64'\nsamples = 1\nmatrix.n = 64\nmemory = { probe = 'n' }",
+    );
+    project.gate("run --history history").exits(0).says("the memory probe `op/n=16` failed").says("op/n=64/wall_time");
 }
