@@ -6,10 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::Exit;
-use super::options::{DEFAULT_RESULTS, default_path};
+use super::{Exit, results_files};
 use crate::input::glob::Glob;
-use crate::input::{text, versioned};
 use crate::manifest::{self, Selection};
 use crate::render::rollup::{Style, breakdowns};
 use crate::results::{CaseState, Results, SCHEMA};
@@ -42,9 +40,7 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result<Exit> {
-    let paths = if args.results.is_empty() { vec![default_path(DEFAULT_RESULTS)] } else { args.results.clone() };
-    let runs = paths.iter().map(|path| versioned::parse(&text::read(path, text::DATA_LIMIT)?));
-    let runs: Vec<Results> = runs.collect::<Result<_>>()?;
+    let runs = results_files::load(&args.results)?;
     let unfinished = runs.iter().any(|results| !results.finished);
     let mut steps = all_steps(runs, args.manifest.clone())?;
     let example = steps.first().map(|step| step.summary.name.clone()).unwrap_or_default();

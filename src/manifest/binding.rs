@@ -27,7 +27,12 @@ impl Binder<'_> {
     /// step knows and its axis is not one of numbers.
     pub fn shape(self, call: &CallSpec, step: &Variables) -> Result<Fields> {
         let resolve = |axis: &str, written: &Value| {
-            let Value::Text(text) = written else { return Ok(written.clone()) };
+            let text = match written {
+                Value::Text(text) => text,
+                // A tracer may write a size as `4096.0`, which must not make a second case.
+                Value::Real(_) => return Ok(written.whole().map_or_else(|| written.clone(), Value::Integer)),
+                _ => return Ok(written.clone()),
+            };
             if let Some(value) = step.find(text) {
                 return Ok(value.clone());
             }
@@ -75,17 +80,16 @@ impl Binder<'_> {
                 return Ok(Err(format!("the call gives no `{axis}`, which case `{op}` needs")));
             };
             // A case can run at any size, but only on the models and kinds that it lists.
-            let is_listed = listed.iter().any(|known| known.to_string() == value.to_string());
             let is_size = matches!(value, Value::Integer(_) | Value::Real(_)) && matrix.takes_numbers(axis);
-            if !(is_listed || is_size || listed.is_empty()) {
+            let Some(value) = listed.iter().find(|known| known.agrees_with(value)).or(is_size.then_some(value)) else {
                 return Ok(Err(format!("case `{op}` does not list {axis}={value}")));
-            }
+            };
             if matrix.is_model_axis(axis) {
                 point.model = self.scope.registry.get(&value.to_string())?.clone();
             }
             point.axes.insert(axis.to_owned(), value.clone());
         }
-        let differs = |(axis, value): &(&String, &Value)| point.find(axis) != Some(value);
+        let differs = |(axis, value): &(&String, &Value)| !point.find(axis).is_some_and(|own| own.agrees_with(value));
         if let Some((axis, value)) = shape.iter().find(differs) {
             return Ok(Err(format!("case `{op}` has no axis to take {axis}={value}")));
         }

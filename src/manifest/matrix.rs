@@ -86,7 +86,7 @@ impl<'a> Matrix<'a> {
         })
     }
 
-    pub fn lists_nothing(self, axis: &str) -> bool {
+    fn lists_nothing(self, axis: &str) -> bool {
         match self.axes.get(axis) {
             Some(OrTable::Short(values)) => values.items().is_empty(),
             Some(OrTable::Table(_)) => false,
@@ -102,11 +102,12 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// True of a range, and of an axis left empty for a schedule to fill.
     pub fn takes_numbers(self, axis: &str) -> bool {
         let included = self.include.iter().filter_map(|pinned| pinned.get(axis)).flat_map(OrList::items);
-        let mut values = self.listed(axis).iter().chain(included).peekable();
-        let is_range = matches!(self.axes.get(axis), Some(OrTable::Table(_)));
-        is_range || (values.peek().is_some() && values.all(|value| matches!(value, Value::Integer(_) | Value::Real(_))))
+        let mut values = self.listed(axis).iter().chain(included);
+        let is_plain_axis = self.axis_names().contains(&axis) && !self.is_model_axis(axis);
+        is_plain_axis && values.all(|value| matches!(value, Value::Integer(_) | Value::Real(_)))
     }
 
     /// The values of `axis`, those of `include` too.
@@ -243,11 +244,10 @@ pub fn matches(pattern: &Pattern, point: &Variables) -> bool {
     pattern.iter().all(|(axis, wanted)| point.axes.get(axis).is_some_and(|value| admits(wanted, value)))
 }
 
-/// By spelling, so that `8` and `"8"` agree. Text is a glob.
+/// Text is a glob.
 fn admits(wanted: &OrList<Value>, value: &Value) -> bool {
-    let value = value.to_string();
     wanted.items().iter().any(|wanted| match wanted {
-        Value::Text(glob) if glob.contains('*') => Glob::new(glob).matches(&value),
-        _ => wanted.to_string() == value,
+        Value::Text(glob) if glob.contains('*') => Glob::new(glob).matches(&value.to_string()),
+        _ => wanted.agrees_with(value),
     })
 }

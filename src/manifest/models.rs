@@ -98,10 +98,20 @@ fn complete(fields: &mut Fields) {
             fields.entry(field.to_owned()).or_insert(value);
         }
     }
+    // A size saved as `4096.0` would reach a command that way. Other fields may need their point.
+    for (_, value) in fields.iter_mut().filter(|(field, _)| is_size(field)) {
+        *value = value.whole().map_or_else(|| value.clone(), Value::Integer);
+    }
     let whole = |field: &str| fields.get(field)?.whole();
     let head_dim = || whole("hidden_size")?.checked_div(whole("num_attention_heads")?);
     // In latent attention that quotient is not the size of any head.
     if let Some(size) = head_dim().filter(|_| !fields.contains_key("kv_lora_rank")) {
         fields.entry("head_dim".to_owned()).or_insert(Value::Integer(size));
     }
+}
+
+fn is_size(field: &str) -> bool {
+    field == CONTEXT_LENGTH
+        || ["num_", "n_"].iter().any(|start| field.starts_with(start))
+        || ["_size", "_dim", "_rank"].iter().any(|end| field.ends_with(end))
 }

@@ -24,6 +24,14 @@ impl Value {
         value.filter(|value| value.to_string() == text).unwrap_or_else(|| Self::Text(text.to_owned()))
     }
 
+    /// Whether the two are one value, as `8`, `8.0` and `"8"` are.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Text(_), _) | (_, Self::Text(_)) => self.to_string() == other.to_string(),
+            _ => self == other || self.whole().is_some_and(|whole| Some(whole) == other.whole()),
+        }
+    }
+
     pub fn number(&self) -> Option<f64> {
         match self {
             Self::Integer(number) => Some(*number as f64),

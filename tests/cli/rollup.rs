@@ -128,7 +128,7 @@ fn a_trace_lists_calls_one_by_one() {
     let project = decoder("trace = 'traces/{model}.json'");
     let layer = [
         json!({"call_site": "norm", "op": "norm", "shape": {"hidden_size": 8}}),
-        json!({"site": "up", "op": "gemm", "shape": {"n": 32}, "count": 2}),
+        json!({"site": "up", "op": "gemm", "shape": {"n": 32.0}, "count": 2}),
         json!({"op": "all_reduce", "noop": true}),
     ];
     let calls: Vec<&Value> = layer.iter().cycle().take(9).collect();

@@ -66,6 +66,9 @@ fn models_come_from_the_manifest_and_from_config_files() {
         .write("vision.json", json!({"hidden_size": 1, "text_config": {"hidden_size": 96, "n_head": 3}}).to_string());
     assert_eq!(arguments(&project), ["9000 8 128", "64 2 16", "96 3 32"]);
 
+    project.write("vision.json", r#"{"hidden_size": 96.0, "n_head": 3, "limit": [0.0, Infinity], "a\"NaN": NaN}"#);
+    assert_eq!(arguments(&project)[2], "96 3 32");
+
     project.write("vision.json", "{\n  \"hidden_size\": 96\n  \"n_head\": 3\n}");
     project.gate("check").exits(2).says("bench-gate.toml:11: ").says("vision.json:3: ");
     project.write("vision.json", "[".repeat(100_000));
