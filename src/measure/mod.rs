@@ -1,5 +1,6 @@
 //! Cases turned into metrics.
 
+pub mod bisect;
 pub mod checkout;
 pub mod command;
 pub mod cuda;

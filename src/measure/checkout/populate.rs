@@ -12,11 +12,15 @@ use super::revision::fetch_if_absent;
 use crate::system::files;
 use crate::system::git::Git;
 
+/// What Cargo checks before it reuses. Its finished programs are not among them: it leaves those
+/// behind when a commit no longer has them.
+const CARGO_CACHES: [&str; 5] = ["deps", "build", ".fingerprint", "incremental", "CACHEDIR.TAG"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Leftovers {
     /// From a build of this same commit.
     Keep,
-    /// Make misses changed flags and headers, so only Cargo's folder is trusted across commits.
+    /// Make misses changed flags and headers, so only Cargo's caches are trusted across commits.
     Remove,
 }
 
@@ -28,7 +32,8 @@ pub fn populate(source: &Git, folder: &Path, commit: &str, leftovers: Leftovers)
     }
     own.run(["-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--force", "--detach", commit])?;
     if leftovers == Leftovers::Remove {
-        own.run(["clean", "-ffdxq", "--exclude=target/"])?;
+        let kept = CARGO_CACHES.map(|name| format!("--exclude=**/target/**/{name}"));
+        own.run(["clean", "-ffdxq"].into_iter().chain(kept.iter().map(String::as_str)))?;
         // For builds that ask `git describe`.
         own.ask([
             "fetch".as_ref(),

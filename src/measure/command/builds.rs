@@ -37,6 +37,10 @@ impl Builds {
         self.0.iter().find(|build| build.recipe == recipe).map(|build| build.outcome.clone())
     }
 
+    pub fn forget(&mut self, root: &Path) {
+        self.0.retain(|build| !build.recipe.folder.starts_with(root));
+    }
+
     pub fn remember(&mut self, case: &Case, tree: &Tree, outcome: Result<(), Failure>) {
         let command = match &case.workload {
             Workload::Command(command) => Some(command.command.clone()),

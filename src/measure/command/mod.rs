@@ -5,7 +5,7 @@ mod reported;
 pub mod timed;
 mod tree;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -49,6 +49,11 @@ impl Runner {
         let outcome = self.step("the build", Job { timeout, ..tree.job(case, build) });
         self.builds.remember(case, tree, outcome.clone());
         outcome
+    }
+
+    /// For a checkout that now holds another commit.
+    pub fn forget_builds_in(&mut self, root: &Path) {
+        self.builds.forget(root);
     }
 
     pub fn setup(&mut self, case: &Case, tree: &Tree) -> Result<(), Failure> {

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use super::interval::fewest_pairs;
 use super::series::Rule;
 use crate::results::{Better, Failure, Measured, Metric};
+use crate::verdict::{self, limit::Subject};
 
 pub const DEFAULT_FLOOR_PCT: f64 = 2.0;
 /// The chance that a run between equal trees has any red at all.
@@ -48,6 +49,13 @@ pub enum Unpaired {
     New,
 }
 
+impl Bar {
+    pub fn of(metric: &Metric, rule: &verdict::Rule) -> Self {
+        let Subject { gated, better, min_change, .. } = Subject::of_metric(metric, rule);
+        Self { gated, better, floor_pct: rule.paired_floor_pct, min_change }
+    }
+}
+
 impl Terms<'_> {
     /// For a metric that may take `share` of its case's risk.
     pub(super) fn rule(&self, case: &str, metric: &Metric, share: f64) -> Rule {
@@ -56,7 +64,7 @@ impl Terms<'_> {
             gated: bar.gated,
             better: bar.better,
             floor_pct: self.floor_pct.or(bar.floor_pct).unwrap_or(DEFAULT_FLOOR_PCT),
-            min_change: bar.min_change.max(metric.resolution),
+            min_change: bar.min_change,
             risk: self.case_risk() * share,
         }
     }

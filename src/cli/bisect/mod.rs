@@ -1,0 +1,95 @@
+//! `bisect`.
+
+mod text;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::options::ThresholdOptions;
+use super::{Exit, provenance};
+use crate::clocks::{Guard, Request};
+use crate::manifest::{self, Case, Selection, Workload};
+use crate::measure::bisect::{self, Bench, Bisection, Conclusion};
+use crate::measure::checkout::{Cache, revision};
+use crate::measure::command::Runner;
+use crate::measure::cuda;
+use crate::measure::paired::{Bar, Both, Effort};
+use crate::results::{Metric, SCHEMA};
+use crate::system::console;
+
+/// Find the commit that made a case slower, by paired runs
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  bench-gate bisect v1.4.0 HEAD --filter 'sort/*'")]
+pub struct Args {
+    /// A commit that was still fast
+    good: String,
+    /// A later commit that is slow
+    bad: String,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    effort: Effort,
+    #[command(flatten)]
+    thresholds: ThresholdOptions,
+    /// The device whose threshold rules apply [default: derived from the CPU and GPU models]
+    #[arg(long, value_name = "NAME")]
+    device: Option<String>,
+    /// Leave the clocks alone
+    #[arg(long, value_name = "off", value_parser = ["off"])]
+    clocks: Option<String>,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    exit_code: u8,
+    good: &'a str,
+    bad: &'a str,
+    #[serde(flatten)]
+    bisection: &'a Bisection,
+}
+
+pub fn execute(args: Args) -> Result<Exit> {
+    let (manifest, thresholds) = (manifest::load(&args.selection)?, args.thresholds.load()?);
+    let git = revision::repository(&manifest.root)?;
+    let (good, bad) = (revision::resolve(&git, &args.good)?, revision::resolve(&git, &args.bad)?);
+    let cases: Vec<&Case> = manifest.cases.iter().filter(|case| case.selected).collect();
+    cuda::preflight(&cases, None)?;
+    let gpu = cuda::identify();
+    let device = args.device.unwrap_or_else(|| provenance::default_device(gpu.as_ref()));
+    let bar = |metric: &Metric| Bar::of(metric, &thresholds.rule(&device, &metric.name));
+
+    let cache = Cache::open(&manifest)?;
+    let guard = Guard::acquire(Request {
+        settings: &manifest.clocks,
+        off: args.clocks.is_some(),
+        has_kernels: cases.iter().any(|case| matches!(case.workload, Workload::Kernel(_))),
+        gpu_uuid: gpu.as_ref().map(|gpu| gpu.uuid.as_str()),
+    })?;
+    let mut bench = Bench::new(Runner::new()?, cache, guard.pinned());
+    let (ends, terms) = (Both { base: good.as_str(), head: &bad }, args.effort.terms(cases.len(), &bar));
+    let progress = |commits: Both<&str>, finding: &_| console::note(text::step(commits, finding));
+    let bisection = bisect::bisect(&mut bench, &git, ends, &cases, &terms, &progress)?;
+
+    let exit = match bisection.conclusion {
+        Conclusion::Found | Conclusion::Ambiguous | Conclusion::SpreadOut => Exit::Regression,
+        Conclusion::NoDifference => Exit::Pass,
+        Conclusion::Inconclusive => Exit::NoVerdict,
+    };
+    if args.json {
+        console::json(&Document {
+            schema: SCHEMA,
+            exit_code: exit.code(),
+            good: &good,
+            bad: &bad,
+            bisection: &bisection,
+        })?;
+    } else {
+        let subject = |commit: &str| git.ask(["log", "-1", "--format=%s", commit, "--"]).unwrap_or_default();
+        console::out(text::summary(&bisection, subject));
+    }
+    guard.release().map(|()| exit)
+}

@@ -1,0 +1,134 @@
+//! Finding the base commit, and giving it what it needs to run.
+
+use super::{case, printing};
+use crate::support::{Project, finish};
+
+#[track_caller]
+fn baseline(project: &Project, revision: &str) -> f64 {
+    project.gate(&format!("run --against {revision} --json")).metric("c/x")["baseline"].as_f64().unwrap()
+}
+
+fn commit_value(project: &Project, value: u32) -> String {
+    project.write("metrics", format!("x {value}\n"));
+    project.commit("Change the value")
+}
+
+/// `main` goes 1, 2, 3; `topic` leaves it at 2 and goes 10, 11. Returns the remote and the first commit.
+fn forked() -> (Project, String, String) {
+    let project = printing("x 1\n");
+    let first = project.git(&["rev-parse", "HEAD"]);
+    commit_value(&project, 2);
+    project.git(&["branch", "topic"]);
+    commit_value(&project, 3);
+    let url = project.publish();
+    project.git(&["checkout", "-q", "topic"]);
+    commit_value(&project, 10);
+    commit_value(&project, 11);
+    project.git(&["push", "-q", "origin", "topic"]);
+    (project, url, first)
+}
+
+#[test]
+fn base_is_the_merge_base() {
+    assert_eq!(baseline(&forked().0, "base"), 2.0);
+}
+
+#[test]
+fn a_shallow_clone_fetches_what_it_lacks_and_moves_no_ref() {
+    let (_origin, url, first) = forked();
+    for (revision, value) in [("base", 2.0), ("origin/main", 3.0), ("HEAD~1", 10.0), (&first, 1.0), (&first[..10], 1.0)]
+    {
+        let clone = Project::clone_of(&url, &["--depth=1", "--branch=topic"]);
+        let refs = clone.git(&["show-ref", "--head"]);
+        assert_eq!(baseline(&clone, revision), value, "{revision}");
+        assert_eq!(clone.git(&["show-ref", "--head"]), refs);
+    }
+}
+
+#[test]
+fn a_partial_clone_fetches_the_bases_files() {
+    let (_origin, url, _) = forked();
+    assert_eq!(baseline(&Project::clone_of(&url, &["--filter=blob:none"]), "HEAD~2"), 1.0);
+}
+
+#[test]
+fn in_actions_base_is_the_merge_commits_first_parent() {
+    let (origin, url, first) = forked();
+    let tip = origin.git(&["rev-parse", "HEAD"]);
+    origin.git(&["checkout", "-q", "-b", "merge", "main"]);
+    origin.git(&["merge", "-q", "-X", "theirs", "topic"]);
+    origin.git(&["push", "-q", "origin", "merge"]);
+    let clone = Project::clone_of(&url, &["--depth=1", "--branch=merge"]);
+    let side = |sha: &str| serde_json::json!({"sha": sha, "ref": "main", "repo": {"full_name": "o/r"}});
+    let event =
+        serde_json::json!({"number": 7, "pull_request": {"number": 7, "head": side(&tip), "base": side(&first)}});
+    std::fs::write(clone.outside("event.json"), event.to_string()).unwrap();
+    let mut command = clone.command("run --against base --json");
+    command.envs([("GITHUB_ACTIONS", "true"), ("GITHUB_EVENT_NAME", "pull_request"), ("GITHUB_REPOSITORY", "o/r")]);
+    command.env("GITHUB_SHA", clone.git(&["rev-parse", "HEAD"])).env("GITHUB_EVENT_PATH", clone.outside("event.json"));
+    assert_eq!(finish(&mut command).exits(1).metric("c/x")["baseline"], 3.0);
+}
+
+#[test]
+fn the_base_gets_its_own_version_of_a_submodule() {
+    let library = printing("x 1\n");
+    let project = Project::new();
+    project.git(&["-c", "protocol.file.allow=always", "submodule", "add", "-q", &library.publish(), "deps/my lib"]);
+    project.write("bench-gate.toml", case("c", "command = ['cat', 'deps/my lib/metrics']"));
+    project.commit("Use the library");
+    project.write("deps/my lib/metrics", "x 2\n");
+    project.git(&["-C", "deps/my lib", "commit", "-qam", "Slow down"]);
+    project.commit("Update the library");
+    assert_eq!(baseline(&project, "HEAD~1"), 1.0);
+    assert_eq!(baseline(&project, "HEAD"), 2.0);
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+}
+
+#[test]
+fn link_lends_ignored_files_and_their_absence_suggests_it() {
+    let project = printing("x 1\n");
+    project.write("weights/model", "y 5\n");
+    let keys = "command = 'cat metrics weights/model'";
+    project.write("bench-gate.toml", case("c", keys));
+    project.gate("run --against HEAD").exits(3).says("git ignores weights/model; `link` lends");
+    project.write("bench-gate.toml", case("c", &format!("{keys}\nlink = ['weights']")));
+    assert_eq!(project.gate("run --against HEAD --json").exits(0).metric("c/y")["verdict"], "unchanged");
+    // Cleaning the checkout for another commit removes the link, and not what it points to.
+    project.commit("Link");
+    project.gate("run --against HEAD").exits(0);
+    assert_eq!(project.read("weights/model"), "y 5\n");
+}
+
+#[test]
+fn a_build_is_kept_for_its_commit_and_only_cargos_caches_for_another() {
+    let project = printing("x 1\n");
+    let build =
+        "mkdir -p target/release/deps; for f in built target/release/deps/a target/release/a; do echo >> $f; done";
+    let count = "echo x $(wc -l < built); echo cache $(wc -l < target/release/deps/a); echo program $(wc -l < target/release/a)";
+    project.write("bench-gate.toml", case("c", &format!("build = '{build}'\ncommand = '{count}'")));
+    assert_eq!([baseline(&project, "HEAD"), baseline(&project, "HEAD")], [1.0, 2.0]);
+    let ran = project.gate("run --against HEAD~1 --json");
+    assert_eq!(["c/x", "c/cache", "c/program"].map(|name| ran.metric(name)["baseline"].clone()), [1.0, 3.0, 1.0]);
+}
+
+#[test]
+fn a_shared_cargo_folder_is_not_shared_with_the_base() {
+    let project = printing("x 1\n");
+    let folder = "\"${CARGO_TARGET_DIR:-$HOME/shared}\"";
+    let keys = format!("build = 'mkdir -p {folder}; cp metrics {folder}'\ncommand = 'cat {folder}/metrics'");
+    project.write("bench-gate.toml", case("c", &keys));
+    project.write("metrics", "x 2\n");
+    finish(project.command("run --against HEAD").env("CARGO_TARGET_DIR", project.outside("shared"))).exits(1);
+
+    std::fs::create_dir(project.outside(".cargo")).unwrap();
+    std::fs::write(project.outside(".cargo/config.toml"), "[build]\ntarget-dir = 'shared'\n").unwrap();
+    project.gate("run --against HEAD").exits(1);
+}
+
+#[test]
+fn without_a_home_the_checkout_stays_out_of_gits_sight() {
+    let project = printing("x 1\n");
+    finish(project.command("run --against HEAD").env("HOME", "/dev/null")).exits(0);
+    assert!(project.path(".bench-gate/checkouts/base/metrics").exists());
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+}

@@ -1,0 +1,97 @@
+//! Commands timed from outside. The differences are so large, and the floor so high, that load on
+//! the machine cannot change a verdict.
+
+use serde_json::Value;
+
+use crate::support::Project;
+
+/// `spin` uses a given CPU time, whatever the machine's speed.
+const PRELUDE: &str = "
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+void spin(long ms) { while (clock() < ms * (CLOCKS_PER_SEC / 1000)) for (volatile int i = 0; i < 9999; i++); }
+void *idle(void *unused) { pause(); return unused; }
+";
+
+fn changed(before: &str, after: &str, keys: &str) -> Project {
+    let project = Project::new();
+    let write = |body| project.write("main.c", format!("{PRELUDE}int main(void) {{ {body}; return 0; }}\n"));
+    let manifest = "[[case]]\nname = 'c'\nbuild = 'cc main.c -o main -pthread -ldl'\ncommand = './main'";
+    project.write("bench-gate.toml", format!("{manifest}\n{keys}\n"));
+    write(before);
+    project.commit("Add a program");
+    write(after);
+    project
+}
+
+/// What pairing found for a metric, in a run that is red.
+#[track_caller]
+fn finding(project: &Project, name: &str) -> Value {
+    project.gate("run --against HEAD --floor 60 --budget 5m").exits(1);
+    let results = project.read_json(".bench-gate/results.json");
+    results["metrics"].as_array().unwrap().iter().find(|metric| metric["name"] == name).unwrap()["paired"].clone()
+}
+
+#[track_caller]
+fn assert_red_without_duet(project: &Project, reason: &str) {
+    let wall = finding(project, "c/wall_time");
+    assert_eq!([&wall["verdict"], &wall["method"]], ["regressed", "solo"], "{wall}");
+    assert!(wall["note"].as_str().unwrap().contains(reason), "{wall}");
+}
+
+#[test]
+fn an_added_sleep_is_caught_though_cpu_time_is_the_same() {
+    assert_red_without_duet(&changed("spin(2)", "spin(2); usleep(40000)", ""), "no duet");
+}
+
+#[test]
+fn peak_memory_is_paired_too() {
+    let touch = "volatile char *p = malloc(16 << 20); for (int i = 0; i < 16 << 20; i += 4096) p[i] = 1";
+    assert_eq!(finding(&changed("", touch, ""), "c/peak_rss")["verdict"], "regressed");
+}
+
+#[test]
+fn a_case_can_opt_out_of_duets() {
+    assert_red_without_duet(&changed("spin(2)", "spin(12)", "duet = false"), "opts out");
+}
+
+#[cfg(target_os = "linux")]
+mod duets {
+    use super::*;
+    use crate::support::finish;
+
+    #[test]
+    fn cpu_bound_programs_share_a_core() {
+        let wall = finding(&changed("spin(8)", "spin(24)", ""), "c/wall_time");
+        assert_eq!([&wall["verdict"], &wall["method"]], ["regressed", "duet"], "{wall}");
+    }
+
+    #[test]
+    fn copies_that_collide_fall_back_to_solo_pairs() {
+        let locked = |ms| format!("if (mkdir(getenv(\"LOCK\"), 0700)) return 9; spin({ms}); rmdir(getenv(\"LOCK\"))");
+        let scratch = tempfile::tempdir().unwrap();
+        let keys = format!("env = {{ LOCK = '{}/lock' }}\nsetup = 'rm -rf \"$LOCK\"'", scratch.path().display());
+        assert_red_without_duet(&changed(&locked(10), &locked(30), &keys), "one copy exited with code 9");
+    }
+
+    /// The first run stays long enough to be seen on any machine.
+    const LINGER: &str = "if (mkdir(\"seen\", 0700) == 0) usleep(500000)";
+
+    #[test]
+    fn a_program_with_threads_is_not_put_in_a_duet() {
+        let threaded = format!("pthread_t other; pthread_create(&other, 0, idle, 0); {LINGER}; spin(12)");
+        assert_red_without_duet(&changed("spin(2)", &threaded, ""), "several threads");
+    }
+
+    #[test]
+    fn a_program_that_loads_a_gpu_driver_is_not_put_in_a_duet() {
+        let loading = format!("if (!dlopen(\"./libcuda.so.1\", RTLD_NOW)) return 1; {LINGER}; spin(12)");
+        let project = changed("spin(2)", &loading, "");
+        finish(project.program("cc").args(["-shared", "-xc", "/dev/null", "-o", "libcuda.so.1"])).exits(0);
+        assert_red_without_duet(&project, "uses a GPU");
+    }
+}
