@@ -5,10 +5,9 @@ mod text;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::options::ThresholdOptions;
+use super::options::{ClockOptions, ThresholdOptions};
 use super::{Exit, provenance};
-use crate::clocks::{Guard, Request};
-use crate::manifest::{self, Case, Selection, Workload};
+use crate::manifest::{self, Case, Selection};
 use crate::measure::bisect::{self, Bench, Bisection, Conclusion};
 use crate::measure::checkout::{Cache, revision};
 use crate::measure::command::Runner;
@@ -34,9 +33,8 @@ pub struct Args {
     /// The device whose threshold rules apply [default: derived from the CPU and GPU models]
     #[arg(long, value_name = "NAME")]
     device: Option<String>,
-    /// Leave the clocks alone
-    #[arg(long, value_name = "off", value_parser = ["off"])]
-    clocks: Option<String>,
+    #[command(flatten)]
+    clocks: ClockOptions,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -63,12 +61,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let bar = |metric: &Metric| Bar::of(metric, &thresholds.rule(&device, &metric.name));
 
     let cache = Cache::open(&manifest)?;
-    let guard = Guard::acquire(Request {
-        settings: &manifest.clocks,
-        off: args.clocks.is_some(),
-        has_kernels: cases.iter().any(|case| matches!(case.workload, Workload::Kernel(_))),
-        gpu_uuid: gpu.as_ref().map(|gpu| gpu.uuid.as_str()),
-    })?;
+    let guard = args.clocks.acquire(&manifest, gpu.as_ref())?;
     let mut bench = Bench::new(Runner::new()?, cache, guard.pinned());
     let (ends, terms) = (Both { base: good.as_str(), head: &bad }, args.effort.terms(cases.len(), &bar));
     let progress = |commits: Both<&str>, finding: &_| console::note(text::step(commits, finding));

@@ -10,7 +10,7 @@ use super::terms::{Compared, Terms, Unpaired};
 use crate::formats::Format;
 use crate::manifest::{Case, CommandCase};
 use crate::measure::command::Runner;
-use crate::results::{Measured, Metric, PairedMethod, Stats};
+use crate::results::{Coverage, Measured, Metric, PairedMethod, Stats};
 
 /// A metric of the newer side.
 struct Tally {
@@ -63,10 +63,11 @@ impl Ledger {
         self.open_tallies(&head.metrics, case, terms);
         self.tallies.iter_mut().for_each(|tally| tally.is_growing = false);
         let base_metrics: HashMap<&str, &Metric> = base.metrics.iter().map(|it| (it.name.as_str(), it)).collect();
+        let kind = |metric: &Metric| (metric.unit, Coverage::of(&metric.labels));
         for metric in &head.metrics {
             let tally = &mut self.tallies[self.positions[&metric.name]];
             tally.values.push(metric.value);
-            if let Some(base) = base_metrics.get(metric.name.as_str()).filter(|base| base.unit == metric.unit) {
+            if let Some(base) = base_metrics.get(metric.name.as_str()).filter(|base| kind(base) == kind(metric)) {
                 tally.series.push(base.value, metric.value);
                 tally.is_growing = true;
             }
