@@ -1,12 +1,138 @@
-//! `init`.
+//! `init`: from a repository with no gate to one with a manifest, thresholds and workflows.
 
-use anyhow::{Result, bail};
+use std::env;
+use std::io::ErrorKind;
+use std::path::{Component, Path};
+
+use anyhow::{Context, Result};
 
 use super::Exit;
+use crate::scaffold::{self, DEFAULT_MANIFEST, OWN_ACTION, Plan, Runner};
+use crate::system::git::Git;
+use crate::system::{console, files};
 
+/// Write a manifest for this repository's benchmarks, thresholds and workflows
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  bench-gate init --runner dedicated --device rtx-4060 --device h100")]
+pub struct Args {
+    /// What the benchmarks run on [default: hosted, or dedicated where there are CUDA kernels]
+    #[arg(long)]
+    runner: Option<Runner>,
+    /// A runner's label, which is also its name in history (repeatable) [default: ubuntu-latest, or bench]
+    #[arg(long = "device", value_name = "LABEL", value_parser = label)]
+    devices: Vec<String>,
+    /// How many jobs share each device's cases
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
+    shards: u16,
+    /// The manifest's path from the repository's root
+    #[arg(long, value_name = "FILE", default_value = DEFAULT_MANIFEST, value_parser = path_inside)]
+    manifest: String,
+    /// Where CI installs bench-gate from: GIT_URL[#REVISION], URL.tar.gz#SHA256 or a folder
+    /// [default: where `cargo install --git` got this binary]
+    #[arg(long, value_parser = source)]
+    source: Option<String>,
+    /// Use this published action, such as OWNER/bench-gate@REF, instead of a copy
+    #[arg(long, value_name = "USES", value_parser = action)]
+    action: Option<String>,
+    /// Write workflows for GitHub Enterprise Server, which has older artifacts and no hosted runners
+    #[arg(long)]
+    enterprise_server: bool,
+}
 
-pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+pub fn execute(args: Args) -> Result<Exit> {
+    let here = env::current_dir().context("cannot find the current folder")?;
+    let git = Git::discover(&here)?;
+    let root = git.as_ref().map_or(&*here, Git::folder);
+    let plan = plan(args, root)?;
+    for finding in &plan.findings {
+        let left_out = plan.obstacle(finding).map(|obstacle| format!("; left as a comment, because {obstacle}"));
+        console::out(format_args!("Found {}: {}{}", finding.name, finding.origin, left_out.unwrap_or_default()));
+    }
+    if plan.findings.is_empty() {
+        console::out("Found no benchmarks: no Cargo benches, pytest-benchmark, Go, Google Benchmark or CUDA kernels");
+    }
+    for (path, content) in plan.files() {
+        let written =
+            write_new(&root.join(&path), &content).with_context(|| format!("cannot write {}", path.display()))?;
+        console::out(format_args!("{} {}", if written { "Wrote" } else { "Kept the existing" }, path.display()));
+    }
+    console::out("\nNext:");
+    for (number, step) in (1..).zip(next_steps(&plan, git.is_some())) {
+        console::out(format_args!("  {number}. {step}"));
+    }
+    Ok(Exit::Pass)
+}
+
+fn plan(args: Args, root: &Path) -> Result<Plan> {
+    let findings = scaffold::detect(root)?;
+    let needs_gpu = findings.iter().any(|finding| finding.needs_gpu);
+    let runner = args.runner.unwrap_or(if needs_gpu { Runner::Dedicated } else { Runner::Hosted });
+    let usual_device = if runner == Runner::Hosted && !args.enterprise_server { "ubuntu-latest" } else { "bench" };
+    let mut devices = if args.devices.is_empty() { vec![usual_device.into()] } else { args.devices };
+    devices.sort();
+    devices.dedup();
+    // A published action brings its own sources.
+    let source = args.source.or_else(|| scaffold::installed_from().filter(|_| args.action.is_none()));
+    let Args { shards, manifest, action, enterprise_server, .. } = args;
+    Ok(Plan { runner, devices, shards, manifest, source, action, enterprise_server, findings })
+}
+
+/// Whether the file was written. Anything at `path`, even a broken link, is kept.
+fn write_new(path: &Path, content: &str) -> std::io::Result<bool> {
+    if path.symlink_metadata().is_ok() {
+        return Ok(false);
+    }
+    match files::stage(path, content.as_bytes())?.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        persisted => persisted.map(|_| true).map_err(|failure| failure.error),
+    }
+}
+
+fn next_steps(plan: &Plan, in_repository: bool) -> Vec<String> {
+    let option =
+        if plan.manifest == DEFAULT_MANIFEST { String::new() } else { format!(" --manifest {}", plan.manifest) };
+    let mut steps = vec![format!("Look over {}, then try it: bench-gate run{option}", plan.manifest)];
+    if plan.source.is_none() && plan.action.is_none() {
+        steps.push(format!("Say where CI installs bench-gate from: set the default of `source` in {OWN_ACTION}"));
+    }
+    if plan.runner == Runner::Dedicated {
+        steps.push(format!(
+            "Label a self-hosted runner {}, and run `bench-gate doctor` on it",
+            plan.devices.join(", one ")
+        ));
+        steps.push("If you take forks' pull requests, give the environment fork-benchmarks required reviewers".into());
+    }
+    if !in_repository {
+        steps.push("Make this folder a repository: git init".into());
+    }
+    steps.push("Commit these files, open a pull request, and make the job `report` a required check".into());
+    steps
+}
+
+// These values are written into workflows, where they must stay text.
+
+fn label(text: &str) -> Result<String, &'static str> {
+    let plain = text.starts_with(|first: char| first.is_ascii_alphanumeric()) && is_made_of(text, "-_.");
+    plain.then(|| text.into()).ok_or("a label has letters, digits, `-`, `_` and `.`")
+}
+
+fn action(text: &str) -> Result<String, &'static str> {
+    let plain = is_made_of(text, "-_./@") && (text.starts_with("./") || text.find('@').is_some_and(|at| at > 0));
+    plain.then(|| text.into()).ok_or("write OWNER/REPOSITORY@REF, or ./FOLDER")
+}
+
+fn source(text: &str) -> Result<String, &'static str> {
+    if reqwest::Url::parse(text).is_ok_and(|url| url.password().is_some()) {
+        return Err("it would be committed, so it must not hold a password");
+    }
+    is_made_of(text, "-_./@:#+~%?=& ").then(|| text.into()).ok_or("write a URL or a folder")
+}
+
+fn path_inside(text: &str) -> Result<String, &'static str> {
+    let inside = Path::new(text).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+    (inside && is_made_of(text, "-_./+ ")).then(|| text.into()).ok_or("write a plain path from the repository's root")
+}
+
+fn is_made_of(text: &str, punctuation: &str) -> bool {
+    !text.is_empty() && text.chars().all(|character| character.is_alphanumeric() || punctuation.contains(character))
 }

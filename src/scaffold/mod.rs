@@ -1,1 +1,83 @@
-//! The files that `init` writes.
+//! The files that `init` writes: a manifest for the benchmarks that it finds, thresholds, and workflows.
+
+mod detect;
+mod source;
+mod template;
+mod workflows;
+
+use std::path::PathBuf;
+
+pub use detect::{Finding, detect};
+pub use source::installed_from;
+use template::Template;
+
+use crate::verdict::baseline::{DEFAULT_FLOOR_PCT, DEFAULT_K};
+
+pub const DEFAULT_MANIFEST: &str = "bench-gate.toml";
+/// The action's copy, for a repository that names no published one.
+pub const OWN_ACTION: &str = ".github/actions/bench-gate/action.yml";
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Runner {
+    /// A shared machine: every case is paired with the base commit's build
+    Hosted,
+    /// Your own machine, with pinned clocks: history screens, and paired runs confirm
+    Dedicated,
+}
+
+pub struct Plan {
+    pub runner: Runner,
+    pub devices: Vec<String>,
+    pub shards: u16,
+    pub manifest: String,
+    pub source: Option<String>,
+    /// A published action, instead of a copy.
+    pub action: Option<String>,
+    pub enterprise_server: bool,
+    pub findings: Vec<Finding>,
+}
+
+impl Plan {
+    /// Each file's path from the root, and its content.
+    pub fn files(&self) -> Vec<(PathBuf, String)> {
+        let thresholds =
+            Template::default().value("k", format!("{DEFAULT_K:?}")).value("floor", format!("{DEFAULT_FLOOR_PCT:?}"));
+        let mut files = vec![
+            (self.manifest.as_str().into(), self.manifest_text()),
+            ("thresholds.toml".into(), thresholds.render(include_str!("templates/thresholds.toml"))),
+        ];
+        files.extend(workflows::files(self));
+        files
+    }
+
+    /// Why a finding is written as a comment instead of a case.
+    pub fn obstacle(&self, finding: &Finding) -> Option<&'static str> {
+        let lacks_gpu = finding.needs_gpu && self.runner == Runner::Hosted;
+        finding.obstacle.or(lacks_gpu.then_some("a hosted runner has no GPU"))
+    }
+
+    fn manifest_text(&self) -> String {
+        let case = |finding: &Finding| match self.obstacle(finding) {
+            None => finding.toml(),
+            Some(obstacle) => {
+                let lines = finding.toml().lines().map(|line| format!("# {line}\n")).collect::<String>();
+                format!("# Left out, because {obstacle}:\n{lines}")
+            }
+        };
+        let mut cases: Vec<String> = self.findings.iter().map(case).collect();
+        if self.findings.iter().all(|finding| self.obstacle(finding).is_some()) {
+            cases.insert(0, include_str!("templates/starter.toml").into());
+        }
+        let template = Template::default().when("dedicated", self.runner == Runner::Dedicated);
+        template.value("cases", cases.join("\n").trim_end()).render(include_str!("templates/bench-gate.toml"))
+    }
+}
+
+/// In double quotes, as both TOML and YAML read them.
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into_owned()
+}

@@ -1,0 +1,105 @@
+//! The project's own files, by their paths from the root.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::input::text;
+use crate::system::git::Git;
+
+/// Other people's benchmarks are not this project's to gate.
+const FOREIGN_FOLDERS: [&str; 11] = [
+    "3rdparty",
+    "_deps",
+    "build",
+    "extern",
+    "external",
+    "node_modules",
+    "target",
+    "third-party",
+    "third_party",
+    "vendor",
+    "venv",
+];
+const MOST_FILES_OUTSIDE_GIT: usize = 200_000;
+/// A larger source file is generated.
+const LARGEST_SOURCE: u64 = 4 << 20;
+
+pub struct Tree {
+    root: PathBuf,
+    files: BTreeSet<String>,
+}
+
+impl Tree {
+    pub fn list(root: &Path) -> Result<Self> {
+        let files = match Git::at(root).ask(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]) {
+            Some(listed) => {
+                listed.split('\0').filter(|path| !path.split('/').any(is_foreign)).map(str::to_owned).collect()
+            }
+            None => walk(root)?,
+        };
+        Ok(Self { root: root.into(), files })
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.files.contains(path)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(String::as_str)
+    }
+
+    pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.paths().filter(move |path| split(path).1 == name)
+    }
+
+    /// Empty for what cannot be read, which then matches nothing.
+    pub fn read(&self, path: &str) -> String {
+        let file = Some(self.root.join(path)).filter(|file| file.is_file());
+        file.and_then(|file| text::read(&file, LARGEST_SOURCE).ok()).unwrap_or_default()
+    }
+
+    /// The closest folder at or above `path`'s that holds a file called `name`.
+    pub fn folder_with<'a>(&self, name: &str, path: &'a str) -> Option<&'a str> {
+        let mut folders = Path::new(path).ancestors().skip(1).filter_map(Path::to_str);
+        folders.find(|folder| self.has(&join(folder, name)))
+    }
+}
+
+/// The folder, which is empty for the root, and the file's name.
+pub fn split(path: &str) -> (&str, &str) {
+    path.rsplit_once('/').unwrap_or(("", path))
+}
+
+pub fn stem(path: &str) -> &str {
+    let name = split(path).1;
+    name.rsplit_once('.').map_or(name, |(stem, _)| stem)
+}
+
+pub fn join(folder: &str, path: &str) -> String {
+    if folder.is_empty() { path.into() } else { format!("{folder}/{path}") }
+}
+
+fn is_foreign(name: &str) -> bool {
+    name.is_empty() || name.starts_with('.') || FOREIGN_FOLDERS.contains(&name)
+}
+
+fn walk(root: &Path) -> Result<BTreeSet<String>> {
+    let (mut files, mut folders) = (BTreeSet::new(), vec![String::new()]);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
+            match entry.file_name().to_str().filter(|name| !is_foreign(name)).map(|name| join(&folder, name)) {
+                Some(path) if entry.file_type().is_ok_and(|kind| kind.is_dir()) => folders.push(path),
+                path => files.extend(path),
+            }
+        }
+        ensure!(
+            files.len() <= MOST_FILES_OUTSIDE_GIT,
+            "{} holds more than {MOST_FILES_OUTSIDE_GIT} files and is no repository; run `init` in your project",
+            root.display()
+        );
+    }
+    Ok(files)
+}

@@ -1,0 +1,80 @@
+# Measures the default branch, appends the results to the branch bench-history, and fails when
+# something has become slower.
+name: Nightly benchmarks
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: bench-nightly
+
+jobs:
+  measure:
+    if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
+@measuring_job@
+      - name: Measure
+        env:
+          DEVICE: ${{ matrix.device }}
+          SHARD: ${{ matrix.shard }}
+          INDEX: ${{ strategy.job-index }}
+        run: |
+          bench-gate run --reference@run_options@ --device "$DEVICE" --shard "$SHARD" \
+            --out "$RUNNER_TEMP/results/$INDEX.json"
+@upload@
+
+  # Records what there is, whichever devices failed. Only this job may push, and it runs no benchmark.
+  record:
+    needs: measure
+    if: ${{ !cancelled() && needs.measure.result != 'skipped' }}
+    runs-on: @helper_runner@
+    timeout-minutes: 30
+    permissions:
+      contents: write # the branch bench-history
+    steps:
+@checkout@
+@download@
+      - name: Record
+        run: bench-gate record "$RUNNER_TEMP/results" --push
+      - name: Look for steps and drift
+        if: ${{ !cancelled() }}
+        run: bench-gate history changes
+
+  dashboard:
+    needs: record
+    if: ${{ !cancelled() && needs.record.result != 'skipped' }}
+    runs-on: @helper_runner@
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+@checkout@
+      - name: Draw the dashboard
+        run: bench-gate dashboard --out "$RUNNER_TEMP/dashboard"
+#if enterprise
+      - uses: actions/upload-artifact@v3
+        with:
+          name: bench-dashboard
+          path: ${{ runner.temp }}/dashboard
+#else
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: ${{ runner.temp }}/dashboard
+          retention-days: 7
+
+  # Replaces the repository's Pages site, once the variable BENCH_GATE_DASHBOARD_URL holds its address.
+  publish:
+    needs: dashboard
+    if: ${{ !cancelled() && needs.dashboard.result == 'success' && vars.BENCH_GATE_DASHBOARD_URL != '' }}
+    runs-on: @helper_runner@
+    timeout-minutes: 15
+    environment: github-pages
+    permissions:
+      pages: write # the site
+      id-token: write # proves where the deployment comes from
+    steps:
+      - uses: actions/deploy-pages@v4
+#end

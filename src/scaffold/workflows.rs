@@ -1,0 +1,70 @@
+//! The three workflows, and the action that they install bench-gate with.
+
+use std::path::PathBuf;
+
+use super::template::Template;
+use super::{DEFAULT_MANIFEST, OWN_ACTION, Plan, Runner, quoted, shell_word};
+
+const WORKFLOWS: [(&str, &str); 3] = [
+    (".github/workflows/bench.yml", include_str!("templates/bench.yml")),
+    (".github/workflows/bench-nightly.yml", include_str!("templates/bench-nightly.yml")),
+    (".github/workflows/bench-fork.yml", include_str!("templates/bench-fork.yml")),
+];
+
+pub fn files(plan: &Plan) -> Vec<(PathBuf, String)> {
+    let template = template(plan);
+    let mut files: Vec<_> = WORKFLOWS.iter().map(|(path, text)| (path.into(), template.render(text))).collect();
+    if plan.action.is_none() {
+        // `source` is the first input. As its default, the address stands once for all workflows.
+        let source = format!("default: {}", quoted(plan.source.as_deref().unwrap_or_default()));
+        files.push((OWN_ACTION.into(), include_str!("../../action.yml").replacen("default: \"\"", &source, 1)));
+    }
+    files
+}
+
+fn template(plan: &Plan) -> Template {
+    let dedicated = plan.runner == Runner::Dedicated;
+    let own_action = format!("./{}", OWN_ACTION.trim_end_matches("/action.yml"));
+    let setup = setup_steps(plan);
+    Template::default()
+        .when("dedicated", dedicated)
+        .when("enterprise", plan.enterprise_server)
+        .when("setup", !setup.is_empty())
+        .when("source_input", plan.action.is_some() && plan.source.is_some())
+        .value("setup", setup)
+        .value("action", plan.action.clone().unwrap_or(own_action))
+        .value("source", quoted(plan.source.as_deref().unwrap_or_default()))
+        .value("helper_runner", if plan.enterprise_server { "self-hosted" } else { "ubuntu-latest" })
+        .value("devices", joined(plan.devices.iter().map(|device| quoted(device)), ", "))
+        .value("shards", joined((1..=plan.shards).map(|index| format!("\"{index}/{}\"", plan.shards)), ", "))
+        .value("expect", joined(plan.devices.iter().map(|device| format!("--expect {device}")), " "))
+        .value("comparison", if dedicated { "--confirm base" } else { "--against base" })
+        .value("run_options", run_options(plan))
+        .part("checkout", include_str!("templates/parts/checkout.yml"))
+        .part("measuring_job", include_str!("templates/parts/measuring_job.yml"))
+        .part("upload", include_str!("templates/parts/upload.yml"))
+        .part("download", include_str!("templates/parts/download.yml"))
+        .part("report", include_str!("templates/parts/report.yml"))
+}
+
+fn run_options(plan: &Plan) -> String {
+    let manifest = (plan.manifest != DEFAULT_MANIFEST).then(|| format!(" --manifest {}", shell_word(&plan.manifest)));
+    manifest.unwrap_or_default() + if plan.runner == Runner::Hosted { " --clocks off" } else { "" }
+}
+
+/// A dedicated runner keeps its own tools.
+fn setup_steps(plan: &Plan) -> String {
+    let mut steps: Vec<&str> = Vec::new();
+    for step in
+        plan.findings.iter().filter(|_| plan.runner == Runner::Hosted).filter_map(|found| found.setup.as_deref())
+    {
+        if !steps.contains(&step) {
+            steps.push(step);
+        }
+    }
+    joined(steps.iter().flat_map(|step| step.lines()).map(|line| format!("      {line}")), "\n")
+}
+
+fn joined(items: impl Iterator<Item = String>, separator: &str) -> String {
+    items.collect::<Vec<_>>().join(separator)
+}
