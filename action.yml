@@ -34,7 +34,7 @@ runs:
       shell: sh
       env:
         SOURCE: ${{ inputs.source }}
-      run: |
+      run: | # zizmor: ignore[github-env] only a fixed folder is added to the PATH
         fail() { echo "::error title=bench-gate::$1"; exit 2; }
         if [ -z "$SOURCE" ] && [ -f "$GITHUB_ACTION_PATH/Cargo.toml" ]; then SOURCE=$GITHUB_ACTION_PATH; fi
         address=${SOURCE%%#*}
@@ -57,7 +57,7 @@ runs:
             kind=folder address=$SOURCE
             [ -f "$address/Cargo.toml" ] || fail "'source' is neither a URL nor a folder with a Cargo.toml."
             address=$(cd "$address" && pwd)
-            pin=$(cd "$address" && find Cargo.* action.yml src -type f | sort | git hash-object --stdin-paths | git hash-object --stdin) ;;
+            pin=$(cd "$address" && find Cargo.* action.yml src -type f -exec cksum {} + | sort | git hash-object --stdin) ;;
         esac
         # A binary needs a C library at least as new as the one that it was built with.
         key=$({ echo "$pin"; uname -sm; cat /etc/os-release 2>/dev/null || true; } | git hash-object --stdin)
@@ -66,7 +66,7 @@ runs:
 
     - id: cache
       if: steps.source.outputs.key
-      uses: actions/cache/restore@v5
+      uses: actions/cache/restore@v5 # zizmor: ignore[unpinned-uses] GitHub's own action
       with:
         path: ${{ runner.temp }}/bench-gate-tool
         key: ${{ steps.source.outputs.key }}
@@ -98,7 +98,7 @@ runs:
 
     # Saved now, because a job that ends red saves nothing at its end.
     - if: steps.source.outputs.key && steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v5
+      uses: actions/cache/save@v5 # zizmor: ignore[unpinned-uses] GitHub's own action
       with:
         path: ${{ runner.temp }}/bench-gate-tool
         key: ${{ steps.source.outputs.key }}

@@ -7,7 +7,8 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result};
 
 use super::Exit;
-use crate::scaffold::{self, DEFAULT_MANIFEST, OWN_ACTION, Plan, Runner};
+use crate::manifest::DEFAULT_NAME;
+use crate::scaffold::{self, OWN_ACTION, Plan, Runner};
 use crate::system::git::Git;
 use crate::system::{console, files};
 
@@ -25,7 +26,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=256))]
     shards: u16,
     /// The manifest's path from the repository's root
-    #[arg(long, value_name = "FILE", default_value = DEFAULT_MANIFEST, value_parser = path_inside)]
+    #[arg(long, value_name = "FILE", default_value = DEFAULT_NAME, value_parser = path_inside)]
     manifest: String,
     /// Where CI installs bench-gate from: GIT_URL[#REVISION], URL.tar.gz#SHA256 or a folder
     /// [default: where `cargo install --git` got this binary]
@@ -89,8 +90,7 @@ fn write_new(path: &Path, content: &str) -> std::io::Result<bool> {
 }
 
 fn next_steps(plan: &Plan, in_repository: bool) -> Vec<String> {
-    let option =
-        if plan.manifest == DEFAULT_MANIFEST { String::new() } else { format!(" --manifest {}", plan.manifest) };
+    let option = if plan.manifest == DEFAULT_NAME { String::new() } else { format!(" --manifest {}", plan.manifest) };
     let mut steps = vec![format!("Look over {}, then try it: bench-gate run{option}", plan.manifest)];
     if plan.source.is_none() && plan.action.is_none() {
         steps.push(format!("Say where CI installs bench-gate from: set the default of `source` in {OWN_ACTION}"));

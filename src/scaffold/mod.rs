@@ -13,7 +13,6 @@ use template::Template;
 
 use crate::verdict::baseline::{DEFAULT_FLOOR_PCT, DEFAULT_K};
 
-pub const DEFAULT_MANIFEST: &str = "bench-gate.toml";
 /// The action's copy, for a repository that names no published one.
 pub const OWN_ACTION: &str = ".github/actions/bench-gate/action.yml";
 

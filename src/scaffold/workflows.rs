@@ -3,13 +3,17 @@
 use std::path::PathBuf;
 
 use super::template::Template;
-use super::{DEFAULT_MANIFEST, OWN_ACTION, Plan, Runner, quoted, shell_word};
+use super::{OWN_ACTION, Plan, Runner, quoted, shell_word};
+use crate::manifest::DEFAULT_NAME;
 
 const WORKFLOWS: [(&str, &str); 3] = [
     (".github/workflows/bench.yml", include_str!("templates/bench.yml")),
     (".github/workflows/bench-nightly.yml", include_str!("templates/bench-nightly.yml")),
     (".github/workflows/bench-fork.yml", include_str!("templates/bench-fork.yml")),
 ];
+
+const LOCAL_EXCEPTION: &str = "zizmor: ignore[self-repository] actionlint does not know the $/ form";
+const PUBLISHED_EXCEPTION: &str = "zizmor: ignore[unpinned-uses] as given to init";
 
 pub fn files(plan: &Plan) -> Vec<(PathBuf, String)> {
     let template = template(plan);
@@ -24,7 +28,7 @@ pub fn files(plan: &Plan) -> Vec<(PathBuf, String)> {
 
 fn template(plan: &Plan) -> Template {
     let dedicated = plan.runner == Runner::Dedicated;
-    let own_action = format!("./{}", OWN_ACTION.trim_end_matches("/action.yml"));
+    let action = plan.action.clone().unwrap_or_else(|| format!("./{}", OWN_ACTION.trim_end_matches("/action.yml")));
     let setup = setup_steps(plan);
     Template::default()
         .when("dedicated", dedicated)
@@ -32,7 +36,8 @@ fn template(plan: &Plan) -> Template {
         .when("setup", !setup.is_empty())
         .when("source_input", plan.action.is_some() && plan.source.is_some())
         .value("setup", setup)
-        .value("action", plan.action.clone().unwrap_or(own_action))
+        .value("action_exception", if action.starts_with("./") { LOCAL_EXCEPTION } else { PUBLISHED_EXCEPTION })
+        .value("action", action)
         .value("source", quoted(plan.source.as_deref().unwrap_or_default()))
         .value("helper_runner", if plan.enterprise_server { "self-hosted" } else { "ubuntu-latest" })
         .value("devices", joined(plan.devices.iter().map(|device| quoted(device)), ", "))
@@ -48,7 +53,7 @@ fn template(plan: &Plan) -> Template {
 }
 
 fn run_options(plan: &Plan) -> String {
-    let manifest = (plan.manifest != DEFAULT_MANIFEST).then(|| format!(" --manifest {}", shell_word(&plan.manifest)));
+    let manifest = (plan.manifest != DEFAULT_NAME).then(|| format!(" --manifest {}", shell_word(&plan.manifest)));
     manifest.unwrap_or_default() + if plan.runner == Runner::Hosted { " --clocks off" } else { "" }
 }
 

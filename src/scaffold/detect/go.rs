@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::tree::{Tree, join, split};
-use super::{Finding, pattern};
+use super::{Finding, pattern, uses};
 use crate::scaffold::quoted;
 
 pub fn detect(tree: &Tree) -> Vec<Finding> {
@@ -20,6 +20,6 @@ fn finding(folder: &str) -> Finding {
         .within(folder)
         .text("command", "go test -run '^$' -bench . -benchmem ./...")
         .text("format", "go");
-    let setup = format!("- uses: actions/setup-go@v6\n  with:\n    go-version-file: {}", quoted(&module));
+    let setup = format!("{}\n  with:\n    go-version-file: {}", uses("setup-go@v6"), quoted(&module));
     Finding { setup: Some(setup), ..finding }
 }

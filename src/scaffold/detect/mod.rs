@@ -70,6 +70,10 @@ impl Finding {
     }
 }
 
+fn uses(action: &str) -> String {
+    format!("- uses: actions/{action} # zizmor: ignore[unpinned-uses] GitHub's own action")
+}
+
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
 }

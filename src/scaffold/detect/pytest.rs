@@ -1,7 +1,7 @@
 //! Tests that use pytest-benchmark's fixture.
 
 use super::tree::Tree;
-use super::{Finding, pattern};
+use super::{Finding, pattern, uses};
 use crate::scaffold::shell_word;
 
 pub fn detect(tree: &Tree) -> Vec<Finding> {
@@ -27,5 +27,5 @@ fn setup(tree: &Tree) -> String {
     if tree.has("setup.py") || tree.read("pyproject.toml").contains("[project]") {
         packages += " .";
     }
-    format!("- uses: actions/setup-python@v6\n  with:\n    python-version: \"3.x\"\n- run: pip install {packages}")
+    format!("{}\n  with:\n    python-version: \"3.x\"\n- run: pip install {packages}", uses("setup-python@v6"))
 }

@@ -55,12 +55,12 @@ jobs:
       - name: Draw the dashboard
         run: bench-gate dashboard --out "$RUNNER_TEMP/dashboard"
 #if enterprise
-      - uses: actions/upload-artifact@v3
+      - uses: actions/upload-artifact@v3 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           name: bench-dashboard
           path: ${{ runner.temp }}/dashboard
 #else
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v4 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           path: ${{ runner.temp }}/dashboard
           retention-days: 7
@@ -76,5 +76,5 @@ jobs:
       pages: write # the site
       id-token: write # proves where the deployment comes from
     steps:
-      - uses: actions/deploy-pages@v4
+      - uses: actions/deploy-pages@v4 # zizmor: ignore[unpinned-uses] GitHub's own action
 #end

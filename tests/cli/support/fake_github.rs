@@ -61,6 +61,7 @@ struct State {
     faults: Vec<(&'static str, usize, Fault)>,
     hanging: Vec<tiny_http::Request>,
     login: Option<&'static str>,
+    approved_runs: Vec<String>,
 }
 
 struct Answer(u16, Value, Option<(&'static str, String)>);
@@ -106,6 +107,11 @@ impl FakeGithub {
     /// Makes the token someone else's than the workflow's. An App's login ends in `[bot]`.
     pub fn sign_in_as(&self, login: &'static str) {
         self.state().login = Some(login);
+    }
+
+    /// As a reviewer of a protected environment would.
+    pub fn approve_run(&self, id: u64) {
+        self.state().approved_runs.push(id.to_string());
     }
 
     /// Meets the next `times` requests of this method with `fault`.
@@ -209,6 +215,10 @@ impl State {
                 Some(page(&url, self.pulls.iter().filter(from_head).cloned().collect()))
             }
             ("GET", ["repo", "pulls", number], _) => self.pull(number).map(|pull| Answer(200, pull.clone(), None)),
+            ("GET", ["repo", "actions", "runs", id, "approvals"], _) => {
+                let approvals = self.approved_runs.iter().filter(|approved| approved == id);
+                Some(page(&url, approvals.map(|_| json!({"state": "approved", "comment": ""})).collect()))
+            }
             (method, ["repo", "issues", "comments", id], text) => self.change(method, id, text),
             (method, ["repo", "issues", number, "comments"], text) => self.thread(method, number, text, &url),
             _ => None,

@@ -1,7 +1,7 @@
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
-      - uses: @action@
+      - uses: @action@ # @action_exception@
 #if source_input
         with:
           source: @source@

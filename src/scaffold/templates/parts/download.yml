@@ -1,8 +1,8 @@
 #if enterprise
-      - uses: actions/download-artifact@v3
+      - uses: actions/download-artifact@v3 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
 #else
-      - uses: actions/download-artifact@v8
+      - uses: actions/download-artifact@v8 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           pattern: bench-results-*
 #end

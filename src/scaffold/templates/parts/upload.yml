@@ -1,10 +1,10 @@
       - if: ${{ !cancelled() }}
 #if enterprise
-        uses: actions/upload-artifact@v3
+        uses: actions/upload-artifact@v3 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           name: bench-results
 #else
-        uses: actions/upload-artifact@v7
+        uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           name: bench-results-${{ strategy.job-index }}
           overwrite: true

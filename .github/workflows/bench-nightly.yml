@@ -1,0 +1,102 @@
+# Measures the default branch, appends the results to the branch bench-history, and fails when
+# something has become slower.
+name: Nightly benchmarks
+
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: bench-nightly
+
+jobs:
+  measure:
+    if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
+    strategy:
+      fail-fast: false
+      matrix:
+        # A device is a runner's label, and its name in history. Each report lists them after --expect.
+        device: ["ubuntu-latest"]
+        shard: ["1/1"]
+    runs-on: ${{ matrix.device }}
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: true # bench-gate fetches the history and the commits that it needs
+      - uses: ./
+      - name: Measure
+        env:
+          DEVICE: ${{ matrix.device }}
+          SHARD: ${{ matrix.shard }}
+          INDEX: ${{ strategy.job-index }}
+        run: |
+          bench-gate run --reference --manifest manifests/cpu.toml --clocks off --device "$DEVICE" --shard "$SHARD" \
+            --out "$RUNNER_TEMP/results/$INDEX.json"
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: bench-results-${{ strategy.job-index }}
+          overwrite: true
+          path: ${{ runner.temp }}/results
+          retention-days: 7
+
+  # Records what there is, whichever devices failed. Only this job may push, and it runs no benchmark.
+  record:
+    needs: measure
+    if: ${{ !cancelled() && needs.measure.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: write # the branch bench-history
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: true # bench-gate fetches the history and the commits that it needs
+      - uses: ./
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: bench-results-*
+          path: ${{ runner.temp }}/results
+      - name: Record
+        run: bench-gate record "$RUNNER_TEMP/results" --push
+      - name: Look for steps and drift
+        if: ${{ !cancelled() }}
+        run: bench-gate history changes
+
+  dashboard:
+    needs: record
+    if: ${{ !cancelled() && needs.record.result != 'skipped' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: true # bench-gate fetches the history and the commits that it needs
+      - uses: ./
+      - name: Draw the dashboard
+        run: bench-gate dashboard --out "$RUNNER_TEMP/dashboard"
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: ${{ runner.temp }}/dashboard
+          retention-days: 7
+
+  # Replaces the repository's Pages site, once the variable BENCH_GATE_DASHBOARD_URL holds its address.
+  publish:
+    needs: dashboard
+    if: ${{ !cancelled() && needs.dashboard.result == 'success' && vars.BENCH_GATE_DASHBOARD_URL != '' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    environment: github-pages
+    permissions:
+      pages: write # the site
+      id-token: write # proves where the deployment comes from
+    steps:
+      - uses: actions/deploy-pages@v4

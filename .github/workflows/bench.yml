@@ -1,0 +1,77 @@
+# Measures a pull request on every device, and judges the results together.
+# Make the job "report" a required check.
+name: Benchmarks
+
+on:
+  pull_request:
+  merge_group:
+
+permissions: {}
+
+concurrency:
+  group: bench-${{ github.event.pull_request.number || github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  measure:
+    strategy:
+      fail-fast: false
+      matrix:
+        # A device is a runner's label, and its name in history. Each report lists them after --expect.
+        device: ["ubuntu-latest"]
+        shard: ["1/1"]
+    runs-on: ${{ matrix.device }}
+    timeout-minutes: 120
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: true # bench-gate fetches the history and the commits that it needs
+      - uses: ./
+      - name: Measure
+        env:
+          DEVICE: ${{ matrix.device }}
+          SHARD: ${{ matrix.shard }}
+          INDEX: ${{ strategy.job-index }}
+        # The verdict, exit code 1 or 3, is for the report to give.
+        run: |
+          bench-gate run --against base --manifest manifests/cpu.toml --clocks off --device "$DEVICE" --shard "$SHARD" \
+            --out "$RUNNER_TEMP/results/$INDEX.json" || case $? in 1 | 3) ;; *) exit 2 ;; esac
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: bench-results-${{ strategy.job-index }}
+          overwrite: true
+          path: ${{ runner.temp }}/results
+          retention-days: 7
+
+  report:
+    needs: measure
+    if: ${{ !cancelled() }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    permissions:
+      contents: read
+      pull-requests: write # the comment; a fork's comes from bench-fork.yml
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: true # bench-gate fetches the history and the commits that it needs
+      - uses: ./
+      - uses: actions/download-artifact@v8
+        with:
+          pattern: bench-results-*
+          path: ${{ runner.temp }}/results
+      - name: Report
+        env:
+          GITHUB_TOKEN: ${{ github.token }}
+          DASHBOARD_URL: ${{ vars.BENCH_GATE_DASHBOARD_URL }}
+        # Add --quiet to comment only when something moved, or --strict to fail on every doubt.
+        run: |
+          mkdir -p "$RUNNER_TEMP/results"
+          bench-gate report "$RUNNER_TEMP/results" --expect ubuntu-latest \
+            ${DASHBOARD_URL:+--dashboard-url "$DASHBOARD_URL"}
+      - name: Fail if a device or a shard did not finish
+        if: needs.measure.result != 'success'
+        run: exit 3

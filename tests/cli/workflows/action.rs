@@ -1,0 +1,58 @@
+//! action.yml's own steps.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use super::runner::Finished;
+use super::site::Site;
+use crate::support::{finish, results};
+
+/// Uses the action with these inputs, and then prints its outputs and calls the installed binary.
+fn use_action(site: &Site, with: Value) -> Finished {
+    site.project.commit("Prepare");
+    site.project.git(&["push", "-q", "origin", "main"]);
+    let outputs = json!({"SHOWN": "${{ steps.gate.outputs.verdict }}/${{ steps.gate.outputs.exit-code }}"});
+    let steps = json!([
+        {"uses": "actions/checkout@v7"},
+        {"id": "gate", "uses": "./.github/actions/bench-gate", "with": with},
+        {"if": "!cancelled()", "env": outputs, "run": "echo \"outputs $SHOWN\"; bench-gate --version"},
+    ]);
+    site.schedule().execute(&json!({"on": {"schedule": []}, "jobs": {"gate": {"steps": steps}}}).to_string())
+}
+
+#[test]
+fn arguments_are_split_but_never_evaluated_and_the_verdict_is_an_output() {
+    let site = Site::new("");
+    site.project.write("$(echo x) *.json", results("box", 0, &[("step", 1.0)]).to_string());
+    site.project.write("slow.json", results("box", 1, &[("step", 2.0)]).to_string());
+    let args = "report slow.json\n--baseline '$(echo x) *.json'";
+    use_action(&site, json!({"args": args})).job("gate", "failure").says("outputs regression/1");
+    use_action(&site, json!({"args": "check"})).job("gate", "success").says("outputs pass/0");
+    use_action(&site, json!({"args": "check; echo ran"})).job("gate", "failure").says("outputs error/2");
+}
+
+#[test]
+fn a_source_that_cannot_be_pinned_is_refused() {
+    let site = Site::new("");
+    use_action(&site, json!({"source": "file:///none/tool.tar.gz"})).job("gate", "failure").says("with its checksum");
+    use_action(&site, json!({"source": "no/such/folder"})).job("gate", "failure").says("neither a URL nor a folder");
+}
+
+#[test]
+#[ignore = "needs curl and tar"]
+fn an_archive_is_checked_installed_and_then_taken_from_the_cache() {
+    let site = Site::new("");
+    let (tool, archive) = (site.project.outside("bench-gate"), site.project.outside("tool.tar.gz"));
+    fs::write(&tool, "#!/bin/sh\necho from the archive\n").unwrap();
+    fs::set_permissions(&tool, fs::Permissions::from_mode(0o755)).unwrap();
+    let pack = "cd .. && tar -czf tool.tar.gz bench-gate && sha256sum tool.tar.gz";
+    let sum = finish(site.project.program("sh").args(["-c", pack])).exits(0).stdout;
+    let source = |sum: &str| json!({"source": format!("file://{}#{}", archive.display(), &sum[..64])});
+
+    use_action(&site, source(&"0".repeat(64))).job("gate", "failure").says("SHA-256");
+    use_action(&site, source(&sum)).job("gate", "success").says("from the archive");
+    fs::remove_file(&archive).unwrap();
+    use_action(&site, source(&sum)).job("gate", "success").says("from the archive");
+}

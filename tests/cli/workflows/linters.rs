@@ -1,0 +1,84 @@
+//! This repository's workflows and those that `init` writes, under the usual linters.
+
+use std::fs;
+use std::path::Path;
+
+use super::runner::{entries, load};
+use crate::support::{Project, finish};
+
+const OWN_OPTIONS: &str = "--runner hosted --manifest manifests/cpu.toml --action ./";
+
+fn own(path: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}
+
+/// With a benchmark of each kind that adds steps to the workflows.
+fn initialised(options: &str) -> Project {
+    let project = Project::new();
+    project.write("go.mod", "module m\n");
+    project.write("m_test.go", "func BenchmarkSort(b *testing.B) {}\n");
+    project.write("test_speed.py", "def test_sort(benchmark): pass\n");
+    project.write("speed.cc", "void f(benchmark::State&);\nBENCHMARK(f);\n");
+    project.gate(&format!("init {options}")).exits(0);
+    project
+}
+
+#[test]
+fn this_repository_uses_the_workflows_that_init_writes() {
+    let project = Project::new();
+    project.gate(&format!("init {OWN_OPTIONS}")).exits(0);
+    for name in ["bench", "bench-nightly", "bench-fork"] {
+        let path = format!(".github/workflows/{name}.yml");
+        assert_eq!(own(&path), project.read(&path), "delete {path}, and run `bench-gate init {OWN_OPTIONS}`");
+    }
+}
+
+#[test]
+fn only_jobs_that_run_no_benchmark_may_write() {
+    let project = initialised("--runner dedicated");
+    let mut writers = Vec::new();
+    for name in ["bench", "bench-nightly", "bench-fork"] {
+        let workflow = load(&project.read(&format!(".github/workflows/{name}.yml")));
+        assert_eq!(workflow["permissions"].to_string(), "{}");
+        for (job, definition) in entries(&workflow["jobs"]) {
+            let writes = entries(&definition["permissions"]).filter(|(_, level)| *level == "write");
+            writers.extend(writes.map(|(scope, _)| format!("{job} {scope}")));
+        }
+    }
+    let expected = ["report pull-requests", "record contents", "publish pages", "publish id-token", "comment pull-requests"];
+    assert_eq!(writers, expected);
+}
+
+#[test]
+#[ignore = "needs actionlint, shellcheck and zizmor"]
+fn what_init_writes_passes_the_linters() {
+    for options in [
+        "--runner hosted --shards 3 --source https://git.example/bench-gate#v1",
+        "--runner dedicated --device a100 --device h100 --action example/bench-gate@v1 --source tools/gate",
+        "--runner dedicated --enterprise-server",
+    ] {
+        let project = initialised(options);
+        let mut actionlint = project.program("actionlint");
+        if options.contains("--enterprise-server") {
+            // github.com has retired version 3, but Enterprise Server has no later one.
+            actionlint.args(["-ignore", "artifact@v3\" action is too old"]);
+        }
+        finish(&mut actionlint).exits(0);
+        finish(project.program("zizmor").args(["--offline", "--strict-collection", "."]))
+            .exits(0);
+    }
+}
+
+/// actionlint looks into workflows only.
+#[test]
+#[ignore = "needs shellcheck"]
+fn the_scripts_of_the_action_pass_shellcheck() {
+    let project = Project::without_git();
+    let action = load(&own("action.yml"));
+    let scripts: Vec<&str> = action["runs"]["steps"].as_array().unwrap().iter().filter_map(|step| step["run"].as_str()).collect();
+    assert_eq!(scripts.len(), 3);
+    for script in scripts {
+        project.write("step.sh", script);
+        finish(project.program("shellcheck").args(["--shell=sh", "step.sh"])).exits(0);
+    }
+}
