@@ -123,7 +123,9 @@ fn the_source_is_the_one_given_or_the_one_that_cargo_installed_from() {
     project.gate("init --source https://git.example/gate#v1").exits(0).never_says("`source`");
     assert!(project.read(ACTION).contains("default: \"https://git.example/gate#v1\"\n  args:"));
 
-    for (url, expected) in [("https://git.example/gate?tag=v1#abc", "https://git.example/gate#abc"), ("https://t@h/g#a", "")] {
+    for (url, expected) in
+        [("https://git.example/gate?tag=v1#abc", "https://git.example/gate#abc"), ("https://t@h/g#a", "")]
+    {
         // Beside the binary, so that a link can stand in for a copy.
         let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let installed = home.path().join("bin/bench-gate");
@@ -139,7 +141,8 @@ fn the_source_is_the_one_given_or_the_one_that_cargo_installed_from() {
 #[test]
 fn options_that_would_not_stay_text_in_a_workflow_are_refused() {
     let project = Project::new();
-    for option in ["--device 'a;b'", "--source '${{ x }}'", "--source https://a:b@h/r", "--manifest ../m", "--action x"] {
+    for option in ["--device 'a;b'", "--source '${{ x }}'", "--source https://a:b@h/r", "--manifest ../m", "--action x"]
+    {
         project.gate(&format!("init {option}")).exits(2).says("invalid value");
     }
     assert_eq!(project.git(&["status", "--porcelain"]), "");
@@ -149,7 +152,12 @@ fn options_that_would_not_stay_text_in_a_workflow_are_refused() {
 fn completions_know_the_public_commands_and_their_flags() {
     let project = Project::without_git();
     for shell in ["bash", "zsh", "fish"] {
-        project.gate(&format!("completions {shell}")).exits(0).says("backtest").says("enterprise-server").never_says("kernel-worker");
+        project
+            .gate(&format!("completions {shell}"))
+            .exits(0)
+            .says("backtest")
+            .says("enterprise-server")
+            .never_says("kernel-worker");
     }
 }
 

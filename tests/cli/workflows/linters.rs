@@ -45,7 +45,8 @@ fn only_jobs_that_run_no_benchmark_may_write() {
             writers.extend(writes.map(|(scope, _)| format!("{job} {scope}")));
         }
     }
-    let expected = ["report pull-requests", "record contents", "publish pages", "publish id-token", "comment pull-requests"];
+    let expected =
+        ["report pull-requests", "record contents", "publish pages", "publish id-token", "comment pull-requests"];
     assert_eq!(writers, expected);
 }
 
@@ -64,8 +65,7 @@ fn what_init_writes_passes_the_linters() {
             actionlint.args(["-ignore", "artifact@v3\" action is too old"]);
         }
         finish(&mut actionlint).exits(0);
-        finish(project.program("zizmor").args(["--offline", "--strict-collection", "."]))
-            .exits(0);
+        finish(project.program("zizmor").args(["--offline", "--strict-collection", "."])).exits(0);
     }
 }
 
@@ -75,7 +75,8 @@ fn what_init_writes_passes_the_linters() {
 fn the_scripts_of_the_action_pass_shellcheck() {
     let project = Project::without_git();
     let action = load(&own("action.yml"));
-    let scripts: Vec<&str> = action["runs"]["steps"].as_array().unwrap().iter().filter_map(|step| step["run"].as_str()).collect();
+    let scripts: Vec<&str> =
+        action["runs"]["steps"].as_array().unwrap().iter().filter_map(|step| step["run"].as_str()).collect();
     assert_eq!(scripts.len(), 3);
     for script in scripts {
         project.write("step.sh", script);

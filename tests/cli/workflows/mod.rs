@@ -23,7 +23,10 @@ const DECODE: &str = "engine/phase=decode/time";
 fn a_dedicated_runner_goes_from_a_nightly_to_a_clean_and_then_a_slow_pull_request() {
     let site = Site::new("--runner dedicated --shards 2");
     let nightly = site.schedule();
-    site.execute(&nightly, "bench-nightly").job("record", "success").job("dashboard", "success").job("publish", "skipped");
+    site.execute(&nightly, "bench-nightly")
+        .job("record", "success")
+        .job("dashboard", "success")
+        .job("publish", "skipped");
     assert!(nightly.storage.join("1/github-pages/index.html").is_file());
     assert_eq!(site.recorded().len(), 2);
 
@@ -33,7 +36,8 @@ fn a_dedicated_runner_goes_from_a_nightly_to_a_clean_and_then_a_slow_pull_reques
 
     let slow = site.propose(REPOSITORY, "Decode with care", &[SLOW]);
     let run = site.pull_request(&slow);
-    let finished = site.execute(&run, "bench").job("measure", "success").job("report", "failure").says("::error title=");
+    let finished =
+        site.execute(&run, "bench").job("measure", "success").job("report", "failure").says("::error title=");
     assert!(site.only_comment() != green && site.only_comment().contains(DECODE), "{}", site.only_comment());
     assert!(finished.summary.contains(DECODE) && finished.summary.contains("prefill"), "{}", finished.summary);
     site.execute(&site.workflow_run(&slow, run.id, "failure"), "bench-fork").job("comment", "skipped");
