@@ -25,11 +25,11 @@ jobs:
       contents: read
       pull-requests: write # the comment
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
-      - uses: ./
-      - uses: actions/download-artifact@v8
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the $/ form
+      - uses: actions/download-artifact@v8 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           pattern: bench-results-*
           path: ${{ runner.temp }}/results

@@ -26,10 +26,10 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the $/ form
       - name: Measure
         env:
           DEVICE: ${{ matrix.device }}
@@ -39,7 +39,7 @@ jobs:
           bench-gate run --reference --manifest manifests/cpu.toml --clocks off --device "$DEVICE" --shard "$SHARD" \
             --out "$RUNNER_TEMP/results/$INDEX.json"
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v7
+        uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           name: bench-results-${{ strategy.job-index }}
           overwrite: true
@@ -55,11 +55,11 @@ jobs:
     permissions:
       contents: write # the branch bench-history
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
-      - uses: ./
-      - uses: actions/download-artifact@v8
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the $/ form
+      - uses: actions/download-artifact@v8 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           pattern: bench-results-*
           path: ${{ runner.temp }}/results
@@ -77,13 +77,13 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the $/ form
       - name: Draw the dashboard
         run: bench-gate dashboard --out "$RUNNER_TEMP/dashboard"
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v4 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           path: ${{ runner.temp }}/dashboard
           retention-days: 7
@@ -99,4 +99,4 @@ jobs:
       pages: write # the site
       id-token: write # proves where the deployment comes from
     steps:
-      - uses: actions/deploy-pages@v4
+      - uses: actions/deploy-pages@v4 # zizmor: ignore[unpinned-uses] GitHub's own action

@@ -25,10 +25,10 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the $/ form
       - name: Measure
         env:
           DEVICE: ${{ matrix.device }}
@@ -39,7 +39,7 @@ jobs:
           bench-gate run --against base --manifest manifests/cpu.toml --clocks off --device "$DEVICE" --shard "$SHARD" \
             --out "$RUNNER_TEMP/results/$INDEX.json" || case $? in 1 | 3) ;; *) exit 2 ;; esac
       - if: ${{ !cancelled() }}
-        uses: actions/upload-artifact@v7
+        uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           name: bench-results-${{ strategy.job-index }}
           overwrite: true
@@ -55,11 +55,11 @@ jobs:
       contents: read
       pull-requests: write # the comment; a fork's comes from bench-fork.yml
     steps:
-      - uses: actions/checkout@v7
+      - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
-      - uses: ./
-      - uses: actions/download-artifact@v8
+      - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the $/ form
+      - uses: actions/download-artifact@v8 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           pattern: bench-results-*
           path: ${{ runner.temp }}/results
