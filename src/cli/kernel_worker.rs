@@ -1,12 +1,14 @@
-//! `kernel_worker`.
+//! The hidden subcommand that `run` starts for each kernel case.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::Exit;
+use crate::measure::cuda;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+    cuda::serve()?;
+    Ok(Exit::Pass)
 }

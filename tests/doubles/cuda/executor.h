@@ -1,0 +1,28 @@
+// What a kernel built for the CPU shares with the double that runs it.
+#pragma once
+
+struct Index3 {
+    unsigned x, y, z;
+};
+
+extern "C" {
+extern Index3 threadIdx, blockIdx, blockDim, gridDim;
+// Time that the running kernel has asked to sleep for.
+extern unsigned long long slept_nanoseconds;
+
+void wait_for_block();
+// Gives the bits that lane `from` of this warp passed.
+unsigned exchange_in_warp(unsigned bits, unsigned from);
+}
+
+// Exported by each built kernel as `entry`.
+struct Entry {
+    int parameter_count;
+    const unsigned long* parameter_sizes;
+    // One thread. Each parameter starts an 8-byte word.
+    void (*run)(const unsigned long long* words);
+};
+
+enum class Fault { None, IllegalAddress, MisalignedAddress, Deadlock };
+
+Fault execute(const Entry& entry, Index3 grid, Index3 block, const unsigned long long* words);

@@ -1,0 +1,84 @@
+// Stands in front of the real NVRTC, which it links to and which serves every call. Whatever compiles
+// is also built for the CPU, for the driver's double to run in place of the cubin or the PTX.
+//
+//   FAKE_CUDA_KEEP  a folder for the latest output, as kernel.cubin and kernel.ptx
+#include <dlfcn.h>
+#include <nvrtc.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <vector>
+
+#include "image.h"
+
+#define REAL(function) reinterpret_cast<decltype(&function)>(dlsym(RTLD_NEXT, #function))
+
+namespace {
+
+// Of the one program that is being compiled.
+std::string source;
+std::vector<std::string> entries;
+
+std::string quoted(const std::string& word) {
+    std::string text = " '";
+    for (char letter : word) text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+    return text + "'";
+}
+
+template <class Size, class Get> std::string output(nvrtcProgram program, Size get_size, Get get) {
+    size_t size = 0;
+    get_size(program, &size);
+    std::string bytes(size, '\0');
+    get(program, bytes.data());
+    return bytes;
+}
+
+// Tests share the folder, so a build appears there whole or not at all.
+bool build(const std::string& entry, const std::string& flags, const std::string& path) {
+    if (access(path.c_str(), R_OK) == 0) return true;
+    const std::string partial = path + "." + std::to_string(getpid());
+    const std::string command = "c++ -std=c++17 -O1 -shared -fPIC -fno-strict-aliasing -Wall -Wextra -Werror "
+                                "-fsanitize=alignment -fsanitize-undefined-trap-on-error -include" +
+                                quoted(SOURCE_FOLDER "/shim.h") + flags + " -o" + quoted(partial) + quoted(DRIVER_FILE) +
+                                " -x c++ -";
+    FILE* compiler = popen(command.c_str(), "w");
+    fprintf(compiler, "%s\nextern \"C\" const Entry entry = Exported<%s>::entry;\n", source.c_str(), entry.c_str());
+    return pclose(compiler) == 0 && rename(partial.c_str(), path.c_str()) == 0;
+}
+
+}  // namespace
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* text, const char* name, int header_count,
+                               const char* const* headers, const char* const* header_names) {
+    source = text;
+    entries.clear();
+    return REAL(nvrtcCreateProgram)(program, text, name, header_count, headers, header_names);
+}
+
+nvrtcResult nvrtcAddNameExpression(nvrtcProgram program, const char* const expression) {
+    entries.push_back(expression);
+    return REAL(nvrtcAddNameExpression)(program, expression);
+}
+
+nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* const* options) {
+    const nvrtcResult result = REAL(nvrtcCompileProgram)(program, count, options);
+    if (result != NVRTC_SUCCESS) return result;
+    std::string flags;
+    for (int i = 0; i < count; i++) {
+        if (!strncmp(options[i], "-D", 2) || !strncmp(options[i], "-I", 2)) flags += quoted(options[i]);
+    }
+    const std::string cubin = output(program, nvrtcGetCUBINSize, nvrtcGetCUBIN);
+    const std::string ptx = output(program, nvrtcGetPTXSize, nvrtcGetPTX);
+    for (const std::string& entry : entries) {
+        const char* symbol = nullptr;
+        nvrtcGetLoweredName(program, entry.c_str(), &symbol);
+        const std::string path = build_prefix(cubin.data()) + symbol + ".so";
+        if (!build(entry, flags, path)) abort();
+        if (link(path.c_str(), (build_prefix(ptx.data()) + symbol + ".so").c_str()) != 0 && errno != EEXIST) abort();
+    }
+    if (const char* folder = getenv("FAKE_CUDA_KEEP")) {
+        std::ofstream(folder + std::string("/kernel.cubin")) << cubin;
+        std::ofstream(folder + std::string("/kernel.ptx")) << ptx.c_str();
+    }
+    return result;
+}
