@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::Exit;
 use crate::render::terminal;
 use crate::results::SCHEMA;
+use crate::rollup::Findings;
 use crate::system::console;
 use crate::verdict::{Report, Verdict};
 
@@ -31,19 +32,20 @@ impl OutcomeOptions {
         }
     }
 
-    /// `extra` is text to show above the table.
-    pub fn show(&self, report: &Report, extra: &str, exit: Exit, troubles: &[anyhow::Error]) -> Result<Exit> {
+    pub fn show(&self, report: &Report, findings: &Findings, exit: Exit, troubles: &[anyhow::Error]) -> Result<Exit> {
         #[derive(Serialize)]
         struct Document<'a> {
             schema: u32,
             exit_code: u8,
             #[serde(flatten)]
             report: &'a Report,
+            #[serde(flatten)]
+            findings: &'a Findings,
         }
         if self.json {
-            console::json(&Document { schema: SCHEMA, exit_code: exit.code(), report })?;
+            console::json(&Document { schema: SCHEMA, exit_code: exit.code(), report, findings })?;
         } else {
-            console::out(format_args!("{extra}{}", terminal::render(report, self.strict)));
+            console::out(terminal::render(report, findings, self.strict));
         }
         troubles.iter().for_each(console::error);
         Ok(exit)

@@ -9,6 +9,7 @@ use crate::github::{self, Actions, Annotation, COMMENT_LIMIT, Comment, Level, Te
 use crate::render::markdown::Markdown;
 use crate::render::wording;
 use crate::results::Results;
+use crate::rollup::Findings;
 use crate::system::text_safety::redact;
 use crate::system::{console, files};
 use crate::verdict::{Report, Verdict};
@@ -38,12 +39,23 @@ impl PublishOptions {
     }
 
     /// Tries every destination, and returns the errors of those that failed.
-    pub fn publish(&self, report: &Report, results: &[Results], strict: bool, actions: &Actions) -> Vec<anyhow::Error> {
-        let markdown =
-            Markdown { report, strict, dashboard: self.dashboard_url.as_deref().filter(|url| !url.is_empty()) };
-        let mut outcomes = vec![actions.write_summary(|room| markdown.summary(Vec::new(), room))];
+    pub fn publish(
+        &self,
+        report: &Report,
+        findings: &Findings,
+        results: &[Results],
+        strict: bool,
+        actions: &Actions,
+    ) -> Vec<anyhow::Error> {
+        let markdown = Markdown {
+            report,
+            findings,
+            strict,
+            dashboard: self.dashboard_url.as_deref().filter(|url| !url.is_empty()),
+        };
+        let mut outcomes = vec![actions.write_summary(|room| markdown.summary(room))];
         if report.compares_anything() {
-            let body = redact(&markdown.comment(Vec::new(), COMMENT_LIMIT));
+            let body = redact(&markdown.comment(COMMENT_LIMIT));
             outcomes.extend(self.markdown.iter().map(|path| files::write_atomic(path, &body)));
             let tested = |results: &Results| Tested {
                 commit: results.commit.clone(),

@@ -14,6 +14,7 @@ use crate::history::{Store, Timeline};
 use crate::input::text;
 use crate::proposal::{self, Proposal};
 use crate::results::{Mode, Results, check_device};
+use crate::rollup::Findings;
 use crate::system::git::Git;
 use crate::verdict::judge::{self, Judged};
 use crate::verdict::{Report, Thresholds, Weight};
@@ -76,7 +77,8 @@ pub fn execute(mut args: Args) -> Result<Exit> {
     }
     report.sort();
 
-    let published = args.publish.publish(&report, &files, args.outcome.strict, &actions);
+    let findings = Findings::of(&files, &report);
+    let published = args.publish.publish(&report, &findings, &files, args.outcome.strict, &actions);
     troubles.extend(published);
     // Annotations go to stdout, which --json keeps for its document.
     if !args.outcome.json {
@@ -84,7 +86,7 @@ pub fn execute(mut args: Args) -> Result<Exit> {
     }
     let exit = args.outcome.exit(&report, true, &troubles);
     troubles.extend(publication::set_outputs(&actions, exit).err());
-    args.outcome.show(&report, "", exit, &troubles)
+    args.outcome.show(&report, &findings, exit, &troubles)
 }
 
 fn read_all(args: &Args) -> Result<(Vec<Results>, Vec<anyhow::Error>)> {

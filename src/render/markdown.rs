@@ -7,30 +7,35 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use super::escape::{block, code, prose, prose_with_code};
 use super::fitting::{Section, fit};
 use super::quantity::{count, short_commit, sparkline};
+use super::rollup::{self, Style};
 use super::wording;
 use crate::results::owning_case;
+use crate::rollup::Findings;
 use crate::verdict::{BrokenCase, Device, Remark, Report, Row, Verdict, Weight};
 
 const TABLE_HEADER: &str =
     "| metric | baseline → now | worse by | threshold | trend | notes |\n|---|---|--:|--:|---|---|\n";
+const FINDINGS_IN_COMMENT: usize = 10;
+const FINDINGS_IN_SUMMARY: usize = 200;
 const STDERR_CHARACTERS: usize = 2000;
 
 pub struct Markdown<'a> {
     pub report: &'a Report,
+    pub findings: &'a Findings,
     pub strict: bool,
     /// The dashboard's address, already fit to stand in a link.
     pub dashboard: Option<&'a str>,
 }
 
 impl Markdown<'_> {
-    /// What moved and what went wrong. `extra` sections follow the regressions.
-    pub fn comment(&self, extra: Vec<Section>, limit: usize) -> String {
-        fit(&self.heading(), self.sections(extra), limit)
+    /// What moved and what went wrong.
+    pub fn comment(&self, limit: usize) -> String {
+        fit(&self.heading(), self.sections(FINDINGS_IN_COMMENT), limit)
     }
 
     /// The comment, and every other metric too.
-    pub fn summary(&self, extra: Vec<Section>, limit: usize) -> String {
-        let mut sections = self.sections(extra);
+    pub fn summary(&self, limit: usize) -> String {
+        let mut sections = self.sections(FINDINGS_IN_SUMMARY);
         let rest = self.report.rows.iter().filter(|row| row.verdict >= Verdict::Unchanged);
         let rest = rest.map(|row| self.table_row(row, Some(wording::verdict(row.verdict))));
         sections.push(Section::plain(format!("**All other metrics**\n\n{TABLE_HEADER}"), rest.collect()));
@@ -54,26 +59,25 @@ impl Markdown<'_> {
         )
     }
 
-    fn sections(&self, extra: Vec<Section>) -> Vec<Section> {
+    fn sections(&self, most_findings: usize) -> Vec<Section> {
         let report = self.report;
         let table = |verdict| report.with(verdict).map(|row| self.table_row(row, None)).collect::<Vec<_>>();
         let titled = |title: &str, verdict| Section::plain(format!("**{title}**\n\n{TABLE_HEADER}"), table(verdict));
         let remarks = |wanted: fn(Weight) -> bool| {
             report.remarks.iter().filter(|remark| wanted(remark.weight)).map(remark).collect()
         };
+        let findings = rollup::findings(self.findings, Style::Markdown, most_findings);
         let mut sections = vec![
             Section::plain("", remarks(|weight| weight != Weight::Informs)),
             titled("Regressions", Verdict::Regressed),
             Section::plain("**Broken**\n\n", report.broken.iter().map(|case| self.broken(case)).collect()),
             titled("Accepted slowdowns", Verdict::Accepted),
-        ];
-        sections.extend(extra);
-        sections.extend([
+            Section::plain("", Vec::from_iter(Some(findings).filter(|text| !text.is_empty()))),
             titled("Inconclusive", Verdict::Inconclusive),
             Section::plain("**Missing**\n\n", self.missing()),
             Section::plain("**Notes**\n\n", remarks(|weight| weight == Weight::Informs)),
             Section::plain("**Compared with**\n\n", self.bases()),
-        ]);
+        ];
         let improved = table(Verdict::Improved);
         sections.push(Section::folded(&count(improved.len(), "improvement"), TABLE_HEADER, improved));
         sections.extend(self.named_lists());

@@ -1,17 +1,25 @@
 //! A report for a terminal or a log: the table first, and the verdict last, where the eye lands.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 
+use super::rollup::{self, Style};
 use super::table::table;
 use super::wording;
+use crate::rollup::Findings;
 use crate::system::text_safety::one_line;
 use crate::verdict::{Report, Row, Verdict};
 
 /// Past this many, rows with nothing to say are left to `--json`.
 const QUIET_ROWS: usize = 500;
+const WIDEST_NOTE: usize = 32;
 
-pub fn render(report: &Report, strict: bool) -> String {
+pub fn render(report: &Report, findings: &Findings, strict: bool) -> String {
     let mut text = rows(report);
+    match rollup::findings(findings, Style::Terminal, QUIET_ROWS) {
+        sections if sections.is_empty() => {}
+        sections => text += &format!("\n{}\n\n", sections.trim_end()),
+    }
     let mut line = |line: String| {
         let _ = writeln!(text, "{}", one_line(&line));
     };
@@ -49,6 +57,7 @@ fn rows(report: &Report) -> String {
         !is_quiet(row) || quiet <= QUIET_ROWS
     });
     let skipped = usize::from(report.devices.len() == 1);
+    let mut footnotes = Footnotes::default();
     let cells = |row: &Row| {
         let cells = [
             row.device.clone(),
@@ -58,7 +67,7 @@ fn rows(report: &Report) -> String {
             wording::change_of(row),
             wording::threshold(row),
             wording::verdict(row.verdict).into(),
-            wording::details(row),
+            footnotes.shorten(wording::details(row)),
         ];
         cells.into_iter().skip(skipped).collect()
     };
@@ -68,8 +77,30 @@ fn rows(report: &Report) -> String {
     }
     let header = ["device", "metric", "baseline", "now", "worse by", "threshold", "verdict", "notes"];
     let table = table(&header[skipped..], &[2, 3, 4, 5].map(|column| column - skipped), body);
-    match quiet.saturating_sub(QUIET_ROWS) {
-        0 => format!("{table}\n"),
-        hidden => format!("{table}\n{hidden} more unchanged or ungated metrics are in --json.\n"),
+    let mut text = format!("{table}\n{}", footnotes.text);
+    if quiet > QUIET_ROWS {
+        text += &format!("{} more unchanged or ungated metrics are in --json.\n", quiet - QUIET_ROWS);
+    }
+    text
+}
+
+/// Keeps the table narrow without wrapping a phrase that somebody may search a log for.
+#[derive(Default)]
+struct Footnotes {
+    numbers: HashMap<String, usize>,
+    text: String,
+}
+
+impl Footnotes {
+    fn shorten(&mut self, note: String) -> String {
+        if note.chars().count() <= WIDEST_NOTE {
+            return note;
+        }
+        let next = self.numbers.len() + 1;
+        let number = self.numbers.entry(note).or_insert_with_key(|note| {
+            self.text += &format!("[{next}] {}\n", one_line(note));
+            next
+        });
+        format!("[{number}]")
     }
 }

@@ -2,6 +2,7 @@
 //! drives it says which metrics are red, so measuring knows nothing of verdicts.
 
 mod attempts;
+mod pairs;
 mod progress;
 mod retry;
 
@@ -12,10 +13,12 @@ use anyhow::Result;
 
 use super::command::{Runner, Tree};
 use super::cuda;
+use super::fit::Fit;
 use crate::clocks::Guard;
 use crate::manifest::kernel::Arch;
 use crate::manifest::{Case, Manifest, Workload};
 use crate::results::{Broken, CaseRecord, CaseState, Failure, Measured, Metric, Outcome, Results, owning_case};
+use crate::rollup;
 use crate::system::interrupt;
 use progress::Progress;
 use retry::{RETRIES, Retries};
@@ -30,6 +33,12 @@ pub enum Method<'a> {
     Compile(&'a Arch),
 }
 
+pub struct Hooks<'a> {
+    pub save: &'a dyn Fn(&Results) -> Result<()>,
+    /// The floor, in percent, that a step's total is held to when its cases are paired.
+    pub paired_floor: &'a dyn Fn(&Metric) -> f64,
+}
+
 pub struct Suite<'a> {
     manifest: &'a Manifest,
     method: Method<'a>,
@@ -39,7 +48,8 @@ pub struct Suite<'a> {
     slots: Vec<Slot>,
     /// Its metrics and cases are only as new as the last call of [`Suite::results`].
     results: Results,
-    save: &'a dyn Fn(&Results) -> Result<()>,
+    hooks: Hooks<'a>,
+    fit: Fit,
     next_save: Instant,
 }
 
@@ -51,13 +61,15 @@ enum Slot {
     Broken(Failure),
 }
 
+impl Slot {
+    /// How often it has run, if it can run again.
+    fn attempts(&self) -> Option<usize> {
+        if let Self::Attempts(made) = self { Some(made.len()) } else { None }
+    }
+}
+
 impl<'a> Suite<'a> {
-    pub fn new(
-        manifest: &'a Manifest,
-        method: Method<'a>,
-        results: Results,
-        save: &'a dyn Fn(&Results) -> Result<()>,
-    ) -> Result<Self> {
+    pub fn new(manifest: &'a Manifest, method: Method<'a>, results: Results, hooks: Hooks<'a>) -> Result<Self> {
         let slot = |case: &Case| match (&method, &case.workload) {
             _ if !case.selected => Slot::Omitted,
             (Method::Compile(_), Workload::Command(_)) => Slot::Omitted,
@@ -68,14 +80,15 @@ impl<'a> Suite<'a> {
         };
         let slots = manifest.cases.iter().map(slot).collect();
         let (runner, tree) = (Runner::new()?, Tree::at(&manifest.root));
-        let mut suite = Self { manifest, method, runner, tree, slots, results, save, next_save: Instant::now() };
+        let fit = Fit::new(manifest.memory_share);
+        let mut suite = Self { manifest, method, runner, tree, slots, results, hooks, fit, next_save: Instant::now() };
         suite.checkpoint()?;
         Ok(suite)
     }
 
     /// The cases that can still be measured.
     pub fn open_cases(&self) -> Vec<usize> {
-        (0..self.slots.len()).filter(|&case| matches!(self.slots[case], Slot::Attempts(_))).collect()
+        (0..self.slots.len()).filter(|&case| self.slots[case].attempts().is_some()).collect()
     }
 
     /// The open cases that a metric of each name comes from.
@@ -90,7 +103,7 @@ impl<'a> Suite<'a> {
             let open = cases
                 .into_iter()
                 .filter_map(|case| places.get(case))
-                .filter(|&&at| matches!(self.slots[at], Slot::Attempts(_)));
+                .filter(|&&at| self.slots[at].attempts().is_some());
             behind.extend(open.map(|&at| (metric.clone(), at)));
         }
         behind
@@ -113,7 +126,7 @@ impl<'a> Suite<'a> {
         let mut retries = Retries::default();
         loop {
             let reds = reds(self.results());
-            let attempts = |case: usize| if let Slot::Attempts(made) = &self.slots[case] { made.len() } else { 0 };
+            let attempts = |case: usize| self.slots[case].attempts().unwrap_or(0);
             let due = retries.due(self.cases_behind(reds), attempts);
             if due.is_empty() {
                 return Ok(());
@@ -146,6 +159,7 @@ impl<'a> Suite<'a> {
             let (name, definition) = (case.name.clone(), case.definition.clone());
             results.cases.push(CaseRecord { name, state, definition, details: measured.details });
         }
+        rollup::add_totals(results, self.hooks.paired_floor);
         results
     }
 
@@ -154,9 +168,20 @@ impl<'a> Suite<'a> {
         self.results
     }
 
+    /// Whether the case can run. Before its first attempt, that takes finding out if it fits in memory.
+    fn is_ready(&mut self, at: usize) -> bool {
+        if self.slots[at].attempts() == Some(0)
+            && matches!(self.method, Method::Measure(_))
+            && let Some(reason) = self.fit.check(&self.manifest.cases[at], &mut self.runner, &self.tree)
+        {
+            self.slots[at] = Slot::Skipped(reason);
+        }
+        self.slots[at].attempts().is_some()
+    }
+
     /// A case that fails in any attempt is broken: its earlier values could no longer be confirmed.
     fn attempt(&mut self, at: usize) {
-        if matches!(self.slots[at], Slot::Attempts(_)) {
+        if self.is_ready(at) {
             match (self.measure(&self.manifest.cases[at]), &mut self.slots[at]) {
                 (Ok(measured), Slot::Attempts(made)) => made.push(measured),
                 (Ok(_), _) => {}
@@ -185,7 +210,7 @@ impl<'a> Suite<'a> {
         interrupt::yield_to_signal();
         let start = Instant::now();
         if start >= self.next_save || self.slots.len() <= SMALL_SUITE {
-            (self.save)(self.results())?;
+            (self.hooks.save)(self.results())?;
             self.next_save = start + start.elapsed() * SAVE_INTERVAL;
         }
         Ok(())

@@ -110,7 +110,7 @@ impl Judged<'_> {
 
 fn by_pairs(row: &mut Row, paired: &Paired, subject: Subject) {
     (row.baseline, row.change_pct) = (Some(paired.base), paired.change_pct);
-    row.paired = Some(paired.clone());
+    (row.attempts, row.paired) = (paired.pairs, Some(paired.clone()));
     row.verdict = match paired.verdict {
         _ if !subject.gated => return row.verdict = Verdict::Ungated,
         PairedVerdict::Unchanged => Verdict::Unchanged,

@@ -1,0 +1,110 @@
+//! `run`: measure, retry would-be reds, judge.
+
+mod modes;
+mod start;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::acceptances::AcceptOptions;
+use super::options::{ClockOptions, DEFAULT_RESULTS, HistoryOptions, ThresholdOptions, default_path};
+use super::outcome::OutcomeOptions;
+use super::{Exit, results_files};
+use crate::manifest::kernel::Arch;
+use crate::manifest::{self, Selection};
+use crate::measure::cuda;
+use crate::measure::paired::{self, DEFAULT_FLOOR_PCT};
+use crate::measure::suite::{Hooks, Method, Suite};
+use crate::results::{Metric, Mode, Results};
+use crate::rollup::Findings;
+use crate::system::files;
+use crate::verdict::Report;
+use crate::verdict::judge::{self, Judged};
+use modes::Driver;
+use start::Start;
+
+/// Measure the manifest's cases, retry would-be reds, and judge
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  bench-gate run                      against history
+  bench-gate run --against base       paired with the merge base; needs no history
+  bench-gate run --reference          a nightly, to `record` afterwards")]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Where to save the results [default: .bench-gate/results.json]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Nightly mode: the median of five fresh runs, no retry, and exit 0 whatever moved
+    #[arg(long, conflicts_with = "pairing")]
+    reference: bool,
+    /// Judge against this output of `expectations` instead of history
+    #[arg(long, value_name = "FILE")]
+    expectations: Option<PathBuf>,
+    /// Only compile the kernels, and measure their registers, spills and shared memory; needs no GPU
+    #[arg(long, requires = "arch", conflicts_with = "pairing")]
+    compile_only: bool,
+    /// The architecture for --compile-only, such as sm_90
+    #[arg(long, requires = "compile_only")]
+    arch: Option<Arch>,
+    #[command(flatten)]
+    accept: AcceptOptions,
+    #[command(flatten)]
+    history: HistoryOptions,
+    #[command(flatten)]
+    thresholds: ThresholdOptions,
+    #[command(flatten)]
+    clocks: ClockOptions,
+    #[command(flatten)]
+    outcome: OutcomeOptions,
+    #[command(flatten)]
+    paired: paired::Options,
+}
+
+impl Args {
+    fn mode(&self) -> Mode {
+        match (&self.paired.against, &self.paired.confirm) {
+            (Some(_), _) => Mode::Against,
+            (_, Some(_)) => Mode::Confirm,
+            _ if self.reference => Mode::Reference,
+            _ => Mode::Gate,
+        }
+    }
+}
+
+pub fn execute(args: Args) -> Result<Exit> {
+    let out = args.out.clone().unwrap_or_else(|| default_path(DEFAULT_RESULTS));
+    // Before anything can fail, so that yesterday's results are never read as today's.
+    files::remove_if_present(&out)?;
+    let manifest = manifest::load(&args.selection)?;
+    let thresholds = args.thresholds.load()?;
+    let gpu = if args.compile_only { None } else { cuda::identify() };
+    let Start { mut results, timeline, pairing } = Start::new(&args, &manifest, gpu.as_ref())?;
+
+    let mut guard = None;
+    let method = match &args.arch {
+        Some(arch) => Method::Compile(arch),
+        None => {
+            let guard = guard.insert(args.clocks.acquire(&manifest, gpu.as_ref())?);
+            start::describe_machine(&mut results, guard, gpu);
+            Method::Measure(guard)
+        }
+    };
+    let device = results.device.clone();
+    let bar = |metric: &Metric| super::basis::bar(&thresholds, &device, metric);
+    let asked_floor = args.paired.effort.terms(1, &bar).floor_pct;
+    let paired_floor = |total: &Metric| asked_floor.or(bar(total).floor_pct).unwrap_or(DEFAULT_FLOOR_PCT);
+    let save = |results: &Results| results_files::write(&out, results);
+    let suite = Suite::new(&manifest, method, results, Hooks { save: &save, paired_floor: &paired_floor })?;
+    let (results, timeline) = Driver { args: &args, suite, timeline, thresholds: &thresholds }.drive(pairing, &bar)?;
+
+    let troubles: Vec<_> =
+        [save(&results).err(), guard.and_then(|guard| guard.release().err())].into_iter().flatten().collect();
+    let mut report = Report::default();
+    judge::add_device(&mut report, &[Judged::new(&results, &timeline, &thresholds)]);
+    report.sort();
+    let exit = args.outcome.exit(&report, !args.reference, &troubles);
+    args.outcome.show(&report, &Findings::of([&results], &report), exit, &troubles)
+}

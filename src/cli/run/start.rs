@@ -1,0 +1,99 @@
+//! Everything that can fail for a reason other than a case, done before the measuring starts.
+
+use anyhow::Result;
+
+use super::Args;
+use crate::cli::{acceptances, basis, provenance};
+use crate::clocks::Guard;
+use crate::github::Actions;
+use crate::history::Timeline;
+use crate::manifest::{Case, Manifest};
+use crate::measure::cuda::{self, Gpu};
+use crate::measure::paired::Pairing;
+use crate::proposal;
+use crate::render::quantity::count;
+use crate::results::{Fingerprint, Mode, Results};
+use crate::system::git::Git;
+use crate::system::{console, machine};
+use crate::verdict::judge;
+
+pub struct Start<'a> {
+    /// With no metric yet.
+    pub results: Results,
+    pub timeline: Timeline,
+    pub pairing: Option<Pairing<'a>>,
+}
+
+impl<'a> Start<'a> {
+    pub fn new(args: &Args, manifest: &'a Manifest, gpu: Option<&Gpu>) -> Result<Self> {
+        let actions = Actions::from_env()?;
+        let git = Git::discover(&manifest.root)?;
+        let expectations = args.expectations.as_deref().map(basis::read_expectations).transpose()?;
+        let device = args.history.device.clone();
+        let device = device.or_else(|| expectations.as_ref()?.metrics.first()?.device.clone());
+        let device = device.or_else(|| Some(format!("compile-{}", args.arch.as_ref()?)));
+        let mut results =
+            provenance::start(device.unwrap_or_else(|| provenance::default_device(gpu)), git.as_ref(), &actions);
+        describe_run(&mut results, args, manifest)?;
+        results.expectations = expectations;
+
+        let ci_base = git.as_ref().and_then(|git| proposal::ci_base(git, &actions));
+        let pairing =
+            args.paired.revision().map(|_| Pairing::open(&args.paired, manifest, ci_base.as_deref())).transpose()?;
+        results.base_commit = pairing.as_ref().map(|pairing| pairing.commit().to_owned());
+        let timeline = match results.mode {
+            Mode::Against => Timeline::empty(&results.device),
+            _ => read_history(args, &mut results)?,
+        };
+        if let Some(git) = &git {
+            let (base, nightlies) = (ci_base.or(results.base_commit.clone()), judge::nightlies(&results, &timeline));
+            acceptances::read_trailers(&mut results, git, base, &nightlies, &args.thresholds);
+        }
+        Ok(Self { results, timeline, pairing })
+    }
+}
+
+fn describe_run(results: &mut Results, args: &Args, manifest: &Manifest) -> Result<()> {
+    let selected: Vec<&Case> = manifest.cases.iter().filter(|case| case.selected).collect();
+    results.environment = cuda::preflight(&selected, args.arch.as_ref())?;
+    results.environment.insert("os".into(), machine::os());
+    results.provenance.manifest_hash = Some(manifest.hash.clone());
+    (results.finished, results.mode, results.shard) = (false, args.mode(), args.selection.shard);
+    results.acceptances = args.accept.accept.clone();
+    if !args.compile_only {
+        results.sweeps = manifest.sweeps.clone();
+    }
+    Ok(())
+}
+
+pub fn describe_machine(results: &mut Results, guard: &Guard, gpu: Option<Gpu>) {
+    results.unpinned = guard.unpinned();
+    results.environment.extend(gpu.as_ref().map(|gpu| ("driver".into(), gpu.driver.clone())));
+    let (cpu, cores, gpu) = (machine::cpu_model(), machine::cores(), gpu.map(|gpu| gpu.name));
+    results.fingerprint = Some(Fingerprint { cpu, cores, gpu, clocks: guard.pinned() });
+}
+
+/// Also names the runs in `results`, so that `report` judges against the same ones.
+pub fn read_history(args: &Args, results: &mut Results) -> Result<Timeline> {
+    if results.expectations.is_some() {
+        return Ok(Timeline::empty(&results.device));
+    }
+    let store = args.history.fetch()?;
+    let timeline = basis::recent(&store, &results.device, results.commit.as_deref(), None)?;
+    results.judged_against = timeline.runs.iter().map(|run| run.id.to_string()).collect();
+    match (timeline.runs.len(), timeline.foreign_runs) {
+        (0, 0) => {
+            let others = store.devices()?;
+            if !others.is_empty() {
+                console::note(format_args!("History has no run of {}, only of: {}", results.device, others.join(", ")));
+            }
+        }
+        (0, _) | (_, 0) => {}
+        (_, foreign) => {
+            results
+                .notes
+                .push(format!("Left out of the baseline: {} of commits that this one lacks.", count(foreign, "run")));
+        }
+    }
+    Ok(timeline)
+}
