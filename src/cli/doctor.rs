@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::Exit;
 use super::options::HistoryOptions;
+use super::provenance::default_device;
 use crate::clocks;
 use crate::measure::cuda;
 use crate::render::quantity::{amount, count, short_commit};
@@ -45,7 +46,7 @@ impl Check {
 pub fn execute(args: Args) -> Result<Exit> {
     let mut checks = git_checks();
     checks.push(Check::new("history", history(&args.history)));
-    checks.extend(hardware_checks());
+    checks.extend(hardware_checks(args.history.device));
     if args.json {
         console::json(&json!({"schema": SCHEMA, "checks": checks}))?;
     } else {
@@ -94,13 +95,15 @@ fn history(options: &HistoryOptions) -> Result<String> {
     Ok(format!("{} has {}", store.location, devices.join(", ")))
 }
 
-fn hardware_checks() -> Vec<Check> {
+fn hardware_checks(device: Option<String>) -> Vec<Check> {
     let cuda = cuda::diagnose();
     let clocks = clocks::diagnose(cuda.gpu.as_ref().ok().map(|gpu| gpu.uuid.as_str()));
+    let device = device.unwrap_or_else(|| default_device(cuda.gpu.as_ref().ok()));
     let gpu = cuda.gpu.map(|gpu| {
         format!("{}, {}, driver {}, {}", gpu.name, amount(gpu.total_bytes as f64, Unit::Bytes), gpu.driver, gpu.uuid)
     });
     let mut checks = vec![
+        Check::new("device", Ok(format!("results from here are filed under `{device}`"))),
         Check::new("cuda", gpu.map_err(anyhow::Error::msg)),
         Check::new("nvrtc", cuda.nvrtc.map_err(anyhow::Error::msg)),
         Check::new("journal", clocks.journal),

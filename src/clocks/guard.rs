@@ -119,7 +119,7 @@ fn pin(pins: &mut Pins, request: Request) -> Found {
     let sysfs = pins.machine.sysfs.clone();
     let cpu = request.settings.pins_cpu().then(|| Cpu::survey(&sysfs));
     let cpu = cpu.and_then(|survey| noting(survey, &mut found.cpu_refusal));
-    let setting = request.settings.gpu(request.has_kernels);
+    let setting = gpu_setting(request);
     let gpu = (setting != GpuClock::Off).then(|| Gpu::find(request.gpu_uuid));
     let mut gpu = gpu.and_then(|search| noting(search, &mut found.gpu_refusal));
 
@@ -147,6 +147,14 @@ fn pin(pins: &mut Pins, request: Request) -> Found {
     }
     found.watch = gpu.map(|gpu| GpuWatch::of(gpu, found.clocks.gpu_mhz));
     found
+}
+
+fn gpu_setting(request: Request) -> GpuClock {
+    match request.settings.gpu(request.has_kernels) {
+        GpuClock::Auto if request.gpu_uuid.is_some() || Gpu::find(None).is_ok() => GpuClock::Lock(GpuRate::Base),
+        GpuClock::Auto => GpuClock::Off,
+        setting => setting,
+    }
 }
 
 fn pin_cpu(cpu: &Cpu, pins: &mut Pins) -> Result<()> {

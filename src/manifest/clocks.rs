@@ -14,7 +14,8 @@ const LOWEST_MHZ: u32 = 100;
 const HIGHEST_MHZ: u32 = 10_000;
 const DEFAULT_WAIT: Duration = Duration::from_secs(600);
 
-const GPU_WORDS: [(&str, GpuClock); 4] = [
+const GPU_WORDS: [(&str, GpuClock); 5] = [
+    ("auto", GpuClock::Auto),
     ("base", GpuClock::Lock(GpuRate::Base)),
     ("max", GpuClock::Lock(GpuRate::Max)),
     ("verify", GpuClock::Verify),
@@ -25,8 +26,8 @@ const GPU_WORDS: [(&str, GpuClock); 4] = [
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClockSettings {
-    /// "base", "max", a rate in MHz, "verify" (someone else pins) or "off". The default is "base"
-    /// when there are kernel cases, else "off".
+    /// "base", "max", a rate in MHz, "auto" ("base" if there is a GPU), "verify" (someone else pins)
+    /// or "off". The default is "base" when there are kernel cases, else "off".
     gpu: Option<GpuClock>,
     /// "pin" (the default) sets the performance governor and turns boost off.
     cpu: CpuClock,
@@ -73,6 +74,8 @@ impl TryFrom<String> for CpuClock {
 #[serde(try_from = "NumberOrText")]
 pub enum GpuClock {
     Lock(GpuRate),
+    /// The base rate on a machine with a GPU, and off on one without.
+    Auto,
     /// An operator holds the lock, which a reset of ours would destroy.
     Verify,
     Off,
@@ -96,8 +99,8 @@ impl TryFrom<NumberOrText> for GpuClock {
         match text.strip_suffix("mhz").unwrap_or(&text).trim_end().parse() {
             Ok(mhz @ LOWEST_MHZ..=HIGHEST_MHZ) => Ok(Self::Lock(GpuRate::Mhz(mhz))),
             _ => Err(format!(
-                "`{written}` is not a GPU clock: write \"base\", \"max\", \"verify\", \"off\" or a whole number of \
-                 MHz from {LOWEST_MHZ} to {HIGHEST_MHZ}{}",
+                "`{written}` is not a GPU clock: write \"base\", \"max\", \"auto\", \"verify\", \"off\" or a whole \
+                 number of MHz from {LOWEST_MHZ} to {HIGHEST_MHZ}{}",
                 did_you_mean(&text, GPU_WORDS.map(|(word, _)| word))
             )),
         }

@@ -5,8 +5,8 @@ use std::os::unix::process::ExitStatusExt;
 
 use libc::{SIGABRT, SIGHUP, SIGINT, SIGKILL, SIGTERM};
 
-use super::fake_nvml::GPU_IS_LOST;
 use super::rig::{RUN, Rig, signal};
+use crate::support::fake_nvml::GPU_IS_LOST;
 use crate::support::fake_sysfs::FakeSysfs;
 use crate::support::wait_until;
 

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::fake_nvml::{GPU_IS_LOST, NO_PERMISSION, NOT_SUPPORTED};
 use super::rig::{RUN, Rig};
+use crate::support::fake_nvml::{GPU_IS_LOST, NO_PERMISSION, NOT_SUPPORTED};
 use crate::support::fake_sysfs::FakeSysfs;
 use crate::support::finish;
 
@@ -17,7 +17,7 @@ fn stored_rates(rig: &Rig) -> Value {
 
 #[test]
 fn the_rate_that_was_really_locked_is_stored() {
-    for (setting, mhz) in [("'base'", 1350), ("'max'", 1980), ("1000", 990)] {
+    for (setting, mhz) in [("'base'", 1350), ("'auto'", 1350), ("'max'", 1980), ("1000", 990)] {
         let rig = rig(setting);
         let mut run = rig.start_held();
         assert_eq!(rig.nvml.locks(), [Some(mhz), Some(2619)]);
@@ -77,6 +77,8 @@ fn a_gpu_that_cannot_be_locked_is_measured_unpinned_and_never_reset() {
 fn a_gpu_that_cuda_hides_is_not_touched() {
     let rig = rig("1500");
     finish(rig.command(RUN).env("CUDA_VISIBLE_DEVICES", "")).exits(0).says("CUDA finds no GPU");
+    rig.set_clocks("cpu = 'off'\ngpu = 'auto'");
+    finish(rig.command(RUN).env("CUDA_VISIBLE_DEVICES", "")).exits(0).never_says("not pinned");
     assert_eq!(rig.nvml.calls(), "");
 }
 

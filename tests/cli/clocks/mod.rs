@@ -5,8 +5,6 @@
 mod cpu;
 mod doctor;
 mod dying;
-#[path = "../support/fake_nvml.rs"]
-pub mod fake_nvml;
 mod gpu;
 mod journal;
 mod rig;

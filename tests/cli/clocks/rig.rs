@@ -9,7 +9,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use serde_json::Value;
 
-use super::fake_nvml::FakeNvml;
+use crate::support::fake_nvml::FakeNvml;
 use crate::support::fake_sysfs::FakeSysfs;
 use crate::support::{Project, Ran, finish, wait_until};
 

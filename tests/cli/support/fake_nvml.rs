@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::support::{Project, finish};
+use super::{Project, finish};
 
 pub const NOT_SUPPORTED: &str = "3";
 pub const NO_PERMISSION: &str = "4";
