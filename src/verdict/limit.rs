@@ -1,7 +1,9 @@
 //! The one function that turns a series into a baseline and a limit. Retry, `expectations`,
 //! `report`, `backtest` and the dashboard all come through [`expect`].
 
-use super::baseline;
+pub use super::baseline::FEW_POINTS;
+use super::baseline::{self, Estimate};
+use super::nightlies::costing;
 use super::past::Past;
 use super::thresholds::Rule;
 use crate::history::Point;
@@ -9,8 +11,6 @@ use crate::results::{Better, Coverage, Expectation, Metric, Unit, stats};
 
 /// As many as a sparkline shows.
 const RECENT_POINTS: usize = 12;
-/// With fewer, the noise is a guess.
-pub const FEW_POINTS: usize = 3;
 
 /// What a limit depends on besides history, with the rule's overrides applied.
 #[derive(Clone, Copy, Debug)]
@@ -68,7 +68,7 @@ pub fn expect(subject: Subject, past: &Past, rule: &Rule) -> Expectation {
 pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation {
     let recent = values[values.len().saturating_sub(RECENT_POINTS)..].to_vec();
     let mut expectation = Expectation { points: values.len(), recent, ..Expectation::default() };
-    if let Some((baseline, noise)) = level(subject.better, values) {
+    if let Some(Estimate { baseline, noise, unconfirmed }) = level(subject.better, values) {
         (expectation.baseline, expectation.noise_pct) = (Some(baseline), Some(100.0 * noise));
         if subject.gated && values.len() < rule.needs_history {
             expectation.note = Some(format!("needs {} nightlies and has {}", rule.needs_history, values.len()));
@@ -84,6 +84,8 @@ pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation
                     "only {} of history, so the threshold is wider",
                     ["1 point", "2 points"][values.len() - 1]
                 ));
+            } else if unconfirmed {
+                expectation.note = Some("the baseline follows a jump that only the newest nightly has shown".into());
             }
         }
     }
@@ -116,19 +118,15 @@ pub fn is_red(expectation: &Expectation, better: Better, value: f64) -> bool {
     expectation.limit.is_some_and(|limit| !better.is_worse(limit, value)) && expectation.baseline != Some(value)
 }
 
-/// The baseline and the noise. A throughput is judged as the time that it implies, so the two agree.
-fn level(better: Better, values: &[f64]) -> Option<(f64, f64)> {
-    // Each of these is its own inverse.
-    let cost: fn(f64) -> f64 = match better {
-        Better::Lower => |value| value,
-        Better::Higher if values.iter().all(|&value| value >= f64::MIN_POSITIVE) => f64::recip,
-        Better::Higher => |value| 0.0 - value,
-    };
+/// The estimate, with its baseline in the metric's own terms.
+fn level(better: Better, values: &[f64]) -> Option<Estimate> {
+    let cost = costing(better, values);
     let costs: Vec<f64> = values.iter().copied().map(cost).collect();
     let estimate = baseline::estimate(&costs)?;
     // Inverting twice can change the last digit, and a value equal to its baseline is never red.
     let measured = costs.iter().rposition(|&cost| cost == estimate.baseline).map(|at| values[at]);
-    Some((measured.unwrap_or_else(|| cost(estimate.baseline)), estimate.noise.min(1e6)))
+    let baseline = measured.unwrap_or_else(|| cost(estimate.baseline));
+    Some(Estimate { baseline, noise: estimate.noise.min(1e6), ..estimate })
 }
 
 fn stray(values: &[f64]) -> f64 {

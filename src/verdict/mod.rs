@@ -6,6 +6,7 @@ pub mod baseline;
 pub mod changes;
 pub mod judge;
 pub mod limit;
+mod nightlies;
 mod past;
 #[cfg(test)]
 mod properties;

@@ -1,0 +1,181 @@
+//! What has changed on main: steps, and drift that no single night shows.
+
+mod segments;
+mod shifts;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+pub use segments::SHORTEST_LEVEL;
+pub use shifts::Kind;
+
+use super::baseline::rise;
+use super::limit::Subject;
+use super::nightlies::{costing, stretches};
+use super::thresholds::{Rule, Thresholds};
+use crate::history::{Acknowledgement, Point, Run, Series, Timeline};
+use crate::input::glob::Glob;
+use crate::results::{Acceptance, Unit};
+use shifts::{Shift, shifts};
+
+/// Counted in nightlies, so that weekly runs have time to confirm a step too.
+pub const RECENT_NIGHTLIES: usize = 21;
+
+/// One metric's step or drift.
+#[derive(Clone, Debug)]
+pub struct Change<'a> {
+    pub series: &'a Series,
+    pub kind: Kind,
+    /// The last point at the old level, the first that is not, and the first at the new level. For a
+    /// step the last two are one.
+    pub from: &'a Point,
+    pub began: &'a Point,
+    pub to: &'a Point,
+    /// The two levels.
+    pub before: f64,
+    pub after: f64,
+    pub unit: Unit,
+    /// Positive when worse. `None` from a zero.
+    pub change_pct: Option<f64>,
+    pub standing: Standing,
+    /// Why it is acknowledged.
+    pub reason: Option<&'a str>,
+}
+
+/// Whether a change needs anybody's attention, and if not, why not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    /// A recent worsening that nobody has acknowledged.
+    Open,
+    Acknowledged,
+    /// The metric has since been back at its old level.
+    Recovered,
+    Ungated,
+    Old,
+    Improved,
+}
+
+/// Changes of one kind and direction that share their runs.
+pub struct Event<'a> {
+    pub device: &'a str,
+    pub kind: Kind,
+    pub worse: bool,
+    pub from: &'a Run,
+    pub began: &'a Run,
+    pub to: &'a Run,
+    /// The open ones first, and then the largest.
+    pub changes: Vec<Change<'a>>,
+}
+
+/// A series' changes, oldest first. A worsening is open if it ended within the last `recent` nightlies.
+pub fn find<'a>(timeline: &'a Timeline, series: &'a Series, thresholds: &Thresholds, recent: usize) -> Vec<Change<'a>> {
+    let rule = thresholds.rule(&timeline.device, &series.name);
+    let stretches = stretches(timeline, series);
+    let of_stretch = |points: &Vec<&'a Point>| Stretch { timeline, series, points }.changes(&rule, recent);
+    stretches.iter().flat_map(of_stretch).collect()
+}
+
+/// Oldest first.
+pub fn events<'a>(timeline: &'a Timeline, changes: impl IntoIterator<Item = Change<'a>>) -> Vec<Event<'a>> {
+    let mut events = BTreeMap::new();
+    for change in changes {
+        let [from, began, to] = [change.from, change.began, change.to].map(|point| timeline.run(point));
+        let (device, kind, worse) = (&*timeline.device, change.kind, change.standing != Standing::Improved);
+        let event = || Event { device, kind, worse, from, began, to, changes: Vec::new() };
+        events.entry((began.nightly, to.nightly, from.nightly, kind, worse)).or_insert_with(event).changes.push(change);
+    }
+    let size = |change: &Change| change.change_pct.map_or(f64::INFINITY, f64::abs);
+    for event in events.values_mut() {
+        event.changes.sort_by(|a, b| a.standing.cmp(&b.standing).then(size(b).total_cmp(&size(a))));
+    }
+    events.into_values().collect()
+}
+
+impl Event<'_> {
+    pub fn is_open(&self) -> bool {
+        self.changes.iter().any(|change| change.standing == Standing::Open)
+    }
+
+    /// The software that changed with it, such as the driver: its name, and what it was and became.
+    pub fn software_changes(&self) -> impl Iterator<Item = [&str; 3]> {
+        self.to.environment.iter().filter_map(|(name, now)| {
+            self.from
+                .environment
+                .get(name)
+                .filter(|&then| then != now)
+                .map(|then| [name, then, now].map(String::as_str))
+        })
+    }
+}
+
+/// Comparable points of one series, at least one.
+struct Stretch<'a, 'b> {
+    timeline: &'a Timeline,
+    series: &'a Series,
+    points: &'b [&'a Point],
+}
+
+impl<'a> Stretch<'a, '_> {
+    fn changes(&self, rule: &Rule, recent: usize) -> Vec<Change<'a>> {
+        let subject = Subject::of_point(&self.series.name, self.points[self.points.len() - 1], rule);
+        let values: Vec<f64> = self.points.iter().map(|point| point.value).collect();
+        let cost = costing(subject.better, &values);
+        let costs: Vec<f64> = values.iter().copied().map(cost).collect();
+        let mut shifts = shifts(&costs, rule.floor_pct / 100.0);
+        shifts.retain(|shift| (cost(shift.after) - cost(shift.before)).abs() >= subject.min_change);
+        let newest = self.timeline.runs.last().map_or(0, |run| run.nightly);
+        let change = |(at, shift): (usize, &Shift)| {
+            let (before, after) = (cost(shift.before), cost(shift.after));
+            let change_pct = subject.better.change_pct(before, after);
+            let worse = shift.after > shift.before;
+            let reason = worse.then(|| self.noted(shift).or_else(|| self.accepted(shift, change_pct?))).flatten();
+            let standing = match () {
+                () if !worse => Standing::Improved,
+                () if reason.is_some() => Standing::Acknowledged,
+                () if is_undone(shift, &shifts[at + 1..]) => Standing::Recovered,
+                () if !subject.gated => Standing::Ungated,
+                () if newest - self.run(shift.to).nightly >= recent => Standing::Old,
+                () => Standing::Open,
+            };
+            let [from, began, to] = [shift.from, shift.from + 1, shift.to].map(|at| self.points[at]);
+            let (series, kind, unit) = (self.series, shift.kind, subject.unit);
+            Change { series, kind, from, began, to, before, after, unit, change_pct, standing, reason }
+        };
+        shifts.iter().enumerate().map(change).collect()
+    }
+
+    fn run(&self, at: usize) -> &'a Run {
+        self.timeline.run(self.points[at])
+    }
+
+    /// The reason given to `history acknowledge`. A drift's fitted start moves as nightlies arrive, so
+    /// a note about any of its nights will do, until it has gone on by as much as makes a drift.
+    fn noted(&self, shift: &Shift) -> Option<&'a str> {
+        let nights = || (shift.from + 1..=shift.to).map(|at| self.run(at).time);
+        let covers = |note: &&Acknowledgement| {
+            let share_since = nights().filter(|&time| time > note.through).count() as f64 / nights().count() as f64;
+            nights().any(|time| note.covers(&self.series.name, time))
+                && share_since * rise(shift.before, shift.after) < shift.least
+        };
+        self.timeline.acknowledgements.iter().rfind(covers).map(|note| note.reason.as_str())
+    }
+
+    /// The reason of an acceptance that was merged with a step and allows its size.
+    fn accepted(&self, shift: &Shift, change_pct: f64) -> Option<&'a str> {
+        // Scatter can move a step by a night, and main measures it with other luck than its pull request did.
+        let nightlies = self.run(shift.from).nightly..=self.run(shift.to).nightly + 1;
+        let allows = |acceptance: &&Acceptance| {
+            change_pct <= acceptance.up_to_pct + 100.0 * shift.scatter
+                && Glob::new(&acceptance.metric).matches(&self.series.name)
+        };
+        let runs = self.timeline.runs.iter().filter(|run| shift.kind == Kind::Step && nightlies.contains(&run.nightly));
+        runs.flat_map(|run| &run.acceptances).find(allows).map(|acceptance| acceptance.reason.as_str())
+    }
+}
+
+/// Whether a later change brought the series back to within a change's size of where it was.
+fn is_undone(worsening: &Shift, later: &[Shift]) -> bool {
+    later.iter().any(|shift| shift.after < shift.before && rise(worsening.before, shift.after) < worsening.least)
+}

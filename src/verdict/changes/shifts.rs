@@ -1,0 +1,123 @@
+//! The steps and drifts in a series of costs that are large enough to tell of.
+
+use serde::Serialize;
+
+use super::segments::{Piece, SHORTEST_LEVEL, pieces, scatter};
+use crate::verdict::baseline::{TwoLevels, rise};
+
+/// A change is at least this many standard deviations of the points around it.
+const CLEAR: f64 = 3.0;
+/// Machines wander by a floor's worth over the weeks, so a drift must come to this many.
+const DRIFT_FLOORS: f64 = 2.0;
+/// No series is taken to be steadier than this share of its floor.
+const LEAST_SCATTER: f64 = 0.1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    Step,
+    Drift,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Shift {
+    pub kind: Kind,
+    /// The last point at the old level and the first at the new one: neighbours, for a step.
+    pub from: usize,
+    pub to: usize,
+    /// The two levels, as costs.
+    pub before: f64,
+    pub after: f64,
+    /// The standard deviation of the points around it, and the least size worth telling of, as fractions.
+    pub scatter: f64,
+    pub least: f64,
+}
+
+/// Oldest first. `floor` is a fraction.
+pub fn shifts(costs: &[f64], floor: f64) -> Vec<Shift> {
+    if costs.len() < 2 * SHORTEST_LEVEL {
+        return Vec::new();
+    }
+    let scale = Scale::of(costs);
+    let heights: Vec<f64> = costs.iter().map(|&cost| scale.height(cost)).collect();
+    let scatter = scatter(&heights, (LEAST_SCATTER * floor).max(1e-6));
+    let shift = |kind, (from, before), (to, after): (usize, f64)| {
+        let floor = if kind == Kind::Drift { DRIFT_FLOORS * floor } else { floor }.ln_1p();
+        let (scatter, least) = (scatter[to], floor.max(CLEAR * scatter[to]));
+        let shift = Shift { kind, from, to, before: scale.cost(before), after: scale.cost(after), scatter, least };
+        (f64::abs(after - before) >= least && rise(shift.before, shift.after).abs() >= floor).then_some(shift)
+    };
+    let step =
+        |old: &Piece, new: &Piece| shift(Kind::Step, (old.points.end - 1, old.last), (new.points.start, new.first));
+    let pieces = pieces(&heights, &scatter);
+    let mut found: Vec<Shift> = pieces.windows(2).filter_map(|pair| step(&pair[0], &pair[1])).collect();
+    found.retain(|step| !is_flip(costs, step));
+    for run in pieces.chunk_by(|old, new| step(old, new).is_none()) {
+        found.extend(climbs(run, DRIFT_FLOORS * floor).filter_map(|(from, to)| shift(Kind::Drift, from, to)));
+    }
+    found.sort_by_key(|shift| shift.to);
+    found
+}
+
+/// Whether it only goes from one to the other of two levels that the series was already flipping between.
+fn is_flip(costs: &[f64], step: &Shift) -> bool {
+    TwoLevels::of(&costs[..step.to]).is_some_and(|levels| {
+        rise(levels.highest, step.after) < step.least && rise(step.after, levels.lowest) < step.least
+    })
+}
+
+/// A point's index and its height.
+type Corner = (usize, f64);
+
+/// Follows pieces that no step divides, and gives each stretch that goes one way. A slope may have been
+/// cut into several, or into a stair of levels. A stretch ends on turning back, or after a long level.
+fn climbs(pieces: &[Piece], least: f64) -> impl Iterator<Item = (Corner, Corner)> {
+    const LONGEST_PAUSE: usize = 20;
+    let corners =
+        pieces.iter().flat_map(|piece| [(piece.points.start, piece.first), (piece.points.end - 1, piece.last)]);
+    let corners: Vec<Corner> = corners.collect();
+    let mut climbs: Vec<(Corner, Corner)> = Vec::new();
+    for pair in corners.windows(2) {
+        let (from, to) = (pair[0], pair[1]);
+        let continues = |(start, end): &&mut (Corner, Corner)| {
+            from.0 - end.0 <= LONGEST_PAUSE && (to.1 - end.1) * (end.1 - start.1) > 0.0
+        };
+        match climbs.last_mut().filter(continues) {
+            _ if (to.1 - from.1).abs() < least / 5.0 => {}
+            Some((_, end)) => *end = to,
+            None => climbs.push((from, to)),
+        }
+    }
+    climbs.into_iter()
+}
+
+/// Heights in which equal ratios are equal distances, or failing that, shares of the largest cost.
+#[derive(Clone, Copy)]
+enum Scale {
+    Logarithmic,
+    Linear { largest: f64 },
+}
+
+impl Scale {
+    fn of(costs: &[f64]) -> Self {
+        if costs.iter().all(|&cost| cost > 0.0) {
+            return Self::Logarithmic;
+        }
+        Self::Linear { largest: costs.iter().fold(f64::MIN_POSITIVE, |largest, cost| largest.max(cost.abs())) }
+    }
+
+    fn height(self, cost: f64) -> f64 {
+        match self {
+            Self::Logarithmic => cost.ln(),
+            Self::Linear { largest } => cost / largest,
+        }
+    }
+
+    fn cost(self, height: f64) -> f64 {
+        match self {
+            Self::Logarithmic => height.exp(),
+            Self::Linear { largest } => height * largest,
+        }
+        .clamp(f64::MIN, f64::MAX)
+    }
+}
