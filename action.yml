@@ -57,7 +57,7 @@ runs:
             kind=folder address=$SOURCE
             [ -f "$address/Cargo.toml" ] || fail "'source' is neither a URL nor a folder with a Cargo.toml."
             address=$(cd "$address" && pwd)
-            pin=$(cd "$address" && find Cargo.* action.yml src -type f -exec cksum {} + | sort | git hash-object --stdin) ;;
+            pin=$(cd "$address" && find Cargo.* src -type f -exec cksum {} + | sort | git hash-object --stdin) ;;
         esac
         # A binary needs a C library at least as new as the one that it was built with.
         key=$({ echo "$pin"; uname -sm; cat /etc/os-release 2>/dev/null || true; } | git hash-object --stdin)

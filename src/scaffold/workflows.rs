@@ -18,6 +18,9 @@ const PUBLISHED_EXCEPTION: &str = "zizmor: ignore[unpinned-uses] as given to ini
 pub fn files(plan: &Plan) -> Vec<(PathBuf, String)> {
     let template = template(plan);
     let mut files: Vec<_> = WORKFLOWS.iter().map(|(path, text)| (path.into(), template.render(text))).collect();
+    if plan.runner == Runner::Dedicated || plan.enterprise_server {
+        files.push((".github/actionlint.yml".into(), template.render(include_str!("templates/actionlint.yml"))));
+    }
     if plan.action.is_none() {
         // `source` is the first input. As its default, the address stands once for all workflows.
         let source = format!("default: {}", quoted(plan.source.as_deref().unwrap_or_default()));

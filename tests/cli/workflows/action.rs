@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::runner::Finished;
 use super::site::Site;
-use crate::support::{finish, results};
+use crate::support::{Project, finish, results};
 
 /// Uses the action with these inputs, and then prints its outputs and calls the installed binary.
 fn use_action(site: &Site, with: Value) -> Finished {
@@ -55,4 +55,28 @@ fn an_archive_is_checked_installed_and_then_taken_from_the_cache() {
     use_action(&site, source(&sum)).job("gate", "success").says("from the archive");
     fs::remove_file(&archive).unwrap();
     use_action(&site, source(&sum)).job("gate", "success").says("from the archive");
+}
+
+#[test]
+#[ignore = "needs time to compile a stand-in three times"]
+fn a_git_source_and_a_folder_are_built_once_for_each_version() {
+    let (site, tool) = (Site::new(""), Project::new());
+    let release = |version: &str| {
+        tool.write("Cargo.toml", "[package]\nname = 'bench-gate'\nversion = '0.1.0'\nedition = '2021'\n");
+        tool.write("src/main.rs", format!("fn main() {{ println!(\"built as {version}\") }}"));
+        tool.commit(version);
+    };
+    release("one");
+    tool.git(&["tag", "-a", "-m", "One", "v1"]);
+    let url = tool.publish();
+    release("two");
+    tool.git(&["push", "-q", "--tags", "origin", "main"]);
+
+    let install = |source: &str| use_action(&site, json!({"source": source}));
+    install(&format!("{url}#v1")).says("Compiling").says("built as one");
+    install(&url).says("Compiling").says("built as two");
+    assert!(!install(&format!("{url}#main")).says("built as two").log.contains("Compiling"));
+    install(&format!("{url}#v9")).job("gate", "failure").says("Cannot find");
+    release("three");
+    install(tool.root.to_str().unwrap()).says("built as three");
 }

@@ -59,12 +59,7 @@ fn what_init_writes_passes_the_linters() {
         "--runner dedicated --enterprise-server",
     ] {
         let project = initialised(options);
-        let mut actionlint = project.program("actionlint");
-        if options.contains("--enterprise-server") {
-            // github.com has retired version 3, but Enterprise Server has no later one.
-            actionlint.args(["-ignore", "artifact@v3\" action is too old"]);
-        }
-        finish(&mut actionlint).exits(0);
+        finish(&mut project.program("actionlint")).exits(0);
         finish(project.program("zizmor").args(["--offline", "--strict-collection", "."])).exits(0);
     }
 }
@@ -79,7 +74,7 @@ fn the_scripts_of_the_action_pass_shellcheck() {
         action["runs"]["steps"].as_array().unwrap().iter().filter_map(|step| step["run"].as_str()).collect();
     assert_eq!(scripts.len(), 3);
     for script in scripts {
-        project.write("step.sh", script);
+        project.write("step.sh", format!("set -e\n{script}"));
         finish(project.program("shellcheck").args(["--shell=sh", "step.sh"])).exits(0);
     }
 }

@@ -161,6 +161,7 @@ impl Job<'_> {
         shell.env("GITHUB_EVENT_NAME", self.run.event_name).env("GITHUB_EVENT_PATH", file("event.json"));
         shell.env("GITHUB_RUN_ID", self.run.id.to_string()).env("GITHUB_STEP_SUMMARY", file("summary"));
         shell.env("GITHUB_ACTION_PATH", context["github"]["action_path"].as_str().unwrap_or_default());
+        shell.envs(std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("RUSTUP_")));
         let ran = finish(shell.envs(entries(&step["env"]).map(|(name, value)| (name, fill(value, context)))));
         self.finished.log += &format!("== {}: exit {:?}\n{}", step["name"], ran.code, ran.output());
         self.finished.summary += &fs::read_to_string(file("summary")).unwrap();
