@@ -81,9 +81,10 @@ static const struct {
     {"add", add, 0},         {"linear_scalar", linear_scalar, 1}, {"linear_unrolled", linear_unrolled, 1},
 };
 
+// Processor time, which a busy machine disturbs far less than it does the clock on the wall.
 static double now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 

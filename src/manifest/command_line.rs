@@ -12,8 +12,11 @@ use super::variables::Variables;
 const HOLE: char = '\0';
 
 /// First words that are not programs, or that differ from the program of that name.
-const SHELL_WORDS: &str = "! . : alias case cd command eval exec exit export for hash if kill read readonly set \
-    shift source time times trap type ulimit umask unset until wait while";
+const SHELL_WORDS: &[&str] = &[
+    "!", ".", ":", "alias", "case", "cd", "command", "eval", "exec", "exit", "export", "for", "hash", "if", "kill",
+    "read", "readonly", "set", "shift", "source", "time", "times", "trap", "type", "ulimit", "umask", "unset", "until",
+    "wait", "while",
+];
 
 pub fn resolve(written: &OrList<String>, variables: &Variables) -> Result<Invocation> {
     let words = match written {
@@ -47,7 +50,7 @@ fn outline(line: &str, variables: &Variables) -> Result<(String, Vec<String>)> {
 
 fn starts_with_shell_word(outline: &str) -> bool {
     let first = outline.split_whitespace().next().unwrap_or_default();
-    first.contains('=') || SHELL_WORDS.split_whitespace().any(|word| word == first)
+    first.contains('=') || SHELL_WORDS.contains(&first)
 }
 
 fn split(outline: &str, values: &[String]) -> Result<Vec<String>> {
