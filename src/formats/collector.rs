@@ -1,11 +1,10 @@
 //! Chooses the readers for a file and runs them.
 
 use std::cell::OnceCell;
-use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
-use regex::Regex;
+
 use serde_json::Value;
 
 use super::clean::clean;
@@ -13,6 +12,7 @@ use super::findings::Findings;
 use super::harness::Reader;
 use super::json::{self, Documents};
 use super::{Format, Parsed, lines};
+use crate::input::units;
 
 /// Reads any number of outputs into one set of metrics.
 #[derive(Default)]
@@ -60,9 +60,9 @@ impl Collector {
         found.set_origin("");
         match format.harness().map(|harness| harness.reader) {
             Some(Reader::Text { read, .. }) => read(&source.text, found),
-            Some(Reader::Json { read, .. }) => {
+            Some(Reader::Json { recognises, read }) => {
                 found.cut_off |= source.json().as_ref().map_err(|error| anyhow!("{error}"))?.cut_off;
-                source.records().try_for_each(|record| read(record, found))
+                source.records().filter(|record| recognises(record)).try_for_each(|record| read(record, found))
             }
             None => lines::parse(&source.text)?.into_iter().try_for_each(|metric| found.add(metric)),
         }
@@ -110,6 +110,14 @@ impl Source {
         let recognised: Vec<Format> = self.recognised().collect();
         let tried = || names(&Format::value_variants()[1..], ", ");
         match self.json() {
+            // JSON metrics outside an array are `lines`, which keeps their direction and labels.
+            Ok(json)
+                if recognised == [Format::CustomJson]
+                    && !json.values.iter().any(Value::is_array)
+                    && self.is_lines() =>
+            {
+                Ok(vec![Format::Lines])
+            }
             _ if !recognised.is_empty() => Ok(recognised),
             _ if self.is_lines() => Ok(vec![Format::Lines]),
             Err(error) => bail!("{error}"),
@@ -121,15 +129,21 @@ impl Source {
         }
     }
 
-    /// Any log has a line like `Compiled 12 files`, so here every line must be a metric.
+    /// Any log has a line like `Compiled 12 files`, so this takes one that is a metric beyond doubt,
+    /// or nothing but names and numbers.
     fn is_lines(&self) -> bool {
-        static METRIC: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"^(#.*|\{.*"name".*\}|\S+\s+[-+]?[0-9.]+([eE][-+]?[0-9]+)?(\s*\S+)?)$"#)
-                .expect("a valid pattern")
-        });
-        let mut lines = self.text.lines().map(str::trim).filter(|line| !line.is_empty()).peekable();
-        lines.peek().is_some() && lines.all(|line| METRIC.is_match(line))
+        let lines = || self.text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let is_json = |line: &str| line.starts_with('{') && line.contains("\"name\"") && line.ends_with('}');
+        let is_certain = |line| is_json(line) || unit_of_metric(line).and_then(units::parse).is_some();
+        lines().any(is_certain) || (lines().next().is_some() && lines().all(|line| unit_of_metric(line) == Some("")))
     }
+}
+
+/// The unit of `NAME VALUE [UNIT]`.
+fn unit_of_metric(line: &str) -> Option<&str> {
+    let mut words = line.split_whitespace();
+    words.nth(1)?.parse::<f64>().ok()?;
+    Some(words.next().unwrap_or_default()).filter(|_| words.next().is_none())
 }
 
 pub fn names(formats: &[Format], separator: &str) -> String {

@@ -75,7 +75,7 @@ impl Scan {
             if line_start && matches!(first, '{' | '[') && !self.expects_value() {
                 break;
             }
-            if line_start && self.closers.ends_with(']') && is_log_line(rest) {
+            if (line_start || self.previous == '}') && self.closers.ends_with(']') && is_log_line(rest) {
                 rest = after_line(rest);
                 continue;
             }

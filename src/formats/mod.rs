@@ -9,6 +9,8 @@ mod json;
 pub mod lines;
 mod number;
 pub mod past;
+#[cfg(test)]
+mod properties;
 mod table;
 
 use anyhow::Result;

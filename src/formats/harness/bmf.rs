@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Harness, Reader};
-use crate::formats::findings::{Findings, reading};
+use crate::formats::findings::{Findings, check_length, reading};
 use crate::formats::json::{axes, elements, members, number};
 use crate::formats::number::{BYTES, COUNT, NANOSECONDS, PER_SECOND, SECONDS, Scale, known_scale};
 use crate::results::{Better, Metric, Unit};
@@ -21,6 +21,7 @@ fn recognises(record: &Value) -> bool {
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
     for (name, entry) in members(record) {
+        check_length(name)?;
         // Without a `value`, it is something that the producer added, such as `meta`.
         let measures = members(entry)
             .filter(|(_, values)| values.get("value").is_some_and(|v| v.is_null() || number(v).is_some()));

@@ -85,7 +85,7 @@ impl<'a> Console<'a> {
         } else if self.place == Place::Table {
             self.row(line, found)?;
         } else if self.place == Place::Title {
-            self.between_rules.push(line);
+            push_wrapped(&mut self.between_rules, line);
         }
         Ok(())
     }
@@ -116,7 +116,7 @@ impl<'a> Console<'a> {
         } else if !self.benchmark.started {
             match line {
                 "" => self.benchmark.name.clear(),
-                _ => self.benchmark.name.push(line.trim()),
+                _ => push_wrapped(&mut self.benchmark.name, line.trim()),
             }
         }
         Ok(())
@@ -139,6 +139,13 @@ impl<'a> Console<'a> {
         let own: Vec<&str> = self.benchmark.name.iter().copied().filter(|part| !part.is_empty()).collect();
         let parts = [self.title.clone(), own.join(" ")];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/")
+    }
+}
+
+/// No name wraps this often, so more lines are something else's output.
+fn push_wrapped<'a>(lines: &mut Vec<&'a str>, line: &'a str) {
+    if lines.len() < 64 {
+        lines.push(line);
     }
 }
 

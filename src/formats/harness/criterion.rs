@@ -61,11 +61,12 @@ impl<'a> Log<'a> {
             found.add(reading(name, measure_of(unit), value, scale(unit)).tracked_only())?;
         } else if let Some(progress) = line.strip_prefix("Benchmarking ") {
             self.running = progress.rsplit_once(": Warming up for ").map(|(name, _)| name).or(self.running);
-        } else if let Some(panic) = cargo::panic(line) {
+        } else if let Some(panic) = cargo::panic(line).filter(|_| self.running.is_some() || self.timed.is_some()) {
             found.fail(self.running.take().unwrap_or("cargo bench"), panic)?;
         } else if let Some(binary) = cargo::binary(line) {
             found.set_origin(binary);
-            self.shortened.clear();
+            found.cut_off |= self.running.is_some();
+            *self = Self::default();
         } else if line.starts_with("test ") && line.contains(" ... ") {
             // With `--output-format bencher`, the result is libtest's to read.
             self.running = None;

@@ -19,7 +19,7 @@ fn recognises(record: &Value) -> bool {
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
-    let Some(name) = record["name"].as_str().filter(|name| !name.is_empty() && recognises(record)) else {
+    let Some(name) = record["name"].as_str().filter(|name| !name.is_empty()) else {
         return Ok(());
     };
     let Some(value) = number(&record["value"]) else {

@@ -60,7 +60,9 @@ fn identify<'a>(row: &'a Value, names: &HashSet<&str>) -> Option<(&'a str, Optio
         // Before 2019 only the suffix told, and a benchmark may itself be called `rolling_mean`.
         (None, Some((start, suffix))) => {
             let is_repeated = |name: &str| names.contains(format!("{name}_stddev").as_str());
-            let is_aggregate = matches!(suffix, "BigO" | "RMS") || (is_repeated(start) && !is_repeated(name));
+            let summarises = matches!(suffix, "mean" | "median") && names.contains(start) && !is_repeated(name);
+            let is_aggregate =
+                summarises || matches!(suffix, "BigO" | "RMS") || (is_repeated(start) && !is_repeated(name));
             Some(if is_aggregate { (start, Some(suffix)) } else { (name, None) })
         }
         _ => Some((name, None)),

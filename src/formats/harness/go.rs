@@ -46,17 +46,16 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
     let mut package = "";
     // A benchmark that prints puts other lines between its name and its result.
     let mut running = None;
+    let mut awaits_summary = false;
     for whole in text.split_inclusive('\n') {
         let line = whole.trim();
         let started = name_and_rest(line);
         running = started.map(|(name, _)| name).or(running);
         let rest = started.map_or(line, |(_, rest)| rest.trim());
         let mut values = pairs(rest);
-        if !whole.ends_with('\n')
-            && values.last().is_some_and(|(_, unit)| !unit.ends_with("/op") && !unit.ends_with("/s"))
-        {
-            // The file may end inside this unit.
-            values.pop();
+        if !whole.ends_with('\n') && !values.is_empty() && !line.ends_with("/op") && !line.ends_with("/s") {
+            // The file ends inside a number, or may end inside this unit.
+            values.pop_if(|(_, unit)| line.ends_with(*unit));
             found.cut_off = true;
         }
         if let Some(name) = line.strip_prefix("pkg: ") {
@@ -70,11 +69,14 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
         } else if line == "PASS" || rest.starts_with("--- SKIP") {
             running = None;
         }
-        if matches!(line.split_whitespace().next(), Some("ok" | "FAIL")) && line.contains('\t') {
-            package = "";
+        match line.split_whitespace().next() {
+            Some("goos:") => awaits_summary = true,
+            Some("PASS" | "panic:") => awaits_summary = false,
+            Some("ok" | "FAIL") if running.is_none() => (package, awaits_summary) = ("", false),
+            _ => {}
         }
     }
-    found.cut_off |= running.is_some();
+    found.cut_off |= awaits_summary || running.is_some();
     Ok(())
 }
 

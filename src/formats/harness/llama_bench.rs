@@ -57,9 +57,6 @@ fn recognises(record: &Value) -> bool {
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
-    if !recognises(record) {
-        return Ok(());
-    }
     let name = format!("{}/{}{}/{}", model(record), backend(record), settings(record), test(record));
     found.set_origin(&other_fields(record));
     let samples = samples(&record["samples_ts"], 1.0);

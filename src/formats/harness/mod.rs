@@ -34,7 +34,7 @@ pub enum Reader {
         recognises: fn(&str) -> bool,
         read: fn(&str, &mut Findings) -> Result<()>,
     },
-    /// Called for each record: a whole document, or an element of one that is an array.
+    /// Reads each record that it recognises: a whole document, or an element of one that is an array.
     Json {
         recognises: fn(&Value) -> bool,
         read: fn(&Value, &mut Findings) -> Result<()>,

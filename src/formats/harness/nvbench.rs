@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Harness, Reader};
-use crate::formats::findings::{Findings, reading};
+use crate::formats::findings::{Findings, check_length, reading};
 use crate::formats::json::{elements, members, number};
 use crate::formats::number::{BYTES_PER_SECOND, PER_SECOND, SECONDS, Scale};
 
@@ -39,9 +39,11 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
         devices.filter_map(|gpu| Some((gpu["id"].as_u64()?, gpu["name"].as_str()?))).collect();
     for benchmark in elements(&record["benchmarks"]) {
         let Some(name) = benchmark["name"].as_str() else { continue };
+        check_length(name)?;
         for (axes, state) in named(&benchmark["states"], "name") {
             // `Device=0` is whichever GPU came first that day.
             let gpu = state["device"].as_u64().and_then(|id| models.get(&id)).map(|model| format!("gpu={model}"));
+            check_length(gpu.as_deref().unwrap_or_default())?;
             let parts = [name, axes, gpu.as_deref().unwrap_or_default()];
             let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
             read_state(&parts.join("/"), state, found)?;

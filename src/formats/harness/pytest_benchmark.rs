@@ -20,6 +20,7 @@ fn recognises(record: &Value) -> bool {
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
+    found.set_origin(record["machine_info"]["python_version"].as_str().unwrap_or_default());
     for benchmark in elements(&record["benchmarks"]) {
         let Some(name) = benchmark["fullname"].as_str().or(benchmark["name"].as_str()) else { continue };
         let stats = &benchmark["stats"];

@@ -26,9 +26,6 @@ fn recognises(record: &Value) -> bool {
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
-    if !recognises(record) {
-        return Ok(());
-    }
     let name = name(record);
     // The file does not give the prompts' lengths, which sweeps vary; their total follows from the seed.
     let prompts = number(&record["total_input_tokens"]).map(|total| format!("{total} input tokens"));

@@ -6,8 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
 use super::csv_layout::{self, Layout, ValueColumn};
-use super::{Budget, Past, PastRun, commit_hash};
-use crate::formats::findings::{Findings, excerpt};
+use super::{Budget, Past, PastRun, check_runs, commit_hash};
+use crate::formats::findings::{Findings, check_length, excerpt};
 use crate::formats::number::COUNT;
 use crate::formats::table::dates::{self, DateOrder};
 use crate::formats::table::numbers::{self, Decimal};
@@ -90,7 +90,8 @@ impl Reader {
         );
         let cell = |column: Option<usize>| column.map(|column| row.cell(column)).filter(|cell| !cell.is_empty());
         let run = (time?, cell(self.layout.commit).and_then(commit_hash), cell(self.layout.device).map(str::to_owned));
-        for value in self.layout.values.iter().take_while(|value| value.column < row.width().max(3)) {
+        check_length(run.2.as_deref().unwrap_or_default())?;
+        for value in self.layout.values.iter().take(row.cells().count()) {
             if is_absent(row.cell(value.column)) {
                 self.remarks.entry("cells without a value are left out").or_insert(row.line);
                 continue;
@@ -101,6 +102,7 @@ impl Reader {
             }
             self.budget.spend(&metric.name)?;
             self.runs.entry(run.clone()).or_default().add(metric)?;
+            check_runs(self.runs.len())?;
         }
         Ok(())
     }

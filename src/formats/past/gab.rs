@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{Budget, Past, PastRun, commit_hash, gab_tools};
+use super::{Budget, Past, PastRun, check_runs, commit_hash, gab_tools};
 use crate::formats::findings::{Findings, excerpt};
 use crate::formats::harness::{Harness, Reader};
 use crate::formats::json::{self, Documents, elements, members, number};
@@ -69,8 +69,9 @@ pub fn read(text: &str, only: Option<&str>) -> Result<Past> {
                 }
                 budget.spend(&metric.name)?;
             }
-            past.note(shared_with.map(|owner| shared_names(owner, suite)));
+            past.note(shared_with.map(|owner| shared_names(&excerpt(owner), suite)));
             past.runs.extend(Some(run).filter(|run| !run.metrics.is_empty()));
+            check_runs(past.runs.len())?;
         }
     }
     past.runs.sort_by_key(|run| run.time);

@@ -15,6 +15,7 @@ use crate::input::text;
 use crate::results::Metric;
 pub use csv::CsvOptions;
 
+const MOST_RUNS: usize = 100_000;
 const MOST_POINTS: usize = 5_000_000;
 const MOST_NAME_BYTES: usize = 512 << 20;
 
@@ -62,6 +63,11 @@ impl Past {
     fn note(&mut self, notes: impl IntoIterator<Item = String>) {
         notes.into_iter().for_each(|note| keep_note(&mut self.notes, note));
     }
+}
+
+fn check_runs(count: usize) -> Result<()> {
+    ensure!(count <= MOST_RUNS, "it holds more than {MOST_RUNS} runs; split it");
+    Ok(())
 }
 
 /// Anything else must not reach git as a revision.

@@ -8,7 +8,7 @@ use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
 
-use super::{Budget, Past, PastRun};
+use super::{Budget, Past, PastRun, check_runs};
 use crate::results::{Metric, Unit};
 
 #[derive(Deserialize)]
@@ -29,6 +29,7 @@ pub fn read(text: &str) -> Result<Past> {
         for (day, value) in values.iter().enumerate().filter_map(|(day, value)| Some((day, (*value)?))) {
             budget.spend(name)?;
             days.entry(day).or_default().push(Metric::new(name, value, unit.unwrap_or(Unit::Count)));
+            check_runs(days.len())?;
         }
     }
     let run = |(day, metrics): (usize, Vec<Metric>)| {

@@ -9,6 +9,7 @@ use csv::{ReaderBuilder, StringRecord};
 use numbers::Decimal;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
+const MOST_ROWS: usize = 5_000_000;
 const MOST_CELLS: usize = 30_000_000;
 /// How many rows may stand above the header.
 const MOST_TITLE_ROWS: usize = 100;
@@ -31,6 +32,7 @@ impl Table {
     pub fn under_header(text: &str, is_header: impl Fn(&Row) -> bool) -> Result<Option<Self>> {
         let cells = text.bytes().filter(|byte| *byte == b'\n' || DELIMITERS.contains(byte)).count();
         ensure!(cells <= MOST_CELLS, "it holds more than {MOST_CELLS} cells; split it");
+        ensure!(text.lines().count() <= MOST_ROWS, "it holds more than {MOST_ROWS} rows; split it");
         let found = DELIMITERS.into_iter().find_map(|delimiter| {
             let mut rows = rows(text, delimiter);
             let header = rows.by_ref().take(MOST_TITLE_ROWS).find(&is_header)?;

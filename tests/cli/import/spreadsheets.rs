@@ -1,0 +1,70 @@
+//! `history import --format csv`.
+
+use super::history::{import_history, stored};
+
+#[track_caller]
+fn read(content: impl AsRef<[u8]>, options: &str) -> Vec<String> {
+    let (project, ran) = import_history(content, &format!("--format csv --device d {options}"));
+    ran.exits(0);
+    stored(&project)
+}
+
+#[test]
+fn every_way_of_saving_a_table_gives_the_same_history() {
+    let tables: [&[u8]; 8] = [
+        "date,name,value,unit\n2026-01-02,café,1234.5,ms\n2026-01-14,café,2,ms\n".as_bytes(),
+        b"sep=;\r\nNightly, all;;\r\n\r\nDatum;Name;Wert (ms)\r\n02.01.2026;caf\xe9;1.234,5\r\n;;\r\n14.01.2026;caf\xe9;2\r\n",
+        "Date,2026-02-01\n,Value,Benchmark,Run Date\n,\"1,234.5 ms\",café,1/2/26\n,2000 µs, café ,1/14/26\n,Total,,\n".as_bytes(),
+        "Timestamp\tMetric\tResult [s]\n02/01/2026 3:00 PM\tcafé\t1,2345\n14/01/2026 09:00\tcafé\t2E-03\n".as_bytes(),
+        "46024,café,1.2345,s\n46036,café,0.002,s".as_bytes(),
+        "date,café (ms),idle\n2 Jan 2026,1234.5,\n2026-01-03,#N/A,-\n2026-01-14,2\n".as_bytes(),
+        "date|name|value\n2026-01-02|café|1234.5ms\ndate|name|value\n2026-01-14|café|2ms\n".as_bytes(),
+        "date, name, value\n2026-01-02, \"café\", 1234.5ms\n2026-01-14, \"café\", 2ms\n".as_bytes(),
+    ];
+    for table in tables {
+        assert_eq!(
+            read(table, ""),
+            ["2026-01-02 d café = 1.2345e0 s", "2026-01-14 d café = 2e-3 s"],
+            "{}",
+            table.escape_ascii()
+        );
+    }
+}
+
+#[test]
+fn what_a_table_leaves_open_is_asked_for() {
+    let table = "date;name;value\n01/02/2026;a;1,234\n";
+    import_history(table, "").1.exits(2).says("line 2: `01/02/2026` could start with the day or the month");
+    import_history(table, "--dates dmy").1.exits(2).says("line 2: `1,234`").says("--decimal");
+    import_history(table, "--dates dmy --decimal comma").1.exits(0).says("stored as counts");
+    assert_eq!(read(table, "--dates dmy --decimal comma --unit s"), ["2026-02-01 d a = 1.234e0 s"]);
+    assert_eq!(read(table, "--dates mdy --decimal point --unit tok/s"), ["2026-01-02 d a = 1.234e3 1/s, higher"]);
+}
+
+#[test]
+fn a_bad_row_is_named_by_line_and_nothing_is_stored() {
+    let rows = [
+        ("2026-01-03,a,1,5", "more cells than the header"),
+        ("2026-13-03,a,1", "is not a date"),
+        (",a,1", "is not a date"),
+        ("2026-01-03,,1", "name is empty"),
+        ("2026-01-03,a,fast", "`fast` is not a number"),
+        ("2026-01-03,a,1-2", "not a number with a known unit"),
+    ];
+    for (row, message) in rows {
+        let (project, ran) = import_history(format!("date,name,value\n2026-01-02,a,1\n\n{row}\n"), "");
+        ran.exits(2).says("line 4: ").says(message);
+        assert!(!project.path("h").exists());
+    }
+    import_history("a,b\nc,d\n", "").1.exits(2).says("no header row names the columns");
+}
+
+#[test]
+fn devices_directions_and_repeats_have_their_meaning() {
+    let table =
+        "date,device,name,value,better\n2026-01-02,d,hits,1,higher\n2026-01-02,d,hits,3,higher\n2026-01-02,e,hits,9,\n";
+    let both = ["2026-01-02 d hits = 2e0 count, higher", "2026-01-02 e hits = 9e0 count"];
+    assert_eq!(stored(&import_history(table, "").0), both);
+    assert_eq!(read(table, ""), both[..1]);
+    import_history(table, "--device f").1.exits(2).says("its devices are d, e");
+}
