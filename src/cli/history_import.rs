@@ -8,7 +8,7 @@ use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
 use super::Exit;
-use super::import::{input_name, read_input};
+use super::import::{input_name, read_input, this_device};
 use super::options::HistoryOptions;
 use crate::formats::past::{self, CsvOptions, HistoryFormat, PastRun};
 use crate::results::{Results, SCHEMA, check_device};
@@ -60,8 +60,9 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
     if args.json {
         console::json(&json!({"schema": SCHEMA, "added": added, "known": known, "metrics": metrics}))?;
     } else {
+        let devices = Vec::from_iter(runs.iter().map(|run| run.device.as_str()).collect::<BTreeSet<_>>()).join(", ");
         console::out(format_args!(
-            "added {added} runs of {metrics} metrics to {}; {known} were there already",
+            "added {added} runs of {metrics} metrics on {devices} to {}; {known} were there already",
             store.location
         ));
     }
@@ -76,7 +77,7 @@ fn read(file: &Path, bytes: &[u8], args: &Args, device: Option<&str>) -> Result<
             keep_device(&mut past.runs, device)?;
             device.to_owned()
         }
-        None => "default".into(),
+        None => this_device(),
     };
     let results = |run: PastRun| {
         let own = run.device.filter(|_| device.is_none()).map(|own| check_device(&own).map_err(|error| anyhow!(error)));

@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 
-use super::Exit;
 use super::options::{DEFAULT_RESULTS, default_path};
+use super::{Exit, provenance, results_files};
 use crate::formats::{self, Collector, Format};
+use crate::github::Actions;
 use crate::input::text::{self, DATA_LIMIT};
-use crate::results::{Broken, Failure, Results, check_device};
+use crate::measure::cuda;
+use crate::results::{Broken, CaseRecord, CaseState, Failure, Results, check_device};
+use crate::system::git::Git;
 use crate::system::{console, files};
 
 /// How many broken benchmarks are listed. The results file names them all.
@@ -47,9 +50,11 @@ pub fn execute(args: Args) -> Result<Exit> {
     // If this import fails, the last one's results must not be taken for its own.
     files::remove_if_present(&out)?;
 
-    let mut results = Results::new(args.device.clone().unwrap_or("default".into()), None, jiff::Timestamp::now());
+    // No fingerprint: the harness may have run elsewhere, at clocks that nobody recorded.
+    let device = args.device.clone().unwrap_or_else(this_device);
+    let mut results = provenance::start(device, Git::discover(Path::new("."))?.as_ref(), &Actions::from_env()?);
     let formats = collect(&args, &mut results)?;
-    files::write_atomic(&out, serde_json::to_string(&results)? + "\n")?;
+    results_files::write(&out, &results)?;
 
     warn(&results);
     let summary = format!(
@@ -85,6 +90,8 @@ fn collect(args: &Args, results: &mut Results) -> Result<Vec<Format>> {
     if let Some(case) = &args.case {
         results.metrics = results.metrics.drain(..).map(|metric| metric.in_case(case)).collect();
         results.broken.iter_mut().for_each(|broken| broken.case = format!("{case}/{}", broken.case));
+        let (definition, details) = Default::default();
+        results.cases.push(CaseRecord { name: case.clone(), state: CaseState::Measured, definition, details });
     }
     formats.sort_unstable();
     formats.dedup();
@@ -99,6 +106,10 @@ fn warn(results: &Results) {
     if results.broken.len() > LISTED {
         console::warn(format_args!("{} more are broken", results.broken.len() - LISTED));
     }
+}
+
+pub(super) fn this_device() -> String {
+    provenance::default_device(cuda::identify().as_ref())
 }
 
 pub(super) fn read_input(file: &Path) -> Result<Vec<u8>> {

@@ -119,8 +119,8 @@ impl Source {
                 Ok(vec![Format::Lines])
             }
             _ if !recognised.is_empty() => Ok(recognised),
-            _ if self.is_lines() => Ok(vec![Format::Lines]),
             Err(error) => bail!("{error}"),
+            _ if self.is_lines() => Ok(vec![Format::Lines]),
             Ok(documents) if documents.cut_off => {
                 bail!("no results: it is cut off before the first (tried {})", tried())
             }

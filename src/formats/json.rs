@@ -104,7 +104,11 @@ impl Scan {
         match first {
             '{' => self.closers.push('}'),
             '[' => self.closers.push(']'),
-            '}' | ']' => drop(self.closers.pop()),
+            '}' => drop(self.closers.pop()),
+            ']' => {
+                self.mark_whole();
+                self.closers.pop();
+            }
             ',' => self.mark_whole(),
             _ => {}
         }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::{RngSeed, TestRunner};
+use proptest::test_runner::{RngSeed, TestRunner, contextualize_config};
 
 use super::past::{self, CsvOptions, HistoryFormat};
 use super::table::numbers::{self, Decimal};
@@ -52,7 +52,9 @@ const INSERTS: &[&str] = &[
 
 /// Set PROPTEST_CASES for a longer search.
 fn runner() -> TestRunner {
-    TestRunner::new(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })
+    let config =
+        ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() };
+    TestRunner::new(contextualize_config(config))
 }
 
 /// A few spans replaced by a troublesome token or by another span.

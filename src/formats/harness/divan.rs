@@ -21,9 +21,11 @@ fn recognises(text: &str) -> bool {
 /// The first cell, which holds the tree, a name and the fastest time; and the median. `│` also draws
 /// the tree, so cells are counted from the right.
 fn cells(line: &str) -> Option<(&str, &str)> {
-    let cells: Vec<&str> = line.rsplitn(6, '│').collect();
+    // The tree's lines must not stand in for the cells that a cut row has lost.
+    let row = line.trim_start_matches(['│', ' ']);
+    let cells: Vec<&str> = row.rsplitn(6, '│').collect();
     let [_iterations, _samples, _mean, median, _slowest, first] = cells[..] else { return None };
-    Some((first.trim_end(), median.trim()))
+    Some((line[..line.len() - row.len() + first.len()].trim_end(), median.trim()))
 }
 
 fn root(line: &str) -> Option<&str> {

@@ -1,6 +1,6 @@
 //! Any table of date, name and value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
@@ -152,6 +152,15 @@ impl Reader {
             past.note(parsed.notes);
             past.runs.push(PastRun { time, commit, device, metrics: parsed.metrics });
         }
+        past.note(same_but_for_case(&past.runs));
         past
     }
+}
+
+/// Names are kept exactly, so a typed `Decode` would quietly start a series beside `decode`.
+fn same_but_for_case(runs: &[PastRun]) -> Option<String> {
+    let names: BTreeSet<&str> = runs.iter().flat_map(|run| &run.metrics).map(|metric| metric.name.as_str()).collect();
+    let mut seen = BTreeMap::new();
+    let (one, other) = names.into_iter().find_map(|name| Some((seen.insert(name.to_lowercase(), name)?, name)))?;
+    Some(format!("`{one}` and `{other}` differ only in case, and are kept apart"))
 }

@@ -83,7 +83,9 @@ fn column_a_metric(header: &Row) -> Option<Layout> {
     let values: Vec<ValueColumn> = (0..header.width()).filter(is_value).map(|at| value_column(header, at)).collect();
     // `Date, 2026-06-17` is a title.
     let is_header = !values.is_empty() && !header.cells().any(is_date);
-    is_header.then_some(Layout { values, ..layout })
+    // A column of values whose names are missing is not a metric called `value`.
+    let is_named = layout.name.is_some() || header.column(&["value"]).is_none();
+    (is_header && is_named).then_some(Layout { values, ..layout })
 }
 
 /// Date, name, value and perhaps a unit, in that order.

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 use jiff::Timestamp;
 
+use super::clean::clean;
 use super::findings::{check_length, keep_note};
-use crate::input::text;
 use crate::results::Metric;
 pub use csv::CsvOptions;
 
@@ -45,7 +45,7 @@ pub struct PastRun {
 
 /// `suite` picks one suite of a gab-history. A file without a value is an error.
 pub fn parse(bytes: &[u8], format: HistoryFormat, suite: Option<&str>, options: &CsvOptions) -> Result<Past> {
-    let text = text::decode(bytes);
+    let text = clean(bytes);
     let (name, past) = match format {
         HistoryFormat::GabHistory => ("gab-history", gab::read(&text, suite)),
         HistoryFormat::Auto if gab::recognises(&text) => ("gab-history", gab::read(&text, suite)),

@@ -85,9 +85,11 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
 
 /// Less padding, and the marks that tell a spreadsheet that a cell is text.
 fn tidy(cell: &str) -> &str {
+    // The reader sees no quotes after `, `.
+    let opening = if cell.starts_with(" \"") { "\"" } else { "=\"" };
     let cell =
         cell.trim_matches(|character: char| character.is_whitespace() || matches!(character, '\u{200b}' | '\u{feff}'));
-    cell.strip_prefix("=\"").and_then(|quoted| quoted.strip_suffix('"')).unwrap_or(cell)
+    cell.strip_prefix(opening).and_then(|quoted| quoted.strip_suffix('"')).unwrap_or(cell)
 }
 
 /// A heading without its case, punctuation and bracketed remark: `Run Date (UTC)` is `run_date`.

@@ -23,6 +23,7 @@ fn a_cut_file_yields_what_is_whole_and_says_so() {
         ("criterion.txt", "1.0002 m", 1),
         ("libtest.txt", "250 cyc", 3),
         ("divan.txt", "798.1 n", 9),
+        ("divan.txt", "517.5 Kchar/s │", 2),
         ("gbench.json", "\"real_time\": 7", 5),
         ("nvbench.json", "\"0.5", 4),
         ("pytest-benchmark.json", "\"median\": 3", 2),

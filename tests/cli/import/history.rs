@@ -121,3 +121,22 @@ fn a_bad_or_empty_file_stores_nothing() {
         assert!(!project.path("h").exists());
     }
 }
+
+#[test]
+fn imported_history_judges_both_an_import_and_the_case_of_that_name() {
+    let entry = |day: u64| {
+        let benches = json!([{"name": "parse", "value": 1000, "unit": "ns/iter"}]);
+        json!({"date": 1767236400000 + day * 86_400_000, "tool": "cargo", "benches": benches})
+    };
+    let history = json!({"entries": {"Rust": (0..12).map(entry).collect::<Vec<_>>()}}).to_string();
+    let (project, ran) = import_history(history, "--format gab-history --case core");
+    ran.exits(0);
+    project.write("output", "test parse ... bench: 2,000 ns/iter (+/- 9) = 5 MB/s\n");
+    project.write("bench-gate.toml", "[[case]]\nname = 'core'\ncommand = 'cat output'\nformat = 'auto'\n");
+
+    project.gate("import output --case core").exits(0);
+    assert_eq!(project.gate("report --history h --json").exits(1).metric("core/parse/time")["verdict"], "regressed");
+    let ran = project.gate("run --history h --json").exits(1);
+    assert_eq!(ran.metric("core/parse/time")["attempts"], 3);
+    assert_ne!(ran.metric("core/parse/bytes_per_second")["verdict"], "regressed");
+}

@@ -69,8 +69,11 @@ fn one_cargo_bench_can_hold_three_harnesses() {
 
 #[test]
 fn lines_are_detected_but_a_build_log_is_not() {
-    assert_eq!(metrics("loading\ndecode 41.5 tok/s\n"), ["decode = 4.15e1 1/s, higher"]);
-    assert_eq!(metrics("{\"name\": \"hits\", \"value\": 3, \"better\": \"higher\"}\n"), ["hits = 3e0 count, higher"]);
+    assert_eq!(metrics("loading\ndecode 41.5 tok/s\n"), ["decode = 4.15e1 1/s, higher, n=1"]);
+    assert_eq!(
+        metrics("{\"name\": \"hits\", \"value\": 3, \"better\": \"higher\"}\n"),
+        ["hits = 3e0 count, higher, n=1"]
+    );
     import("Compiled 12 files\nwarnings 3\n", "").exits(2).says("no results in any format (tried lines, criterion,");
 }
 

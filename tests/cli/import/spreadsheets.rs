@@ -56,7 +56,15 @@ fn a_bad_row_is_named_by_line_and_nothing_is_stored() {
         ran.exits(2).says("line 4: ").says(message);
         assert!(!project.path("h").exists());
     }
-    import_history("a,b\nc,d\n", "").1.exits(2).says("no header row names the columns");
+    import_history("date,value\n2026-01-02,1\n", "").1.exits(2).says("no header row names the columns");
+}
+
+#[test]
+fn names_that_differ_only_in_case_are_pointed_out() {
+    import_history("date,name,value\n2026-01-02,a,1\n2026-01-03,A,1\n", "")
+        .1
+        .exits(0)
+        .says("`A` and `a` differ only in case");
 }
 
 #[test]
