@@ -1,1 +1,106 @@
-//! fake_gpu
+//! The libcuda double with the real NVRTC behind it. tests/doubles/cuda/driver.cpp says how to script it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use super::fake_nvml::FakeNvml;
+use super::{Project, Ran, finish};
+
+const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doubles/cuda");
+
+/// NVIDIA's NVRTC and runtime wheels, installed into a folder.
+pub struct Wheels {
+    pub folder: PathBuf,
+    pub nvrtc: PathBuf,
+    pub major: u32,
+    includes: [PathBuf; 2],
+}
+
+pub static WHEELS: LazyLock<Wheels> = LazyLock::new(|| {
+    let folder = env::var_os("CUDA_WHEELS").expect("CUDA_WHEELS is not set; .ci/steps/cuda sets it up");
+    let folder = fs::canonicalize(folder).unwrap();
+    let (major, nvrtc, runtime) =
+        if folder.join("nvidia/cu13").is_dir() { (13, "cu13", "cu13") } else { (12, "cuda_nvrtc", "cuda_runtime") };
+    let includes = [nvrtc, runtime].map(|wheel| folder.join(format!("nvidia/{wheel}/include")));
+    Wheels { nvrtc: folder.join(format!("nvidia/{nvrtc}/lib/libnvrtc.so.{major}")), major, includes, folder }
+});
+
+/// Named for what it is built from, and kept, with the kernels that it has built, from run to run.
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut sources: Vec<_> =
+        fs::read_dir(SOURCES).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap()).collect();
+    sources.sort();
+    let mut hasher = DefaultHasher::new();
+    (sources, SOURCES, &WHEELS.nvrtc).hash(&mut hasher);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("cuda-double-{:x}", hasher.finish()));
+    fs::create_dir_all(folder.join("kernels")).unwrap();
+    let lock = fs::File::create(folder.join("lock")).unwrap();
+    lock.lock().unwrap();
+    if !folder.join("libcuda.so").exists() {
+        build(&folder);
+    }
+    folder
+});
+
+fn build(folder: &Path) {
+    let driver = folder.join("libcuda.so.1");
+    let compiler = || {
+        let mut command = Command::new("c++");
+        command.current_dir(SOURCES).args(["-std=c++17", "-O1", "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror"]);
+        // Fortified longjmp refuses to change stacks, and cudarc closes the library once before it uses it.
+        command.args(["-U_FORTIFY_SOURCE", "-Wl,-z,nodelete"]);
+        command.args(WHEELS.includes.iter().map(|folder| format!("-isystem{}", folder.display())));
+        let paths = [
+            ("SOURCE_FOLDER", SOURCES.into()),
+            ("KERNEL_FOLDER", folder.join("kernels")),
+            ("DRIVER_FILE", driver.clone()),
+        ];
+        command.args(paths.map(|(name, path)| format!("-D{name}=\"{}\"", path.display())));
+        command
+    };
+    let driver_sources = ["driver.cpp", "device.cpp", "executor.cpp", "-ldl", "-Wl,-soname,libcuda.so.1", "-o"];
+    finish(compiler().args(driver_sources).arg(&driver)).exits(0);
+    let real_folder = format!("-Wl,-rpath,{}", WHEELS.nvrtc.parent().unwrap().display());
+    let wrapper = folder.join("nvrtc-wrapper.so");
+    finish(compiler().args(["nvrtc.cpp", "-ldl", &real_folder]).arg(&WHEELS.nvrtc).arg("-o").arg(wrapper)).exits(0);
+    // cudarc tries this name first, so without it a real driver would win.
+    std::os::unix::fs::symlink(driver, folder.join("libcuda.so")).unwrap();
+}
+
+pub struct FakeGpu<'a> {
+    project: &'a Project,
+    pub nvml: FakeNvml,
+}
+
+impl<'a> FakeGpu<'a> {
+    pub fn new(project: &'a Project) -> Self {
+        Self { project, nvml: FakeNvml::new(project) }
+    }
+
+    pub fn attach<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        command.env("LD_LIBRARY_PATH", &*BUILT).env("BENCH_GATE_NVRTC", BUILT.join("nvrtc-wrapper.so"));
+        self.nvml.attach(command.env("FAKE_CUDA_LOG", self.project.outside("cuda.log")))
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.project.command(line);
+        self.attach(&mut command);
+        command
+    }
+
+    pub fn gate(&self, line: &str) -> Ran {
+        self.scripted(line, &[])
+    }
+
+    pub fn scripted(&self, line: &str, variables: &[(&str, &str)]) -> Ran {
+        finish(self.command(line).envs(variables.iter().copied()))
+    }
+
+    /// The work that the GPU has started, a line each.
+    pub fn log(&self) -> Vec<String> {
+        fs::read_to_string(self.project.outside("cuda.log")).unwrap_or_default().lines().map(String::from).collect()
+    }
+}

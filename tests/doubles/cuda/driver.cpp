@@ -114,6 +114,13 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
     return CUDA_SUCCESS;
 }
 
+CUresult cuMemFree(CUdeviceptr address) {
+    IN_CONTEXT();
+    REQUIRE(allocations.count(address), CUDA_ERROR_INVALID_VALUE);
+    allocated -= allocations.extract(address).mapped();
+    return drain();
+}
+
 CUresult cuMemHostAlloc(void** host, size_t size, unsigned flags) {
     IN_CONTEXT();
     *host = memset(malloc(size), 0xff, size);

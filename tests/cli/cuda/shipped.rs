@@ -1,0 +1,105 @@
+//! manifests/cuda.toml, its kernels, and the script for a real GPU.
+
+use std::fs;
+use std::path::Path;
+
+use super::{assert_broken, compiling, results, stored};
+use crate::support::fake_gpu::FakeGpu;
+use crate::support::{Project, finish};
+
+const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
+/// `even` takes the kernels' 16-byte paths, and `odd` their ragged edges.
+const MODELS: &str = "
+[model.even]
+base = 'llama_3_8b'
+hidden_size = 128
+intermediate_size = 136
+vocab_size = 4200
+num_attention_heads = 4
+num_key_value_heads = 2
+[model.odd]
+base = 'llama_3_8b'
+hidden_size = 75
+intermediate_size = 37
+vocab_size = 601
+num_attention_heads = 3
+num_key_value_heads = 1
+head_dim = 40
+";
+
+fn shipped() -> Project {
+    let project = Project::new();
+    for file in fs::read_dir(Path::new(REPOSITORY).join("manifests/kernels")).unwrap().map(Result::unwrap) {
+        project.write(&format!("manifests/kernels/{}", file.file_name().display()), fs::read(file.path()).unwrap());
+    }
+    let manifest = fs::read_to_string(Path::new(REPOSITORY).join("manifests/cuda.toml")).unwrap();
+    project.write("manifests/cuda.toml", &manifest);
+    let quick = manifest.replace("[case.kernel]", "warmup = 0\nsamples = 1\n[case.kernel]");
+    let small = quick.replace("[[schedule]]", &format!("{MODELS}[[schedule]]")).replace("[4096]", "[9]");
+    project.write("bench-gate.toml", small);
+    project
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn every_shipped_case_compiles_and_takes_its_arguments() {
+    let ran = compiling::gate(&shipped(), "check --manifest manifests/cuda.toml").exits(0);
+    ran.says("checked with NVRTC").says("rmsnorm/model=deepseek_v3/tokens=2048");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn every_shipped_kernel_agrees_with_its_reference() {
+    let project = shipped();
+    let gpu = FakeGpu::new(&project);
+    for shapes in ["--model even --set tokens=2 --set kv_len=37", "--model odd --set tokens=67 --set kv_len=5"] {
+        gpu.gate(&format!("run {shapes}")).exits(0);
+        let results = results(&project);
+        let checked =
+            results["cases"].as_array().unwrap().iter().filter_map(|case| case["details"]["reference"].as_str());
+        let mut checked: Vec<&str> = checked.map(|entry| entry.strip_suffix("_reference").unwrap()).collect();
+        checked.sort_unstable();
+        checked.dedup();
+        let all = ["attention", "embedding", "gemm", "gemv", "rmsnorm", "rope", "softmax", "swiglu", "vector_add"];
+        assert_eq!(checked, all);
+    }
+    // A millisecond for each of 11 calls in 32 layers, and 4 outside them.
+    super::assert_close(&stored(&project, "decode/kv_len=5/model=odd/tokens=67/step_time")["value"], 0.356);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn the_double_notices_a_missing_barrier_and_a_misaligned_load() {
+    let project = shipped();
+    let damage = |file: &str, right, wrong| {
+        let file = format!("manifests/kernels/{file}");
+        project.write(&file, project.read(&file).replacen(right, wrong, 1));
+    };
+    damage("common.cuh", "__syncthreads();", "");
+    damage("embedding.cu", "hidden % WIDE == 0", "hidden > 0");
+    FakeGpu::new(&project).gate("run --model odd --set tokens=3 --filter 'softmax*' --filter 'embedding*'").exits(3);
+    let softmax = ("softmax/model=odd/tokens=3", "wrong output");
+    assert_broken(&project, &[softmax, ("embedding/model=odd/tokens=3", "CUDA_ERROR_MISALIGNED_ADDRESS")]);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn the_script_for_a_real_gpu_passes_only_when_the_medians_agree() {
+    let project = shipped();
+    project.write("triton/__init__.py", "");
+    project.write(
+        "triton/testing.py",
+        "import os\ndef do_bench(fn, **_):\n    fn()\n    return float(os.environ['MS'])\n",
+    );
+    let gpu = FakeGpu::new(&project);
+    let script = |milliseconds| {
+        let mut command = project.program("python3");
+        command.arg(Path::new(REPOSITORY).join("scripts/check_gpu.py")).env("PYTHONPATH", &project.root);
+        command.args(["--manifest", "bench-gate.toml", "--model", "odd", "--filter", "rope/*=1", "--filter", "emb*"]);
+        finish(gpu.attach(command.env("MS", milliseconds)))
+    };
+    script("1.04").exits(0).says("2 of 2 medians").says("CPU TEST DOUBLE");
+    script("1.06").exits(1).says("0 of 2 medians");
+    assert_eq!(gpu.nvml.calls(), "", "it leaves the clocks alone");
+}

@@ -1,0 +1,116 @@
+//! What is timed, what is reported, and what is thrown away.
+
+use super::{assert_close, case, project, results, stored};
+use crate::support::fake_gpu::{FakeGpu, WHEELS};
+use crate::support::finish;
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn reports_latency_rates_and_provenance() {
+    let project = project(&case("scale", "warmup = 2\nsamples = 5", "bytes = 3200000\nflops = 1e6"));
+    let times = ("FAKE_CUDA_TIMES", "9000 9000 98 102 100 99 101");
+    FakeGpu::new(&project).scripted("run", &[times, ("CUDA_LAUNCH_BLOCKING", "1")]).exits(0);
+
+    let time = stored(&project, "scale/gpu_time");
+    assert_close(&time["value"], 100e-6);
+    assert_close(&time["stats"]["max"], 102e-6);
+    assert_eq!(time["stats"]["count"], 5);
+    assert!(time.get("gated").is_none());
+    for (name, value) in [
+        ("gpu_time_p95", 101.8e-6),
+        ("empty_launch_time", 2e-6),
+        ("bandwidth", 32e9),
+        ("bandwidth_share", 0.5),
+        ("flops", 1e10),
+    ] {
+        let metric = stored(&project, &format!("scale/{name}"));
+        assert_close(&metric["value"], value);
+        assert_eq!(metric["gated"], false, "{name}");
+    }
+    let results = results(&project);
+    assert_eq!(results["fingerprint"]["gpu"], "CPU TEST DOUBLE");
+    assert_eq!(results["environment"]["driver"], "CUDA 13.0");
+    assert!(results["environment"]["nvrtc"].as_str().unwrap().starts_with(&WHEELS.major.to_string()));
+    assert_eq!(results["cases"][0]["details"]["cubin"].as_str().unwrap().len(), 16);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn only_the_kernel_is_in_the_window_and_only_a_cold_cache_is_flushed() {
+    let in_place = "args = [{ buffer = 'f32', len = 64 }, { buffer = 'f32', len = 64, output = true, fill = 'ones' },
+                            { scalar = 'i32', value = 64 }]";
+    let window = ["launch hold", "event", "launch scale", "event"];
+    for (keys, before) in [("", &["set 8192"][..]), ("cache = 'warm'", &[]), (in_place, &["copy 256", "set 8192"])] {
+        let project = project(&case("scale", "samples = 3", keys));
+        let gpu = FakeGpu::new(&project);
+        gpu.gate("run").exits(0);
+        let (log, expected) = (gpu.log(), [before, &window].concat().repeat(3));
+        assert_eq!(log[log.len() - expected.len()..], expected, "{keys}");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn sampling_ends_when_the_noise_converges_or_the_budget_does() {
+    let project = project(&case("scale", "budget = '1h'", ""));
+    let gpu = FakeGpu::new(&project);
+    let count = || stored(&project, "scale/gpu_time")["stats"]["count"].clone();
+    gpu.gate("run").exits(0);
+    assert_eq!(count(), 50);
+    project.write("bench-gate.toml", case("scale", "budget = '1ns'", ""));
+    gpu.scripted("run", &[("FAKE_CUDA_TIMES", "20000 30000")]).exits(0);
+    assert_eq!(count(), 5);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_slower_kernel_is_one_red_after_retries() {
+    let project = project(&case("scale", "samples = 5", "bytes = 512"));
+    let gpu = FakeGpu::new(&project);
+    gpu.gate("run --reference").exits(0);
+    gpu.gate("record").exits(0);
+    gpu.gate("run").exits(0);
+    let ran = gpu.scripted("run --json", &[("FAKE_CUDA_TIMES", "1500")]).exits(1);
+    assert!(ran.metric("scale/gpu_time")["attempts"].as_u64().unwrap() > 1);
+    let report = ran.json();
+    assert_eq!(report["metrics"].as_array().unwrap().iter().filter(|row| row["verdict"] == "regressed").count(), 1);
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn throttled_samples_are_discarded() {
+    let project = project(&case("scale", "warmup = 1\nsamples = 3", ""));
+    let gpu = FakeGpu::new(&project);
+    // A query before each batch and one after: the warm-up's, then one throttled at its end.
+    gpu.nvml.set("reasons", "0 0 0 0x20 0");
+    gpu.scripted("run", &[("FAKE_CUDA_TIMES", "100 900 900 900 100 100 100")]).exits(0);
+    assert_close(&stored(&project, "scale/gpu_time")["stats"]["max"], 100e-6);
+    assert_eq!(results(&project)["cases"][0]["details"]["discarded_samples"], "3");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_gpu_that_stays_disturbed_is_inconclusive() {
+    for (script, value, reason) in [("reasons", "0x4", "power cap"), ("others", "4242", "another process")] {
+        let project = project(&case("scale", "", ""));
+        let gpu = FakeGpu::new(&project);
+        gpu.nvml.set(script, value);
+        let ran = gpu.gate("run --json").exits(3).says(reason);
+        assert_eq!(ran.metric("scale/gpu_time")["verdict"], "inconclusive");
+    }
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn kernel_cases_pin_their_own_gpu_and_watch_its_real_clock() {
+    let project = project(&("[clocks]\ncpu = 'off'\n".to_owned() + &case("scale", "samples = 3", "")));
+    let gpu = FakeGpu::new(&project);
+    let run = || finish(gpu.command("run").env_remove("BENCH_GATE_CLOCKS"));
+    run().exits(0);
+    let results = results(&project);
+    assert_eq!(results["fingerprint"]["clocks"]["gpu_mhz"], 1350);
+    assert_eq!(results["cases"][0]["details"]["clock_mhz"], "1350");
+    assert_eq!(gpu.nvml.locks(), [None, None]);
+    gpu.nvml.set("clock", 900);
+    run().exits(3).says("900 MHz");
+}
