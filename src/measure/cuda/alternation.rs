@@ -38,7 +38,9 @@ impl Alternation {
 
     /// `None` once the GPU has stayed disturbed.
     pub fn pair(&mut self) -> Result<Option<Pair>, Failure> {
-        let sides: Vec<Side> = (0..self.session.batch_length()).flat_map(|_| self.next_turns()).collect();
+        // With an even number of rounds, each side leads in half of them.
+        let rounds = (self.session.batch_length() / 2 * 2).max(1);
+        let sides: Vec<Side> = (0..rounds).flat_map(|_| self.next_turns()).collect();
         Ok(self.session.sample(&sides)?.map(|seconds| {
             let typical = |side| trimmed_mean(&times_of(side, &sides, &seconds));
             Pair { base: typical(Side::Base), head: typical(Side::Head) }

@@ -78,7 +78,7 @@ bool is_allocated(CUdeviceptr address, size_t size) {
     return after != allocations.begin() && address + size <= std::prev(after)->first + std::prev(after)->second;
 }
 
-void run(CUfunction function, Index3 grid, Index3 block, const std::vector<unsigned long long>& words, bool held) {
+void run(CUfunction function, Index3 grid, Index3 block, const std::vector<Word>& words, bool held) {
     note("launch " + function->name);
     const CUresult CODES[] = {CUDA_SUCCESS, CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_MISALIGNED_ADDRESS,
                               CUDA_ERROR_LAUNCH_FAILED};
@@ -204,7 +204,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     // Lazy loading: a first launch waits for all that went before.
     if (!function->loaded) drain();
     function->loaded = true;
-    std::vector<unsigned long long> words(function->entry->parameter_count);
+    std::vector<Word> words(function->entry->parameter_count);
     for (size_t i = 0; i < words.size(); i++) memcpy(&words[i], parameters[i], function->entry->parameter_sizes[i]);
     const bool held = holder_is_queued && *mapped == 0;
     enqueue([=] { run(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, words, held); });

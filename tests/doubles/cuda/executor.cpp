@@ -30,7 +30,7 @@ unsigned current;
 jmp_buf scheduler;
 sigjmp_buf on_fault;
 const Entry* running;
-const unsigned long long* arguments;
+const Word* arguments;
 
 // swapcontext makes a system call each time, so it only starts a fiber.
 void suspend(State state) {
@@ -110,7 +110,7 @@ unsigned exchange_in_warp(unsigned bits, unsigned from) {
 }
 
 // A buffer ends at an unmapped page, and kernels are built to trap on a misaligned access.
-Fault execute(const Entry& entry, Index3 grid, Index3 block, const unsigned long long* words) {
+Fault execute(const Entry& entry, Index3 grid, Index3 block, const Word* words) {
     running = &entry;
     arguments = words;
     gridDim = grid;

@@ -1,6 +1,8 @@
 // What a kernel built for the CPU shares with the double that runs it.
 #pragma once
 
+using Word = unsigned long long;
+
 struct Index3 {
     unsigned x, y, z;
 };
@@ -19,10 +21,10 @@ unsigned exchange_in_warp(unsigned bits, unsigned from);
 struct Entry {
     int parameter_count;
     const unsigned long* parameter_sizes;
-    // One thread. Each parameter starts an 8-byte word.
-    void (*run)(const unsigned long long* words);
+    // One thread. Each parameter starts a word.
+    void (*run)(const Word* words);
 };
 
 enum class Fault { None, IllegalAddress, MisalignedAddress, Deadlock };
 
-Fault execute(const Entry& entry, Index3 grid, Index3 block, const unsigned long long* words);
+Fault execute(const Entry& entry, Index3 grid, Index3 block, const Word* words);

@@ -1,6 +1,10 @@
 // CUDA C++ for the host compiler: as much as the shipped kernels and the tests use.
 #pragma once
 
+#include <stddef.h>
+
+#include <utility>
+
 #include "executor.h"
 
 #define __global__
@@ -40,11 +44,10 @@ inline long long clock64() {
 template <auto kernel> struct Exported;
 
 template <class... Parameters, void (*kernel)(Parameters...)> struct Exported<kernel> {
-    struct Call {
-        Call(Parameters... values) { kernel(values...); }
-    };
-    // Braces, because they alone evaluate from left to right.
-    static void run([[maybe_unused]] const unsigned long long* words) { Call{*(const Parameters*)(words++)...}; }
+    template <size_t... Index> static void call([[maybe_unused]] const Word* words, std::index_sequence<Index...>) {
+        kernel(*(const Parameters*)(words + Index)...);
+    }
+    static void run(const Word* words) { call(words, std::index_sequence_for<Parameters...>()); }
     static constexpr unsigned long sizes[] = {sizeof(Parameters)..., 0};
     static constexpr Entry entry = {sizeof...(Parameters), sizes, run};
 };
