@@ -1,12 +1,147 @@
 //! `dashboard`.
 
-use anyhow::{Result, bail};
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
-use super::Exit;
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+use reqwest::Url;
+use serde_json::json;
 
+use super::options::{HistoryOptions, ThresholdOptions};
+use super::{Exit, basis, results_files};
+use crate::history::Store;
+use crate::render::dashboard::{self, DATA_FOLDER, File, GENERATOR_TAG, INDEX, Proposed, Site};
+use crate::render::quantity::count;
+use crate::results::{Results, SCHEMA};
+use crate::system::git::Git;
+use crate::system::{console, files};
+use crate::verdict::Thresholds;
+use crate::verdict::judge::Judged;
+
+/// Write a static site that shows history, and opens from disk or on GitHub Pages
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Example:\n  bench-gate dashboard .bench-gate/results.json --out site")]
+pub struct Args {
+    /// A pull request's results files, or folders of them, to show on top of history
+    results: Vec<PathBuf>,
+    /// The folder to write; an earlier dashboard in it is replaced
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Where commits link to, as URL/commit/HASH [default: from GitHub Actions, else the git remote]
+    #[arg(long, value_name = "URL", value_parser = repository_page)]
+    repository_url: Option<String>,
+    /// Print one JSON document on stdout
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    history: HistoryOptions,
+    #[command(flatten)]
+    thresholds: ThresholdOptions,
+}
 
-pub fn execute(_: Args) -> Result<Exit> {
-    bail!("not built yet")
+pub fn execute(args: Args) -> Result<Exit> {
+    let index = args.out.join(INDEX);
+    let is_foreign = fs::read(&index).is_ok_and(|page| !String::from_utf8_lossy(&page).contains(GENERATOR_TAG));
+    ensure!(!is_foreign, "{} is not a dashboard's; give --out a folder of its own", index.display());
+    let thresholds = args.thresholds.load()?;
+    let results = load_results(&args)?;
+    let store = args.history.fetch()?;
+    let devices = devices(&args.history, &store, &results)?;
+
+    let commit_url = args.repository_url.or_else(own_repository).map(|page| format!("{page}/commit/"));
+    let mut site = Site::new(&thresholds, devices.len(), commit_url, Timestamp::now());
+    // Nothing is written until all is read, so that unreadable history leaves an earlier site whole.
+    let mut content = Vec::new();
+    for device in &devices {
+        let proposed = judge(&store, results.iter().filter(|results| results.device == *device), &thresholds)?;
+        content.extend(site.add_device(&store.whole(device)?, &proposed)?);
+    }
+    let metrics = site.metrics();
+    content.extend(site.finish()?);
+    write(&args.out, &content)?;
+
+    if args.json {
+        console::json(
+            &json!({"schema": SCHEMA, "index": index.to_string_lossy(), "devices": devices, "metrics": metrics}),
+        )?;
+    } else {
+        console::out(format!(
+            "Wrote {}: {} on {}.",
+            index.display(),
+            count(metrics, "metric"),
+            count(devices.len(), "device")
+        ));
+    }
+    Ok(Exit::Pass)
+}
+
+/// Oldest first.
+fn load_results(args: &Args) -> Result<Vec<Results>> {
+    if args.results.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut results = results_files::load(&args.results)?;
+    results.retain(|results| args.history.device.as_ref().is_none_or(|device| *device == results.device));
+    ensure!(!results.is_empty(), "no results were found to show on top; check the paths and --device");
+    results.sort_by_key(|results| results.time);
+    Ok(results)
+}
+
+fn devices(options: &HistoryOptions, store: &Store, results: &[Results]) -> Result<BTreeSet<String>> {
+    let recorded = match (results, &options.device) {
+        ([], _) => options.devices(store)?,
+        (_, None) => store.devices()?,
+        (_, Some(_)) => Vec::new(),
+    };
+    Ok(recorded.into_iter().chain(results.iter().map(|results| results.device.clone())).collect())
+}
+
+/// As `report` would.
+fn judge<'a>(store: &Store, files: impl Iterator<Item = &'a Results>, thresholds: &Thresholds) -> Result<Proposed> {
+    let mut proposed = Proposed::default();
+    for results in files {
+        proposed.add(results, Judged::new(results, &basis::of_results(store, results)?, thresholds).rows());
+    }
+    Ok(proposed)
+}
+
+fn write(folder: &Path, content: &[File]) -> Result<()> {
+    content.iter().try_for_each(|file| files::write_atomic(&folder.join(&file.path), &file.content))?;
+    let written: HashSet<PathBuf> = content.iter().map(|file| folder.join(&file.path)).collect();
+    let data = folder.join(DATA_FOLDER);
+    for entry in fs::read_dir(&data).with_context(|| format!("cannot list {}", data.display()))? {
+        let entry = entry?;
+        if dashboard::is_numbered_data(&entry.file_name().to_string_lossy()) && !written.contains(&entry.path()) {
+            files::remove_if_present(&entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+fn own_repository() -> Option<String> {
+    let address = match (env::var("GITHUB_SERVER_URL"), env::var("GITHUB_REPOSITORY")) {
+        (Ok(server), Ok(repository)) => format!("{server}/{repository}"),
+        _ => {
+            let git = Git::discover(Path::new(".")).ok()??;
+            git.ask(["remote", "get-url", &git.remote()?])?
+        }
+    };
+    repository_page(&address).ok()
+}
+
+/// The web page of a repository, from its address in any of git's forms, and without credentials.
+fn repository_page(address: &str) -> Result<String, &'static str> {
+    const EXPECTED: &str = "expected an address such as https://github.com/OWNER/REPO";
+    let scp_like = address.split_once(':').filter(|(host, _)| host.contains('@') && !host.contains('/'));
+    let address =
+        scp_like.map_or(address.into(), |(host, path)| format!("ssh://{host}/{}", path.trim_start_matches('/')));
+    let url = Url::parse(&address).map_err(|_| EXPECTED)?;
+    let origin = match (url.scheme(), url.host_str()) {
+        ("http" | "https", _) => url.origin().ascii_serialization(),
+        ("ssh" | "git", Some(host)) => format!("https://{host}"),
+        _ => return Err(EXPECTED),
+    };
+    Ok(origin + url.path().trim_end_matches('/').trim_end_matches(".git"))
 }

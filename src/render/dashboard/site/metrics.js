@@ -1,0 +1,59 @@
+// The searchable list of every metric.
+
+/** @returns {Promise<() => Child[]>} */
+async function metricsView() {
+  const matches = matcher(param("q"));
+  const [status, within] = [param("status"), param("case")];
+  const found = (await loadChosen())
+    .filter((entry) => matches(`${entry.name} ${entry.device}`) && (!within || entry.case === within))
+    .sort(worstFirst);
+  const statuses = /** @type {Status[]} */ (Object.keys(STATUSES)).map((key) => {
+    const count = found.filter((entry) => entry.status === key).length;
+    return /** @type {[string, string]} */ ([key, `${STATUSES[key].label} (${count})`]);
+  });
+  const shown = found.filter((entry) => !status || entry.status === status);
+  return () => [
+    h("h1", {}, "Metrics"),
+    h(
+      "div",
+      { class: "choices" },
+      chooser("Status", "status", [["", "Any"], ...statuses], status),
+      within && h("a", { class: "chip", href: amended({ case: null }), title: "Remove this filter" }, `in ${within} ✕`),
+      h("span", { class: "note", role: "status" }, counted(shown.length, "metric")),
+    ),
+    h(
+      "section",
+      { class: "card" },
+      shown.length > 0
+        ? metricsTable(shown, 50)
+        : nothing("No metric matches. Every word must appear, and * stands for anything."),
+    ),
+  ];
+}
+
+/** @param {Entry} a @param {Entry} b */
+function worstFirst(a, b) {
+  const size = (/** @type {Entry} */ entry) =>
+    Math.abs((entry.status === "noisy" ? entry.threshold_pct : entry.change_pct) ?? 0);
+  return severity(a.status) - severity(b.status) || size(b) - size(a) || naturally(a.name, b.name);
+}
+
+/** @param {string} device @param {string} name */
+function metricCell(device, name) {
+  return h("span", {}, seriesLink(device, name), h("small", {}, device));
+}
+
+/** @param {Entry[]} entries @param {number} page */
+function metricsTable(entries, page = 10) {
+  const proposed = entries.some((entry) => entry.proposal) ? ["~Pull request"] : [];
+  const cells = (/** @type {Entry} */ entry) => [
+    metricCell(entry.device, entry.name),
+    entry.change_pct !== null && ["worse", "better"].includes(entry.status)
+      ? changeBadge(entry.change_pct)
+      : badge(entry.status),
+    amount(entry.latest, entry.unit),
+    percent(entry.threshold_pct),
+    ...proposed.map(() => entry.proposal && verdictBadge(entry.proposal)),
+  ];
+  return table(["Metric", "Status", "~>Latest", "~>Threshold", ...proposed], entries, cells, page);
+}

@@ -1,0 +1,184 @@
+// The first view, drawn from one small file.
+
+/** @param {Overview} overview @returns {Promise<() => Child[]>} */
+async function overviewView(overview) {
+  const devices = overview.devices.filter((device) => !param("device") || device.name === param("device"));
+  const changes = gathered(devices, (device) => device.changes);
+  const noisy = gathered(devices, (device) => device.noisy);
+  const stale = devices.filter((device) => device.stale);
+  const sum = (/** @type {"runs" | "metrics" | "worse"} */ key) =>
+    devices.reduce((total, device) => total + device[key], 0);
+  return () => [
+    h("h1", {}, "Overview"),
+    h(
+      "div",
+      { class: "tiles" },
+      tile("Open slowdowns", sum("worse").toLocaleString("en"), `in the last ${overview.recent_nightlies} nightlies`),
+      tile("Too noisy to gate", noisy.total.toLocaleString("en"), `of ${counted(sum("metrics"), "metric")}`),
+      tile(
+        "Stale devices",
+        String(stale.length),
+        `of ${counted(devices.length, "device")}, ${counted(sum("runs"), "run")}`,
+      ),
+    ),
+    proposalsCard(devices),
+    changesCard(changes, overview),
+    gridCard(devices),
+    h("div", { class: "columns" }, devicesCard(devices, overview), noisyCard(noisy, overview)),
+  ];
+}
+
+/** One list from each device's.
+ * @template T @param {Device[]} devices @param {(device: Device) => Capped<T>} list
+ * @returns {Capped<{device: string, item: T}>} */
+function gathered(devices, list) {
+  const shown = devices.flatMap((device) => list(device).shown.map((item) => ({ device: device.name, item })));
+  return { shown, total: devices.reduce((total, device) => total + list(device).total, 0) };
+}
+
+/** Points to the full list when the overview's was cut short. @param {Capped<unknown>} list */
+function remainder({ shown, total }) {
+  const link = h("a", { href: address({ view: "metrics", device: param("device") }) }, "Metrics");
+  return (
+    total > shown.length &&
+    h("p", { class: "note" }, `${(total - shown.length).toLocaleString("en")} milder ones are under `, link, ".")
+  );
+}
+
+/** @param {Device[]} devices */
+function proposalsCard(devices) {
+  const [proposals, broken] = [
+    gathered(devices, (device) => device.proposals),
+    gathered(devices, (device) => device.broken),
+  ];
+  if (proposals.total + broken.total === 0) return null;
+  const isRed = (/** @type {Proposal} */ { verdict }) => Number(verdict === "regressed");
+  const rows = proposals.shown.sort((a, b) => isRed(b.item[1]) - isRed(a.item[1]));
+  return card(
+    "Pull request",
+    "The results that this dashboard was given, against history.",
+    broken.total > 0 &&
+      table(["Broken case", "Reason"], broken.shown, ({ device, item: [name, reason] }) => [
+        h("span", {}, breakable(name), h("small", {}, device)),
+        reason,
+      ]),
+    rows.length > 0 &&
+      table(
+        ["Metric", "Verdict", ">Change"],
+        rows,
+        ({ device, item: [name, proposal] }) => [
+          metricCell(device, name),
+          verdictBadge(proposal),
+          proposal.pct === null ? "–" : worsening(proposal.pct),
+        ],
+        5,
+      ),
+    remainder(proposals),
+  );
+}
+
+/** @param {Capped<{device: string, item: Headline<Change>}>} changes @param {Overview} overview */
+function changesCard(changes, overview) {
+  const rank = (/** @type {Change} */ change) =>
+    ["open", "acknowledged", "recovered", "improved"].indexOf(change.standing);
+  const rows = changes.shown.sort(
+    ({ item: a }, { item: b }) => rank(a.detail) - rank(b.detail) || Math.abs(b.detail.pct) - Math.abs(a.detail.pct),
+  );
+  const headings = ["Metric", "Change", "~When", "~>Before → after", "~Recent runs"];
+  const list = table(
+    headings,
+    rows,
+    ({ device, item: { name, unit, recent, detail: change } }) => [
+      metricCell(device, name),
+      changeCell(change),
+      h(
+        "span",
+        { class: "nowrap" },
+        date(change.to),
+        change.kind === "drift"
+? h("small", {}, `since ${date(change.from)}`)
+: change.commits[1] !== null && h("small", {}, commitLink(change.commits[1], overview)),
+      ),
+      `${amount(change.before, unit)} → ${amount(change.after, unit)}`,
+      sparkline(recent),
+    ],
+    8,
+  );
+  return card(
+    "Recent steps and drifts",
+    `Worst first, from each device's last ${overview.recent_nightlies} nightlies.`,
+    rows.length > 0 ? list : nothing("Nothing has stepped or drifted."),
+    remainder(changes),
+  );
+}
+
+/** @param {Device[]} devices */
+function gridCard(devices) {
+  const columns = devices.map((device) => new Map(device.cases.shown));
+  const names = [...new Set(columns.flatMap((column) => [...column.keys()]))];
+  const worst = new Map(
+    names.map((name) => [name, Math.min(...columns.map((column) => severity(column.get(name) ?? "tracked")))]),
+  );
+  names.sort((a, b) => (worst.get(a) ?? 0) - (worst.get(b) ?? 0) || naturally(a, b));
+  const cell = (/** @type {string} */ name, /** @type {Device} */ device, /** @type {Status | undefined} */ status) => {
+    if (!status) return null;
+    const href = address({ view: "metrics", device: device.name, case: name });
+    const label = `${name} on ${device.name}: ${STATUSES[status].label}`;
+    return h("a", { class: `cell ${status}`, href, title: label, "aria-label": label }, STATUSES[status].mark);
+  };
+  const grid = table(
+    ["Case", ...devices.map((device) => ` ${device.name}${device.stale ? " (stale)" : ""}`)],
+    names,
+    (name) => [breakable(name), ...devices.map((device, at) => cell(name, device, columns[at].get(name)))],
+    12,
+  );
+  grid.className = "grid";
+  const key = /** @type {Status[]} */ (Object.keys(STATUSES))
+    .slice(0, -1)
+    .map((status) => h("li", { title: STATUSES[status].meaning }, badge(status)));
+  return card(
+    "Cases by device",
+    "Each cell shows the worst of the case's metrics.",
+    h("ul", { class: "legend" }, ...key),
+    grid,
+    remainder(gathered(devices, (device) => device.cases)),
+  );
+}
+
+/** @param {Device[]} devices @param {Overview} overview */
+function devicesCard(devices, overview) {
+  const oldestFirst = [...devices].sort((a, b) => (a.last_run ?? 0) - (b.last_run ?? 0));
+  return card(
+    "Devices",
+    "A stale device has stopped recording, so its baselines are old.",
+    table(["Device", "Last run", "State"], oldestFirst, ({ name, last_run, stale, runs }) => [
+      h("span", {}, h("a", { href: address({ device: name }) }, name), h("small", {}, counted(runs, "run"))),
+      last_run === null
+        ? "never"
+        : h(
+            "span",
+            { class: "nowrap" },
+            date(last_run),
+            h("small", {}, `${counted(Math.max(0, Math.floor((overview.generated - last_run) / DAY)), "day")} ago`),
+          ),
+      last_run === null ? badge("new") : badge(stale ? "missing" : "steady", stale ? "Stale" : "Current"),
+    ]),
+  );
+}
+
+/** @param {Capped<{device: string, item: Headline<number>}>} noisy @param {Overview} overview */
+function noisyCard(noisy, overview) {
+  const rows = noisy.shown.sort((a, b) => b.item.detail - a.item.detail);
+  const list = table(
+    ["Metric", ">Threshold", "~Recent runs"],
+    rows,
+    ({ device, item }) => [metricCell(device, item.name), percent(item.detail), sparkline(item.recent)],
+    5,
+  );
+  return card(
+    "Too noisy to gate",
+    `These could not show a ${overview.noisy_pct}% slowdown.`,
+    rows.length > 0 ? list : nothing("None."),
+    remainder(noisy),
+  );
+}

@@ -1,0 +1,107 @@
+// The page of one metric on one device.
+
+/** @param {Overview} overview @returns {Promise<() => Child[]>} */
+async function seriesView(overview) {
+  const catalogue = await loadCatalogue();
+  const namesakes = catalogue.filter((entry) => entry.name === param("metric"));
+  const entry = namesakes.find((entry) => entry.device === (param("device") || namesakes[0].device));
+  const elsewhere = namesakes.filter((other) => other !== entry);
+  const title = h("h1", {}, breakable(param("metric")));
+  if (!entry) {
+    const absent = nothing(`This metric has no history on ${param("device") || "any device"}.`);
+    return () => [title, absent, elsewhere.length > 0 && card("On other devices", "", metricsTable(elsewhere))];
+  }
+  const { points, changes } = await loadSeries(entry);
+  const parts = catalogue.filter((part) => part.device === entry.device && part.parent === entry.name);
+  return () => [
+    title,
+    h(
+      "p",
+      { class: "subtitle" },
+      badge(entry.status),
+      ` on ${entry.device} · ${entry.better} is better`,
+      entry.parent !== null && h("span", {}, " · part of ", seriesLink(entry.device, entry.parent)),
+    ),
+    seriesTiles(entry, changes),
+    h(
+      "section",
+      { class: "card" },
+      seriesChart(entry, withProposal(points, entry.proposal), changes, overview),
+      h("p", { class: "note wide" }, "Drag to zoom, double-click to see all, click to hold a point. Keys: ← → + − 0."),
+    ),
+    changes.length > 0 && card("Steps and drifts", "", changesTable(entry, changes, points, overview)),
+    parts.length > 0 && card("Parts", "", metricsTable(parts)),
+    elsewhere.length > 0 && card("On other devices", "", metricsTable(elsewhere)),
+  ];
+}
+
+/** A pull request stands after the last run, whenever it was measured.
+ * @param {Point[]} points @param {Proposal | null} proposal @returns {Point[]} */
+function withProposal(points, proposal) {
+  if (!proposal) return points;
+  const last = points.at(-1)?.time ?? proposal.time;
+  const time = last + Math.max(60, (last - (points.at(-120) ?? points[0] ?? proposal).time) / 30);
+  const { value, baseline, limit, commit } = proposal;
+  return [...points, { time, value, baseline, limit, commit, red: false, excluded: null, setup: [], proposal }];
+}
+
+/** @param {string} label @param {Child} value @param {Child} detail */
+function tile(label, value, detail) {
+  return h("div", { class: "tile" }, h("span", {}, label), h("strong", {}, value), h("span", {}, detail));
+}
+
+/** @param {Entry} entry @param {Change[]} changes */
+function seriesTiles({ latest, spread, unit, threshold_pct, status, proposal }, changes) {
+  const slowdown = changes.findLast((change) => change.pct > 0);
+  const unjudged = STATUSES[status === "tracked" || status === "retired" ? status : "new"].meaning;
+  return h(
+    "div",
+    { class: "tiles" },
+    proposal &&
+      tile(
+        "Pull request",
+        amount(proposal.value, unit),
+        h("span", {}, verdictBadge(proposal), proposal.pct !== null && ` ${worsening(proposal.pct)}`),
+      ),
+    tile(
+      "Latest run",
+      amount(latest, unit),
+      spread && `lately ${amount(spread[0], unit)} to ${amount(spread[1], unit)}`,
+    ),
+    tile(
+      "Last got worse",
+      slowdown ? date(slowdown.to) : "Never",
+      slowdown ? `a ${slowdown.kind} of ${percent(slowdown.pct)}` : "no step or drift found",
+    ),
+    tile("Threshold", percent(threshold_pct), threshold_pct === null ? unjudged : "a smaller slowdown would pass"),
+  );
+}
+
+/** @param {Entry} entry @param {Change[]} changes @param {Point[]} points @param {Overview} overview */
+function changesTable({ unit }, changes, points, overview) {
+  return table(["When", "Change", "~>Before", "~>After", "How sure", "~Commits"], [...changes].reverse(), (change) => {
+    const around = Math.max(20 * DAY, change.to - change.from);
+    const zoomed = amended({ from: String(change.from - around), to: String(change.to + around) });
+    const [before, after] = change.commits;
+    return [
+      h("a", { href: zoomed }, change.kind === "step" ? date(change.to) : `${date(change.from)} to ${date(change.to)}`),
+      changeCell(change),
+      amount(change.before, unit),
+      amount(change.after, unit),
+      evidence(change, changes, points),
+      before === null && after === null
+        ? "–"
+        : h("span", {}, commitLink(before, overview), " → ", commitLink(after, overview)),
+    ];
+  });
+}
+
+/** How many of the runs until the next change stayed nearer the new level than the old.
+ * @param {Change} change @param {Change[]} changes @param {Point[]} points */
+function evidence(change, changes, points) {
+  const end = changes.find((other) => other.to > change.to && other.from >= change.to)?.from ?? Infinity;
+  const later = points.filter(({ time, excluded }) => time >= change.to && time <= end && excluded === null);
+  const held = later.filter(({ value }) => Math.abs(value - change.after) < Math.abs(value - change.before));
+  const company = change.together > 1 ? `; ${counted(change.together - 1, "other metric")} moved too` : "";
+  return `held in ${held.length} of ${counted(later.length, "run")}${company}`;
+}
