@@ -80,12 +80,16 @@ Examples:
   bench-gate run --against HEAD";
 
 pub fn main() -> ExitCode {
-    let exit = execute(Command::parse()).unwrap_or_else(|error| {
+    let mut exit = execute(Command::parse()).unwrap_or_else(|error| {
         interrupt::yield_to_signal();
         console::error(&error);
         Exit::Trouble
     });
     interrupt::yield_to_signal();
+    if let Some(error) = console::lost_output() {
+        console::note(format_args!("error: cannot write to stdout: {error}"));
+        exit = if exit == Exit::Regression { exit } else { Exit::Trouble };
+    }
     ExitCode::from(exit.code())
 }
 

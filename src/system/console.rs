@@ -1,13 +1,16 @@
 //! The only writer to stdout and stderr. Secrets are masked, text cannot drive a terminal or the
-//! Actions runner, and a closed stream never changes the exit code.
+//! Actions runner, and a closed stream never hides a red.
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use super::text_safety::{inert, redact};
+
+static LOST_OUTPUT: OnceLock<io::Error> = OnceLock::new();
 
 /// A line or a block of text on stdout.
 pub fn out(text: impl Display) {
@@ -16,7 +19,16 @@ pub fn out(text: impl Display) {
 
 /// For text whose escapes or workflow commands are ours, and whose other parts are already inert.
 pub fn out_verbatim(text: impl Display) {
-    let _ = writeln!(io::stdout().lock(), "{}", redact(&text.to_string()));
+    let written = writeln!(io::stdout().lock(), "{}", redact(&text.to_string()));
+    // A reader that has gone, such as `head`, wanted no more.
+    if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
+        let _ = LOST_OUTPUT.set(error);
+    }
+}
+
+/// Why stdout is incomplete, as when it goes to a full disk.
+pub fn lost_output() -> Option<&'static io::Error> {
+    LOST_OUTPUT.get()
 }
 
 /// The one document of `--json`.

@@ -7,7 +7,6 @@ mod bisect;
 mod changes;
 mod clocks;
 mod commands;
-mod comment;
 mod cuda;
 mod dashboard;
 mod docs;

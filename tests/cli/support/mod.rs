@@ -7,5 +7,7 @@ pub mod fake_nvml;
 #[cfg(target_os = "linux")]
 pub mod fake_sysfs;
 mod project;
+mod scripted;
 
 pub use project::{Project, Ran, finish, results, wait_until};
+pub use scripted::steady;
