@@ -7,11 +7,8 @@ use jiff::Timestamp;
 
 use crate::history::{Recent, Store, Timeline};
 use crate::input::{text, versioned};
-use crate::measure::paired::Bar;
-use crate::results::{Expectation, Expectations, Expected, Metric, Results, SCHEMA};
-use crate::verdict::Thresholds;
+use crate::results::{Expectation, Expectations, Expected, Results, SCHEMA};
 use crate::verdict::baseline::WINDOW;
-use crate::verdict::limit::Subject;
 
 /// The runs that may set limits for `commit`.
 pub fn recent(store: &Store, device: &str, commit: Option<&str>, before: Option<Timestamp>) -> Result<Timeline> {
@@ -65,11 +62,4 @@ fn parse_line(line: &str) -> Option<Expected> {
         labels: Default::default(),
         expectation,
     })
-}
-
-/// What the thresholds hold a paired metric to.
-pub fn bar(thresholds: &Thresholds, device: &str, metric: &Metric) -> Bar {
-    let rule = thresholds.rule(device, &metric.name);
-    let Subject { gated, better, min_change, .. } = Subject::of_metric(metric, &rule);
-    Bar { gated, better, floor_pct: rule.paired_floor_pct, min_change }
 }

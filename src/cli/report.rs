@@ -15,6 +15,7 @@ use crate::input::text;
 use crate::proposal::{self, Proposal};
 use crate::results::{Mode, Results, check_device};
 use crate::rollup::Findings;
+use crate::system::console;
 use crate::system::git::Git;
 use crate::verdict::judge::{self, Judged};
 use crate::verdict::{Report, Thresholds, Weight};
@@ -52,17 +53,26 @@ pub struct Args {
     outcome: OutcomeOptions,
 }
 
-/// One bad file or one device's unreadable history hides no other device's regression.
 pub fn execute(mut args: Args) -> Result<Exit> {
     args.publish.remove_old_markdown()?;
     let actions = Actions::from_env()?;
     args.untrusted |= provenance::follows_a_fork(&actions);
+    let outcome = judge_and_publish(&args, &actions);
+    let exit = *outcome.as_ref().unwrap_or(&Exit::Trouble);
+    if let Err(error) = publication::set_outputs(&actions, exit) {
+        console::warn(format_args!("{error:#}"));
+    }
+    outcome
+}
+
+/// One bad file or one device's unreadable history hides no other device's regression.
+fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let baseline = if args.baseline.is_empty() { None } else { Some(results_files::load(&args.baseline)?) };
 
-    let (mut files, mut troubles) = read_all(&args)?;
+    let (mut files, mut troubles) = read_all(args)?;
     files.sort_by(|a, b| a.device.cmp(&b.device).then(a.time.cmp(&b.time)));
-    let mut judge = DeviceJudge { args: &args, actions: &actions, thresholds, baseline, store: None };
+    let mut judge = DeviceJudge { args, actions, thresholds, baseline, store: None };
     let mut report = Report::default();
     judge::note_unreported(&mut report, &files, &args.expect);
     for device in files.chunk_by_mut(|a, b| a.device == b.device) {
@@ -78,14 +88,14 @@ pub fn execute(mut args: Args) -> Result<Exit> {
     report.sort();
 
     let findings = Findings::of(&files, &report);
-    let published = args.publish.publish(&report, &findings, &files, args.outcome.strict, &actions);
+    let published = args.publish.publish(&report, &findings, &files, args.outcome.strict, actions);
     troubles.extend(published);
     // Annotations go to stdout, which --json keeps for its document.
     if !args.outcome.json {
-        publication::annotate(&actions, &report);
+        publication::annotate(actions, &report);
     }
     let exit = args.outcome.exit(&report, true, &troubles);
-    troubles.extend(publication::set_outputs(&actions, exit).err());
+
     args.outcome.show(&report, &findings, exit, &troubles)
 }
 

@@ -58,7 +58,7 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
 
 pub fn read(path: &Path, limit: u64) -> Result<Results> {
     let text = text::read(path, limit)?;
-    parse(&text)
+    parse(&redact(&text))
         .with_context(|| format!("{} is not usable as results (`import` converts a harness's output)", path.display()))
 }
 

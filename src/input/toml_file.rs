@@ -26,16 +26,32 @@ impl fmt::Display for NumberOrText {
 
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     toml::from_str(text).map_err(|error| {
-        let message = error.message();
-        error_at(path, text, error.span().map_or(0, |span| span.start), format!("{message}{}", likely_fix(message)))
+        let (message, offset) = (error.message(), error.span().map_or(0, |span| span.start));
+        let hint = pasting_hint(line_at(text, offset).1).map_or_else(|| likely_fix(message), str::to_owned);
+        error_at(path, text, offset, format!("{message}{hint}"))
     })
 }
 
 /// An error about the line that holds byte `offset`, which it quotes.
 pub fn error_at(path: &Path, text: &str, offset: usize, message: impl fmt::Display) -> anyhow::Error {
+    let (number, line) = line_at(text, offset);
+    anyhow!("{}:{number}: {message}\n  line {number}: {:.160}", path.display(), line.trim())
+}
+
+fn line_at(text: &str, offset: usize) -> (usize, &str) {
     let index = text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
-    let line: String = text.lines().nth(index).unwrap_or_default().trim().chars().take(160).collect();
-    anyhow!("{}:{}: {message}\n  line {}: {line}", path.display(), index + 1, index + 1)
+    (index + 1, text.lines().nth(index).unwrap_or_default())
+}
+
+/// What pasting from a web page leaves behind, which the parser's own words would not reveal.
+fn pasting_hint(line: &str) -> Option<&'static str> {
+    let is_invisible = |c: char| !c.is_ascii() && (c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
+    match line.split('#').next()? {
+        code if code.trim_start().starts_with("```") => Some("; remove this Markdown fence"),
+        code if code.contains(is_invisible) => Some("; this line holds a no-break or invisible space, so retype it"),
+        code if code.contains(['“', '”', '‘', '’']) => Some("; use straight quotes"),
+        _ => None,
+    }
 }
 
 /// `; did you mean ...?` for the candidate closest to `written`, or nothing when none is close.
@@ -53,6 +69,13 @@ pub fn likely_fix(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     match quoted.next() {
         Some(written) if message.starts_with("unknown ") => did_you_mean(written, quoted),
+        _ if quotes_a_literal(message) => "; remove the quotes".into(),
         _ => String::new(),
     }
+}
+
+fn quotes_a_literal(message: &str) -> bool {
+    let text = message.strip_prefix("invalid type: string \"").and_then(|rest| rest.split('"').next());
+    text.is_some_and(|text| text.parse::<f64>().is_ok() || text.parse::<bool>().is_ok())
+        && !message.contains("sequence")
 }

@@ -38,7 +38,7 @@ pub fn prose_with_code(text: &str) -> String {
         _ if piece.is_empty() => " ".into(),
         _ => prose(piece),
     };
-    shorten(text).split('`').enumerate().map(piece).collect()
+    shorten(&one_line(&text.replace('\n', " "))).split('`').enumerate().map(piece).collect()
 }
 
 /// A fenced block, for a child's output.

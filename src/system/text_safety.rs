@@ -37,7 +37,8 @@ pub fn inert(text: &str) -> String {
 /// [`inert`] for a name, in which a line break is spelled out too.
 pub fn one_line(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
+    // Masked now, since escaping or shortening could hide a token from a later search.
+    for character in redact(text).chars() {
         match character {
             '\t' => shown.push(' '),
             // Line separators and the marks that reverse the text around them.

@@ -155,7 +155,7 @@ fn an_excluded_run_sets_no_baseline_and_is_still_listed() {
     project.gate("history show a/t").exits(0).says("+800.0%").says("excluded: fan failure");
     assert_eq!(project.gate("history show 2026-01-01 --json").metric("a/t")["points"][0]["value"], 1.0);
     project.gate("history show nothing").exits(2);
-    project.gate("history list --device bx").exits(2).says("did you mean `box`");
+    project.gate("history list --device boxx").exits(2).says("did you mean `box`");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::{Exit, results_files};
 use crate::manifest::kernel::Arch;
 use crate::manifest::{self, Selection};
 use crate::measure::cuda;
-use crate::measure::paired::{self, DEFAULT_FLOOR_PCT};
+use crate::measure::paired::{self, Bar, DEFAULT_FLOOR_PCT};
 use crate::measure::suite::{Hooks, Method, Suite};
 use crate::results::{Metric, Mode, Results};
 use crate::rollup::Findings;
@@ -93,7 +93,7 @@ pub fn execute(args: Args) -> Result<Exit> {
         }
     };
     let device = results.device.clone();
-    let bar = |metric: &Metric| super::basis::bar(&thresholds, &device, metric);
+    let bar = |metric: &Metric| Bar::of(metric, &thresholds.rule(&device, &metric.name));
     let asked_floor = args.paired.effort.terms(1, &bar).floor_pct;
     let paired_floor = |total: &Metric| asked_floor.or(bar(total).floor_pct).unwrap_or(DEFAULT_FLOOR_PCT);
     let save = |results: &Results| results_files::write(&out, results);

@@ -30,8 +30,10 @@ impl<'a> Judged<'a> {
     pub fn new(results: &'a Results, timeline: &'a Timeline, thresholds: &'a Thresholds) -> Self {
         let limits = Limits::new(results, timeline);
         let is_redefined = |case: &&CaseRecord| {
-            case.state == CaseState::Measured
-                && limits.origin.cases.get(&case.name).is_some_and(|then| *then != case.definition)
+            // An import names its case, but has no definition of it.
+            let then =
+                limits.origin.cases.get(&case.name).filter(|then| !then.is_empty() && !case.definition.is_empty());
+            case.state == CaseState::Measured && then.is_some_and(|then| *then != case.definition)
         };
         let redefined = results.cases.iter().filter(is_redefined).map(|case| case.name.as_str()).collect();
         Self { results, limits, thresholds, redefined }
