@@ -9,8 +9,8 @@ use crate::support::{Project, finish};
 
 const ACTION: &str = ".github/actions/bench-gate/action.yml";
 const WORKFLOW: &str = ".github/workflows/bench.yml";
-const SAXPY: &str = "extern \"C\" __global__ void __launch_bounds__(256)
-saxpy(const float* __restrict__ x, float *y, /* scale, */ float a, unsigned int n) { }\n";
+const SAXPY: &str = "namespace closed { } namespace ops { __global__ void __launch_bounds__(256)
+saxpy(const float* __restrict__ x, float *y, /* scale, */ float a, unsigned int n) { } }\n";
 
 fn project_with(files: &[(&str, &str)]) -> Project {
     let project = Project::new();
@@ -65,10 +65,11 @@ fn cargo_benches_are_found_as_cargo_finds_them() {
         ("crates/core/perf/h.rs", "fn main() { divan::main() }"),
         ("crates/old/Cargo.toml", "\u{feff}[package]\r\nname = 'old'\r\n"),
         ("crates/old/benches/sort/main.rs", "#[bench] fn sort() {}"),
+        ("crates/torn/Cargo.toml", "[package"),
         ("vendor/dep/Cargo.toml", "[package]\nname = 'dep'"),
         ("vendor/dep/benches/theirs.rs", "#[bench] fn theirs() {}"),
     ]);
-    project.gate("init").exits(0);
+    project.gate("init").exits(0).says("skipped crates/torn/Cargo.toml").never_says("skipped Cargo.toml");
     let cases = cases(&project);
     assert_eq!(column(&cases, "name"), ["sort", "hash", "sort-2"]);
     assert_eq!(column(&cases, "format"), ["criterion", "divan", "libtest"]);
@@ -108,7 +109,8 @@ fn kernels_become_cases_on_a_dedicated_runner_and_comments_on_a_hosted_one() {
     assert_eq!(column(args, "buffer"), ["f32", "f32", "", ""]);
     assert_eq!(column(args, "scalar"), ["", "", "f32", "u32"]);
     assert!(args[0]["output"].is_null() && args[1]["output"] == true);
-    assert_eq!(column(&cases(&project), "name"), ["saxpy"]);
+    assert_eq!(column(&cases(&project), "name"), ["ops.saxpy"]);
+    assert_eq!(manifest["case"][0]["kernel"]["entry"], "ops::saxpy");
     assert!(manifest["clocks"]["gpu"].is_string() && project.read(WORKFLOW).contains("--confirm base"));
 
     let project = project_with(&files);

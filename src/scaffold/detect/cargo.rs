@@ -7,10 +7,12 @@ use serde::Deserialize;
 use super::Finding;
 use super::tree::{Tree, join, split};
 use crate::scaffold::shell_word;
+use crate::system::console;
 
 #[derive(Deserialize)]
 struct CargoToml {
-    package: Package,
+    /// A workspace's root may have none. Its members are found by themselves.
+    package: Option<Package>,
     #[serde(default)]
     bench: Vec<Target>,
 }
@@ -32,8 +34,8 @@ struct Target {
 pub fn detect(tree: &Tree) -> Vec<Finding> {
     let mut findings = Vec::new();
     for path in tree.named("Cargo.toml") {
-        // A workspace's root has no package, and its members are found by themselves.
-        let Ok(manifest) = toml::from_str::<CargoToml>(&tree.read(path)) else { continue };
+        let unreadable = |error: &toml::de::Error| console::warn(format_args!("skipped {path}: {}", error.message()));
+        let Ok(manifest) = toml::from_str::<CargoToml>(&tree.read(path)).inspect_err(unreadable) else { continue };
         let folder = split(path).0;
         let targets = targets(tree, folder, manifest);
         findings.extend(targets.iter().filter_map(|(file, target)| finding(target, folder, file, &tree.read(file))));
@@ -56,7 +58,8 @@ fn targets(tree: &Tree, folder: &str, manifest: CargoToml) -> BTreeMap<String, T
         let file = target.path.as_ref().map(|path| join(folder, path.trim_start_matches("./"))).or(usual);
         targets.extend(file.map(|file| (file, target)));
     }
-    for (name, file) in discovered.into_iter().filter(|_| manifest.package.autobenches != Some(false)) {
+    let discovers = manifest.package.is_some_and(|package| package.autobenches != Some(false));
+    for (name, file) in discovered.into_iter().filter(|_| discovers) {
         targets.entry(file).or_insert(Target { name, ..Target::default() });
     }
     targets

@@ -1,5 +1,9 @@
 //! Kernels in .cu files, with arguments guessed from their parameters.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::tree::{Tree, stem};
 use super::{Finding, pattern};
 use crate::scaffold::shell_word;
@@ -41,13 +45,30 @@ pub fn detect(tree: &Tree) -> Vec<Finding> {
             continue;
         }
         let in_file = host_code.is_match(&source).then_some("NVRTC cannot compile the host code in its file");
+        let (mut scopes, mut read) = (Vec::new(), 0);
         for found in kernel.captures_iter(&source) {
-            let finding = kernel_case(file, &found[2], &found[3]);
+            let start = found.get_match().start();
+            follow_scopes(&source[read..start], &mut scopes);
+            read = start;
+            let path: Vec<&str> = scopes.iter().flatten().copied().chain([&found[2]]).collect();
+            let finding = kernel_case(file, &path.join("::"), &found[3]);
             let generic = found.get(1).map(|_| "`entry` must name an instance of the template");
             findings.push(Finding { obstacle: in_file.or(generic).or(finding.obstacle), ..finding });
         }
     }
     findings
+}
+
+/// Keeps `scopes` at the braces that are open, each with its name if it is a namespace.
+fn follow_scopes<'a>(code: &'a str, scopes: &mut Vec<Option<&'a str>>) {
+    static BRACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bnamespace\s+([\w:]+)\s*\{|[{}]"));
+    for brace in BRACE.captures_iter(code) {
+        if &brace[0] == "}" {
+            scopes.pop();
+        } else {
+            scopes.push(brace.get(1).map(|name| name.as_str()));
+        }
+    }
 }
 
 fn program(file: &str) -> Finding {
@@ -67,7 +88,7 @@ fn kernel_case(file: &str, entry: &str, parameters: &str) -> Finding {
         2 => (1024, "n * n"),
         _ => (256, "n * n * n"),
     };
-    let finding = Finding::new(entry, format!("A CUDA kernel, {file}"))
+    let finding = Finding::new(&entry.replace("::", "."), format!("A CUDA kernel, {file}"))
         .line(&format!("matrix = {{ n = [{n}] }} # the sizes, the grid and the block are guesses: check them"))
         .line("[case.kernel]")
         .text("source", file)
