@@ -207,3 +207,39 @@ fn a_failed_probe_is_reported_and_the_case_still_runs() {
     );
     project.gate("run --history history").exits(0).says("the memory probe `op/n=16` failed").says("op/n=64/wall_time");
 }
+
+/// Run by .ci/steps/cuda, which installs what the driver's double is built against.
+mod cuda {
+    use super::{skipped, with_manifest};
+    use crate::support::fake_gpu::FakeGpu;
+
+    /// Holds 10 MiB for each unit of its argument, beside another process's 300 MiB.
+    const ENGINE: &str = r#"use() { echo $(($1 << 20)) > "$FAKE_NVML/next"; mv "$FAKE_NVML/next" "$FAKE_NVML/used"; }
+        use $((300 + 10 * $1)); sleep 0.5; use 300; echo time 1 s"#;
+
+    #[test]
+    #[ignore = "needs NVRTC"]
+    fn a_commands_need_counts_against_the_gpu() {
+        let project = with_manifest(
+            r#"memory_share = "50%"
+            [[case]]
+            name = "probed"
+            command = "sh engine.sh {n}"
+            format = "lines"
+            matrix = { n = [8, 64] }
+            memory = { probe = "n" }
+
+            [[case]]
+            name = "declared"
+            command = "true"
+            memory = "600 MiB""#,
+        );
+        project.write("engine.sh", ENGINE);
+        let gpu = FakeGpu::new(&project);
+        gpu.nvml.set("used", 300 << 20);
+        let ran = gpu.gate("run --json --history history").exits(0);
+        assert!(skipped(&ran, "probed/n=64").ends_with("needs 640 MiB of GPU memory, and it may have 512 MiB"));
+        assert!(skipped(&ran, "declared").contains("needs 600 MiB of GPU memory"));
+        assert_eq!(ran.metric("probed/n=8/time")["value"], 1.0);
+    }
+}
