@@ -1,15 +1,14 @@
 //! Finds the case that measures one call of a schedule.
 
-use std::collections::HashMap;
-
 use anyhow::{Context, Result};
 
 use super::expression::Expression;
 use super::matrix::Scope;
-use super::plan::{Plan, Point, VARIANT};
+use super::plan::{Plan, Point};
 use super::spec::{CallSpec, CaseSpec};
 use super::value::Value;
 use super::variables::{Fields, Variables};
+use super::variants::{References, VARIANT};
 use crate::input::toml_file::did_you_mean;
 
 /// A point, or why no case measures the call. That is a gap in the step, not a mistake.
@@ -18,7 +17,7 @@ pub type Bound = Result<Point, String>;
 #[derive(Clone, Copy)]
 pub struct Binder<'a> {
     pub tables: &'a [CaseSpec],
-    pub references: &'a HashMap<String, Value>,
+    pub references: &'a References,
     pub scope: Scope<'a>,
 }
 

@@ -1,6 +1,6 @@
 //! From a file to a [`Manifest`]: parse, validate, expand, select, resolve.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -9,14 +9,14 @@ use super::binding::Binder;
 use super::case::{Case, Manifest};
 use super::matrix::{Pattern, Scope, validate_pattern};
 use super::models::Registry;
-use super::plan::{Plan, Point, VARIANT, spend_text};
+use super::plan::{Plan, Point, spend_text};
 use super::selection::Selection;
 use super::source::{At, Source, Table};
 use super::spec::{CaseSpec, ManifestSpec};
-use super::value::Value;
+use super::variants::{self, References};
 use super::{memory, schedule};
 use crate::input::toml_file;
-use crate::results::{Comparison, Step, Sweeps, Variant, digest};
+use crate::results::{Step, Sweeps, digest};
 
 const DEFAULT_MEMORY_SHARE_PCT: f64 = 90.0;
 
@@ -26,12 +26,13 @@ pub fn load(selection: &Selection) -> Result<Manifest> {
     let loader = Loader { spec: &spec, source: &source };
     loader.validate()?;
     let memory_share = loader.memory_share()?;
-    let (plan, overridden, references) = loader.plans(&selection.overrides())?;
-    let variants = loader.variants(&plan);
-    let chosen = selection.choose(&plan, variants.values().cloned().collect())?;
+    let Plans { wanted: plan, overridden, references } = loader.plans(&selection.overrides())?;
+    let shapes = variants::shapes(&plan, &spec.case);
+    let chosen = selection.choose(&plan, shapes.iter().map(|shape| shape.positions.clone()).collect())?;
+    let comparisons = shapes.into_iter().filter_map(|shape| shape.comparison(&plan, &chosen, &spec.case, &references));
     let sweeps = Sweeps {
         steps: steps(&plan, &overridden, &chosen, selection),
-        comparisons: loader.comparisons(variants, &plan, &chosen, &references),
+        comparisons: comparisons.collect(),
         main_metrics: loader.main_metrics(&plan, &chosen),
     };
     let cases = loader.cases(&plan, &overridden, &chosen)?;
@@ -44,7 +45,14 @@ struct Loader<'a> {
     source: &'a Source,
 }
 
-type References = HashMap<String, Value>;
+struct Plans {
+    /// What may run.
+    wanted: Plan,
+    /// The manifest's own plan when `--set` or `--model` replaces it, and otherwise empty. What they
+    /// leave out is still listed, so that nobody takes it for removed.
+    overridden: Plan,
+    references: References,
+}
 
 impl Loader<'_> {
     fn validate(&self) -> Result<()> {
@@ -80,18 +88,16 @@ impl Loader<'_> {
         Ok(registry)
     }
 
-    /// The plan to run, and the manifest's own if `overrides` replace it, or else an empty one.
-    /// What they leave out is still listed, so that nobody takes it for removed.
-    fn plans(&self, overrides: &Pattern) -> Result<(Plan, Plan, References)> {
+    fn plans(&self, overrides: &Pattern) -> Result<Plans> {
         let (tables, registry) = (&self.spec.case[..], &self.registry()?);
         let scope = Scope { registry, overrides: &Pattern::new() };
         let mut declared = Plan::expand(tables, scope, self.source)?;
-        let references = declared.reference_variants(tables, self.source)?;
+        let references = variants::references(&declared, tables, self.source)?;
         let binder = Binder { tables, references: &references, scope };
         schedule::add_steps(&mut declared, &self.spec.schedule, binder, self.source)?;
         self.require_points(&declared)?;
         if overrides.is_empty() {
-            return Ok((declared, Plan::default(), references));
+            return Ok(Plans { wanted: declared, overridden: Plan::default(), references });
         }
 
         let matrices = tables.iter().map(CaseSpec::matrix).chain(self.spec.schedule.iter().map(|step| step.matrix()));
@@ -101,7 +107,7 @@ impl Loader<'_> {
         let mut wanted = Plan::expand(tables, scope, self.source)?;
         schedule::add_steps(&mut wanted, &self.spec.schedule, Binder { scope, ..binder }, self.source)?;
         ensure!(!wanted.points.is_empty(), "--set and --model leave no case; see the manifest's `exclude` lists");
-        Ok((wanted, declared, references))
+        Ok(Plans { wanted, overridden: declared, references })
     }
 
     fn require_points(&self, plan: &Plan) -> Result<()> {
@@ -109,37 +115,6 @@ impl Loader<'_> {
         let Some(unused) = (0..self.spec.case.len()).find(|table| !used.contains(table)) else { return Ok(()) };
         let error = anyhow!("it leaves no case, and no schedule calls one; give each axis a value, or exclude less");
         Err(self.case_error(unused, &self.spec.case[unused].name, error.context(At::Key("matrix"))))
-    }
-
-    /// The points that differ only in their variant, by their name without it.
-    fn variants(&self, plan: &Plan) -> BTreeMap<String, Vec<usize>> {
-        let mut shapes: BTreeMap<String, Vec<usize>> = BTreeMap::new();
-        for (position, point) in plan.points.iter().enumerate().filter(|(_, point)| point.variant().is_some()) {
-            let mut shape = point.variables.clone();
-            shape.axes.remove(VARIANT);
-            shapes.entry(shape.name(&self.spec.case[point.table].name)).or_default().push(position);
-        }
-        shapes
-    }
-
-    fn comparisons(
-        &self,
-        variants: BTreeMap<String, Vec<usize>>,
-        plan: &Plan,
-        chosen: &[bool],
-        references: &References,
-    ) -> Vec<Comparison> {
-        let mut shapes = Vec::from_iter(variants);
-        shapes.sort_by_key(|(_, positions)| positions.first().copied());
-        let comparison = |(shape, positions): (String, Vec<usize>)| {
-            let points: Vec<&Point> = positions.iter().filter(|&&at| chosen[at]).map(|&at| &plan.points[at]).collect();
-            let [first, _, ..] = points[..] else { return None };
-            let reference = references.get(&self.spec.case[first.table].name)?.to_string();
-            let variant =
-                |point: &&Point| Some(Variant { name: point.variant()?.to_string(), case: point.name.clone() });
-            Some(Comparison { shape, reference, variants: points.iter().filter_map(variant).collect() })
-        };
-        shapes.into_iter().filter_map(comparison).collect()
     }
 
     fn main_metrics(&self, plan: &Plan, chosen: &[bool]) -> BTreeMap<String, String> {
@@ -156,20 +131,13 @@ impl Loader<'_> {
         let left_out = overridden.points.iter().filter(|point| plan.position(&point.name).is_none());
 
         let tables: Vec<Arc<CaseSpec>> = self.spec.case.iter().cloned().map(Arc::new).collect();
-        let mut smallest = HashMap::new();
+        let smallest = memory::smallest_sizes(&self.spec.case, plan.points.iter().chain(&overridden.points));
         let mut text = 0;
         let mut resolve = |point: &Point, selected| -> Result<Case> {
             let table = &tables[point.table];
             let (case, size) = table.instance(&point.variables)?;
             spend_text(&mut text, size)?;
-            let least = |axis: &str| {
-                *smallest.entry(point.table).or_insert_with(|| {
-                    let siblings =
-                        plan.points.iter().chain(&overridden.points).filter(|other| other.table == point.table);
-                    siblings.filter_map(|other| other.variables.find(axis)?.whole()).min().unwrap_or(1)
-                })
-            };
-            let memory = memory::resolve(table, &point.variables, least).context(At::Key("memory"))?;
+            let memory = memory::resolve(table, &point.variables, smallest[point.table]).context(At::Key("memory"))?;
             Ok(Case { selected, memory, ..case })
         };
         let points = wanted.chain(left_out.map(|point| (point, false)));

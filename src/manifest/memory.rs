@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::case::{Case, Memory, Need, Probe};
 use super::forms::OrTable;
+use super::plan::Point;
 use super::spec::{CaseSpec, MemorySpec};
 use super::value::Value;
 use super::variables::Variables;
@@ -14,8 +15,20 @@ use super::variables::Variables;
 /// for two probes below it.
 const FIRST_PROBE_DIVISOR: i64 = 4;
 
-/// `smallest` gives the least value of an axis among the table's cases.
-pub fn resolve(table: &Arc<CaseSpec>, point: &Variables, smallest: impl FnOnce(&str) -> i64) -> Result<Option<Memory>> {
+/// For each table that is probed, its least value on the probed axis.
+pub fn smallest_sizes<'a>(tables: &[CaseSpec], points: impl Iterator<Item = &'a Point>) -> Vec<i64> {
+    let mut smallest = vec![i64::MAX; tables.len()];
+    for point in points {
+        if let Some(OrTable::Table(MemorySpec { probe: Some(axis), .. })) = &tables[point.table].memory
+            && let Some(size) = point.variables.find(axis).and_then(Value::whole)
+        {
+            smallest[point.table] = smallest[point.table].min(size);
+        }
+    }
+    smallest
+}
+
+pub fn resolve(table: &Arc<CaseSpec>, point: &Variables, smallest: i64) -> Result<Option<Memory>> {
     let written = match &table.memory {
         None => return Ok(None),
         Some(OrTable::Short(need)) => &MemorySpec { need: Some(need.clone()), ..MemorySpec::default() },
@@ -32,7 +45,7 @@ pub fn resolve(table: &Arc<CaseSpec>, point: &Variables, smallest: impl FnOnce(&
             let size = point.get(axis)?.whole().filter(|size| *size > 0 && point.axes.contains_key(axis));
             let size =
                 size.with_context(|| format!("`{axis}` must be an axis of whole numbers above 0 to be probed"))?;
-            let first = written.from.map_or_else(|| smallest(axis) / FIRST_PROBE_DIVISOR, i64::from).max(1);
+            let first = written.from.map_or(smallest / FIRST_PROBE_DIVISOR, i64::from).max(1);
             let (axis, growth) = (axis.clone(), written.growth.unwrap_or_default());
             Need::Probed(Probe { axis, size, first, growth, table: table.clone(), point: point.clone() })
         }

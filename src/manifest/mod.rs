@@ -23,6 +23,7 @@ mod spec;
 mod template;
 mod value;
 mod variables;
+mod variants;
 
 pub use case::{Case, CommandCase, Invocation, Manifest, Memory, Need, Probe, Workload};
 pub use load::load;

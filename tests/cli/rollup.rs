@@ -292,7 +292,11 @@ fn the_cuda_schedule_has_no_gap() {
         with_examples().gate("check --json --manifest manifests/cuda.toml").exits(0).never_says("\"gap\"").json();
     let llama_3 = &listed["steps"][1];
     let weights = |call: &Value| {
-        let sizes = call["shape"].as_str()?.split(' ').map(|size| size[2..].parse::<u64>().unwrap());
+        let sizes = call["shape"]
+            .as_str()
+            .filter(|_| call["op"] == "gemv")?
+            .split(' ')
+            .map(|size| size[2..].parse::<u64>().unwrap());
         Some(call["count"].as_u64()? * sizes.product::<u64>())
     };
     let projections: u64 = llama_3["calls"].as_array().unwrap().iter().filter_map(weights).sum();
