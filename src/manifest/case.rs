@@ -60,7 +60,7 @@ pub struct Case {
 #[derive(Clone, Debug)]
 pub enum Workload {
     Command(CommandCase),
-    Kernel(Kernel),
+    Kernel(Box<Kernel>),
 }
 
 #[derive(Clone, Debug)]

@@ -59,7 +59,7 @@ impl CaseSpec {
                 derive: self.derive.clone(),
                 duet: self.duet.unwrap_or(true),
             }),
-            (None, Some(kernel)) => Workload::Kernel(kernel.resolve(point).context(At::Key("kernel"))?),
+            (None, Some(kernel)) => Workload::Kernel(kernel.resolve(point).context(At::Key("kernel"))?.into()),
             (None, None) => bail!("it has nothing to measure; give it a `command` or a [case.kernel] table"),
         };
         let mut case = Case {

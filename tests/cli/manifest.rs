@@ -216,3 +216,13 @@ fn the_cpu_programs_build_and_run() {
         |variant| finish(project.program(project.path("target/cpu/matmul")).args([variant, "64"])).exits(0).stdout;
     assert_eq!(trace("naive"), trace("reordered"));
 }
+
+#[test]
+fn a_kernels_definition_is_stable_too() {
+    let kernel =
+        "[case.kernel]\nsource = 'k.ptx'\nentry = 'k'\ngrid = [2]\nblock = [32]\nargs = [{ buffer = 'f32', len = 64 }]";
+    let project = with_manifest(&format!("[[case]]\nname = 'a'\n{kernel}"));
+    project.write("k.ptx", ".version 8.0\n.target sm_80\n.visible .entry k(.param .u64 k_param_0)\n{\nret;\n}\n");
+    // Renaming a field of the resolved kernel would make every kernel in users' history look changed.
+    assert_eq!(cases(&project, "")[0]["definition"], "3b365493d77edceb");
+}

@@ -65,7 +65,7 @@ fn every_shipped_kernel_agrees_with_its_reference() {
         assert_eq!(checked, all);
     }
     // A millisecond for each of 11 calls in 32 layers, and 4 outside them.
-    super::assert_close(&stored(&project, "decode/kv_len=5/model=odd/tokens=67/step_time")["value"], 0.356);
+    super::assert_close(&stored(&project, "decode/kv_len=5/model=odd/step_time")["value"], 0.356);
 }
 
 #[test]
