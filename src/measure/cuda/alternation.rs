@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::metrics::STATED_RESOLUTION_SECONDS;
 use super::protocol::Side;
 use super::session::{Session, times_of};
 use crate::manifest::Case;
@@ -27,6 +28,9 @@ pub struct Pair {
 }
 
 impl Alternation {
+    /// Means see through the timer's ticks, but not through the two builds' different places in memory.
+    pub const RESOLUTION_SECONDS: f64 = STATED_RESOLUTION_SECONDS;
+
     pub fn open(case: &Case, kernel: &Kernel, head: &Path, base: &Path, clocks: &Clocks) -> Result<Self, Unpaired> {
         if !base.join(&kernel.launch.code.source).exists() {
             return Err(Unpaired::NotInBase);
@@ -49,7 +53,8 @@ impl Alternation {
 
     /// The head side's metrics, `gpu_time` first.
     pub fn finish(self) -> Measured {
-        self.session.finish()
+        // A disturbance that ended the pairs came before a verdict, however many there were.
+        self.session.finish(usize::MAX)
     }
 
     fn next_turns(&mut self) -> [Side; 2] {

@@ -1,6 +1,7 @@
 //! Our end of a worker process. The worker ends when its socket closes, so it cannot outlive us.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
@@ -11,7 +12,6 @@ use std::process::{Child, Command};
 use std::sync::OnceLock;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{env, path};
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
@@ -106,7 +106,7 @@ fn command(variables: &BTreeMap<String, String>) -> Result<Command> {
         command.env("LD_LIBRARY_PATH", env::join_paths(real)?);
     }
     if let Some(path) = CHOSEN_NVRTC.get() {
-        command.env(NVRTC_VARIABLE, path::absolute(path)?);
+        command.env(NVRTC_VARIABLE, path);
     }
     // A launch that waits for its kernel would wait for ever behind the blocking one.
     command.envs(variables).env_remove("CUDA_LAUNCH_BLOCKING");

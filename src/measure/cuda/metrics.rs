@@ -7,7 +7,7 @@ use crate::manifest::kernel::Kernel;
 use crate::results::{Better, Metric, Unit, stats};
 
 /// What cuda.h gives as the events' resolution.
-const STATED_RESOLUTION_SECONDS: f64 = 0.5e-6;
+pub const STATED_RESOLUTION_SECONDS: f64 = 0.5e-6;
 /// Many GPUs' event timers step by this much.
 const COARSEST_TICK_SECONDS: f64 = 1.024e-6;
 

@@ -11,9 +11,9 @@ mod session;
 mod survey;
 mod worker;
 
-pub use alternation::{Alternation, Pair, Unpaired};
+pub use alternation::{Alternation, Unpaired};
 pub use offline::{check, compile_only};
 pub use protocol::Gpu;
 pub use sampling::measure;
-pub use survey::{Diagnosis, diagnose, free_bytes, identify, preflight};
+pub use survey::{diagnose, free_bytes, identify, preflight};
 pub use worker::serve;

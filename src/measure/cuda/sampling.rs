@@ -12,6 +12,8 @@ use crate::results::{Clocks, Outcome, stats};
 const DEFAULT_BUDGET: Duration = Duration::from_secs(2);
 /// Taken even when the budget has ended.
 const FEWEST_SAMPLES: usize = 5;
+/// What a GPU that stayed disturbed must have left.
+const FEWEST_TRUSTED: usize = 10;
 const FEWEST_TO_CONVERGE: usize = 50;
 const MOST_SAMPLES: usize = 5000;
 /// The widest that the median's 95% interval may be, as a share of it: ±0.25%.
@@ -25,7 +27,7 @@ pub fn measure(case: &Case, kernel: &Kernel, root: &Path, clocks: &Clocks) -> Ou
     loop {
         let wanted = still_wanted(session.samples(), case.samples, Instant::now() >= deadline);
         if wanted == 0 || session.sample(&vec![Side::Head; wanted.min(session.batch_length())])?.is_none() {
-            return Ok(session.finish());
+            return Ok(session.finish(FEWEST_TRUSTED));
         }
     }
 }

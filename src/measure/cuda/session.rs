@@ -21,8 +21,6 @@ const LONGEST_BATCH: usize = 16;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const MOST_DISCARDS_IN_A_ROW: u32 = 7;
 const MOST_DISCARDED_BATCHES: u32 = 50;
-/// What a GPU that stayed disturbed must have left for its median to be trusted.
-const FEWEST_TRUSTED: usize = 10;
 
 pub struct Session {
     worker: Worker,
@@ -114,13 +112,14 @@ impl Session {
         Ok(batch)
     }
 
-    pub fn finish(self) -> Measured {
+    /// Inconclusive if the GPU stayed disturbed and left fewer samples than `fewest_trusted`.
+    pub fn finish(self, fewest_trusted: usize) -> Measured {
         let (kept, discarded) = (self.kept.len(), self.discarded.len());
         let mut details = metrics::details(&self.kernel, &self.prepared);
         details.insert("discarded_samples".into(), discarded.to_string());
         details.insert("clock_mhz".into(), self.clock_mhz.map_or("not watched".into(), |mhz| mhz.to_string()));
         details.extend(self.base_hash.map(|hash| ("base_cubin".into(), hash)));
-        let doubt = self.disturbance.filter(|_| kept < FEWEST_TRUSTED);
+        let doubt = self.disturbance.filter(|_| kept < fewest_trusted);
         let doubt = doubt.map(|reason| format!("{discarded} samples were discarded and {kept} kept: {reason}"));
         // An inconclusive metric still shows a value.
         let samples = if kept == 0 { self.discarded } else { self.kept };

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use super::{assert_broken, case, kernel_with, project, results, stored};
 use crate::support::fake_gpu::FakeGpu;
-use crate::support::wait_until;
+use crate::support::{finish, wait_until};
 
 const HANG: &str = "while (*(volatile const float*)x != 12345.0f) {}";
 
@@ -19,7 +19,7 @@ fn a_fault_breaks_its_own_case_only() {
     project.write("typo.cu", "\n__global__ void scale() { oops; }");
     FakeGpu::new(&project).gate("run").exits(3);
     assert_broken(&project, &[("overrun", "CUDA_ERROR_ILLEGAL_ADDRESS"), ("typo", "typo.cu(2): error")]);
-    assert_eq!(stored(&project, "fine/gpu_time")["value"], 1e-3, "megabytes of printf neither block nor confuse");
+    assert_eq!(stored(&project, "fine/gpu_time")["value"], 1e-3, "more printf than a pipe holds does no harm");
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn a_library_that_lacks_a_function_is_named_and_the_toolkits_stub_is_passed_over
     for (folder, code) in [("old", 2), ("stubs", 0)] {
         fs::create_dir(project.path(folder)).unwrap();
         let library = format!("{folder}/libcuda.so");
-        crate::support::finish(project.program("cc").args(["-shared", "stub.c", "-o", &library])).exits(0);
+        finish(project.program("cc").args(["-shared", "stub.c", "-o", &library])).exits(0);
         let command = gpu.command("run");
         let (_, double) = command.get_envs().find(|(name, _)| *name == "LD_LIBRARY_PATH").unwrap();
         let path = format!("{}:{}", project.path(folder).display(), double.unwrap().display());

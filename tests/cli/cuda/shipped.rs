@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use super::{assert_broken, compiling, results, stored};
+use super::{assert_broken, assert_close, compiling, results, stored};
 use crate::support::fake_gpu::FakeGpu;
 use crate::support::{Project, finish};
 
@@ -65,7 +65,7 @@ fn every_shipped_kernel_agrees_with_its_reference() {
         assert_eq!(checked, all);
     }
     // A millisecond for each of 11 calls in 32 layers, and 4 outside them.
-    super::assert_close(&stored(&project, "decode/kv_len=5/model=odd/step_time")["value"], 0.356);
+    assert_close(&stored(&project, "decode/kv_len=5/model=odd/step_time")["value"], 0.356);
 }
 
 #[test]

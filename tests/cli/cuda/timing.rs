@@ -111,6 +111,7 @@ fn kernel_cases_pin_their_own_gpu_and_watch_its_real_clock() {
     assert_eq!(results["fingerprint"]["clocks"]["gpu_mhz"], 1350);
     assert_eq!(results["cases"][0]["details"]["clock_mhz"], "1350");
     assert_eq!(gpu.nvml.locks(), [None, None]);
+    project.write("bench-gate.toml", project.read("bench-gate.toml").replace("[clocks]", "[clocks]\ngpu = 1500"));
     gpu.nvml.set("clock", 900);
     run().exits(3).says("900 MHz");
 }

@@ -83,9 +83,9 @@ pub fn explain<T>(outcome: Result<T, DriverError>) -> Result<T> {
     outcome.map_err(|error| {
         let text = |text: Result<&CStr, _>| text.ok().map(|text| text.to_string_lossy().into_owned());
         let code = error.0 as u32;
-        let name = text(error.error_name()).unwrap_or_else(|| format!("CUDA error {code}"));
-        let meaning = text(error.error_string()).unwrap_or_else(|| "no description".into());
-        anyhow!("{meaning} ({name}){}", remedy(code).map_or(String::new(), |remedy| format!("; {remedy}")))
+        let words = text(error.error_string()).zip(text(error.error_name()));
+        let words = words.map_or(format!("CUDA error {code}"), |(meaning, name)| format!("{meaning} ({name})"));
+        anyhow!("{words}{}", remedy(code).map_or(String::new(), |remedy| format!("; {remedy}")))
     })
 }
 
