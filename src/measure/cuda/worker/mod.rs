@@ -35,6 +35,12 @@ use toolchain::Toolchain;
 
 pub fn serve() -> Result<()> {
     become_invoking_user()?;
+    // Giving up root leaves /proc/self to root, and the driver reads and writes there.
+    #[cfg(target_os = "linux")]
+    // SAFETY: it takes no pointer.
+    unsafe {
+        libc::prctl(libc::PR_SET_DUMPABLE, 1 as libc::c_ulong);
+    }
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut state = State::default();
     for line in requests(socket.try_clone()?) {
