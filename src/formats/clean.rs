@@ -35,8 +35,8 @@ pub fn clean(bytes: &[u8]) -> String {
         text = text.split_inclusive(['\t', '\n']).map(without_escapes).collect();
     }
     if !text.is_ascii() {
-        // Files that were joined keep their byte order marks.
-        for (garbled, meant) in GARBLED.into_iter().chain([("\u{feff}", "")]) {
+        // Joined files keep their byte order marks, and text copied from a web page has hard spaces.
+        for (garbled, meant) in GARBLED.into_iter().chain([("\u{feff}", ""), ("\u{a0}", " ")]) {
             if text.contains(garbled) {
                 text = text.replace(garbled, meant);
             }

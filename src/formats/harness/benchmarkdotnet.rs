@@ -29,7 +29,9 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
         let samples = samples(&statistics["OriginalValues"], NANOSECONDS.1);
         found.add(Metric { samples, ..reading(&name, "time", time, NANOSECONDS) })?;
         let memory = &benchmark["Memory"];
-        if let Some(bytes) = number(&memory["BytesAllocatedPerOperation"]).filter(|_| memory["TotalOperations"] != 0) {
+        if let Some(bytes) =
+            number(&memory["BytesAllocatedPerOperation"]).filter(|_| number(&memory["TotalOperations"]) != Some(0.0))
+        {
             // An average that includes other threads' allocations, so it flickers by one.
             found.add(Metric { resolution: 1.5, ..reading(&name, "alloc_bytes", bytes, BYTES) })?;
         }

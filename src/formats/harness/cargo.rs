@@ -8,8 +8,8 @@ pub fn binary(line: &str) -> Option<&str> {
     (hash.len() == 16).then_some(target)
 }
 
-/// Where a panic happened, if `line` reports one.
-pub fn panic(line: &str) -> Option<&str> {
-    let at = line.find(" panicked at ")?;
-    line[..at].contains("thread '").then(|| line[at + 1..].trim_end().trim_end_matches(':'))
+/// The reason to give, if `line` reports a panic. Reworded, so that it is not taken for one of ours.
+pub fn panic(line: &str) -> Option<String> {
+    let (thread, place) = line.split_once(" panicked at ")?;
+    thread.contains("thread '").then(|| format!("it ended in a panic at {}", place.trim_end().trim_end_matches(':')))
 }

@@ -16,8 +16,18 @@ pub const HARNESS: Harness = Harness {
 };
 
 /// Any other number in a row is a user's counter.
-const BOOKKEEPING: [&str; 6] =
-    ["family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads", "iterations"];
+const BOOKKEEPING: [&str; 10] = [
+    "name",
+    "run_name",
+    "label",
+    "real_time",
+    "family_index",
+    "per_family_instance_index",
+    "repetitions",
+    "repetition_index",
+    "threads",
+    "iterations",
+];
 
 fn recognises(record: &Value) -> bool {
     let first = &record["benchmarks"][0];
@@ -74,9 +84,9 @@ fn read_row(name: &str, row: &Value, found: &mut Findings) -> Result<()> {
     let Some(real_time) = number(&row["real_time"]) else { return found.fail(name, "its time is not a number") };
     found.add(reading(name, "time", real_time, time))?;
     for (key, value) in members(row) {
-        let Some(value) = value.as_f64() else { continue };
+        let Some(value) = number(value) else { continue };
         let metric = match key.as_str() {
-            key if key == "real_time" || BOOKKEEPING.contains(&key) => continue,
+            key if BOOKKEEPING.contains(&key) => continue,
             "cpu_time" => reading(name, key, value, time),
             "bytes_per_second" => reading(name, key, value, BYTES_PER_SECOND),
             "items_per_second" => reading(name, key, value, PER_SECOND),

@@ -24,8 +24,8 @@ fn read_result(result: &Value, found: &mut Findings) -> Result<()> {
     let Some(command) = result["command"].as_str() else { return Ok(()) };
     let name = format!("{command}{}", axes(&result["parameters"]));
     // `--ignore-failure` times runs that failed, and those tend to be quick.
-    if let Some(code) = elements(&result["exit_codes"]).iter().find(|code| code.as_i64() != Some(0)) {
-        let how = code.as_i64().map_or("was ended by a signal".into(), |code| format!("exited with {code}"));
+    if let Some(code) = elements(&result["exit_codes"]).iter().find(|code| number(code) != Some(0.0)) {
+        let how = number(code).map_or("was ended by a signal".into(), |code| format!("exited with {code}"));
         return found.fail(&name, format_args!("a run {how}"));
     }
     let times = samples(&result["times"], 1.0);

@@ -46,7 +46,8 @@ fn score_of(metric: &Value) -> Option<(f64, Scale)> {
 fn raw_data(metric: &Value, factor: f64) -> Vec<f64> {
     let mut kept: Vec<f64> = elements(&metric["rawData"]).iter().flat_map(|fork| samples(fork, factor)).collect();
     let bins = elements(&metric["rawDataHistogram"]).iter().flat_map(elements).flat_map(elements);
-    let bins: Vec<(f64, f64)> = bins.filter_map(|bin| Some((number(&bin[0])?, bin[1].as_u64()? as f64))).collect();
+    let bins: Vec<(f64, f64)> =
+        bins.filter_map(|bin| Some((number(&bin[0])?, number(&bin[1])?.clamp(0.0, 1e15)))).collect();
     let share = (KEPT_SAMPLES / bins.iter().map(|(_, count)| count).sum::<f64>()).min(1.0);
     let mut owed = 0.0;
     for (value, count) in bins {

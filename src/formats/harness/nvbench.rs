@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, check_length, reading};
-use crate::formats::json::{elements, members, number};
+use crate::formats::json::{elements, members, number, plain};
 use crate::formats::number::{BYTES_PER_SECOND, PER_SECOND, SECONDS, Scale};
 
 pub const HARNESS: Harness = Harness {
@@ -35,14 +35,14 @@ fn recognises(record: &Value) -> bool {
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let devices = elements(&record["devices"]).iter();
-    let models: HashMap<u64, &str> =
-        devices.filter_map(|gpu| Some((gpu["id"].as_u64()?, gpu["name"].as_str()?))).collect();
+    let models: HashMap<String, &str> =
+        devices.filter_map(|gpu| Some((plain(&gpu["id"]), gpu["name"].as_str()?))).collect();
     for benchmark in elements(&record["benchmarks"]) {
         let Some(name) = benchmark["name"].as_str() else { continue };
         check_length(name)?;
         for (axes, state) in named(&benchmark["states"], "name") {
             // `Device=0` is whichever GPU came first that day.
-            let gpu = state["device"].as_u64().and_then(|id| models.get(&id)).map(|model| format!("gpu={model}"));
+            let gpu = models.get(&plain(&state["device"])).map(|model| format!("gpu={model}"));
             check_length(gpu.as_deref().unwrap_or_default())?;
             let parts = [name, axes, gpu.as_deref().unwrap_or_default()];
             let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();

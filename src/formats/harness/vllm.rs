@@ -22,7 +22,7 @@ const GATED: [&[&str]; 3] = [
 ];
 
 fn recognises(record: &Value) -> bool {
-    GATED.iter().flat_map(|group| *group).chain(&["avg_latency"]).any(|key| record[key].is_number())
+    GATED.iter().flat_map(|group| *group).chain(&["avg_latency"]).any(|key| number(&record[key]).is_some())
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
@@ -34,16 +34,16 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
     if let Some(reason) = &inconclusive {
         found.fail(&name, reason)?;
     }
-    if record["completed"] == 0 {
+    if number(&record["completed"]) == Some(0.0) {
         return found.fail(&name, "no request was completed");
     }
     let latencies = samples(&record["latencies"], 1.0);
     if let Some(latency) = stats::median(&latencies).or(number(&record["avg_latency"])) {
         found.add(Metric { samples: latencies, ..reading(&name, "latency", latency, SECONDS) })?;
     }
-    let gated = GATED.map(|group| group.iter().copied().find(|key| record[key].is_number()));
+    let gated = GATED.map(|group| group.iter().copied().find(|key| number(&record[key]).is_some()));
     for (key, value) in members(record) {
-        if let Some(metric) = value.as_f64().and_then(|value| metric(&name, key, value, record)) {
+        if let Some(metric) = number(value).and_then(|value| metric(&name, key, value, record)) {
             found.add(Metric { gated: gated.contains(&Some(key)), inconclusive: inconclusive.clone(), ..metric })?;
         }
     }

@@ -46,6 +46,7 @@ pub struct PastRun {
 /// `suite` picks one suite of a gab-history. A file without a value is an error.
 pub fn parse(bytes: &[u8], format: HistoryFormat, suite: Option<&str>, options: &CsvOptions) -> Result<Past> {
     let text = clean(bytes);
+    ensure!(!text.trim().is_empty(), "no results: the file is empty");
     let (name, past) = match format {
         HistoryFormat::GabHistory => ("gab-history", gab::read(&text, suite)),
         HistoryFormat::Auto if gab::recognises(&text) => ("gab-history", gab::read(&text, suite)),

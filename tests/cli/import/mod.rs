@@ -105,3 +105,21 @@ fn vllm_figures_are_inconclusive_when_some_requests_failed() {
     assert_eq!(results["broken"][0]["case"], "vllm/num_prompts=10");
     assert_eq!(metrics(r#"{"avg_latency": 4, "latencies": [1, 2, 9]}"#), ["vllm/latency = 2e0 s, n=3"]);
 }
+
+#[test]
+fn hard_spaces_and_respelled_numbers_change_nothing() {
+    let changes = [
+        ("libtest.txt", " ", "\u{a0}"),
+        ("hyperfine.json", "[0, 0, 0]", "[0.0, \"0\", 0]"),
+        ("vllm.json", "\"completed\": 0", "\"completed\": 0.0"),
+        ("vllm.json", ": 140", ": \"140\""),
+        ("gbench.json", "\"cpu_time\": 9", "\"label\": \"12\", \"cpu_time\": \"9\""),
+        ("jmh.json", "3000000", "3e6"),
+        ("nvbench.json", "\"id\": 1", "\"id\": 1.0"),
+    ];
+    for (file, from, to) in changes {
+        let text = sample(file);
+        assert!(text.contains(from), "{file}");
+        assert_eq!(metrics(&text.replace(from, to)), metrics(&text), "{file}");
+    }
+}
