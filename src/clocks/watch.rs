@@ -7,7 +7,7 @@ use std::{process, thread};
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 
 use super::gpu::{CLOCK_STEP_MHZ, Gpu, slowdown_among};
-use crate::results::{Clocks, Outcome};
+use crate::results::{Clocks, Measured};
 use crate::system::console;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -63,17 +63,21 @@ impl GpuWatch {
     }
 
     /// Repeats an attempt that was disturbed, and marks the last one inconclusive if all were.
-    pub(super) fn undisturbed(&self, mut attempt: impl FnMut() -> Outcome) -> Outcome {
+    pub(super) fn undisturbed<T, E>(
+        &self,
+        mut attempt: impl FnMut() -> Result<T, E>,
+        measured: fn(&mut T) -> &mut Measured,
+    ) -> Result<T, E> {
         let mut tries = 1;
         loop {
             let (outcome, disturbance) = self.during(&mut attempt);
-            let mut measured = outcome?;
-            let Some(reason) = disturbance else { return Ok(measured) };
+            let mut found = outcome?;
+            let Some(reason) = disturbance else { return Ok(found) };
             if tries == COMMAND_TRIES {
-                for metric in &mut measured.metrics {
+                for metric in &mut measured(&mut found).metrics {
                     metric.inconclusive = Some(format!("in {COMMAND_TRIES} tries {reason}"));
                 }
-                return Ok(measured);
+                return Ok(found);
             }
             console::note(format_args!("discarding an attempt: {reason}"));
             tries += 1;
@@ -81,7 +85,7 @@ impl GpuWatch {
     }
 
     /// A command's own processes cannot be told from others', so those are sought before and after.
-    fn during(&self, attempt: impl FnOnce() -> Outcome) -> (Outcome, Option<String>) {
+    fn during<T>(&self, attempt: impl FnOnce() -> T) -> (T, Option<String>) {
         let shared_before = self.other_processes();
         let (outcome, slowdown) = thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
