@@ -129,3 +129,13 @@ fn a_disturbance_that_passes_costs_only_that_attempt() {
     assert!(run.wait().success() && run.stderr().contains("discarding an attempt"), "{}", run.stderr());
     assert_eq!((rig.attempts(), &rig.results()["metrics"][0]["inconclusive"]), (2, &Value::Null));
 }
+
+#[test]
+fn a_paired_command_is_watched_too() {
+    let rig = rig("1500");
+    rig.project.git(&["init", "-q"]);
+    rig.project.commit("Start");
+    rig.nvml.set("others", 4242);
+    let ran = rig.gate(&format!("{RUN} --against HEAD --json")).exits(3).says("pid 4242");
+    assert_eq!(ran.metric("work/time")["verdict"], "inconclusive");
+}
