@@ -18,7 +18,7 @@ mod turn;
 mod watch;
 pub mod watchdog;
 
-pub use diagnosis::{Diagnosis, diagnose};
+pub use diagnosis::diagnose;
 pub use guard::{Guard, Request};
 pub use nvml::gpu_memory_used;
 pub use recovery::{Recovered, restore};
