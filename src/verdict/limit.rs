@@ -73,7 +73,7 @@ pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation
         if subject.gated && values.len() < rule.needs_history {
             expectation.note = Some(format!("needs {} nightlies and has {}", rule.needs_history, values.len()));
         } else if subject.gated {
-            let threshold_pct = rule.floor_pct.max(rule.k * 100.0 * noise);
+            let threshold_pct = threshold_pct(rule, 100.0 * noise);
             // A zero has no percentages, so its noise is how far from zero the series strays.
             let min_change =
                 if baseline == 0.0 { subject.min_change.max(rule.k * stray(values)) } else { subject.min_change };
@@ -96,6 +96,10 @@ pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation
         (expectation.limit, expectation.budgeted) = (Some(budget), true);
     }
     expectation
+}
+
+pub fn threshold_pct(rule: &Rule, noise_pct: f64) -> f64 {
+    rule.floor_pct.max(rule.k * noise_pct)
 }
 
 /// The value that is worse than `baseline` by both `threshold_pct` and `min_change`, and the

@@ -7,8 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use segments::SHORTEST_LEVEL;
-pub use shifts::Kind;
+pub use shifts::{FEWEST_NIGHTLIES, Kind};
 
 use super::baseline::rise;
 use super::limit::Subject;

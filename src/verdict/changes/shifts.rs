@@ -5,6 +5,8 @@ use serde::Serialize;
 use super::segments::{Piece, SHORTEST_LEVEL, pieces, scatter};
 use crate::verdict::baseline::{TwoLevels, rise};
 
+/// A shorter series cannot show a change.
+pub const FEWEST_NIGHTLIES: usize = 2 * SHORTEST_LEVEL;
 /// A change is at least this many standard deviations of the points around it.
 const CLEAR: f64 = 3.0;
 /// Machines wander by a floor's worth over the weeks, so a drift must come to this many.
@@ -35,7 +37,7 @@ pub struct Shift {
 
 /// Oldest first. `floor` is a fraction.
 pub fn shifts(costs: &[f64], floor: f64) -> Vec<Shift> {
-    if costs.len() < 2 * SHORTEST_LEVEL {
+    if costs.len() < FEWEST_NIGHTLIES {
         return Vec::new();
     }
     let scale = Scale::of(costs);
