@@ -8,7 +8,7 @@ use crate::verdict::baseline::{TwoLevels, rise};
 /// A shorter series cannot show a change.
 pub const FEWEST_NIGHTLIES: usize = 2 * SHORTEST_LEVEL;
 /// A change is at least this many standard deviations of the points around it.
-const CLEAR: f64 = 3.0;
+const CLEAR: f64 = 2.0;
 /// Machines wander by a floor's worth over the weeks, so a drift must come to this many.
 const DRIFT_FLOORS: f64 = 2.0;
 /// No series is taken to be steadier than this share of its floor.
