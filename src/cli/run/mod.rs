@@ -106,5 +106,9 @@ pub fn execute(args: Args) -> Result<Exit> {
     judge::add_device(&mut report, &[Judged::new(&results, &timeline, &thresholds)]);
     report.sort();
     let exit = args.outcome.exit(&report, !args.reference, &troubles);
+    if !args.outcome.json && !args.outcome.strict {
+        // The guard said so at the start.
+        report.remarks.retain(|remark| !results.unpinned.iter().any(|why| remark.text.ends_with(why)));
+    }
     args.outcome.show(&report, &Findings::of([&results], &report), exit, &troubles)
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::progress::Progress;
 use super::{Method, Slot, Suite};
+use crate::manifest::Workload;
 use crate::measure::paired::{Bar, Compared, Pairing, Unpaired};
 use crate::results::{Clocks, Failure, Metric};
 
@@ -19,7 +20,13 @@ impl Suite<'_> {
             let case = &self.manifest.cases[at];
             progress.start(&case.name);
             if self.is_ready(at) {
-                match pairing.measure(&mut self.runner, case, &clocks, cases.len(), bar) {
+                let mut compare = || pairing.measure(&mut self.runner, case, &clocks, cases.len(), bar);
+                let compared = match (&case.workload, &self.method) {
+                    (Workload::Command(_), Method::Measure(guard)) => guard.watch(compare, |both| &mut both.measured),
+                    // A kernel's worker watches the GPU itself.
+                    _ => compare(),
+                };
+                match compared {
                     Ok(Compared { measured, missing }) => {
                         self.results.base_only.extend(missing.into_iter().map(|metric| metric.in_case(&case.name)));
                         self.slots[at] = Slot::Paired(measured);

@@ -75,7 +75,7 @@ impl Judged<'_> {
             }
         }));
         remarks
-            .extend(results.unpinned.iter().map(|why| (Weight::FailsStrict, format!("A clock was not pinned: {why}"))));
+            .extend(results.unpinned.iter().map(|why| (Weight::FailsStrict, format!("Timings are noisier, as {why}"))));
         remarks.extend(results.notes.iter().map(|note| (Weight::Informs, note.clone())));
         if history_judged && !self.redefined.is_empty() {
             let cases = sentence(self.redefined.iter().copied());
