@@ -52,11 +52,12 @@ fn sample(
 
 /// `wall_time`, `cpu_time` and `peak_rss`; `None` without a run.
 pub fn metrics(runs: &[Usage]) -> Option<[Metric; 3]> {
-    let metric =
-        |name, unit, part: fn(&Usage) -> f64| Metric::from_samples(name, runs.iter().map(part).collect(), unit);
+    let metric = |name, unit, part: fn(&Usage) -> Option<f64>| {
+        Metric::from_samples(name, runs.iter().filter_map(part).collect(), unit)
+    };
     Some([
-        metric("wall_time", Unit::Seconds, |run| run.wall)?,
-        metric("cpu_time", Unit::Seconds, |run| run.cpu)?.tracked_only(),
+        metric("wall_time", Unit::Seconds, |run| Some(run.wall))?,
+        metric("cpu_time", Unit::Seconds, |run| Some(run.cpu))?.tracked_only(),
         Metric { resolution: RSS_RESOLUTION_BYTES, ..metric("peak_rss", Unit::Bytes, |run| run.peak_rss_bytes)? },
     ])
 }

@@ -70,7 +70,7 @@ mod tests {
     use super::*;
 
     fn run(wall: f64, cpu: f64, queued: f64) -> Usage {
-        Usage { wall, cpu, queued, peak_rss_bytes: 0.0 }
+        Usage { wall, cpu, queued, peak_rss_bytes: None }
     }
 
     #[test]

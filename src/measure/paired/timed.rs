@@ -51,7 +51,8 @@ pub fn compare(
     let mut clock = terms.start_clock();
     let jobs = sides.measured.map(|tree| runner.job(case, &command.command, tree));
     let barred = warm_up(runner, case, command, &jobs)?;
-    let [wall_time, cpu_time, peak_rss] = timed::metrics(&[Usage::default()]).expect("one run has metrics");
+    let [wall_time, cpu_time, peak_rss] =
+        timed::metrics(&[Usage { peak_rss_bytes: Some(0.0), ..Usage::default() }]).expect("one run has metrics");
     let wall_share = if barred.is_some() { WALL_SHARE } else { WALL_SHARE / 2.0 };
     let [solo, duet] = [terms.rule(&case.name, &wall_time, wall_share); 2].map(Pairs::new);
     let [cpu_time, peak_rss] = [cpu_time, peak_rss].map(|it| Series::new(terms.rule(&case.name, &it, OTHER_SHARE)));
@@ -150,7 +151,9 @@ impl Trial<'_> {
 
     fn track(&mut self, Both { base, head }: Both<Usage>) {
         self.cpu_time.push(base.cpu, head.cpu);
-        self.peak_rss.push(base.peak_rss_bytes, head.peak_rss_bytes);
+        if let Some((base, head)) = base.peak_rss_bytes.zip(head.peak_rss_bytes) {
+            self.peak_rss.push(base, head);
+        }
     }
 
     /// Solo pairs measure wall time itself, so they prevail wherever they are sure.

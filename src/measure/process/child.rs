@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::io::{self, PipeReader, Read, Write};
+use std::mem;
 use std::os::fd::{AsRawFd, RawFd};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, ExitStatus, Stdio};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
-use std::{mem, ptr};
 
+use super::spawn::{Memory, Program, Spawner};
 use super::{Job, Stdout, Tail, Usage};
 
 /// macOS counts `ru_maxrss` in bytes, Linux in KiB.
@@ -15,46 +16,11 @@ const RSS_UNIT_BYTES: f64 = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 }
 /// The most that an unprivileged process can make a pipe hold.
 const LARGEST_PIPE: usize = 1 << 20;
 
-/// Memory shared with a forked child, which notes the time there just before it executes its
-/// program, so that our own work of forking is not charged to it.
-#[derive(Clone, Copy)]
-pub struct StartLine(*mut Instant);
-
-// SAFETY: the mapping is never unmapped, and is read only after the one child that writes it has exec'd.
-unsafe impl Send for StartLine {}
-unsafe impl Sync for StartLine {}
-
-impl StartLine {
-    pub fn new() -> io::Result<Self> {
-        let (access, sharing) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANON);
-        // SAFETY: a new anonymous mapping overlaps nothing.
-        let page = unsafe { libc::mmap(ptr::null_mut(), size_of::<Instant>(), access, sharing, -1, 0) };
-        if page == libc::MAP_FAILED {
-            return Err(io::Error::last_os_error());
-        }
-        let line = Self(page.cast());
-        line.cross();
-        Ok(line)
-    }
-
-    fn cross(self) {
-        // SAFETY: the page is mapped and aligned. The first write takes the page fault off the clock.
-        unsafe {
-            self.0.write_volatile(Instant::now());
-            self.0.write_volatile(Instant::now());
-        }
-    }
-
-    fn crossed_at(self) -> Instant {
-        // SAFETY: `new` initialised it.
-        unsafe { self.0.read_volatile() }
-    }
-}
-
 /// Leads a process group, which is killed when it ends or is dropped.
 pub struct Child {
     pid: i32,
     started: Instant,
+    memory: Memory,
     stderr: Option<PipeReader>,
     stdout: Option<PipeReader>,
     /// Where stdout goes, and how much more of it is wanted.
@@ -64,31 +30,20 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn start(job: &Job, line: StartLine) -> io::Result<Self> {
-        let mut command = Command::new(&job.program);
-        command.args(&job.args).current_dir(&job.cwd).envs(job.env.iter().map(|(name, value)| (name, value)));
+    pub fn start(spawner: &Spawner, job: &Job, program: &Program, memory: Memory) -> io::Result<Self> {
         let (stderr, stderr_end) = io::pipe()?;
         let (stdout, saved, stdout_end) = match &job.stdout {
-            Stdout::Discard => (None, None, Stdio::null()),
-            Stdout::WithStderr => (None, None, stderr_end.try_clone()?.into()),
+            Stdout::Discard => (None, None, None),
+            Stdout::WithStderr => (None, None, Some(stderr_end.try_clone()?)),
             Stdout::Save { path, limit } => {
                 let (stdout, end) = io::pipe()?;
-                (Some(without_blocking(stdout)), Some((File::create(path)?, *limit)), end.into())
+                (Some(without_blocking(stdout)), Some((File::create(path)?, *limit)), Some(end))
             }
         };
-        command.stdin(Stdio::null()).stdout(stdout_end).stderr(stderr_end).process_group(0);
-        // SAFETY: prctl and reading the clock are safe between fork and exec.
-        unsafe {
-            command.pre_exec(move || {
-                #[cfg(target_os = "linux")]
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
-                line.cross();
-                Ok(())
-            });
-        }
         let stderr = Some(without_blocking(stderr));
-        let pid = command.spawn()?.id() as i32;
-        Ok(Self { pid, started: line.crossed_at(), stderr, stdout, saved, tail: Tail::default(), ended: None })
+        let (pid, started) =
+            spawner.spawn(program, stdout_end.as_ref().map(AsRawFd::as_raw_fd), stderr_end.as_raw_fd(), memory)?;
+        Ok(Self { pid, started, memory, stderr, stdout, saved, tail: Tail::default(), ended: None })
     }
 
     pub fn open_pipes(&self) -> impl Iterator<Item = RawFd> {
@@ -128,7 +83,8 @@ impl Child {
 
     fn reap(&mut self, wall: Duration) {
         self.signal_group(libc::SIGKILL);
-        let queued = self.queued_seconds().unwrap_or(0.0);
+        let is_thorough = self.memory == Memory::Copied;
+        let queued = is_thorough.then(|| self.queued_seconds()).flatten().unwrap_or(0.0);
         let mut status = 0;
         // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
         let used = unsafe {
@@ -142,7 +98,7 @@ impl Child {
             wall: wall.as_secs_f64(),
             cpu: seconds(used.ru_utime) + seconds(used.ru_stime),
             queued,
-            peak_rss_bytes: used.ru_maxrss as f64 * RSS_UNIT_BYTES,
+            peak_rss_bytes: is_thorough.then_some(used.ru_maxrss as f64 * RSS_UNIT_BYTES),
         };
         self.ended = Some((ExitStatus::from_raw(status), usage));
     }

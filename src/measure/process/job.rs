@@ -55,7 +55,8 @@ pub struct Usage {
     pub cpu: f64,
     /// How long its main thread was ready to run while the core was somebody else's; 0 where unknown.
     pub queued: f64,
-    pub peak_rss_bytes: f64,
+    /// Of a long series of very brief runs, only some measure it.
+    pub peak_rss_bytes: Option<f64>,
 }
 
 impl Plan {

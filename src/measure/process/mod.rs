@@ -7,9 +7,12 @@ mod child;
 mod client;
 mod ending;
 pub mod family;
+#[cfg(target_os = "linux")]
+mod footprint;
 mod job;
 mod scheduling;
 mod server;
+mod spawn;
 mod tail;
 mod trust;
 

@@ -11,24 +11,32 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use super::child::{Child, StartLine};
+use super::child::Child;
 use super::scheduling::SharedCore;
+use super::spawn::{Memory, Program, Spawner};
 use super::{Job, Plan, Reply, become_invoking_user, describe, family};
 
 /// Between SIGTERM and SIGKILL. Short, because pinned clocks are restored only afterwards.
 const GRACE: Duration = Duration::from_millis(300);
+
+/// The fork that an exact peak RSS needs would add a third to the cost of the briefest commands, so
+/// for runs shorter than this many seconds, only a plan's first few pay for it.
+const BRIEF: f64 = 0.005;
+const THOROUGH_RUNS: usize = 10;
 
 struct Server {
     client: UnixStream,
     /// Readable after a signal, a child's end included.
     doorbell: UnixStream,
     dismissed: Arc<AtomicBool>,
-    start_line: StartLine,
+    spawner: Spawner,
 }
 
 pub fn serve() -> Result<()> {
     become_invoking_user()?;
     family::adopt_orphans();
+    #[cfg(target_os = "linux")]
+    super::footprint::shrink();
     let server = Server::new()?;
     let mut requests = BufReader::new(&server.client);
     loop {
@@ -57,7 +65,7 @@ impl Server {
             signal_hook::low_level::pipe::register(signal, button.try_clone()?)?;
         }
         let client = io::stdin().as_fd().try_clone_to_owned()?.into();
-        Ok(Self { client, doorbell, dismissed, start_line: StartLine::new()? })
+        Ok(Self { client, doorbell, dismissed, spawner: Spawner::new()? })
     }
 
     fn is_dismissed(&self) -> bool {
@@ -67,19 +75,20 @@ impl Server {
     fn carry_out(&self, plan: Plan) -> Reply {
         let mut reply = Reply::default();
         let outcome = match plan {
-            Plan::Repeat { job, times, within } => self.repeat(job, times, within, &mut reply),
+            Plan::Repeat { job, times, within } => self.repeat(&[job], times, within, &mut reply),
             Plan::Duet(jobs) => match SharedCore::enter() {
-                Ok(_core) => self.run(&jobs, &mut reply),
+                Ok(_core) => prepare(&jobs).and_then(|jobs| self.run(&jobs, Memory::Copied, &mut reply)),
                 Err(error) => Err(format!("cannot be pinned to a core: {error}")),
             },
         };
         Reply { failure: outcome.err(), ..reply }
     }
 
-    fn repeat(&self, job: Job, times: usize, within: Duration, reply: &mut Reply) -> Result<(), String> {
-        let (jobs, began) = ([job], Instant::now());
+    fn repeat(&self, job: &[Job; 1], times: usize, within: Duration, reply: &mut Reply) -> Result<(), String> {
+        let (job, began) = (prepare(job)?, Instant::now());
         loop {
-            self.run(&jobs, reply)?;
+            let is_brief = reply.runs.len() >= THOROUGH_RUNS && reply.runs.last().is_some_and(|run| run.wall < BRIEF);
+            self.run(&job, if is_brief { Memory::Shared } else { Memory::Copied }, reply)?;
             if reply.runs.len() >= times || began.elapsed() >= within {
                 return Ok(());
             }
@@ -87,16 +96,18 @@ impl Server {
     }
 
     /// Runs `jobs` at once, and leaves nothing of them behind.
-    fn run(&self, jobs: &[Job], reply: &mut Reply) -> Result<(), String> {
-        let outcome = self.supervise(jobs, reply);
+    fn run(&self, jobs: &[(&Job, Program)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
+        let outcome = self.supervise(jobs, memory, reply);
         family::end_descendants();
         outcome
     }
 
-    fn supervise(&self, jobs: &[Job], reply: &mut Reply) -> Result<(), String> {
-        let start = |job| Child::start(job, self.start_line).map_err(|error| cannot_start(job, &error));
+    fn supervise(&self, jobs: &[(&Job, Program)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
+        let start = |(job, program): &(&Job, Program)| {
+            Child::start(&self.spawner, job, program, memory).map_err(|error| cannot_start(job, &error))
+        };
         let mut children = jobs.iter().map(start).collect::<Result<Vec<_>, _>>()?;
-        let timeout = jobs[0].timeout;
+        let timeout = jobs[0].0.timeout;
         let finished = self.see_out(&mut children, timeout)?;
         if !finished {
             children.iter().for_each(|child| child.signal_group(SIGTERM));
@@ -146,6 +157,10 @@ impl Server {
         }
         watched[0].revents != 0
     }
+}
+
+fn prepare(jobs: &[Job]) -> Result<Vec<(&Job, Program)>, String> {
+    jobs.iter().map(|job| Ok((job, Program::of(job).map_err(|error| cannot_start(job, &error))?))).collect()
 }
 
 fn cannot_start(job: &Job, error: &io::Error) -> String {
