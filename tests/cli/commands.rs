@@ -212,3 +212,21 @@ fn children_do_not_outlive_us_however_we_end() {
         wait_until("the grandchild is gone", || is_gone(pid));
     }
 }
+
+#[test]
+fn a_script_without_an_interpreter_line_runs_as_in_a_shell() {
+    let project = with_case(
+        "build = 'chmod +x bin/tool'\ncommand = 'tool 4'\nenv = { PATH = 'bin:/usr/bin:/bin' }\nformat = 'lines'",
+    );
+    project.write("bin/tool", "echo x $1");
+    assert_eq!(project.gate("run --json").exits(0).metric("c/x")["value"], 4.0);
+}
+
+#[test]
+fn a_long_series_of_brief_runs_is_all_run() {
+    let project = with_case("command = 'echo >> log'\nwarmup = 0\nsamples = 120");
+    project.gate("run").exits(0);
+    assert_eq!(project.read("log").len(), 120);
+    assert_eq!(stored(&project, "c/wall_time")["stats"]["count"], 120);
+    assert!(stored(&project, "c/peak_rss")["stats"]["count"].as_u64().unwrap() >= 20);
+}

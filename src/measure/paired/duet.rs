@@ -55,10 +55,10 @@ pub fn is_distorted(solos: &[Both<Usage>], duets: &[Both<Usage>]) -> bool {
     ratios.any(|ratio| !(1.0 / MOST_DISTORTION..=MOST_DISTORTION).contains(&ratio))
 }
 
-/// The lower quartile, because a disturbance only ever adds to it.
+/// Among the lowest seen, because a disturbance only ever adds to it.
 fn waiting_share(runs: &[Usage]) -> f64 {
     let shares: Vec<f64> = runs.iter().map(|run| (1.0 - run.cpu / undisturbed_wall(run)).max(0.0)).collect();
-    sorted(&shares).get(runs.len() / 4).copied().unwrap_or(1.0)
+    sorted(&shares).get(runs.len() / 8).copied().unwrap_or(1.0)
 }
 
 fn median_of(values: impl Iterator<Item = f64>) -> f64 {

@@ -22,7 +22,9 @@ pub fn compare(
         cuda::Unpaired::NotInBase => Unpaired::New,
     })?;
     let mut clock = terms.start_clock();
-    let mut series = Series::new(terms.rule(&case.name, &Metric::new("gpu_time", 0.0, Unit::Seconds), 1.0));
+    let gpu_time =
+        Metric { resolution: Alternation::RESOLUTION_SECONDS, ..Metric::new("gpu_time", 0.0, Unit::Seconds) };
+    let mut series = Series::new(terms.rule(&case.name, &gpu_time, 1.0));
     while series.wants_more() && clock.grants_a_pair() {
         let Some(pair) = alternation.pair().map_err(Unpaired::Head)? else { break };
         series.push(pair.base, pair.head);

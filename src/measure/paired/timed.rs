@@ -137,9 +137,6 @@ impl Trial<'_> {
         let reply = self.runner.launcher.run(&Plan::Duet(if head_leads { [head, base] } else { [base, head] }));
         let runs = reply.map_err(|failure| format!("run beside the other, one copy {}", failure.reason))?.runs;
         let pair = Both { base: runs[usize::from(head_leads)], head: runs[usize::from(!head_leads)] };
-        if std::env::var_os("TRACE").is_some() {
-            eprintln!("duet {pair:?}");
-        }
         self.duet.wall_time.push(pair.base.cpu, pair.head.cpu);
         self.duet.runs.push(pair);
         if self.duet.runs.len() == OPENING_DUETS && duet::is_distorted(&self.solo.runs, &self.duet.runs) {
@@ -182,11 +179,6 @@ impl Trial<'_> {
             (&self.peak_rss, self.peak_rss.conclude(method)),
         ];
         let alone: Vec<Usage> = self.solo.runs.iter().map(|pair| pair.head).collect();
-        if std::env::var_os("TRACE").is_some() {
-            for pair in &self.solo.runs {
-                eprintln!("solo {pair:?}");
-            }
-        }
         let mut metrics = timed::metrics(&alone).map(Vec::from).unwrap_or_default();
         for (metric, (series, finding)) in metrics.iter_mut().zip(findings) {
             finding.into_iter().for_each(|finding| attach(metric, &series.rule, finding));

@@ -20,6 +20,8 @@ const LARGEST_PIPE: usize = 1 << 20;
 pub struct Child {
     pid: i32,
     started: Instant,
+    /// From our fork to its start, which the kernel's count of its queueing includes.
+    birth: Duration,
     memory: Memory,
     stderr: Option<PipeReader>,
     stdout: Option<PipeReader>,
@@ -41,9 +43,20 @@ impl Child {
             }
         };
         let stderr = Some(without_blocking(stderr));
+        let forked = Instant::now();
         let (pid, started) =
             spawner.spawn(program, stdout_end.as_ref().map(AsRawFd::as_raw_fd), stderr_end.as_raw_fd(), memory)?;
-        Ok(Self { pid, started, memory, stderr, stdout, saved, tail: Tail::default(), ended: None })
+        Ok(Self {
+            pid,
+            started,
+            birth: started - forked,
+            memory,
+            stderr,
+            stdout,
+            saved,
+            tail: Tail::default(),
+            ended: None,
+        })
     }
 
     pub fn open_pipes(&self) -> impl Iterator<Item = RawFd> {
@@ -105,7 +118,8 @@ impl Child {
 
     fn queued_seconds(&self) -> Option<f64> {
         let statistics = fs::read_to_string(format!("/proc/{}/schedstat", self.pid)).ok()?;
-        Some(statistics.split(' ').nth(1)?.parse::<f64>().ok()? / 1e9)
+        let queued = Duration::from_nanos(statistics.split(' ').nth(1)?.parse().ok()?);
+        Some(queued.saturating_sub(self.birth).as_secs_f64())
     }
 }
 

@@ -1,14 +1,6 @@
 //! Two programs taking short turns on one core. Linux only: macOS cannot pin a process.
 
-use std::time::Duration;
-
 pub const CAN_SHARE_A_CORE: bool = cfg!(target_os = "linux");
-
-/// The shorter the turns, the more alike the conditions that the two meet, and the more of their
-/// time goes into switching.
-pub fn turn() -> Duration {
-    Duration::from_micros(std::env::var("TURN_US").map_or(250, |v| v.parse().unwrap()))
-}
 
 #[cfg(target_os = "linux")]
 pub use linux::SharedCore;
@@ -28,6 +20,10 @@ mod linux {
     use std::time::Duration;
     use std::{io, mem};
 
+    /// The shorter the turns, the more alike the conditions that the two meet, and the more of their
+    /// time goes into switching.
+    const TURN: Duration = Duration::from_micros(250);
+
     /// While it lives, this process and the children that it starts stay on the core that it is on.
     pub struct SharedCore {
         allowed: libc::cpu_set_t,
@@ -42,7 +38,7 @@ mod linux {
                 check(libc::sched_getaffinity(0, size_of_val(&allowed), &mut allowed))?;
                 libc::CPU_SET(check(libc::sched_getcpu())?, &mut one);
                 check(libc::sched_setaffinity(0, size_of_val(&one), &one))?;
-                ask_for_slice(super::turn());
+                ask_for_slice(TURN);
                 Ok(Self { allowed })
             }
         }
