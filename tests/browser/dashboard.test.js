@@ -51,6 +51,24 @@ function section(page, heading) {
   return page.locator("section", { has: page.getByRole("heading", { name: heading }) });
 }
 
+/** Waits until the last chart has some pixels of each of the theme's colours, so that a blank one fails.
+ * @param {Page} page @param {string[]} names */
+function paints(page, ...names) {
+  return page.waitForFunction((names) => {
+    const canvas = /** @type {HTMLCanvasElement} */ ([...document.querySelectorAll(".plot canvas")].at(-1));
+    const image = canvas.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height);
+    const pixels = new Uint32Array(image?.data.buffer ?? new ArrayBuffer(0));
+    return names.every((name) => {
+      const [, red, green, blue] =
+        getComputedStyle(canvas)
+          .getPropertyValue(`--${name}`)
+          .match(/#(..)(..)(..)/) ?? [];
+      const wanted = Number.parseInt(`ff${blue}${green}${red}`, 16);
+      return pixels.filter((pixel) => pixel === wanted).length > 15;
+    });
+  }, names);
+}
+
 /** @param {Page} page @param {number} index */
 async function savedPicture(page, index) {
   const [download] = await Promise.all([
@@ -64,8 +82,7 @@ async function savedPicture(page, index) {
 
 visit("the overview is drawn from one file", "site/index.html", async (page, requests) => {
   const changes = await section(page, "Recent steps").locator("tbody").innerText();
-  assert.match(changes, /engine\/decode.*step.*<img/s);
-  assert.match(changes, /tokenizer\/wall_time\s+gpu[^/]*drift/);
+  assert.match(changes, /tokenizer\/wall_time[^/]*drift.*engine\/decode[^/]*step.*<img/s);
   assert.match(await section(page, "Too noisy").innerText(), /network\/wall_time/);
   assert.match(await section(page, "Devices").innerText(), /idle.*Stale.*gpu.*Current/s);
   assert.deepEqual(
@@ -92,6 +109,7 @@ visit("search, open a series and go back, by keyboard", "site/index.html", async
 });
 
 visit("hovering gives the commit, clocks and driver", `site/index.html${DECODE}`, async (page) => {
+  await paints(page, "accent", "baseline", "bad");
   await sees(page, ".readout", "580.65");
   await page.locator(".u-over").hover({ position: { x: 2, y: 50 } });
   await sees(page, ".readout", /GPU 1830 MHz.*570\.86/);
@@ -119,6 +137,7 @@ visit("zoom is kept in the address", `site/index.html${DECODE}`, async (page) =>
 visit("a pull request stands on top", "proposed/index.html", async (page) => {
   await section(page, "Pull request").getByRole("link").first().click();
   await sees(page, ".readout", /Pull request.*3\.3\ss.*3\.24\ss to 3\.38\ss.*regressed/);
+  await paints(page, "proposal");
 });
 
 visit("a hostile name stays text", "site/index.html#view=metrics&device=gpu&q=onerror", async (page) => {
@@ -135,12 +154,14 @@ visit("sweeps have bars and lines", "site/index.html#view=sweeps&device=gpu", as
   await sees(page, ".readout", /qwen2\.5_7b.*fused3\./);
   assert.match(page.url(), /at\.tokens=1/);
   assert.match(await section(page, "By tokens and variant").locator(".readout").innerText(), /4096/);
+  await paints(page, "hue-0", "hue-1");
   await savedPicture(page, 0);
   await savedPicture(page, 1);
 });
 
 visit("breakdowns stack phases and share out a rollup", "site/index.html#view=breakdowns&device=gpu", async (page) => {
   assert.match(await section(page, "Over time").locator(".legend").innerText(), /decode\s+load\s+prefill/);
+  await paints(page, "hue-0", "hue-1", "hue-2");
   await page.locator("#choose-whole").selectOption("step/total on gpu");
   await sees(page, ".readout", /matmul.*71\.\d%/);
   await savedPicture(page, 0);

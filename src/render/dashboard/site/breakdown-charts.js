@@ -34,7 +34,12 @@ function shareChart(title, all, unit) {
         values: () => labels,
         size: 14 + Math.max(...labels.map((label) => ruler.measureText(label).width)),
       }),
-      axis({ side: 2, size: 30, space: 90, values: (_plot, ticks) => ticks.map((tick) => (tick > 100 ? "" : `${tick}%`)) }),
+      axis({
+        side: 2,
+        size: 30,
+        space: 90,
+        values: (_plot, ticks) => ticks.map((tick) => (tick > 100 ? "" : `${tick}%`)),
+      }),
     ],
   };
   /** @type {ChartSpec["paint"]} */

@@ -53,10 +53,12 @@ function proposalsCard(devices) {
   ];
   if (proposals.total + broken.total === 0) return null;
   const isRed = (/** @type {Proposal} */ { verdict }) => Number(verdict === "regressed");
-  const rows = proposals.shown.sort((a, b) => isRed(b.item[1]) - isRed(a.item[1]));
+  const rows = proposals.shown
+    .filter(({ item }) => item[1].verdict !== "unchanged")
+    .sort((a, b) => isRed(b.item[1]) - isRed(a.item[1]));
   return card(
     "Pull request",
-    "The results that this dashboard was given, against history.",
+    `${counted(proposals.total, "gated metric")}${rows.length > 0 ? ". The unchanged are left out here." : ", all unchanged."}`,
     broken.total > 0 &&
       table(["Broken case", "Reason"], broken.shown, ({ device, item: [name, reason] }) => [
         h("span", {}, breakable(name), h("small", {}, device)),
@@ -96,8 +98,8 @@ function changesCard(changes, overview) {
         { class: "nowrap" },
         date(change.to),
         change.kind === "drift"
-? h("small", {}, `since ${date(change.from)}`)
-: change.commits[1] !== null && h("small", {}, commitLink(change.commits[1], overview)),
+          ? h("small", {}, `since ${date(change.from)}`)
+          : change.commits[1] !== null && h("small", {}, commitLink(change.commits[1], overview)),
       ),
       `${amount(change.before, unit)} → ${amount(change.after, unit)}`,
       sparkline(recent),
@@ -127,7 +129,7 @@ function gridCard(devices) {
     return h("a", { class: `cell ${status}`, href, title: label, "aria-label": label }, STATUSES[status].mark);
   };
   const grid = table(
-    ["Case", ...devices.map((device) => ` ${device.name}${device.stale ? " (stale)" : ""}`)],
+    ["Case", ...devices.map((device) => ` ${device.name}${device.stale ? "\n(stale)" : ""}`)],
     names,
     (name) => [breakable(name), ...devices.map((device, at) => cell(name, device, columns[at].get(name)))],
     12,
