@@ -9,8 +9,8 @@ pub const FAR_MARGIN: f64 = 0.05;
 /// ...and the third highest peak this many times. Three spikes are a habit, and so they are noise.
 const FAR_PEAKS: f64 = 6.0;
 /// What peaks and moves count for.
-const PEAK_SHARE: f64 = 0.85;
-const MOVE_SHARE: f64 = 0.5;
+const PEAK_SHARE: f64 = 0.88;
+const MOVE_SHARE: f64 = 0.52;
 /// The age at which a nightly weighs half as much as the newest.
 const HALF_WEIGHT_AGE: f64 = 10.0;
 /// A short history has not shown its worst yet: with this many points, the noise is doubled.
@@ -22,12 +22,13 @@ pub fn noise(costs: &[f64], moves: &[f64], step: f64) -> f64 {
     let local: Vec<f64> = (0..costs.len()).map(|at| local_level(costs, at)).collect();
     let peaks: Vec<f64> = local.iter().zip(costs).map(|(&level, &cost)| rise(level, cost).max(0.0)).collect();
     let far = (step + FAR_MARGIN).max(FAR_PEAKS * third_highest(&peaks));
-    let lone_step = far.max(third_highest(moves));
+    let lone_step = (far / 2.0).max(third_highest(moves));
     let is_old = |at: usize| at + CONFIRMATION < costs.len();
     let is_forgotten = |at: usize| is_old(at) && peaks[at] > far;
     let peak = |at: usize| match peaks[at] {
         peak if peak > far => 0.0,
-        peak if is_old(at) => peak.min(far / 2.0),
+        // Past halfway, the higher an old peak is the less it counts.
+        peak if is_old(at) => peak.min(far - peak),
         peak => peak,
     };
     let move_to = |at: usize| {

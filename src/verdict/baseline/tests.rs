@@ -45,6 +45,8 @@ fn negative_costs_are_judged_by_their_size() {
 fn old_spikes_and_steps_are_forgotten() {
     passes_and_stops(&nightlies(&[(100.0, 4), (140.0, 1), (100.0, 7)]), 101.5, 106.0);
     passes_and_stops(&nightlies(&[(100.0, 14), (180.0, 1), (100.0, 8), (130.0, 1), (100.0, 6)]), 101.5, 106.0);
+    passes_and_stops(&nightlies(&[(100.0, 19), (110.0, 1), (100.0, 10)]), 101.5, 106.0);
+    passes_and_stops(&nightlies(&[(92.0, 5), (100.0, 7)]), 101.5, 106.0);
     passes_and_stops(&nightlies(&[(70.0, 5), (100.0, 7)]), 101.5, 106.0);
     passes_and_stops(&nightlies(&[(150.0, 5), (100.0, 7)]), 101.5, 106.0);
 }
