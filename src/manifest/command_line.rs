@@ -150,7 +150,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::manifest::Value;
+    use crate::manifest::value::Value;
 
     fn resolved(line: &str, value: &str) -> Result<Invocation> {
         resolve(&OrList::One(line.into()), &Variables::from_iter([("v", Value::Text(value.into()))]))

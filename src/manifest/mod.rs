@@ -30,8 +30,6 @@ pub use load::load;
 pub use selection::Selection;
 pub use source::DEFAULT_NAME;
 pub use spec::{Growth, Pool};
-pub use value::Value;
-pub use variables::Variables;
 
 pub fn schema() -> schemars::Schema {
     schemars::schema_for!(spec::ManifestSpec)

@@ -94,7 +94,8 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
-    use crate::manifest::{Value, Variables};
+    use crate::manifest::value::Value;
+    use crate::manifest::variables::Variables;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]

@@ -2,7 +2,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::manifest::{Value, Variables};
+use crate::manifest::value::Value;
+use crate::manifest::variables::Variables;
 
 /// `changes` replace the keys of a minimal kernel.
 fn resolve(changes: &str) -> Result<Kernel, String> {
