@@ -1,5 +1,4 @@
 //! The `bench-gate` command. docs/architecture.md is the map.
-#![allow(dead_code, unused_imports)]
 
 mod cli;
 mod clocks;

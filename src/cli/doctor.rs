@@ -11,8 +11,8 @@ use super::options::HistoryOptions;
 use super::provenance::default_device;
 use crate::clocks;
 use crate::measure::cuda;
-use crate::render::quantity::{amount, count, short_commit};
-use crate::results::{SCHEMA, Unit};
+use crate::render::quantity::{count, short_commit};
+use crate::results::{SCHEMA, Unit, amount};
 use crate::system::console;
 use crate::system::git::Git;
 

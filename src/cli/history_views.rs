@@ -7,9 +7,9 @@ use super::Exit;
 use super::options::HistoryOptions;
 use crate::history::{Point, Run, RunId, Series, Timeline};
 use crate::input::glob::Glob;
-use crate::render::quantity::{amount, change, short_commit, sparkline};
+use crate::render::quantity::{change, short_commit, sparkline};
 use crate::render::table::table;
-use crate::results::SCHEMA;
+use crate::results::{SCHEMA, amount};
 use crate::system::console;
 
 const TREND_POINTS: usize = 30;

@@ -24,11 +24,14 @@ pub struct OutcomeOptions {
 impl OutcomeOptions {
     /// `troubles` are errors that did not stop the judging. A regression outranks them.
     pub fn exit(&self, report: &Report, reds_count: bool, troubles: &[anyhow::Error]) -> Exit {
-        match () {
-            () if reds_count && report.has(Verdict::Regressed) => Exit::Regression,
-            () if !troubles.is_empty() => Exit::Trouble,
-            () if report.falls_short(self.strict) => Exit::NoVerdict,
-            () => Exit::Pass,
+        if reds_count && report.has(Verdict::Regressed) {
+            Exit::Regression
+        } else if !troubles.is_empty() {
+            Exit::Trouble
+        } else if report.falls_short(self.strict) {
+            Exit::NoVerdict
+        } else {
+            Exit::Pass
         }
     }
 

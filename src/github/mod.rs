@@ -10,7 +10,7 @@ mod reply;
 mod settings;
 
 pub use actions::{Actions, Annotation, Level};
-pub use event::{Event, PullRequest};
+pub use event::Event;
 pub use publish::{COMMENT_LIMIT, Comment, publish};
 pub use pulls::Tested;
 

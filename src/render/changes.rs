@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::quantity::{amount, change, count, date, short_commit};
+use super::quantity::{change, count, date, short_commit};
 use crate::history::Run;
-use crate::results::SCHEMA;
+use crate::results::{SCHEMA, amount};
 use crate::system::text_safety::one_line;
 use crate::verdict::changes::{Change, Event, FEWEST_NIGHTLIES, Kind, Standing};
 

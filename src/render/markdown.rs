@@ -46,10 +46,12 @@ impl Markdown<'_> {
 
     fn heading(&self) -> String {
         let report = self.report;
-        let mark = match () {
-            () if report.has(Verdict::Regressed) => "🔴",
-            () if report.falls_short(self.strict) || !report.compares_anything() => "⚠️",
-            () => "✅",
+        let mark = if report.has(Verdict::Regressed) {
+            "🔴"
+        } else if report.falls_short(self.strict) || report.has(Verdict::Inconclusive) || !report.compares_anything() {
+            "⚠️"
+        } else {
+            "✅"
         };
         let link = self.dashboard.map_or(String::new(), |address| format!(" [Dashboard]({address})"));
         format!(

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::escape::{code, prose};
-use super::quantity::{amount, change, count, percent};
+use super::quantity::{change, count, percent};
 use super::table::table;
-use crate::results::Unit;
+use crate::results::{Unit, amount};
 use crate::rollup::{Breakdown, Fastest, Findings, Line, StepCost, StepSummary};
 use crate::system::text_safety::one_line;
 

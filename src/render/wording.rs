@@ -1,7 +1,7 @@
 //! The sentences that the terminal and Markdown share. Names in them are not escaped yet.
 
-use super::quantity::{amount, change, count, date, percent, short_commit};
-use crate::results::{PairedMethod, Unit};
+use super::quantity::{change, count, date, percent, short_commit};
+use crate::results::{PairedMethod, Unit, amount};
 use crate::verdict::{Device, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict};
 
 pub fn verdict(verdict: Verdict) -> &'static str {
@@ -21,7 +21,10 @@ pub fn headline(report: &Report, strict: bool) -> String {
     match (report.with(Verdict::Regressed).count(), report.broken.len()) {
         (0, 0) if !report.compares_anything() => "Nothing to compare".into(),
         (0, 0) if report.falls_short(strict) => "No regression found, but the check is incomplete".into(),
-        (0, 0) => "No regression".into(),
+        (0, 0) => match report.with(Verdict::Inconclusive).count() {
+            0 => "No regression".into(),
+            unsure => format!("No regression found, with {}", count(unsure, "inconclusive metric")),
+        },
         (0, broken) => count(broken, "broken case"),
         (red, 0) => count(red, "regression"),
         (red, broken) => format!("{} and {}", count(red, "regression"), count(broken, "broken case")),

@@ -1,6 +1,7 @@
 //! The vocabulary: what was measured, on what, and how. It depends on nothing else in the crate.
 
 mod acceptance;
+mod amount;
 mod case;
 mod digest;
 mod expectation;
@@ -13,11 +14,12 @@ mod sweep;
 mod unit;
 
 pub use acceptance::Acceptance;
+pub use amount::amount;
 pub use case::{Broken, CaseRecord, CaseState, Failure, Measured, Outcome, owning_case};
 pub use digest::digest;
 pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin};
 pub use metric::{COVERAGE_LABEL, Coverage, Metric};
-pub use paired::{Paired, PairedMethod, PairedVerdict};
+pub use paired::{Bar, Paired, PairedMethod, PairedVerdict};
 pub use provenance::{Clocks, Environment, Fingerprint, Provenance};
 pub use run::{Mode, Results, SCHEMA, Shard, check_device};
 pub use stats::Stats;

@@ -2,6 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Better;
+
+/// What the thresholds say of one paired metric.
+#[derive(Clone, Copy, Debug)]
+pub struct Bar {
+    pub gated: bool,
+    pub better: Better,
+    pub floor_pct: Option<f64>,
+    /// In the metric's unit.
+    pub min_change: f64,
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Paired {
     /// The base side's value, in the metric's unit.

@@ -7,7 +7,7 @@ use super::nightlies::costing;
 use super::past::Past;
 use super::thresholds::Rule;
 use crate::history::Point;
-use crate::results::{Better, Coverage, Expectation, Metric, Unit, stats};
+use crate::results::{Bar, Better, Coverage, Expectation, Metric, Unit, stats};
 
 /// As many as a sparkline shows.
 const RECENT_POINTS: usize = 12;
@@ -96,6 +96,12 @@ pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation
         (expectation.limit, expectation.budgeted) = (Some(budget), true);
     }
     expectation
+}
+
+/// What a paired run holds `metric` to.
+pub fn bar(metric: &Metric, rule: &Rule) -> Bar {
+    let Subject { gated, better, min_change, .. } = Subject::of_metric(metric, rule);
+    Bar { gated, better, floor_pct: rule.paired_floor_pct, min_change }
 }
 
 pub fn threshold_pct(rule: &Rule, noise_pct: f64) -> f64 {

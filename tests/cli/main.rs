@@ -1,5 +1,4 @@
 //! Tests of the real binary, with real git. Only the GPU, sysfs and GitHub are fakes.
-#![allow(dead_code, unused_imports)]
 
 mod accept;
 mod backtest;

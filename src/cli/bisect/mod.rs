@@ -12,9 +12,10 @@ use crate::measure::bisect::{self, Bench, Bisection, Conclusion};
 use crate::measure::checkout::{Cache, revision};
 use crate::measure::command::Runner;
 use crate::measure::cuda;
-use crate::measure::paired::{Bar, Both, Effort};
+use crate::measure::paired::{Both, Effort};
 use crate::results::{Metric, SCHEMA};
 use crate::system::console;
+use crate::verdict::limit;
 
 /// Find the commit that made a case slower, by paired runs
 #[derive(clap::Args)]
@@ -58,7 +59,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     cuda::preflight(&cases, None)?;
     let gpu = cuda::identify();
     let device = args.device.unwrap_or_else(|| provenance::default_device(gpu.as_ref()));
-    let bar = |metric: &Metric| Bar::of(metric, &thresholds.rule(&device, &metric.name));
+    let bar = |metric: &Metric| limit::bar(metric, &thresholds.rule(&device, &metric.name));
 
     let cache = Cache::open(&manifest)?;
     let guard = args.clocks.acquire(&manifest, gpu.as_ref())?;

@@ -14,13 +14,13 @@ use super::{Exit, results_files};
 use crate::manifest::kernel::Arch;
 use crate::manifest::{self, Selection};
 use crate::measure::cuda;
-use crate::measure::paired::{self, Bar, DEFAULT_FLOOR_PCT};
+use crate::measure::paired;
 use crate::measure::suite::{Hooks, Method, Suite};
 use crate::results::{Metric, Mode, Results};
-use crate::rollup::Findings;
+use crate::rollup::{self, Findings};
 use crate::system::files;
-use crate::verdict::Report;
 use crate::verdict::judge::{self, Judged};
+use crate::verdict::{Report, limit};
 use modes::Driver;
 use start::Start;
 
@@ -93,22 +93,23 @@ pub fn execute(args: Args) -> Result<Exit> {
         }
     };
     let device = results.device.clone();
-    let bar = |metric: &Metric| Bar::of(metric, &thresholds.rule(&device, &metric.name));
-    let asked_floor = args.paired.effort.terms(1, &bar).floor_pct;
-    let paired_floor = |total: &Metric| asked_floor.or(bar(total).floor_pct).unwrap_or(DEFAULT_FLOOR_PCT);
+    let bar = |metric: &Metric| limit::bar(metric, &thresholds.rule(&device, &metric.name));
+    let terms = args.paired.effort.terms(1, &bar);
+    let add_totals = |results: &mut Results| rollup::add_totals(results, |total| terms.floor_of(bar(total)));
     let save = |results: &Results| results_files::write(&out, results);
-    let suite = Suite::new(&manifest, method, results, Hooks { save: &save, paired_floor: &paired_floor })?;
-    let (results, timeline) = Driver { args: &args, suite, timeline, thresholds: &thresholds }.drive(pairing, &bar)?;
+    let suite = Suite::new(&manifest, method, results, Hooks { save: &save, add_totals: &add_totals })?;
+    let (mut results, timeline) =
+        Driver { args: &args, suite, timeline, thresholds: &thresholds }.drive(pairing, &bar)?;
 
     let troubles: Vec<_> =
         [save(&results).err(), guard.and_then(|guard| guard.release().err())].into_iter().flatten().collect();
+    if !args.outcome.json && !args.outcome.strict {
+        // The guard said so at the start, and once is enough.
+        results.unpinned.clear();
+    }
     let mut report = Report::default();
     judge::add_device(&mut report, &[Judged::new(&results, &timeline, &thresholds)]);
     report.sort();
     let exit = args.outcome.exit(&report, !args.reference, &troubles);
-    if !args.outcome.json && !args.outcome.strict {
-        // The guard said so at the start.
-        report.remarks.retain(|remark| !results.unpinned.iter().any(|why| remark.text.ends_with(why)));
-    }
     args.outcome.show(&report, &Findings::of([&results], &report), exit, &troubles)
 }

@@ -6,9 +6,9 @@ mod outcome;
 
 use anyhow::Result;
 
-use super::paired::{Bar, Both, Terms};
+use super::paired::{Both, Terms};
 use crate::manifest::Case;
-use crate::results::{Broken, Failure, Metric, Paired, PairedVerdict};
+use crate::results::{Bar, Broken, Failure, Metric, Paired, PairedVerdict};
 use crate::system::git::Git;
 pub use bench::Bench;
 pub use outcome::{Bisection, Conclusion, Skipped};

@@ -13,8 +13,7 @@ use super::command::{Runner, Tree};
 use super::cuda;
 use crate::clocks::gpu_memory_used;
 use crate::manifest::{Case, CommandCase, Memory, Need, Pool, Probe, Workload};
-use crate::render::quantity::amount;
-use crate::results::{Failure, Unit};
+use crate::results::{Failure, Unit, amount};
 use crate::system::console;
 use ladder::Ladder;
 

@@ -21,12 +21,12 @@ use anyhow::{Context, Result};
 use super::checkout::{Cache, Slot, revision};
 use super::command::Runner;
 use crate::manifest::{Case, Manifest};
-use crate::results::{Clocks, Failure, Metric};
+use crate::results::{Bar, Clocks, Failure, Metric};
 use novelty::BaseFailure;
 pub use options::{Effort, Options};
 pub use order::Both;
 pub use sides::Sides;
-pub use terms::{Bar, Compared, DEFAULT_FLOOR_PCT, Terms, Unpaired};
+pub use terms::{Compared, Terms, Unpaired};
 
 /// The working tree and the commit that it is measured against.
 pub struct Pairing<'a> {

@@ -1,9 +1,9 @@
 //! The flags of paired runs.
 
-use super::terms::{Bar, Terms};
+use super::terms::Terms;
 use crate::input::duration::TimeSpan;
 use crate::input::percent::Percent;
-use crate::results::Metric;
+use crate::results::{Bar, Metric};
 
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]

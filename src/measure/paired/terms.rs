@@ -4,25 +4,14 @@ use std::time::{Duration, Instant};
 
 use super::interval::fewest_pairs;
 use super::series::Rule;
-use crate::results::{Better, Failure, Measured, Metric};
-use crate::verdict::{self, limit::Subject};
+use crate::results::{Bar, Failure, Measured, Metric};
 
-pub const DEFAULT_FLOOR_PCT: f64 = 2.0;
+const DEFAULT_FLOOR_PCT: f64 = 2.0;
 /// The chance that a run between equal trees has any red at all.
 const RUN_RISK: f64 = 0.01;
 const DEFAULT_BUDGET: Duration = Duration::from_secs(10);
 /// An interval's cost grows with the square of the pairs.
 const MOST_PAIRS: usize = 2000;
-
-/// What the thresholds say of one metric.
-#[derive(Clone, Copy, Debug)]
-pub struct Bar {
-    pub gated: bool,
-    pub better: Better,
-    pub floor_pct: Option<f64>,
-    /// In the metric's unit.
-    pub min_change: f64,
-}
 
 pub struct Terms<'a> {
     /// Is given a metric under its full name.
@@ -49,21 +38,19 @@ pub enum Unpaired {
     New,
 }
 
-impl Bar {
-    pub fn of(metric: &Metric, rule: &verdict::Rule) -> Self {
-        let Subject { gated, better, min_change, .. } = Subject::of_metric(metric, rule);
-        Self { gated, better, floor_pct: rule.paired_floor_pct, min_change }
-    }
-}
-
 impl Terms<'_> {
+    /// In percent.
+    pub fn floor_of(&self, bar: Bar) -> f64 {
+        self.floor_pct.or(bar.floor_pct).unwrap_or(DEFAULT_FLOOR_PCT)
+    }
+
     /// For a metric that may take `share` of its case's risk.
     pub(super) fn rule(&self, case: &str, metric: &Metric, share: f64) -> Rule {
         let bar = (self.bar)(&metric.clone().in_case(case));
         Rule {
             gated: bar.gated,
             better: bar.better,
-            floor_pct: self.floor_pct.or(bar.floor_pct).unwrap_or(DEFAULT_FLOOR_PCT),
+            floor_pct: self.floor_of(bar),
             min_change: bar.min_change,
             risk: self.case_risk() * share,
         }

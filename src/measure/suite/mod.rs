@@ -17,8 +17,7 @@ use super::fit::Fit;
 use crate::clocks::Guard;
 use crate::manifest::kernel::Arch;
 use crate::manifest::{Case, Manifest, Workload};
-use crate::results::{Broken, CaseRecord, CaseState, Failure, Measured, Metric, Outcome, Results, owning_case};
-use crate::rollup;
+use crate::results::{Broken, CaseRecord, CaseState, Failure, Measured, Outcome, Results, owning_case};
 use crate::system::interrupt;
 use progress::Progress;
 use retry::{RETRIES, Retries};
@@ -35,8 +34,8 @@ pub enum Method<'a> {
 
 pub struct Hooks<'a> {
     pub save: &'a dyn Fn(&Results) -> Result<()>,
-    /// The floor, in percent, that a step's total is held to when its cases are paired.
-    pub paired_floor: &'a dyn Fn(&Metric) -> f64,
+    /// Adds the metrics that are summed from the cases' own.
+    pub add_totals: &'a dyn Fn(&mut Results),
 }
 
 pub struct Suite<'a> {
@@ -159,7 +158,7 @@ impl<'a> Suite<'a> {
             let (name, definition) = (case.name.clone(), case.definition.clone());
             results.cases.push(CaseRecord { name, state, definition, details: measured.details });
         }
-        rollup::add_totals(results, self.hooks.paired_floor);
+        (self.hooks.add_totals)(results);
         results
     }
 

@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::progress::Progress;
 use super::{Method, Slot, Suite};
 use crate::manifest::Workload;
-use crate::measure::paired::{Bar, Compared, Pairing, Unpaired};
-use crate::results::{Clocks, Failure, Metric};
+use crate::measure::paired::{Compared, Pairing, Unpaired};
+use crate::results::{Bar, Clocks, Failure, Metric};
 
 /// Enough of a failed build's output to show its error in one sentence.
 const BASE_OUTPUT_CHARACTERS: usize = 200;

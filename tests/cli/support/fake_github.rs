@@ -1,6 +1,5 @@
 //! A GitHub on loopback that keeps pull requests and comments, pages its lists, and fails on demand.
 
-use std::io::Read;
 use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
