@@ -46,10 +46,10 @@ impl Proposal {
     pub fn open(user: &Git, base: Option<String>) -> Option<Self> {
         let mut proposal = Self { git: user.clone(), tips: vec![user.commit("HEAD")?], base, notes: Vec::new() };
         let queued = queued_pull_request();
-        if let Some(remote) = user.remote().filter(|_| user.is_shallow() || queued.is_some()) {
-            if let Err(error) = proposal.fetch(user, &remote, queued) {
-                proposal.notes.push(format!("Only this clone's commits were searched for Bench-Accept: {error:#}"));
-            }
+        if let Some(remote) = user.remote().filter(|_| user.is_shallow() || queued.is_some())
+            && let Err(error) = proposal.fetch(user, &remote, queued)
+        {
+            proposal.notes.push(format!("Only this clone's commits were searched for Bench-Accept: {error:#}"));
         }
         if proposal.base.is_none() {
             let branches = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];

@@ -37,7 +37,9 @@ fn examples() -> Project {
 fn invocations(text: &str) -> Vec<String> {
     let joined = text.replace("\\\n", " ");
     let commands = joined.lines().flat_map(|line| line.split(" && ")).flat_map(|command| command.split(" | "));
-    let words = commands.filter_map(|command| command.trim().trim_start_matches("sudo ").strip_prefix("bench-gate "));
+    let words = commands.filter_map(|command| {
+        command.trim().trim_start_matches("sudo ").trim_start_matches("-E ").strip_prefix("bench-gate ")
+    });
     words
         .map(|words| [" #", " >", "   "].iter().fold(words, |words, end| words.split(end).next().unwrap()).into())
         .collect()
