@@ -111,23 +111,25 @@ impl Proposal {
     /// The trailers that reached the base so lately that the baseline may not have followed yet.
     /// `nightlies` are the newest few, newest first.
     pub fn merged(&self, nightlies: &[Nightly]) -> Vec<Acceptance> {
-        let (Some(newest), Some(oldest)) = (nightlies.first(), nightlies.last()) else { return Vec::new() };
-        let since = |nightly: &Nightly| {
-            let known = nightly.commit.as_ref().filter(|commit| is_hash(commit) && self.has(commit));
-            let start =
-                known.map_or_else(|| format!("--max-age={}", nightly.time.as_second()), |commit| format!("^{commit}"));
-            self.trailers(vec![self.base.as_ref().unwrap_or(&self.tips[0]).clone(), start])
-        };
-        let unseen: HashSet<String> = since(newest).into_iter().map(|(commit, _)| commit).collect();
+        let tip = self.base.as_ref().unwrap_or(&self.tips[0]);
+        let mut merged: Vec<Acceptance> = Vec::new();
+        for (age, nightly) in nightlies.iter().enumerate() {
+            let known: HashSet<Option<String>> = merged.iter().map(|acceptance| acceptance.commit.clone()).collect();
+            let lacked = self.merged_since(nightly, tip).into_iter().filter(|it| !known.contains(&it.commit));
+            merged.extend(lacked.map(|it| Acceptance { in_history: age > 0, merged_after: Some(nightly.time), ..it }));
+        }
+        merged
+    }
+
+    /// The trailers in `tip`'s history that `nightly` lacked.
+    pub fn merged_since(&self, nightly: &Nightly, tip: &str) -> Vec<Acceptance> {
+        let known = nightly.commit.as_ref().filter(|commit| is_hash(commit) && self.has(commit));
+        let start =
+            known.map_or_else(|| format!("--max-age={}", nightly.time.as_second()), |commit| format!("^{commit}"));
         let read = |(commit, text): (String, String)| {
-            Some(Acceptance {
-                merged: true,
-                in_history: !unseen.contains(&commit),
-                commit: Some(commit),
-                ..text.parse().ok()?
-            })
+            Some(Acceptance { merged: true, commit: Some(commit), ..text.parse().ok()? })
         };
-        since(oldest).into_iter().filter_map(read).collect()
+        self.trailers(vec![tip.into(), start]).into_iter().filter_map(read).collect()
     }
 
     /// Whether the pull request's own commits change the file at `path` from the repository's root.

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use crate::history::{Recent, Store, Timeline};
 use crate::input::{text, versioned};
 use crate::results::{Expectation, Expectations, Expected, Results, SCHEMA};
+use crate::system::console;
 use crate::verdict::baseline::WINDOW;
 
 /// The runs that may set limits for `commit`.
@@ -31,6 +32,9 @@ pub fn read_expectations(path: &Path) -> Result<Expectations> {
     let checked = parsed.and_then(|file: Expectations| {
         let unusable = |entry: &&Expected| entry.expectation.limit.or(entry.expectation.threshold_pct).is_none();
         file.metrics.iter().find(unusable).map_or(Ok(()), |entry| bail!("`{}` has no limit", entry.name))?;
+        if file.metrics.is_empty() {
+            console::warn(format_args!("{} holds no limit, so nothing can be red", path.display()));
+        }
         Ok(file)
     });
     checked.with_context(|| format!("{} is not a file that `bench-gate expectations` wrote", path.display()))

@@ -1,5 +1,6 @@
 //! `expectations`: the limits, for a machine that has no history.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -8,7 +9,7 @@ use super::options::{HistoryOptions, ThresholdOptions};
 use super::{Exit, basis, provenance};
 use crate::history::Store;
 use crate::measure::cuda;
-use crate::results::{Expectations, Expected};
+use crate::results::{Expectations, Expected, owning_case};
 use crate::system::git::Git;
 use crate::system::text_safety::one_line;
 use crate::system::{console, files};
@@ -75,13 +76,30 @@ fn choose_device(store: &Store) -> Result<String> {
     }
 }
 
+/// The form has no dates, so a metric that its case no longer gives would be missing for ever.
 fn lines(expectations: &Expectations) -> impl Iterator<Item = String> {
-    expectations.metrics.iter().filter_map(|Expected { name, better, expectation, .. }| {
-        let baseline = expectation.baseline?;
-        // The form has no place for a budget, so it becomes the threshold.
-        let budget = expectation.limit.zip(*better).filter(|_| expectation.budgeted);
-        let threshold =
-            budget.and_then(|(limit, better)| better.change_pct(baseline, limit)).or(expectation.threshold_pct)?;
-        Some(format!("{} {baseline} {}", one_line(name), threshold.max(0.0)))
-    })
+    let Expectations { origin, metrics, .. } = expectations;
+    let case = |entry: &Expected| owning_case(&entry.name, |case| origin.cases.contains_key(case)).map(str::to_owned);
+    let lately = origin.nightlies.last().map(|nightly| nightly.time);
+    let is_recent = move |entry: &&Expected| entry.expectation.baseline_time >= lately;
+    let live: HashSet<String> = metrics.iter().filter(is_recent).filter_map(case).collect();
+    metrics
+        .iter()
+        .filter(move |entry| is_recent(entry) || case(entry).is_none_or(|case| !live.contains(&case)))
+        .filter_map(line)
+}
+
+fn line(Expected { name, better, expectation, .. }: &Expected) -> Option<String> {
+    let baseline = expectation.baseline?;
+    if baseline == 0.0 && expectation.limit != Some(0.0) {
+        console::warn(format_args!(
+            "left out `{name}`: no percentage of zero gives its limit, which the JSON form has"
+        ));
+        return None;
+    }
+    // The form has no place for a budget, so it becomes the threshold.
+    let budget = expectation.limit.zip(*better).filter(|_| expectation.budgeted);
+    let threshold =
+        budget.and_then(|(limit, better)| better.change_pct(baseline, limit)).or(expectation.threshold_pct)?;
+    Some(format!("{} {baseline} {}", one_line(name), threshold.max(0.0)))
 }

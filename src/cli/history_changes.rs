@@ -1,14 +1,22 @@
 //! `history changes`.
 
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use anyhow::{Result, ensure};
 
 use super::Exit;
 use super::options::{HistoryOptions, ThresholdOptions};
-use crate::history::{Series, Timeline};
+use crate::history::{Run, Series, Timeline};
 use crate::input::glob::Glob;
+use crate::proposal::Proposal;
 use crate::render::changes::{Listing, document, render};
+use crate::results::Nightly;
 use crate::system::console;
-use crate::verdict::changes::{FEWEST_NIGHTLIES, RECENT_NIGHTLIES, events, find};
+use crate::system::git::{Git, is_hash};
+use crate::verdict::Thresholds;
+use crate::verdict::changes::{FEWEST_NIGHTLIES, Kind, RECENT_NIGHTLIES, Standing, events, find};
 
 /// List steps and slow drift on main; exit 1 on a recent worsening that nobody has acknowledged
 #[derive(clap::Args)]
@@ -36,8 +44,9 @@ pub struct Args {
 pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let store = options.fetch()?;
-    let timelines: Vec<Timeline> =
+    let mut timelines: Vec<Timeline> =
         options.devices(&store)?.iter().map(|device| store.whole(device)).collect::<Result<_>>()?;
+    add_trailers(&mut timelines, &thresholds, args.recent);
     let mut listing = Listing { events: Vec::new(), metrics: 0, too_short: 0, recent: args.recent };
     for timeline in &timelines {
         let chosen: Vec<&Series> = timeline.series.iter().filter(|series| args.metric.matches(&series.name)).collect();
@@ -58,4 +67,21 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
         console::out(render(&listing, args.all));
     }
     Ok(exit)
+}
+
+/// Only `run` stores acceptances, so for an open step of imported nightlies git is asked.
+fn add_trailers(timelines: &mut [Timeline], thresholds: &Thresholds, recent: usize) {
+    let main = LazyCell::new(|| Proposal::open(&Git::discover(Path::new(".")).ok()??, None));
+    for timeline in timelines {
+        let changes = timeline.series.iter().flat_map(|series| find(timeline, series, thresholds, recent));
+        let open = changes.filter(|change| change.kind == Kind::Step && change.standing == Standing::Open);
+        let steps: BTreeSet<[usize; 2]> = open.map(|step| [step.from.run as usize, step.to.run as usize]).collect();
+        for [from, to] in steps {
+            let before = Nightly { time: timeline.runs[from].time, commit: timeline.runs[from].commit.clone() };
+            let Run { commit, acceptances, .. } = &mut timeline.runs[to];
+            if let Some(commit) = commit.as_ref().filter(|commit| is_hash(commit)) {
+                acceptances.extend(main.iter().flat_map(|main| main.merged_since(&before, commit)));
+            }
+        }
+    }
 }

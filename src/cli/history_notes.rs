@@ -82,9 +82,10 @@ pub fn exclude(args: ExcludeArgs, options: &HistoryOptions) -> Result<Exit> {
 pub fn acknowledge(args: AcknowledgeArgs, options: &HistoryOptions) -> Result<Exit> {
     let store = options.fetch()?;
     let glob = Glob::new(&args.metric);
-    let mut notes = Vec::new();
+    let (mut notes, mut has_date) = (Vec::new(), false);
     for device in options.devices(&store)? {
         let timeline = store.whole(&device)?;
+        has_date |= args.date.is_none_or(|date| timeline.runs.iter().any(|run| run.id.date() == date.to_string()));
         if let Some(newest) =
             timeline.runs.last().filter(|_| timeline.series.iter().any(|series| glob.matches(&series.name)))
         {
@@ -95,6 +96,7 @@ pub fn acknowledge(args: AcknowledgeArgs, options: &HistoryOptions) -> Result<Ex
         }
     }
     ensure!(!notes.is_empty(), "`{}` matches no metric; `history show` lists them", args.metric);
+    ensure!(has_date, "no run has that --date; `history changes` shows the day on which each change began");
     args.note.append(store, notes)
 }
 

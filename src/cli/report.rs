@@ -18,7 +18,7 @@ use crate::rollup::Findings;
 use crate::system::console;
 use crate::system::git::Git;
 use crate::verdict::judge::{self, Judged};
-use crate::verdict::{Report, Thresholds, Weight};
+use crate::verdict::{Report, Thresholds, Weight, limit};
 
 /// For all of a fork's files together.
 const UNTRUSTED_LIMIT: u64 = 128 << 20;
@@ -70,7 +70,7 @@ fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let baseline = if args.baseline.is_empty() { None } else { Some(results_files::load(&args.baseline)?) };
 
-    let (mut files, mut troubles) = read_all(args)?;
+    let (mut files, mut troubles) = read_all(args, &thresholds)?;
     files.sort_by(|a, b| a.device.cmp(&b.device).then(a.time.cmp(&b.time)));
     let mut judge = DeviceJudge { args, actions, thresholds, baseline, store: None };
     let mut report = Report::default();
@@ -99,7 +99,7 @@ fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
     args.outcome.show(&report, &findings, exit, &troubles)
 }
 
-fn read_all(args: &Args) -> Result<(Vec<Results>, Vec<anyhow::Error>)> {
+fn read_all(args: &Args, thresholds: &Thresholds) -> Result<(Vec<Results>, Vec<anyhow::Error>)> {
     // A job whose every device failed has no artifact, and the report should still name them.
     let awaited = |path: &&PathBuf| !args.expect.is_empty() && !path.exists() && path.extension().is_none();
     let present: Vec<PathBuf> = args.results.iter().filter(|path| !awaited(path)).cloned().collect();
@@ -112,16 +112,20 @@ fn read_all(args: &Args) -> Result<(Vec<Results>, Vec<anyhow::Error>)> {
     let (mut files, mut troubles) = (Vec::new(), Vec::new());
     for path in paths {
         match results_files::read(&path, text::DATA_LIMIT) {
-            Ok(results) => files.push(admit(results, args)),
+            Ok(results) => files.push(admit(results, args, thresholds)),
             Err(error) => troubles.push(error),
         }
     }
     Ok((files, troubles))
 }
 
-fn admit(mut results: Results, args: &Args) -> Results {
+fn admit(mut results: Results, args: &Args, thresholds: &Thresholds) -> Results {
     if args.untrusted {
         (results.acceptances, results.expectations) = (Vec::new(), None);
+        for metric in &mut results.metrics {
+            let bar = limit::bar(metric, &thresholds.rule(&results.device, &metric.name));
+            metric.paired.iter_mut().for_each(|paired| paired.hold_to(&bar, metric.value));
+        }
     }
     if !args.baseline.is_empty() {
         results.expectations = None;

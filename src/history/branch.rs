@@ -17,6 +17,8 @@ use crate::system::mirror;
 const PUSH_TRIES: u32 = 200;
 /// A refusal while the remote stands still is no race, unless another push held its lock just then.
 const REFUSALS: u32 = 4;
+/// Another git may be moving the same reference, such as one that outlived a killed run.
+const LOCK_PAUSES_MS: [u64; 3] = [50, 250, 1000];
 
 pub struct Branch {
     name: String,
@@ -50,8 +52,19 @@ impl Line {
         // Not peeled to a commit: a lost object must be an error, not a branch that does not exist.
         if let Some(hash) = self.git.ask(["rev-parse", "--verify", "--quiet", &self.reference]) {
             self.tip = Some((Objects::open(&self.git)?, hash.parse()?));
+        } else {
+            let name = &self.reference;
+            ensure!(!self.is_broken(), "the reference {name} is corrupt; restore it, or delete it and fetch again");
         }
         Ok(())
+    }
+
+    /// `rev-parse` answers for a broken reference as for an absent one; this exits 128 and 1.
+    fn is_broken(&self) -> bool {
+        self.git
+            .command(["symbolic-ref", "--quiet", &self.reference])
+            .output()
+            .is_ok_and(|it| it.status.code() == Some(128))
     }
 
     fn commit(&self) -> Option<Oid> {
@@ -83,7 +96,15 @@ impl Remote {
     fn fetch(&mut self, branch: &str) -> Result<()> {
         let limits: &[&str] = if self.mirrored { &["--depth=1", "--filter=blob:none"] } else { &[] };
         let refspec = format!("+refs/heads/{branch}:{}", self.copy.reference);
-        match self.copy.git.run([&FETCH[..], limits, &["--", &self.name, &refspec]].concat()) {
+        let fetch = || self.copy.git.run([&FETCH[..], limits, &["--", &self.name, &refspec]].concat());
+        let mut fetched = fetch();
+        for pause in LOCK_PAUSES_MS {
+            if fetched.as_ref().is_err_and(|error| error.to_string().contains("cannot lock ref")) {
+                thread::sleep(Duration::from_millis(pause));
+                fetched = fetch();
+            }
+        }
+        match fetched {
             Err(error) if !error.to_string().contains("couldn't find remote ref") => Err(error.context(format!(
                 "cannot fetch the history branch `{branch}`; check the remote and its credentials, or use --history DIR"
             ))),

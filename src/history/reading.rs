@@ -137,14 +137,15 @@ impl Store {
     fn parse<T>(&self, device: &str, id: &RunId, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         let path = id.run_path(device);
         parse(&self.read(&path)?).map_err(|error| {
-            let remedy = match error.is::<serde_json::Error>() {
-                true => {
-                    format!("\nRestore the file, or set it aside: bench-gate history exclude {id} --reason corrupt")
-                }
-                false => String::new(),
-            };
-            anyhow::anyhow!("cannot read {path} in history {}: {error}{remedy}", self.location)
+            self.unreadable(&path, error, &format!("set it aside: bench-gate history exclude {id} --reason corrupt"))
         })
+    }
+
+    /// `remedy` is for a corrupt file. One of a newer format has its own.
+    fn unreadable(&self, path: &str, error: anyhow::Error, remedy: &str) -> anyhow::Error {
+        let remedy =
+            if error.is::<serde_json::Error>() { format!("\nRestore the file, or {remedy}") } else { String::new() };
+        anyhow::anyhow!("cannot read {path} in history {}: {error}{remedy}", self.location)
     }
 
     fn notes(&self, device: &str) -> Result<Vec<Note>> {
@@ -153,7 +154,7 @@ impl Store {
         self.backend().map_or(Ok(()), |backend| backend.prefetch(&paths))?;
         let read = |path: &String| {
             versioned::parse(&self.read(path)?)
-                .with_context(|| format!("cannot read {path} in history {}", self.location))
+                .map_err(|error| self.unreadable(path, error, "delete it and make the note again"))
         };
         let notes: Vec<Note> = paths.iter().map(read).collect::<Result<_>>()?;
         Ok(notes.into_iter().filter(|note| note.device == device).collect())

@@ -81,13 +81,21 @@ impl Store {
     /// Opens history for reading, with whatever the remote has gained.
     pub fn fetch(location: Option<&Location>) -> Result<Self> {
         let mut store = Self::open(location)?;
-        if let Place::Branch(branch) = &mut store.place {
-            match branch.fetch() {
+        match &mut store.place {
+            Place::Branch(branch) => match branch.fetch() {
                 Err(error) if branch.exists() => {
                     console::warn(format!("using this clone's copy of history: {error:#}"))
                 }
                 fetched => fetched?,
+            },
+            Place::Folder(Folder(path)) if !path.exists() => {
+                let dangling = path.ancestors().find(|folder| folder.is_symlink() && !folder.exists());
+                if let Some(link) = dangling {
+                    bail!("cannot read history: the link {} leads nowhere; is its disk mounted?", link.display());
+                }
+                console::warn(format_args!("the history folder {} does not exist", path.display()));
             }
+            _ => {}
         }
         Ok(store)
     }

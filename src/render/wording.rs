@@ -20,6 +20,7 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 pub fn headline(report: &Report, strict: bool) -> String {
     match (report.with(Verdict::Regressed).count(), report.broken.len()) {
         (0, 0) if !report.compares_anything() => "Nothing to compare".into(),
+        (0, 0) if !report.rows.iter().any(Row::could_be_red) => "No gated metric to compare".into(),
         (0, 0) if report.falls_short(strict) => "No regression found, but the check is incomplete".into(),
         (0, 0) => match report.with(Verdict::Inconclusive).count() {
             0 => "No regression".into(),
@@ -72,7 +73,9 @@ pub fn threshold(row: &Row) -> String {
 /// Everything else that a reader should know about a row.
 pub fn details(row: &Row) -> String {
     let mut parts: Vec<String> = Vec::new();
-    parts.extend(row.accepted.iter().map(|accepted| format!("up to {}%: {}", accepted.up_to_pct, accepted.reason)));
+    parts.extend(
+        row.accepted.iter().map(|accepted| format!("up to {}%: {}", accepted.up_to_pct as f32, accepted.reason)),
+    );
     parts.extend(row.budget.map(|budget| format!("over its budget of {}", value(row, Some(budget)))));
     parts.extend(row.explanation.clone());
     match &row.paired {

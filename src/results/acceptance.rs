@@ -19,6 +19,9 @@ pub struct Acceptance {
     /// True once a nightly has measured that commit's effect.
     #[serde(default, skip_serializing_if = "super::is_default")]
     pub in_history: bool,
+    /// The newest nightly without that commit. A metric last measured then has not shown its effect.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged_after: Option<jiff::Timestamp>,
 }
 
 impl FromStr for Acceptance {
@@ -37,6 +40,7 @@ impl FromStr for Acceptance {
                 commit: None,
                 merged: false,
                 in_history: false,
+                merged_after: None,
             }),
             _ => Err("expected a glob, a percentage above 0 and a reason, as in `sort/* 12% stable order`".into()),
         }

@@ -5,13 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::Better;
 
 /// What the thresholds say of one paired metric.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Bar {
     pub gated: bool,
     pub better: Better,
-    pub floor_pct: Option<f64>,
+    pub floor_pct: f64,
     /// In the metric's unit.
     pub min_change: f64,
+    /// What the base commit may call it.
+    pub former_name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,6 +51,24 @@ pub enum PairedVerdict {
     Improved,
     Regressed,
     Inconclusive,
+}
+
+impl Paired {
+    /// Decides again if it was decided by a laxer bar. `value` is the newer side's.
+    pub fn hold_to(&mut self, bar: &Bar, value: f64) {
+        let Some((recorded, change)) = self.change_pct.zip(bar.better.change_pct(self.base, value)) else { return };
+        let floor_pct = bar.floor_pct.max(100.0 * bar.min_change / self.base.abs());
+        if recorded * change < 0.0 {
+            let inverse = |pct: f64| -100.0 * pct / (100.0 + pct);
+            self.change_pct = Some(inverse(recorded));
+            self.interval_pct = self.interval_pct.map(|(lower, upper)| (inverse(upper), inverse(lower)));
+        } else if self.floor_pct <= floor_pct {
+            return;
+        }
+        self.floor_pct = self.floor_pct.min(floor_pct);
+        let decide = |(change, interval)| PairedVerdict::of(change, interval, self.floor_pct);
+        self.verdict = self.change_pct.zip(self.interval_pct).map_or(PairedVerdict::Inconclusive, decide);
+    }
 }
 
 impl PairedVerdict {

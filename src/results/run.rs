@@ -42,6 +42,9 @@ pub struct Results {
     /// Why pairing was asked for and did not happen, such as a base that would not build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_failure: Option<String>,
+    /// The cases that failed in the base commit. `base_failure` is the first one's.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unpaired: Vec<String>,
     /// The ids of the history runs that set the limits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub judged_against: Vec<String>,
@@ -95,6 +98,7 @@ impl Results {
             unpinned: Vec::new(),
             base_commit: None,
             base_failure: None,
+            unpaired: Vec::new(),
             judged_against: Vec::new(),
             expectations: None,
             acceptances: Vec::new(),

@@ -15,6 +15,8 @@ use regex::Regex;
 
 use super::sudo;
 
+/// Set inside hooks, where they would point a command in our own checkout at the user's.
+pub const HOOK_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"];
 /// A fetch of what is named, and nothing else.
 pub const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
 
@@ -81,8 +83,7 @@ impl Git {
         // A stalled transfer ends instead of hanging the job.
         command.args(["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=60", "-C"]).arg(&self.folder).args(args);
         command.stdin(Stdio::null()).envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")]);
-        // Set inside hooks, where they would point a command in our own checkout at the user's.
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        for name in HOOK_VARIABLES {
             command.env_remove(name);
         }
         let inherited: usize = std::env::var("GIT_CONFIG_COUNT").ok().and_then(|count| count.parse().ok()).unwrap_or(0);

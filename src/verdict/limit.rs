@@ -84,6 +84,8 @@ pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation
                     "only {} of history, so the threshold is wider",
                     ["1 point", "2 points"][values.len() - 1]
                 ));
+            } else if unconfirmed && subject.better.is_worse(baseline, values[values.len() - 1]) {
+                expectation.note = Some("the baseline waits for an improvement on main to hold".into());
             } else if unconfirmed {
                 expectation.note = Some("the baseline follows a jump that only the newest nightly has shown".into());
             }
@@ -101,7 +103,7 @@ pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation
 /// What a paired run holds `metric` to.
 pub fn bar(metric: &Metric, rule: &Rule) -> Bar {
     let Subject { gated, better, min_change, .. } = Subject::of_metric(metric, rule);
-    Bar { gated, better, floor_pct: rule.paired_floor_pct, min_change }
+    Bar { gated, better, floor_pct: rule.paired_floor_pct, min_change, former_name: rule.former_name.clone() }
 }
 
 pub fn threshold_pct(rule: &Rule, noise_pct: f64) -> f64 {

@@ -1,5 +1,6 @@
 //! Judging values against history. No I/O.
 
+mod allowance;
 pub mod attribution;
 pub mod backtest;
 pub mod baseline;

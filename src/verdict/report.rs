@@ -67,6 +67,9 @@ pub struct Row {
     /// History's newest values, oldest first.
     #[serde(skip)]
     pub recent: Vec<f64>,
+    /// Its threshold is its smallest absolute change, which no quieter measurement would narrow.
+    #[serde(skip)]
+    pub coarse: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -150,6 +153,7 @@ impl Row {
             explanation: None,
             notes: Vec::new(),
             recent: Vec::new(),
+            coarse: false,
         }
     }
 
@@ -163,6 +167,10 @@ impl Row {
         self.value.is_some() && (self.baseline.is_some() || self.limit.is_some())
     }
 
+    pub fn could_be_red(&self) -> bool {
+        self.value.is_some() && self.limit.is_some()
+    }
+
     /// Whether `--confirm` should pair it: half way to red, or without history that could tell.
     pub fn is_suspect(&self) -> bool {
         let half_way =
@@ -172,7 +180,9 @@ impl Row {
     }
 
     pub fn is_too_noisy(&self) -> bool {
-        self.verdict == Verdict::Unchanged && self.threshold_pct.is_some_and(|pct| pct > VISIBLE_SLOWDOWN_PCT)
+        self.verdict == Verdict::Unchanged
+            && !self.coarse
+            && self.threshold_pct.is_some_and(|pct| pct > VISIBLE_SLOWDOWN_PCT)
     }
 }
 

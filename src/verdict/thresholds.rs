@@ -13,6 +13,7 @@ use crate::input::quantity::Quantity;
 use crate::input::toml_file;
 use crate::results::Better;
 
+const DEFAULT_PAIRED_FLOOR_PCT: f64 = 2.0;
 /// Two missed weekly runs.
 const DEFAULT_MAX_AGE_DAYS: u32 = 14;
 /// What `needs_history = true` asks for.
@@ -84,7 +85,7 @@ enum NeedsHistory {
 pub struct Rule {
     pub k: f64,
     pub floor_pct: f64,
-    pub paired_floor_pct: Option<f64>,
+    pub paired_floor_pct: f64,
     pub max_age_days: u32,
     pub min_change: Option<Quantity>,
     pub budget: Option<Quantity>,
@@ -126,7 +127,10 @@ impl Thresholds {
         Rule {
             k: latest().find_map(|entry| entry.k).or(self.k).map_or(DEFAULT_K, |Multiplier(k)| k),
             floor_pct: latest().find_map(|entry| entry.floor).or(self.floor).map_or(DEFAULT_FLOOR_PCT, |floor| floor.0),
-            paired_floor_pct: latest().find_map(|entry| entry.paired_floor).or(self.paired_floor).map(|floor| floor.0),
+            paired_floor_pct: latest()
+                .find_map(|entry| entry.paired_floor)
+                .or(self.paired_floor)
+                .map_or(DEFAULT_PAIRED_FLOOR_PCT, |floor| floor.0),
             max_age_days: latest()
                 .find_map(|entry| entry.max_age_days)
                 .or(self.max_age_days)

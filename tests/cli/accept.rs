@@ -128,3 +128,30 @@ fn a_local_branch_needs_no_event_and_a_bad_flag_says_the_form() {
     assert_eq!(hub.main.gate("run --device box --json").exits(0).metric("a/t")["verdict"], "accepted");
     hub.main.gate("run --accept 'a/t 12%'").exits(2).says("a glob, a percentage above 0 and a reason");
 }
+
+#[test]
+fn slowdowns_that_were_merged_apart_compound() {
+    let hub = Hub::new();
+    hub.main.commit(TRAILER);
+    let event = hub.propose("Check bounds\n\nBench-Accept: a/* 10% safety\nBench-Accept: a/t 20% safety", "o/r");
+    hub.test(&event, 1.49, "").exits(0).says("up to 50%");
+    hub.test(&event, 1.51, "").exits(1).says("accepted only up to 50%");
+}
+
+#[test]
+fn a_nightly_that_skips_the_metric_does_not_use_up_its_acceptance() {
+    let hub = Hub::new();
+    hub.main.commit(TRAILER);
+    hub.main.record([hub.at_head(results("box", 12, &[("b/t", 1.0)]))], "--push");
+    hub.test(&hub.propose("Unrelated", "o/r"), 1.2, "").exits(0).says("1 accepted");
+}
+
+#[test]
+fn a_trailer_acknowledges_a_step_in_imported_nightlies() {
+    for (message, code) in [("Sort stably", 1), (TRAILER, 0)] {
+        let hub = Hub::new();
+        hub.main.commit(message);
+        hub.main.record((12..18).map(|day| hub.at_head(results("box", day, &[("a/t", 1.2)]))), "");
+        hub.main.gate("history changes").exits(code);
+    }
+}

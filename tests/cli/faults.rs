@@ -194,3 +194,15 @@ fn a_token_that_a_case_prints_reaches_no_output_and_no_file() {
     finish(project.command("run").env("GITHUB_TOKEN", "ghs_0123456789abcdef")).exits(3).says("***").never_says("ghs_");
     assert!(!project.read(".bench-gate/results.json").contains("ghs_"));
 }
+
+#[test]
+fn a_broken_reference_or_link_is_not_taken_for_no_history() {
+    let project = Project::new();
+    project.record(steady(&["a/t"]), "");
+    project.gate("history acknowledge a/t --date 2020-01-01 --reason typo").exits(2).says("no run has that --date");
+    project.write(".git/refs/heads/bench-history", "\0\0\0");
+    project.gate("expectations").exits(2).says("refs/heads/bench-history is corrupt");
+    std::os::unix::fs::symlink("unmounted", project.path("disk")).unwrap();
+    project.gate("expectations --history disk/history").exits(2).says("leads nowhere");
+    project.gate("expectations --history typo").exits(0).says("typo does not exist");
+}

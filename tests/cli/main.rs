@@ -9,6 +9,7 @@ mod commands;
 mod cuda;
 mod dashboard;
 mod docs;
+mod expectations;
 mod faults;
 mod formats;
 mod gate;

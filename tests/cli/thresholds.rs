@@ -131,3 +131,42 @@ fn a_mistake_names_its_line_and_the_fix() {
     }
     project.gate("expectations --thresholds absent.toml").exits(2).says("absent.toml");
 }
+
+#[test]
+fn a_flipped_direction_does_not_pass_a_slowdown_off_as_a_gain() {
+    let bench = Bench::with(steady(&["a/t"]));
+    let flipped = constant(2.0, "s", "higher")(12);
+    assert_eq!(bench.row("", &flipped)["verdict"], "inconclusive");
+    assert_eq!(bench.row("[[rule]]\nbetter = 'higher'", &flipped)["verdict"], "improved");
+}
+
+#[test]
+fn a_green_that_could_not_have_been_red_says_so() {
+    let Bench(project) = Bench::with((0..12).map(constant(1.0, "s", "lower")).collect());
+    let report = format!(
+        "report {} --history history",
+        project.file("now.json", &results("box", 12, &[("a/t", 1.0), ("a/new", 1.0)]))
+    );
+    project.write("thresholds.toml", "[[rule]]\nmetric = 'a/t'\ngated = false");
+    project
+        .gate(&format!("{report} --strict"))
+        .exits(3)
+        .says("No gated metric to compare")
+        .says("Every gated metric is new");
+    project.write("thresholds.toml", "[[rule]]\nmetric = 'a/t'\nbudget = 0.5");
+    project.gate(&report).exits(0).says("Over budget, but equal to its baseline: a/t");
+    project.write("thresholds.toml", "[[rule]]\nmin_change = 0.5");
+    project.gate(&report).exits(0).never_says("too noisy");
+}
+
+#[test]
+fn a_shard_on_other_hardware_is_not_covered_by_one_that_compares() {
+    let on = |cpu: &str, mut run: Value| {
+        run["fingerprint"] = json!({"cpu": cpu, "cores": 2});
+        run
+    };
+    let Bench(project) = Bench::with(steady(&["a/t", "b/t"]).into_iter().map(|night| on("old", night)).collect());
+    project.file("shards/1.json", &on("new", results("box", 12, &[("a/t", 9.0)])));
+    project.file("shards/2.json", &on("old", results("box", 13, &[("b/t", 1.0)])));
+    project.gate("report ../shards --history history").exits(3).says("One of its results files was not compared");
+}

@@ -5,7 +5,7 @@ mod start;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::acceptances::AcceptOptions;
 use super::options::{ClockOptions, DEFAULT_RESULTS, HistoryOptions, ThresholdOptions, default_path};
@@ -76,6 +76,17 @@ impl Args {
 
 pub fn execute(args: Args) -> Result<Exit> {
     let out = args.out.clone().unwrap_or_else(|| default_path(DEFAULT_RESULTS));
+    let inputs = [
+        args.selection.manifest.clone().unwrap_or_else(|| default_path(manifest::DEFAULT_NAME)),
+        args.thresholds.path(),
+    ];
+    let is_out =
+        |input: &PathBuf| input.canonicalize().is_ok_and(|input| out.canonicalize().is_ok_and(|out| out == input));
+    ensure!(
+        !inputs.iter().chain(&args.expectations).any(is_out),
+        "--out {} is also an input; name another file",
+        out.display()
+    );
     // Before anything can fail, so that yesterday's results are never read as today's.
     files::remove_if_present(&out)?;
     let manifest = manifest::load(&args.selection)?;
@@ -95,7 +106,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let device = results.device.clone();
     let bar = |metric: &Metric| limit::bar(metric, &thresholds.rule(&device, &metric.name));
     let terms = args.paired.effort.terms(1, &bar);
-    let add_totals = |results: &mut Results| rollup::add_totals(results, |total| terms.floor_of(bar(total)));
+    let add_totals = |results: &mut Results| rollup::add_totals(results, |total| terms.floor_of(&bar(total)));
     let save = |results: &Results| results_files::write(&out, results);
     let suite = Suite::new(&manifest, method, results, Hooks { save: &save, add_totals: &add_totals })?;
     let (mut results, timeline) =

@@ -30,6 +30,8 @@ pub struct Cache {
     working_tree: Git,
     /// What the manifest's `link` lends to every checkout.
     lent: BTreeSet<PathBuf>,
+    /// A digest of the manifest's cases. What other flags built must not pass for their product.
+    definitions: String,
     _lock: File,
 }
 
@@ -39,7 +41,8 @@ impl Cache {
         let folder = outside(root).unwrap_or_else(|| root.join(files::OWN_FOLDER).join("checkouts"));
         let lock = lock(&folder).with_context(|| format!("cannot keep checkouts in {}", folder.display()))?;
         let lent = manifest.cases.iter().flat_map(|case| case.link.iter().cloned()).collect();
-        let cache = Self { folder, working_tree: Git::at(root), lent, _lock: lock };
+        let definitions = digest(manifest.cases.iter().map(|case| &*case.definition).collect::<String>());
+        let cache = Self { folder, working_tree: Git::at(root), lent, definitions, _lock: lock };
         cache.link(OWNER, root)?;
         Ok(cache)
     }
@@ -54,7 +57,8 @@ impl Cache {
             Slot::Base => "base",
             Slot::Next => "next",
         });
-        let (stamp_file, stamp) = (root.with_extension("stamp"), format!("{commit} {:?}", self.lent));
+        let (stamp_file, stamp) =
+            (root.with_extension("stamp"), format!("{commit} {} {:?}", self.definitions, self.lent));
         let is_current = fs::read_to_string(&stamp_file).is_ok_and(|found| found == stamp);
         files::remove_if_present(&stamp_file)?;
         let fill = |leftovers| populate(&self.working_tree, &root, commit, leftovers);

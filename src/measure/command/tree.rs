@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use regex::{Captures, Regex};
+
 use crate::manifest::{Case, Invocation};
 use crate::measure::process::{Job, Stdout};
 
@@ -11,27 +13,49 @@ pub struct Tree {
     pub root: PathBuf,
     /// How children are told to reach `root`: itself, or a link to it.
     pub shown_as: PathBuf,
+    /// Where the manifest names this folder, `shown_as` is meant.
+    pub stands_for: PathBuf,
     /// Overrides the case's own.
     pub env: Vec<(String, OsString)>,
 }
 
 impl Tree {
     pub fn at(root: &Path) -> Self {
-        Self { root: root.to_owned(), shown_as: root.to_owned(), env: Vec::new() }
+        Self { root: root.to_owned(), shown_as: root.to_owned(), stands_for: root.to_owned(), env: Vec::new() }
     }
 
     pub fn job(&self, case: &Case, invocation: &Invocation) -> Job {
-        let cwd: PathBuf = self.shown_as.join(&case.cwd).components().collect();
         let (program, args) = match invocation {
             Invocation::Direct(words) => {
-                (words.first().cloned().unwrap_or_default(), words.iter().skip(1).cloned().collect())
+                let mut words = words.iter().map(|word| self.redirect(word));
+                (words.next().unwrap_or_default(), words.collect())
             }
-            Invocation::Shell(line) => ("/bin/sh".into(), vec!["-c".into(), line.clone()]),
+            Invocation::Shell(line) => ("/bin/sh".into(), vec!["-c".into(), self.redirect(line)]),
         };
-        let mut env = vec![("PWD".into(), cwd.clone().into())];
-        env.extend(case.env.iter().map(|(name, value)| (name.clone(), value.into())));
-        env.extend(self.env.iter().cloned());
-        Job { program: program.into(), args, cwd: cwd.into(), env, timeout: case.timeout, stdout: Stdout::Discard }
+        let (cwd, env) = (self.cwd(case).into(), self.environment(case));
+        Job { program: program.into(), args, cwd, env, timeout: case.timeout, stdout: Stdout::Discard }
+    }
+
+    /// What is set on top of our own. Later entries win.
+    pub fn environment(&self, case: &Case) -> Vec<(String, OsString)> {
+        let own = case.env.iter().map(|(name, value)| (name.clone(), self.redirect(value).into()));
+        [("PWD".into(), self.cwd(case).into())].into_iter().chain(own).chain(self.env.iter().cloned()).collect()
+    }
+
+    fn cwd(&self, case: &Case) -> PathBuf {
+        self.shown_as.join(case.cwd.strip_prefix(&self.stands_for).unwrap_or(&case.cwd)).components().collect()
+    }
+
+    /// An absolute path into the working tree would have both sides of a pair run the same code.
+    fn redirect(&self, text: &str) -> String {
+        let (from, to) = (self.stands_for.to_string_lossy(), self.shown_as.to_string_lossy());
+        if from == to || !text.contains(&*from) {
+            return text.into();
+        }
+        let whole_path =
+            format!(r#"(?<before>^|[\s=:,;'"(<>]|(?:^|\s)-[A-Za-z]){}(?<after>$|[/\s:,;'")])"#, regex::escape(&from));
+        let moved = |found: &Captures| format!("{}{to}{}", &found["before"], &found["after"]);
+        Regex::new(&whole_path).map_or_else(|_| text.into(), |pattern| pattern.replace_all(text, moved).into())
     }
 }
 

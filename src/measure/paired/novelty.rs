@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::input::text::{self, CONFIG_LIMIT};
-use crate::manifest::{Case, Workload};
+use crate::manifest::{self, Case, Selection, Workload};
 use crate::measure::command::named_files;
 use crate::results::Failure;
 use crate::system::git::Git;
@@ -20,7 +20,19 @@ pub struct BaseFailure<'a> {
 
 impl BaseFailure<'_> {
     pub fn means_new(&self, manifest: &Path) -> bool {
-        self.lacks_a_source() || (self.was_built && self.lacks_the_program()) || self.manifest_lacks_it(manifest)
+        let Ok(manifest) = manifest.strip_prefix(self.working_tree) else { return self.lacks_a_file() };
+        let manifest = self.base.join(manifest);
+        // Otherwise renaming a case's script would exempt it from the gate.
+        !self.is_declared_in(&manifest) && (self.lacks_a_file() || self.manifest_lacks_it(&manifest))
+    }
+
+    fn is_declared_in(&self, manifest: &Path) -> bool {
+        let selection = Selection { manifest: Some(manifest.to_owned()), ..Selection::default() };
+        manifest::load(&selection).is_ok_and(|theirs| theirs.cases.iter().any(|case| case.name == self.case.name))
+    }
+
+    fn lacks_a_file(&self) -> bool {
+        self.lacks_a_source() || (self.was_built && self.lacks_the_program())
     }
 
     /// An ignored file that the case names, and that only the working tree has.
@@ -49,8 +61,7 @@ impl BaseFailure<'_> {
 
     fn manifest_lacks_it(&self, manifest: &Path) -> bool {
         let lacks_it = || {
-            let path = self.base.join(manifest.strip_prefix(self.working_tree).ok()?);
-            let manifest: toml::Table = text::read(&path, CONFIG_LIMIT).ok()?.parse().ok()?;
+            let manifest: toml::Table = text::read(manifest, CONFIG_LIMIT).ok()?.parse().ok()?;
             let mut names = manifest.get("case")?.as_array()?.iter().filter_map(|case| case.get("name")?.as_str());
             Some(!names.any(|name| Path::new(&self.case.name).starts_with(name)))
         };

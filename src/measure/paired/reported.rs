@@ -1,7 +1,7 @@
 //! A case's own metrics on both sides. A harness's samples share one process's luck, so each
 //! process gives one value, and two processes one pair.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::order::{Both, Order, Side};
 use super::series::{Series, attach};
@@ -15,6 +15,7 @@ use crate::results::{Coverage, Measured, Metric, PairedMethod, Stats};
 /// A metric of the newer side.
 struct Tally {
     first: Metric,
+    former_name: Option<String>,
     values: Vec<f64>,
     series: Series,
     /// Whether the latest pair of processes both gave it.
@@ -37,10 +38,11 @@ pub fn compare(
     sides: &Sides,
     terms: &Terms,
 ) -> Result<Compared, Unpaired> {
+    let measured = sides.measured(case);
     let mut clock = terms.start_clock();
     let mut process = |side: Side| {
         runner.setup(case, &sides.built[side])?;
-        runner.report(case, command, format, &sides.measured[side])
+        runner.report(case, command, format, &measured[side])
     };
     for _ in 0..case.warmup.unwrap_or(0) {
         Both::in_turn(Side::Base, &mut process)?;
@@ -67,7 +69,8 @@ impl Ledger {
         for metric in &head.metrics {
             let tally = &mut self.tallies[self.positions[&metric.name]];
             tally.values.push(metric.value);
-            if let Some(base) = base_metrics.get(metric.name.as_str()).filter(|base| kind(base) == kind(metric)) {
+            let base = base_metrics.get(&*metric.name).or_else(|| base_metrics.get(tally.former_name.as_deref()?));
+            if let Some(base) = base.filter(|base| kind(base) == kind(metric)) {
                 tally.series.push(base.value, metric.value);
                 tally.is_growing = true;
             }
@@ -90,12 +93,21 @@ impl Ledger {
         for metric in unseen {
             let series = Series::new(terms.rule(case, metric, 1.0 / gated.max(1) as f64));
             self.positions.insert(metric.name.clone(), self.tallies.len());
-            self.tallies.push(Tally { first: metric.clone(), values: Vec::new(), series, is_growing: false });
+            let former_name = terms.former_name(case, metric);
+            self.tallies.push(Tally {
+                first: metric.clone(),
+                former_name,
+                values: Vec::new(),
+                series,
+                is_growing: false,
+            });
         }
     }
 
     fn close(mut self) -> Compared {
-        self.base_metrics.retain(|metric| !self.positions.contains_key(&metric.name));
+        let renamed: HashSet<&String> = self.tallies.iter().filter_map(|tally| tally.former_name.as_ref()).collect();
+        self.base_metrics
+            .retain(|metric| !self.positions.contains_key(&metric.name) && !renamed.contains(&metric.name));
         let metrics = self.tallies.into_iter().map(Tally::close).collect();
         Compared { measured: Measured { metrics, ..self.rest }, missing: self.base_metrics }
     }

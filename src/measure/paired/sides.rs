@@ -25,21 +25,27 @@ const CARGO_FOLDERS: [(&[&str], &str); 2] =
 pub struct Sides {
     /// Under their real paths, which build systems remember.
     pub built: Both<Tree>,
-    /// Under links of equal length, with environments of equal size.
-    pub measured: Both<Tree>,
+    /// To the two roots, and equally long.
+    links: Both<PathBuf>,
 }
 
 impl Sides {
     /// Either of `roots` may be the working tree.
     pub fn new(case: &Case, roots: Both<&Path>, cache: &Cache) -> Result<Self> {
-        let built = roots.map(|root| tree(case, root, root, cache.working_tree()));
-        let link = |name, root| anyhow::Ok(tree(case, root, &cache.link(name, root)?, cache.working_tree()));
-        let mut measured = Both { base: link("base", roots.base)?, head: link("head", roots.head)? };
+        let links = Both { base: cache.link("base", roots.base)?, head: cache.link("head", roots.head)? };
+        Ok(Self { built: trees(case, roots, roots, cache.working_tree()), links })
+    }
+
+    /// Under links of equal length, with environments of equal size. Call it after the builds.
+    pub(super) fn measured(&self, case: &Case) -> Both<Tree> {
+        let Both { base, head } = &self.built;
+        let links = Both { base: &*self.links.base, head: &*self.links.head };
+        let mut measured = trees(case, Both { base: &base.root, head: &head.root }, links, &head.stands_for);
         let sizes = measured.map(|tree| environment_size(case, tree));
         for (tree, size) in [(&mut measured.base, sizes.base), (&mut measured.head, sizes.head)] {
             tree.env.push(("BENCH_GATE_PADDING".into(), "x".repeat(sizes.base.max(sizes.head) - size).into()));
         }
-        Ok(Self { built, measured })
+        measured
     }
 
     pub(super) fn set_up(&self, runner: &mut Runner, case: &Case) -> Result<(), Unpaired> {
@@ -47,19 +53,36 @@ impl Sides {
     }
 }
 
-fn tree(case: &Case, root: &Path, shown_as: &Path, working_tree: &Path) -> Tree {
-    let mut env: Vec<(String, OsString)> = Vec::new();
-    if env::var_os("GITHUB_WORKSPACE")
-        .is_some_and(|it| Path::new(&it).canonicalize().is_ok_and(|it| it == working_tree))
-    {
-        env.push(("GITHUB_WORKSPACE".into(), shown_as.into()));
-    }
-    // The working tree keeps its warm folder, unless the command looks in the usual one.
-    if root != working_tree || runs_from_target(case) {
-        let shared = CARGO_FOLDERS.iter().filter(|(variables, key)| is_shared(case, working_tree, variables, key));
-        env.extend(shared.map(|(variables, _)| (variables[0].into(), root.join(&case.cwd).join("target").into())));
-    }
-    Tree { root: root.to_owned(), shown_as: shown_as.to_owned(), env }
+fn trees(case: &Case, roots: Both<&Path>, shown_as: Both<&Path>, working_tree: &Path) -> Both<Tree> {
+    let tree = |side: Side| {
+        let (root, shown_as) = (roots[side], shown_as[side]);
+        let mut env = inherited_paths(case, roots, shown_as, working_tree);
+        // The working tree keeps its warm folder, unless the command looks in the usual one.
+        if root != working_tree || runs_from_target(case) {
+            let shared = CARGO_FOLDERS.iter().filter(|(variables, key)| is_shared(case, working_tree, variables, key));
+            env.extend(shared.map(|(variables, _)| (variables[0].into(), root.join(&case.cwd).join("target").into())));
+        }
+        Tree { root: root.to_owned(), shown_as: shown_as.to_owned(), stands_for: working_tree.to_owned(), env }
+    };
+    Both { base: tree(Side::Base), head: tree(Side::Head) }
+}
+
+/// Variables such as PYTHONPATH and GITHUB_WORKSPACE, moved from the working tree to `shown_as`.
+/// What only one side has, such as a virtual environment, stays where it is.
+fn inherited_paths(case: &Case, roots: Both<&Path>, shown_as: &Path, working_tree: &Path) -> Vec<(String, OsString)> {
+    let moved = |path: &Path| {
+        let real = path.canonicalize().ok().filter(|_| path.is_absolute())?;
+        let within = real.strip_prefix(working_tree).ok()?;
+        let is_in_both = roots.base.join(within).exists() && roots.head.join(within).exists();
+        is_in_both.then(|| shown_as.join(within).components().collect::<PathBuf>())
+    };
+    let variable = |(name, value): (OsString, OsString)| {
+        let name = name.into_string().ok().filter(|name| !case.env.contains_key(name))?;
+        let stays = ["HOME", "PWD", "OLDPWD"].contains(&&*name) || name.starts_with("CARGO_");
+        let paths = env::join_paths(env::split_paths(&value).map(|path| moved(&path).unwrap_or(path))).ok()?;
+        (!stays && paths != value).then_some((name, paths))
+    };
+    env::vars_os().filter_map(variable).collect()
 }
 
 fn runs_from_target(case: &Case) -> bool {
@@ -87,7 +110,6 @@ fn is_shared(case: &Case, working_tree: &Path, variables: &[&str], key: &str) ->
 
 fn environment_size(case: &Case, tree: &Tree) -> usize {
     let mut all: BTreeMap<OsString, OsString> = env::vars_os().collect();
-    all.extend(case.env.iter().map(|(name, value)| (name.into(), value.into())));
-    all.extend(tree.env.iter().map(|(name, value)| (name.into(), value.clone())));
+    all.extend(tree.environment(case).into_iter().map(|(name, value)| (name.into(), value)));
     all.iter().map(|(name, value)| name.len() + value.len() + "=\0".len()).sum()
 }

@@ -6,7 +6,6 @@ use super::interval::fewest_pairs;
 use super::series::Rule;
 use crate::results::{Bar, Failure, Measured, Metric};
 
-const DEFAULT_FLOOR_PCT: f64 = 2.0;
 /// The chance that a run between equal trees has any red at all.
 const RUN_RISK: f64 = 0.01;
 const DEFAULT_BUDGET: Duration = Duration::from_secs(10);
@@ -40,8 +39,14 @@ pub enum Unpaired {
 
 impl Terms<'_> {
     /// In percent.
-    pub fn floor_of(&self, bar: Bar) -> f64 {
-        self.floor_pct.or(bar.floor_pct).unwrap_or(DEFAULT_FLOOR_PCT)
+    pub fn floor_of(&self, bar: &Bar) -> f64 {
+        self.floor_pct.unwrap_or(bar.floor_pct)
+    }
+
+    /// Within its case, as `metric`'s own name is.
+    pub(super) fn former_name(&self, case: &str, metric: &Metric) -> Option<String> {
+        let former = (self.bar)(&metric.clone().in_case(case)).former_name?;
+        Some(former.strip_prefix(case)?.strip_prefix('/')?.into())
     }
 
     /// For a metric that may take `share` of its case's risk.
@@ -50,7 +55,7 @@ impl Terms<'_> {
         Rule {
             gated: bar.gated,
             better: bar.better,
-            floor_pct: self.floor_of(bar),
+            floor_pct: self.floor_of(&bar),
             min_change: bar.min_change,
             risk: self.case_risk() * share,
         }

@@ -49,7 +49,7 @@ pub fn compare(
 ) -> Result<Compared, Unpaired> {
     sides.set_up(runner, case)?;
     let mut clock = terms.start_clock();
-    let jobs = sides.measured.map(|tree| runner.job(case, &command.command, tree));
+    let jobs = sides.measured(case).map(|tree| runner.job(case, &command.command, tree));
     let barred = warm_up(runner, case, command, &jobs)?;
     let [wall_time, cpu_time, peak_rss] =
         timed::metrics(&[Usage { peak_rss_bytes: Some(0.0), ..Usage::default() }]).expect("one run has metrics");

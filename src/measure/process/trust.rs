@@ -7,14 +7,14 @@ use std::{env, io};
 
 use anyhow::{Context, Result};
 
-use crate::system::sudo;
 use crate::system::text_safety::{TOKEN_VARIABLES, redact};
+use crate::system::{git, sudo};
 
 /// Files through which a step steers the later steps of its job.
 const CONTROL_FILES: [&str; 5] = ["GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE", "GITHUB_STEP_SUMMARY"];
 
 pub fn withhold_secrets(command: &mut Command) {
-    for name in TOKEN_VARIABLES.iter().chain(&CONTROL_FILES) {
+    for name in TOKEN_VARIABLES.iter().chain(&CONTROL_FILES).chain(&git::HOOK_VARIABLES) {
         command.env_remove(name);
     }
     // A token travels under other names too, such as an action's INPUT_TOKEN.

@@ -34,6 +34,7 @@ impl Suite<'_> {
                     Err(Unpaired::Head(failure)) => self.slots[at] = Slot::Broken(failure),
                     Err(Unpaired::Base(failure)) => {
                         self.results.base_failure.get_or_insert_with(|| describe(&case.name, &failure));
+                        self.results.unpaired.push(case.name.clone());
                     }
                     Err(Unpaired::New) => {}
                 }

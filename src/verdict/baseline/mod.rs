@@ -35,7 +35,8 @@ pub struct Estimate {
     pub baseline: f64,
     /// A fraction of the baseline.
     pub noise: f64,
-    /// The baseline rests on the newest point alone, which may be a step or only a spike.
+    /// The baseline is far above the two points before the newest: it has followed what may be only
+    /// a spike, or has not yet followed an improvement.
     pub unconfirmed: bool,
 }
 

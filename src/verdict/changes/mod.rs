@@ -9,13 +9,13 @@ use serde::Serialize;
 
 pub use shifts::{FEWEST_NIGHTLIES, Kind};
 
+use super::allowance::allowance;
 use super::baseline::rise;
 use super::limit::Subject;
 use super::nightlies::{costing, stretches};
 use super::thresholds::{Rule, Thresholds};
 use crate::history::{Acknowledgement, Point, Run, Series, Timeline};
-use crate::input::glob::Glob;
-use crate::results::{Acceptance, Unit};
+use crate::results::Unit;
 use shifts::{Shift, shifts};
 
 /// Counted in nightlies, so that weekly runs have time to confirm a step too.
@@ -165,12 +165,10 @@ impl<'a> Stretch<'a, '_> {
     fn accepted(&self, shift: &Shift, change_pct: f64) -> Option<&'a str> {
         // Scatter can move a step by a night, and main measures it with other luck than its pull request did.
         let nightlies = self.run(shift.from).nightly..=self.run(shift.to).nightly + 1;
-        let allows = |acceptance: &&Acceptance| {
-            change_pct <= acceptance.up_to_pct + 100.0 * shift.scatter
-                && Glob::new(&acceptance.metric).matches(&self.series.name)
-        };
+
         let runs = self.timeline.runs.iter().filter(|run| shift.kind == Kind::Step && nightlies.contains(&run.nightly));
-        runs.flat_map(|run| &run.acceptances).find(allows).map(|acceptance| acceptance.reason.as_str())
+        let (largest, up_to_pct) = allowance(runs.flat_map(|run| &run.acceptances), &self.series.name)?;
+        (change_pct <= up_to_pct + 100.0 * shift.scatter).then_some(&largest.reason)
     }
 }
 

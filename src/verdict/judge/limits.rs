@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::history::{Point, Timeline};
 use crate::results::{
-    Better, Coverage, Expectation, Expectations, Expected, Fingerprint, Origin, Results, SCHEMA, Unit,
+    Better, Coverage, Expectation, Expectations, Expected, Fingerprint, Metric, Origin, Results, SCHEMA, Unit,
 };
 use crate::verdict::limit::{self, Subject};
 use crate::verdict::{Past, Rule, Thresholds};
@@ -45,19 +45,39 @@ impl<'a> Limits<'a> {
         }
     }
 
+    /// Exported limits were set under rules that this machine may lack, so their direction holds.
+    pub fn subject<'m>(&self, metric: &'m Metric, rule: &Rule) -> Subject<'m> {
+        let subject = Subject::of_metric(metric, rule);
+        let exported = self.entry(&metric.name, rule).filter(|entry| entry.unit == Some(metric.unit));
+        Subject { better: rule.better.or(exported.and_then(|entry| entry.better)).unwrap_or(subject.better), ..subject }
+    }
+
+    /// Whether history has it the other way round, and no rule settles which is right.
+    pub fn disputes_direction(&self, subject: Subject, rule: &Rule) -> bool {
+        let Source::History(past) = &self.source else { return false };
+        rule.better.is_none()
+            && past.points(subject.name).next_back().is_some_and(|point| point.better != subject.better)
+    }
+
+    fn entry(&self, name: &str, rule: &Rule) -> Option<&'a Expected> {
+        let Source::Exported(entries) = &self.source else { return None };
+        entries.get(name).or_else(|| entries.get(rule.former_name.as_deref()?)).copied()
+    }
+
     pub fn expect(&self, subject: Subject, rule: &Rule) -> Expectation {
-        let entry = match &self.source {
-            Source::History(past) => return limit::expect(subject, past, rule),
-            Source::Exported(entries) => {
-                entries.get(subject.name).or_else(|| entries.get(rule.former_name.as_deref()?))
-            }
-        };
+        if let Source::History(past) = &self.source {
+            return limit::expect(subject, past, rule);
+        }
         let without_history = || limit::from_values(subject, &[], rule);
-        let Some(Expected { unit, labels, expectation, .. }) = entry else { return without_history() };
-        match (*unit, expectation.limit, expectation.baseline.zip(expectation.threshold_pct)) {
+        let Some(Expected { unit, better, labels, expectation, .. }) = self.entry(subject.name, rule) else {
+            return without_history();
+        };
+        let own_limit = expectation.limit.filter(|_| better.is_none_or(|better| better == subject.better));
+        match (*unit, own_limit, expectation.baseline.zip(expectation.threshold_pct)) {
             (Some(unit), ..) if unit != subject.unit || Coverage::of(labels) != subject.coverage => {
                 Expectation { note: Some(subject.how_it_differs(unit)), ..without_history() }
             }
+            _ if rule.gated == Some(false) => Expectation { limit: None, threshold_pct: None, ..expectation.clone() },
             // The `lines` form leaves the limit to be worked out in the metric's own direction.
             (_, None, Some((baseline, threshold_pct))) if subject.gated => {
                 let (limit, _) = limit::limit(subject.better, baseline, threshold_pct, subject.min_change);

@@ -1,9 +1,9 @@
 //! The reasons that a green could mean less than it seems to.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Judged;
-use crate::results::{Mode, Results};
+use crate::results::{Mode, Results, owning_case};
 use crate::verdict::{Report, Row, Verdict, Weight};
 
 const NAMES_IN_A_SENTENCE: usize = 5;
@@ -13,24 +13,40 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
     let Some(newest) = files.last() else { return };
     let mut say = |weight, text: String| report.remark(&newest.results.device, weight, text);
     let measured: Vec<&Row> = rows.iter().filter(|row| row.value.is_some()).collect();
-    let mut gated = measured.iter().filter(|row| row.verdict != Verdict::Ungated).peekable();
+    let gated: Vec<&&Row> = measured.iter().filter(|row| row.verdict != Verdict::Ungated).collect();
+    let compared: HashSet<&str> = measured.iter().filter(|row| row.baseline.is_some()).map(|row| &*row.name).collect();
     if measured.is_empty() {
         say(Weight::Fails, "Nothing was measured.".into());
-    } else if gated.peek().is_none() {
+    } else if gated.is_empty() {
         say(Weight::Informs, "No metric is gated, so none could have been red.".into());
-    } else if gated.all(|row| row.verdict == Verdict::Inconclusive) {
+    } else if gated.iter().all(|row| row.verdict == Verdict::Inconclusive) {
         say(Weight::Fails, "Every verdict is inconclusive.".into());
+    } else if !compared.is_empty() && !gated.iter().any(|row| row.could_be_red()) {
+        say(Weight::FailsStrict, "Every gated metric is new, so none could have been red.".into());
     }
-    if !measured.is_empty() && measured.iter().all(|row| row.baseline.is_none()) {
+    if !measured.is_empty() && compared.is_empty() {
         let (weight, text) = newest.why_nothing_compares();
         say(weight, text);
-    } else if let Some(mismatch) = newest.limits.mismatch.as_ref().filter(|_| measured.iter().any(|row| row.points > 0))
-    {
-        say(Weight::Informs, format!("The newest runs in history were left out: {mismatch}."));
     }
-    let history_judged = measured.iter().any(|row| row.paired.is_none() && row.baseline.is_some());
+    let excused = measured.iter().filter(|row| row.budget.is_some() && !row.is_red());
+    let excused: Vec<&str> = excused.map(|row| &*row.name).collect();
+    if !excused.is_empty() {
+        say(Weight::Informs, format!("Over budget, but equal to its baseline: {}.", sentence(excused.into_iter())));
+    }
+    let by_history: Vec<&Row> =
+        measured.iter().copied().filter(|row| row.paired.is_none() && row.baseline.is_some()).collect();
     for file in files {
-        file.own_remarks(history_judged).into_iter().for_each(|(weight, text)| say(weight, text));
+        // Shards can land on different hardware, and one that compares does not speak for the others.
+        if let Some(mismatch) = file.limits.mismatch.as_ref().filter(|_| !compared.is_empty()) {
+            let metrics = &file.results.metrics;
+            if !metrics.is_empty() && !metrics.iter().any(|metric| compared.contains(&*metric.name)) {
+                let (weight, text) = file.why_nothing_compares();
+                say(weight, format!("One of its results files was not compared. {text}"));
+            } else if measured.iter().any(|row| row.points > 0) {
+                say(Weight::Informs, format!("The newest runs in history were left out: {mismatch}."));
+            }
+        }
+        file.own_remarks(&by_history).into_iter().for_each(|(weight, text)| say(weight, text));
     }
 }
 
@@ -38,7 +54,7 @@ impl Judged<'_> {
     fn why_nothing_compares(&self) -> (Weight, String) {
         let (results, limits) = (self.results, &self.limits);
         if results.base_commit.is_some() && results.base_failure.is_none() {
-            return (Weight::Informs, "The base commit has none of these metrics, so nothing was compared.".into());
+            return (Weight::FailsStrict, "The base commit has none of these metrics, so nothing was compared.".into());
         }
         if !limits.has_history {
             let remedy =
@@ -59,25 +75,28 @@ impl Judged<'_> {
         (weight, format!("This device has history, but none of it is comparable: {why}."))
     }
 
-    fn own_remarks(&self, history_judged: bool) -> Vec<(Weight, String)> {
+    fn own_remarks(&self, by_history: &[&Row]) -> Vec<(Weight, String)> {
         let results = self.results;
+        let mut unjudged: BTreeSet<&str> = results.unpaired.iter().map(String::as_str).collect();
+        for row in by_history {
+            owning_case(&row.name, |case| unjudged.contains(case)).map(|case| unjudged.remove(case));
+        }
         let mut remarks = Vec::new();
         if !results.finished {
             remarks.push((Weight::Fails, "The results are unfinished: the run was stopped before its end.".into()));
         }
-        remarks.extend(results.base_failure.iter().map(|failure| match history_judged {
-            true => (
-                Weight::Informs,
-                format!("The base commit could not be measured, so history's verdict stands: {failure}"),
-            ),
-            false => {
-                (Weight::Fails, format!("The base commit could not be measured, and history has no verdict: {failure}"))
-            }
-        }));
+        if let Some(failure) = &results.base_failure {
+            let (weight, outcome) = match (by_history, unjudged.len()) {
+                ([], _) => (Weight::Fails, "and history has no verdict".into()),
+                (_, 0) => (Weight::Informs, "so history's verdict stands".into()),
+                _ => (Weight::Fails, format!("and history has no verdict on {}", sentence(unjudged.into_iter()))),
+            };
+            remarks.push((weight, format!("The base commit could not be measured, {outcome}: {failure}")));
+        }
         remarks
             .extend(results.unpinned.iter().map(|why| (Weight::FailsStrict, format!("Timings are noisier, as {why}"))));
         remarks.extend(results.notes.iter().map(|note| (Weight::Informs, note.clone())));
-        if history_judged && !self.redefined.is_empty() {
+        if !by_history.is_empty() && !self.redefined.is_empty() {
             let cases = sentence(self.redefined.iter().copied());
             remarks
                 .push((Weight::Informs, format!("The manifest's definition has changed since the baseline: {cases}.")));

@@ -1,8 +1,8 @@
 //! One measured metric's verdict.
 
 use super::Judged;
-use crate::input::glob::Glob;
 use crate::results::{Acceptance, Expectation, Metric, Paired, PairedVerdict, owning_case};
+use crate::verdict::allowance::allowance;
 use crate::verdict::limit::{self, Subject};
 use crate::verdict::{Row, Rule, Verdict};
 
@@ -12,7 +12,7 @@ const SLACK_PCT: f64 = 1e-9;
 impl Judged<'_> {
     pub(super) fn row(&self, metric: &Metric) -> Row {
         let rule = self.thresholds.rule(&self.results.device, &metric.name);
-        let subject = Subject::of_metric(metric, &rule);
+        let subject = self.limits.subject(metric, &rule);
         let expectation = self.limits.expect(subject, &rule);
         let mut row = Row {
             unit: Some(metric.unit),
@@ -39,7 +39,12 @@ impl Judged<'_> {
             row.budget = budget;
         } else if row.verdict == Verdict::Regressed {
             self.accept(&mut row, subject, metric.value);
+        } else {
+            row.budget = budget.filter(|&budget| subject.better.is_worse(metric.value, budget));
         }
+        // Restating a paired base moves this a little.
+        let margin = row.threshold_pct.zip(row.baseline).map(|(pct, baseline)| pct * baseline.abs() / 100.0);
+        row.coarse = margin.is_some_and(|margin| margin < 1.1 * subject.min_change);
         if row.is_red() && row.paired.is_none() {
             row.notes.extend(self.what_else_changed(&metric.name));
         }
@@ -64,6 +69,10 @@ impl Judged<'_> {
             (Some(baseline), Some(_)) if is_gain(subject, baseline, metric.value, threshold_pct) => Verdict::Improved,
             (Some(_), Some(_)) => Verdict::Unchanged,
         };
+        if row.verdict == Verdict::Improved && self.limits.disputes_direction(subject, rule) {
+            row.verdict = Verdict::Inconclusive;
+            row.notes.push("in history the other direction is better; say which in a rule's `better`".into());
+        }
         if row.verdict != Verdict::Regressed && metric.attempts.first().is_some_and(|&first| is_red(first)) {
             row.notes.push("cleared by retry".into());
         }
@@ -75,6 +84,7 @@ impl Judged<'_> {
             // The base commit has the merged slowdown too, so a paired red is another one.
             _ if row.paired.is_some() => false,
             (true, false) => true,
+            (true, true) if row.baseline_time.is_some_and(|time| Some(time) <= acceptance.merged_after) => true,
             // A nightly has shown what it cost, and anything on top of that is new.
             (true, true) => row.recent.last().is_some_and(|&latest| {
                 let (limit, _) =
@@ -82,14 +92,13 @@ impl Judged<'_> {
                 value == latest || subject.better.is_worse(limit, value)
             }),
         };
-        let matching =
-            self.results.acceptances.iter().filter(|acceptance| Glob::new(&acceptance.metric).matches(&row.name));
-        match matching.filter(applies).max_by(|a, b| a.up_to_pct.total_cmp(&b.up_to_pct)) {
-            Some(largest) if row.change_pct.is_some_and(|change| change <= largest.up_to_pct + SLACK_PCT) => {
-                (row.verdict, row.accepted) = (Verdict::Accepted, Some(largest.clone()));
-            }
-            Some(largest) => row.notes.push(format!("accepted only up to {}%", largest.up_to_pct)),
-            None => {}
+        let Some((largest, up_to_pct)) = allowance(self.results.acceptances.iter().filter(applies), &row.name) else {
+            return;
+        };
+        if row.change_pct.is_some_and(|change| change <= up_to_pct + SLACK_PCT) {
+            (row.verdict, row.accepted) = (Verdict::Accepted, Some(Acceptance { up_to_pct, ..largest.clone() }));
+        } else {
+            row.notes.push(format!("accepted only up to {}%", up_to_pct as f32));
         }
     }
 

@@ -132,3 +132,32 @@ fn without_a_home_the_checkout_stays_out_of_gits_sight() {
     assert!(project.path(".bench-gate/checkouts/base/metrics").exists());
     assert_eq!(project.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+fn absolute_paths_into_the_working_tree_lead_to_each_sides_own_files() {
+    let project = printing("x 1\n");
+    project.write("metrics", "x 2\n");
+    project.write("weights", "y 5\n");
+    let file = project.path("metrics").display().to_string();
+    for keys in [
+        format!("command = ['cat', '{file}']"),
+        format!("command = 'cat \"{file}\" | cat'"),
+        format!("command = 'cat \"$OWN\"'\nenv = {{ OWN = '{file}' }}"),
+        "command = 'cat \"${INHERITED#*:}\" \"$WEIGHTS\"'".into(),
+    ] {
+        project.write("bench-gate.toml", case("c", &keys));
+        let mut command = project.command("run --against HEAD --json");
+        command.env("INHERITED", format!("/usr/lib:{file}")).env("WEIGHTS", project.path("weights"));
+        assert_eq!(finish(&mut command).exits(1).metric("c/x")["baseline"], 1.0, "{keys}");
+    }
+}
+
+#[test]
+fn a_changed_build_line_starts_the_base_afresh() {
+    let project = printing("x 1\n");
+    for value in [1.0, 2.0] {
+        let keys = format!("build = 'test -f built || echo x {value} > built'\ncommand = 'cat built'");
+        project.write("bench-gate.toml", case("c", &keys));
+        assert_eq!(baseline(&project, "HEAD"), value);
+    }
+}

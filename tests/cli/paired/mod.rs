@@ -5,7 +5,7 @@ mod checkouts;
 mod confirm;
 mod timing;
 
-use crate::support::{Project, finish};
+use crate::support::{Project, finish, steady};
 
 /// A committed case `c` that prints the file `metrics`, by way of a build.
 pub fn printing(metrics: &str) -> Project {
@@ -128,4 +128,43 @@ fn pairing_without_a_commit_to_pair_with_says_what_to_give() {
     let project = Project::without_git();
     project.write("bench-gate.toml", case("c", "command = 'echo x 1'"));
     project.gate("run --against HEAD").exits(2).says("needs a git repository");
+}
+
+#[test]
+fn renaming_a_cases_file_does_not_make_it_new() {
+    let project = printing("time 100 ms\n");
+    project.git(&["mv", "metrics", "renamed"]);
+    project.write("bench-gate.toml", case("c", "command = 'cat renamed'"));
+    project.gate("run --against HEAD").exits(3).says("The base commit could not be measured");
+}
+
+#[test]
+fn history_stands_in_for_the_base_only_in_the_cases_that_it_has() {
+    let project = printing("");
+    project.write("bench-gate.toml", case("c", "command = 'cat metrics'") + &case("d", "command = 'cat metrics'"));
+    project.commit("Report nothing");
+    project.write("metrics", "t 1 s\n");
+    project.record(steady(&["c/t"]), "");
+    project.gate("run --against HEAD --device box --filter c").exits(0).says("history's verdict stands");
+    project.gate("run --against HEAD --device box").exits(3).says("history has no verdict on d");
+}
+
+#[test]
+fn a_renamed_metric_is_paired_with_its_former_name() {
+    let project = printing("old 100 ms\n");
+    project.write("metrics", "new 120 ms\n");
+    project.gate("run --against HEAD --strict").exits(3).says("has none of these metrics");
+    project.write("thresholds.toml", "[[rule]]\nmetric = 'c/new'\nformer_name = 'c/old'\n");
+    project.gate("run --against HEAD").exits(1).never_says("missing");
+}
+
+#[test]
+fn a_forks_own_thresholds_do_not_decide_its_pairs() {
+    for lax in ["paired_floor = 50", "[[rule]]\nbetter = 'higher'", "[[rule]]\ngated = false"] {
+        let project = printing("time 100 ms\n");
+        project.write("metrics", "time 120 ms\n");
+        project.write("lax.toml", lax);
+        project.gate("run --against HEAD --thresholds lax.toml").exits(0);
+        project.gate("report --untrusted").exits(1).says("+20.0%");
+    }
 }
