@@ -22,6 +22,8 @@ mod kernel_worker;
 mod launcher;
 mod options;
 mod outcome;
+#[cfg(test)]
+mod properties;
 mod provenance;
 mod publication;
 mod record;

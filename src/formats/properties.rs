@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
-use proptest::test_runner::{RngSeed, TestRunner, contextualize_config};
 
 use super::past::{self, CsvOptions, HistoryFormat};
+use super::table::dates::{self, DateOrder};
 use super::table::numbers::{self, Decimal};
 use super::{Format, parse};
+use crate::input::damage::{mutations_of, runner};
 use crate::input::units;
 use crate::results::Metric;
 
@@ -43,34 +45,6 @@ const HISTORIES: [(HistoryFormat, &str); 3] = [
     (HistoryFormat::Csv, sample!("history.csv")),
     (HistoryFormat::Tract, sample!("tract.json")),
 ];
-
-#[rustfmt::skip]
-const INSERTS: &[&str] = &[
-    "", "\n", " ", "\t", "\"", "\\", ",", ";", ":", ".", "/", "-", "[", "]", "{", "}", "0", "NaN", "null", "1e308", "e999",
-    "99999999999999999999", "µ", "│", "╰─ ", "\x1b[", "\0",
-];
-
-/// Set PROPTEST_CASES for a longer search.
-fn runner() -> TestRunner {
-    let config =
-        ProptestConfig { cases: 100, rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() };
-    TestRunner::new(contextualize_config(config))
-}
-
-/// A few spans replaced by a troublesome token or by another span.
-fn mutations_of(text: &'static str) -> impl Strategy<Value = Vec<u8>> {
-    let edit = (any::<Index>(), 0..12_usize, select(INSERTS), prop::option::weighted(0.3, any::<Index>()));
-    prop::collection::vec(edit, 1..5).prop_map(move |edits| {
-        let mut bytes = text.as_bytes().to_vec();
-        for (at, length, token, source) in edits {
-            let copied =
-                source.map(|from| text.as_bytes()[from.index(text.len())..].iter().take(8 * length).copied().collect());
-            let start = at.index(bytes.len());
-            bytes.splice(start..bytes.len().min(start + length), copied.unwrap_or_else(|| token.as_bytes().to_vec()));
-        }
-        bytes
-    })
-}
 
 /// Names are unique, and every number survives being saved.
 fn assert_sound(metrics: &[Metric]) {
@@ -149,4 +123,53 @@ fn a_unit_s_factor_is_finite_and_positive() {
         Ok(())
     };
     runner().run(&prop::collection::vec(pieces, 0..6), check).unwrap();
+}
+
+#[test]
+fn a_moment_reads_back_however_it_is_written() {
+    let check = |second: i64| {
+        let moment = Timestamp::from_second(second).unwrap();
+        for (pattern, order) in [
+            ("%s", None),
+            ("%Y-%m-%dT%H:%M:%SZ", None),
+            ("%a, %d %b %Y %H:%M:%S +0000", None),
+            ("%B %-d, %Y at %-I:%M:%S %p", None),
+            ("%d.%m.%Y %H:%M:%S", None),
+            ("%d/%m/%y %H:%M:%S", Some(DateOrder::Dmy)),
+            ("%-m/%-d/%Y %-I:%M:%S %p", Some(DateOrder::Mdy)),
+        ] {
+            let cell = moment.strftime(pattern).to_string();
+            prop_assert_eq!(dates::parse(&cell, order).ok(), Some(moment), "{}", cell);
+        }
+        Ok(())
+    };
+    runner().run(&(1_000_000_000..3_000_000_000_i64), check).unwrap();
+}
+
+#[test]
+fn a_table_reads_back_under_any_delimiter() {
+    let check = |(name, value, delimiter): (String, u32, &str)| {
+        let cell = format!("\"{}\"", name.replace('"', "\"\""));
+        let rows = [["date", "name", "value"], ["2026-06-17", &cell, &value.to_string()]];
+        let text = rows.map(|row| row.join(delimiter) + "\r\n").concat();
+        let past = past::parse(text.as_bytes(), HistoryFormat::Auto, None, &CsvOptions::default()).unwrap();
+        let metrics = past.runs.iter().flat_map(|run| &run.metrics);
+        let read: Vec<_> = metrics.map(|metric| (metric.name.as_str(), metric.value)).collect();
+        prop_assert_eq!(read, [(name.as_str(), f64::from(value))]);
+        Ok(())
+    };
+    runner().run(&("a[aé,;|\" ]{0,8}z", 1..u32::MAX, select(&[",", ";", "\t", "|"][..])), check).unwrap();
+}
+
+#[test]
+fn what_a_log_adds_to_each_line_changes_nothing() {
+    let starts = select(&["", "\x1b[1;32m", "2026-06-17T15:00:00.1234567Z ", "\u{feff}"][..]);
+    let ends = select(&["\n", "\r\n", "\x1b[0m\n"][..]);
+    let check = |((format, text), start, end): ((Format, &str), &str, &str)| {
+        let logged: String = text.lines().flat_map(|line| [start, line, end]).collect();
+        let [logged, plain] = [&logged, text].map(|text| parse(text.as_bytes(), format).unwrap().metrics);
+        prop_assert_eq!(logged, plain);
+        Ok(())
+    };
+    runner().run(&(select(SAMPLES.to_vec()), starts, ends), check).unwrap();
 }

@@ -7,6 +7,8 @@ mod folder;
 mod layout;
 mod note;
 mod objects;
+#[cfg(test)]
+mod properties;
 mod reading;
 mod store;
 mod stored;

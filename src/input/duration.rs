@@ -9,6 +9,8 @@ use serde::Deserialize;
 
 use super::toml_file::NumberOrText;
 
+/// A `Duration` would round anything shorter to nothing.
+const SHORTEST_SECONDS: f64 = 1e-9;
 /// Far above any benchmark, and low enough that adding it to an `Instant` cannot overflow.
 const LONGEST_SECONDS: f64 = 30.0 * 24.0 * 3600.0;
 
@@ -23,7 +25,9 @@ impl FromStr for TimeSpan {
         let text = text.trim();
         let spelled = || text.parse::<SignedDuration>().map(|span| span.as_secs_f64());
         match text.parse::<f64>().or_else(|_| spelled()) {
-            Ok(seconds) if seconds > 0.0 && seconds <= LONGEST_SECONDS => Ok(Self(Duration::from_secs_f64(seconds))),
+            Ok(seconds) if (SHORTEST_SECONDS..=LONGEST_SECONDS).contains(&seconds) => {
+                Ok(Self(Duration::from_secs_f64(seconds)))
+            }
             _ => Err(format!("`{text}` is not a time above 0 and up to 30 days; write \"500ms\", \"60s\" or \"5m\"")),
         }
     }

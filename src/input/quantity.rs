@@ -34,6 +34,7 @@ impl TryFrom<NumberOrText> for Quantity {
             match spelling.trim_start() {
                 "" => Some(Self { value, unit: None }),
                 "%" => None,
+                spelling if continues_a_number(spelling) => None,
                 spelling => {
                     units::parse(spelling).map(|(unit, factor)| Self { value: value * factor, unit: Some(unit) })
                 }
@@ -41,7 +42,12 @@ impl TryFrom<NumberOrText> for Quantity {
         };
         let quantity = (1..=text.len().min(400)).rev().find_map(split_at);
         quantity.filter(|quantity| quantity.value.is_finite() && quantity.value >= 0.0).ok_or_else(|| {
-            format!("`{text}` is not an absolute amount; write \"50 us\", \"2 GiB\", \"40 tok/s\" or a plain number")
+            format!("`{text}` is not an absolute amount; write \"50 us\", \"2 GiB\", \"40 tok/s\" or a plain number, with no mark between its thousands")
         })
     }
+}
+
+/// Any word over a time is a rate, so `1,000 tok/s` would otherwise be 1 of `,000 tok/s`.
+fn continues_a_number(spelling: &str) -> bool {
+    !spelling.starts_with("1/") && !spelling.starts_with(|first: char| first.is_alphabetic() || "/×".contains(first))
 }

@@ -67,10 +67,11 @@ fn fill_holes(outline: &str, values: &mut impl Iterator<Item = String>) -> Strin
 
 /// A value with special characters is passed in a variable. A shell never parses what a variable
 /// expands to, so it could not run as code even if [`Scan`] mistook the quotes around it.
-fn script(outline: &str, values: &[String], holes: &[Quoting]) -> Result<String> {
+fn script(outline: &str, values: &[String], holes: &[Hole]) -> Result<String> {
     let (mut assignments, mut fillings) = (String::new(), Vec::new());
-    for (index, (value, quoting)) in values.iter().zip(holes).enumerate() {
-        if !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || "_-+.,:/@%".contains(c)) {
+    for (index, (value, Hole { quoting, escaped, after_variable })) in values.iter().zip(holes).enumerate() {
+        let is_plain = !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || "_-+.,:/@%".contains(c));
+        if is_plain && !after_variable {
             fillings.push(value.clone());
             continue;
         }
@@ -78,6 +79,7 @@ fn script(outline: &str, values: &[String], holes: &[Quoting]) -> Result<String>
             *quoting != Quoting::HereDocument,
             "the value `{value}` cannot be quoted after `<<`; pass it through `env` instead"
         );
+        ensure!(!escaped, "the value `{value}` cannot be quoted after a backslash; remove the backslash, or double it");
         assignments += &format!("bench_gate_{index}='{}'; ", value.replace('\'', r"'\''"));
         fillings.push(match quoting {
             Quoting::Single => format!("'\"${{bench_gate_{index}}}\"'"),
@@ -101,8 +103,15 @@ enum Quoting {
 struct Scan {
     /// Something that only a shell can do: a pipe, a variable, a glob.
     has_syntax: bool,
-    /// The quoting around each value.
-    holes: Vec<Quoting>,
+    holes: Vec<Hole>,
+}
+
+/// Where a value stands.
+struct Hole {
+    quoting: Quoting,
+    escaped: bool,
+    /// As in `$PREFIX{name}`, where a plain value would become part of the variable's name.
+    after_variable: bool,
 }
 
 impl Scan {
@@ -110,12 +119,12 @@ impl Scan {
         use Quoting::{Backticks, Bare, Comment, Double, HereDocument, Single};
         let mut scan = Self { has_syntax: false, holes: Vec::new() };
         let mut open = Vec::new();
-        let (mut previous, mut escaped) = (' ', false);
+        let (mut previous, mut escaped, mut after_variable) = (' ', false, false);
         for character in outline.chars() {
             let quoting = open.last().copied().unwrap_or(Bare);
             let is_escaped = std::mem::take(&mut escaped);
             match (quoting, character) {
-                (_, HOLE) => scan.holes.push(quoting),
+                (_, HOLE) => scan.holes.push(Hole { quoting, escaped: is_escaped, after_variable }),
                 _ if is_escaped => {}
                 (Single, '\'') | (Double, '"') | (Backticks, '`') | (Comment, '\n') | (Bare, ')') => drop(open.pop()),
                 (Single | Comment | HereDocument, _) => {}
@@ -135,6 +144,10 @@ impl Scan {
                 Bare => "|&;<>()$`*?[\n".contains(character) || ("#~".contains(character) && previous.is_whitespace()),
                 Double => "$`".contains(character),
                 _ => false,
+            };
+            after_variable = match character {
+                '$' => !is_escaped && matches!(quoting, Bare | Double | Backticks),
+                _ => after_variable && (character.is_ascii_alphanumeric() || character == '_'),
             };
             previous = if is_escaped { '\\' } else { character };
         }
@@ -184,6 +197,22 @@ mod tests {
         {
             assert!(resolved(line, "a b").unwrap_err().to_string().contains(expected), "{line}");
         }
+    }
+
+    #[test]
+    fn a_value_does_not_join_the_variable_before_it() {
+        let Invocation::Shell(script) = resolved(r#"A=a; echo $A{v} "$A{v}" '$A{v}'"#, "b").unwrap() else {
+            panic!("no shell")
+        };
+        assert_eq!(Command::new("sh").args(["-c", &script]).output().unwrap().stdout, b"ab ab $Ab\n");
+    }
+
+    #[test]
+    fn a_backslash_cannot_undo_the_quotes_around_a_value() {
+        for line in [r"echo \{v} | cat", r#"echo "dir\{v}" | cat"#] {
+            assert!(resolved(line, "a b").unwrap_err().to_string().contains("after a backslash"), "{line}");
+        }
+        assert!(resolved(r#"echo "dir\\{v}" 'dir\{v}' | cat"#, "a b").is_ok());
     }
 
     proptest! {

@@ -16,6 +16,8 @@ mod matrix;
 mod memory;
 mod models;
 mod plan;
+#[cfg(test)]
+mod properties;
 mod schedule;
 mod selection;
 mod source;

@@ -125,3 +125,55 @@ fn leader(leaders: &mut [usize], mut position: usize) -> usize {
     }
     position
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::input::damage::runner;
+
+    #[test]
+    fn set_gives_back_its_values_as_they_were_typed() {
+        let check = |(axis, values): (String, Vec<String>)| {
+            let read = parse_override(&format!("{axis} = {}", values.join(", "))).unwrap();
+            prop_assert_eq!(&read, &(axis.clone(), values.clone()));
+            for value in &values {
+                prop_assert_eq!(&Value::typed(value).to_string(), value);
+                prop_assert_eq!(parse_override(&format!("{axis}={value},")).ok(), None);
+            }
+            Ok(())
+        };
+        runner().run(&("[aé_]{1,4}", vec("[-+01.e=é]{1,5}|true|inf", 1..4)), check).unwrap();
+    }
+
+    #[test]
+    fn a_shard_reads_back_or_is_refused() {
+        let check = |(index, count): (i32, i32)| {
+            let text = format!("{index}/{count}");
+            let is_valid = (1..=count).contains(&index) && count <= u16::MAX.into();
+            prop_assert_eq!(text.parse::<Shard>().ok().map(String::from), is_valid.then_some(text));
+            Ok(())
+        };
+        runner().run(&(-1..6, prop_oneof![-1..6, 65_534..65_538]), check).unwrap();
+    }
+
+    #[test]
+    fn each_chosen_case_goes_to_one_shard_with_its_group() {
+        let check = |(chosen, groups, count): (Vec<bool>, Vec<Vec<usize>>, u16)| {
+            let mut times = vec![0; chosen.len()];
+            for index in 1..=count {
+                let mut part = chosen.clone();
+                deal(Shard { index, count }, &mut part, &groups);
+                for group in groups.iter().filter(|group| group.iter().any(|&case| part[case])) {
+                    prop_assert!(group.iter().all(|&case| part[case] == chosen[case]));
+                }
+                times.iter_mut().zip(part).for_each(|(times, taken)| *times += u8::from(taken));
+            }
+            prop_assert_eq!(times, chosen.into_iter().map(u8::from).collect::<Vec<_>>());
+            Ok(())
+        };
+        runner().run(&(vec(any::<bool>(), 12), vec(vec(0..12_usize, 0..4), 0..4), 1..5_u16), check).unwrap();
+    }
+}

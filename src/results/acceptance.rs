@@ -46,3 +46,32 @@ impl FromStr for Acceptance {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::Acceptance;
+    use crate::input::damage::runner;
+
+    #[test]
+    fn the_three_parts_read_back() {
+        let check = |(metric, size, reason): (String, f64, String)| {
+            let read: Acceptance = format!(" {metric}\t{size}%  {reason}\r").parse().unwrap();
+            prop_assert_eq!((read.metric, read.up_to_pct, read.reason), (metric, size, reason));
+            Ok(())
+        };
+        runner().run(&("[a*/é=5%]{1,6}( [a*5]{1,4})?", 0.01..1e4, "[aé]{1,4}( 5%| [a5]{1,4}){0,3}"), check).unwrap();
+    }
+
+    #[test]
+    fn nothing_is_accepted_without_a_size_and_a_reason() {
+        let check = |text: String| {
+            if let Ok(Acceptance { metric, up_to_pct, reason, .. }) = text.parse() {
+                prop_assert!(!metric.is_empty() && !reason.is_empty() && up_to_pct.is_finite() && up_to_pct > 0.0);
+            }
+            Ok(())
+        };
+        runner().run(&r"(\PC{1,2} )?(-?(0|5|inf|nan|1e999)% ){0,2}\PC{0,2}", check).unwrap();
+    }
+}

@@ -1,6 +1,8 @@
 //! The files that `init` writes: a manifest for the benchmarks that it finds, thresholds, and workflows.
 
 mod detect;
+#[cfg(test)]
+mod properties;
 mod source;
 mod template;
 mod workflows;
