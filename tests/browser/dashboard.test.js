@@ -134,6 +134,14 @@ visit("zoom is kept in the address", `site/index.html${DECODE}`, async (page) =>
   assert.ok(!(await page.locator(".readout").innerText()).includes(commitOf(0).slice(0, 9)));
 });
 
+visit("a zoom wider than the history is cut to it", `site/index.html${DECODE}&from=0&to=4000000000`, async (page) => {
+  await page.locator(".u-over").hover({ position: { x: 500, y: 50 } });
+  await sees(page, ".readout", "570.86");
+  assert.ok(!(await page.locator(".readout").innerText()).includes(commitOf(0).slice(0, 9)));
+  await section(page, "On other devices").getByRole("link", { name: "idle" }).click();
+  await sees(page, ".subtitle", "on idle");
+});
+
 visit("a pull request stands on top", "proposed/index.html", async (page) => {
   await section(page, "Pull request").getByRole("link").first().click();
   await sees(page, ".readout", /Pull request.*3\.3\ss.*3\.24\ss to 3\.38\ss.*regressed/);
@@ -150,7 +158,7 @@ visit("a hostile name stays text", "site/index.html#view=metrics&device=gpu&q=on
 visit("sweeps have bars and lines", "site/index.html#view=sweeps&device=gpu", async (page) => {
   const bars = section(page, "By model and variant");
   assert.match(await bars.locator(".readout").innerText(), /qwen2\.5_7b.*fused\s+1\d\d.*naive\s+3\d\d/s);
-  await bars.getByLabel("tokens").selectOption("1");
+  await bars.getByRole("combobox", { name: "tokens" }).selectOption("1");
   await sees(page, ".readout", /qwen2\.5_7b.*fused3\./);
   assert.match(page.url(), /at\.tokens=1/);
   assert.match(await section(page, "By tokens and variant").locator(".readout").innerText(), /4096/);

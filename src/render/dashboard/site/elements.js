@@ -68,9 +68,14 @@ function changeBadge(pct) {
 }
 
 /** @param {Change} change */
-function changeCell({ pct, kind, standing, reason }) {
-  const excuse = ["acknowledged", "recovered"].includes(standing) ? `, ${standing}` : "";
-  return h("span", {}, changeBadge(pct), h("small", {}, kind, excuse, reason && `: ${reason}`));
+function excuse({ standing }) {
+  return ["acknowledged", "recovered"].includes(standing) ? `, ${standing}` : "";
+}
+
+/** @param {Change} change */
+function changeCell(change) {
+  const { pct, kind, reason } = change;
+  return h("span", {}, changeBadge(pct), h("small", {}, kind, excuse(change), reason && `: ${reason}`));
 }
 
 /** @param {Proposal} proposal */
@@ -80,9 +85,9 @@ function verdictBadge({ verdict }) {
   return badge(likeness[verdict] ?? "missing", verdict);
 }
 
-/** A name that wraps between its segments. @param {string} name */
+/** A name that wraps between its words. @param {string} name */
 function breakable(name) {
-  return h("span", { class: "name" }, ...name.split(/(?<=[/.])/).flatMap((piece) => [piece, h("wbr")]));
+  return h("span", { class: "name" }, ...name.split(/(?<=[/._])/).flatMap((piece) => [piece, h("wbr")]));
 }
 
 /** @param {string} device @param {string} name @param {string} text */

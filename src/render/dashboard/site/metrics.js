@@ -43,11 +43,12 @@ function metricCell(device, name) {
   return h("span", {}, seriesLink(device, name), h("small", {}, device));
 }
 
-/** @param {Entry[]} entries @param {number} page */
-function metricsTable(entries, page = 10) {
+/** @param {Entry[]} entries @param {number} page @param {string} heading Of the first column.
+ * @param {(entry: Entry) => Child} link Its cell. */
+function metricsTable(entries, page = 10, heading = "Metric", link = ({ device, name }) => metricCell(device, name)) {
   const proposed = entries.some((entry) => entry.proposal) ? ["~Pull request"] : [];
   const cells = (/** @type {Entry} */ entry) => [
-    metricCell(entry.device, entry.name),
+    link(entry),
     entry.change_pct !== null && ["worse", "better"].includes(entry.status)
       ? changeBadge(entry.change_pct)
       : badge(entry.status),
@@ -55,5 +56,5 @@ function metricsTable(entries, page = 10) {
     percent(entry.threshold_pct),
     ...proposed.map(() => entry.proposal && verdictBadge(entry.proposal)),
   ];
-  return table(["Metric", "Status", "~>Latest", "~>Threshold", ...proposed], entries, cells, page);
+  return table([heading, "Status", "~>Latest", "~>Threshold", ...proposed], entries, cells, page);
 }

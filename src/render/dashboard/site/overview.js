@@ -92,7 +92,7 @@ function changesCard(changes, overview) {
     rows,
     ({ device, item: { name, unit, recent, detail: change } }) => [
       metricCell(device, name),
-      changeCell(change),
+      h("span", {}, changeCell(change), h("small", { class: "narrow" }, date(change.to))),
       h(
         "span",
         { class: "nowrap" },

@@ -91,7 +91,7 @@ function paintChanges(ctx, plot, changes) {
   /** @type {number[]} */
   const labelled = [];
   for (const change of [...changes].sort((a, b) => Math.abs(b.pct) - Math.abs(a.pct))) {
-    const style = colour(change.pct > 0 ? "bad" : "good");
+    const style = colour(change.pct > 0 ? "bad" : "accent");
     const [start, end] = [place(plot, change.from, change.before), place(plot, change.to, change.after)];
     const x = (start[0] + end[0]) / 2;
     if (change.kind === "step")

@@ -9,7 +9,7 @@ async function seriesView(overview) {
   const title = h("h1", {}, breakable(param("metric")));
   if (!entry) {
     const absent = nothing(`This metric has no history on ${param("device") || "any device"}.`);
-    return () => [title, absent, elsewhere.length > 0 && card("On other devices", "", metricsTable(elsewhere))];
+    return () => [title, absent, elsewhere.length > 0 && card("On other devices", "", namesakesTable(elsewhere))];
   }
   const { points, changes } = await loadSeries(entry);
   const parts = catalogue.filter((part) => part.device === entry.device && part.parent === entry.name);
@@ -31,8 +31,13 @@ async function seriesView(overview) {
     ),
     changes.length > 0 && card("Steps and drifts", "", changesTable(entry, changes, points, overview)),
     parts.length > 0 && card("Parts", "", metricsTable(parts)),
-    elsewhere.length > 0 && card("On other devices", "", metricsTable(elsewhere)),
+    elsewhere.length > 0 && card("On other devices", "", namesakesTable(elsewhere)),
   ];
+}
+
+/** @param {Entry[]} entries */
+function namesakesTable(entries) {
+  return metricsTable(entries, 10, "Device", ({ device, name }) => seriesLink(device, name, device));
 }
 
 /** A pull request stands after the last run, whenever it was measured.
@@ -71,7 +76,7 @@ function seriesTiles({ latest, spread, unit, threshold_pct, status, proposal }, 
     tile(
       "Last got worse",
       slowdown ? date(slowdown.to) : "Never",
-      slowdown ? `a ${slowdown.kind} of ${percent(slowdown.pct)}` : "no step or drift found",
+      slowdown ? `a ${slowdown.kind} of ${percent(slowdown.pct)}${excuse(slowdown)}` : "no step or drift found",
     ),
     tile("Threshold", percent(threshold_pct), threshold_pct === null ? unjudged : "a smaller slowdown would pass"),
   );
@@ -79,19 +84,20 @@ function seriesTiles({ latest, spread, unit, threshold_pct, status, proposal }, 
 
 /** @param {Entry} entry @param {Change[]} changes @param {Point[]} points @param {Overview} overview */
 function changesTable({ unit }, changes, points, overview) {
-  return table(["When", "Change", "~>Before", "~>After", "How sure", "~Commits"], [...changes].reverse(), (change) => {
+  // Imported history may have no commits.
+  const commits = changes.some((change) => change.commits.some(Boolean)) ? ["~Commits"] : [];
+  return table(["When", "Change", "~>Before", "~>After", "How sure", ...commits], [...changes].reverse(), (change) => {
     const around = Math.max(20 * DAY, change.to - change.from);
     const zoomed = amended({ from: String(change.from - around), to: String(change.to + around) });
     const [before, after] = change.commits;
+    const link = h("a", { href: zoomed }, date(change.to));
     return [
-      h("a", { href: zoomed }, change.kind === "step" ? date(change.to) : `${date(change.from)} to ${date(change.to)}`),
+      h("span", { class: "nowrap" }, link, change.kind === "drift" && h("small", {}, `since ${date(change.from)}`)),
       changeCell(change),
       amount(change.before, unit),
       amount(change.after, unit),
       evidence(change, changes, points),
-      before === null && after === null
-        ? "–"
-        : h("span", {}, commitLink(before, overview), " → ", commitLink(after, overview)),
+      ...commits.map(() => h("span", {}, commitLink(before, overview), " → ", commitLink(after, overview))),
     ];
   });
 }

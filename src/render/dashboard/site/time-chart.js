@@ -23,10 +23,11 @@ function timeChart(spec, unit, valueRange, firstShown = -Infinity) {
     return [start - room, last + room];
   };
   const [from, to] = [Number.parseFloat(param("from")), Number.parseFloat(param("to"))];
-  const [min, max] = from < to && from <= last && to >= first && to - from < 1e10 ? [from, to] : since(firstShown);
+  const [earliest, latest] = since(-Infinity);
+  const isZoomed = from < to && from <= last && to >= first;
+  const [min, max] = isZoomed ? [Math.max(earliest, from), Math.min(latest, to)] : since(firstShown);
 
   const zoom = (/** @type {number} */ from, /** @type {number} */ to) => {
-    const [earliest, latest] = since(-Infinity);
     const range = { min: Math.floor(Math.max(earliest, from)), max: Math.ceil(Math.min(latest, to)) };
     if (range.max - range.min < NARROWEST_SECONDS) return;
     made.plot.setScale("x", range);
@@ -50,7 +51,7 @@ function timeChart(spec, unit, valueRange, firstShown = -Infinity) {
       x: { min, max, range: noteView },
       y: { range: () => valueRange(...view) },
     },
-    axes: [axis({ space: 70, size: 46, values: DATE_TICKS }), valueAxis(unit)],
+    axes: [axis({ space: 70, size: 50, gap: 10, values: DATE_TICKS }), valueAxis(unit)],
     cursor: { y: false, points: { show: false }, drag: { x: true, setScale: false }, bind: { dblclick: () => null } },
     hooks: { setSelect: [zoomToSelection] },
   };
