@@ -7,6 +7,7 @@ use std::path::{Component, Path};
 use anyhow::{Context, Result};
 
 use super::Exit;
+use crate::input::text;
 use crate::manifest::DEFAULT_NAME;
 use crate::scaffold::{self, OWN_ACTION, Plan, Runner};
 use crate::system::git::Git;
@@ -30,7 +31,7 @@ pub struct Args {
     manifest: String,
     /// Where CI installs bench-gate from: GIT_URL[#REVISION], URL.tar.gz#SHA256 or a folder
     /// [default: where `cargo install --git` got this binary]
-    #[arg(long, value_parser = source)]
+    #[arg(long)]
     source: Option<String>,
     /// Use this published action, such as OWNER/bench-gate@REF, instead of a copy
     #[arg(long, value_name = "USES", value_parser = action)]
@@ -52,19 +53,37 @@ pub fn execute(args: Args) -> Result<Exit> {
     if plan.findings.is_empty() {
         console::out("Found no benchmarks: no Cargo benches, pytest-benchmark, Go, Google Benchmark or CUDA kernels");
     }
+    let mut other_workflows = Vec::new();
     for (path, content) in plan.files() {
-        let written =
-            write_new(&root.join(&path), &content).with_context(|| format!("cannot write {}", path.display()))?;
-        console::out(format_args!("{} {}", if written { "Wrote" } else { "Kept the existing" }, path.display()));
+        let (file, name) = (root.join(&path), path.display());
+        if write_new(&file, &content).with_context(|| format!("cannot write {name}"))? {
+            console::out(format_args!("Wrote {name}"));
+        } else if holds(&file, &content) {
+            console::out(format_args!("Kept the existing {name}, which is up to date"));
+        } else {
+            console::out(format_args!("Kept the existing {name}, which differs from what these options would write"));
+            // actionlint's settings are shared with the repository's other workflows.
+            if path.starts_with(".github/workflows") || path == Path::new(OWN_ACTION) {
+                other_workflows.push(name.to_string());
+            }
+        }
     }
-    console::out("\nNext:");
-    for (number, step) in (1..).zip(next_steps(&plan, git.is_some())) {
-        console::out(format_args!("  {number}. {step}"));
+    if other_workflows.is_empty() {
+        console::out("\nNext:");
+        for (number, step) in (1..).zip(next_steps(&plan, git.as_ref())) {
+            console::out(format_args!("  {number}. {step}"));
+        }
+    } else {
+        console::out("\nThese options were not applied to the files that differ, because init overwrites nothing.");
+        console::out(format_args!("To apply them, delete these and run init again: {}", other_workflows.join(" ")));
     }
     Ok(Exit::Pass)
 }
 
 fn plan(args: Args, root: &Path) -> Result<Plan> {
+    if let Some(source) = &args.source {
+        scaffold::check_source(source).context("invalid value for --source")?;
+    }
     let findings = scaffold::detect(root)?;
     let needs_gpu = findings.iter().any(|finding| finding.needs_gpu);
     let runner = args.runner.unwrap_or(if needs_gpu { Runner::Dedicated } else { Runner::Hosted });
@@ -75,7 +94,8 @@ fn plan(args: Args, root: &Path) -> Result<Plan> {
     // A published action brings its own sources.
     let source = args.source.or_else(|| scaffold::installed_from().filter(|_| args.action.is_none()));
     let Args { shards, manifest, action, enterprise_server, .. } = args;
-    Ok(Plan { runner, devices, shards, manifest, source, action, enterprise_server, findings })
+    let has_submodules = root.join(".gitmodules").is_file();
+    Ok(Plan { runner, devices, shards, manifest, source, action, enterprise_server, has_submodules, findings })
 }
 
 /// Whether the file was written. Anything at `path`, even a broken link, is kept.
@@ -89,9 +109,24 @@ fn write_new(path: &Path, content: &str) -> std::io::Result<bool> {
     }
 }
 
-fn next_steps(plan: &Plan, in_repository: bool) -> Vec<String> {
+fn holds(file: &Path, content: &str) -> bool {
+    file.is_file() && text::read(file, text::CONFIG_LIMIT).is_ok_and(|found| found.lines().eq(content.lines()))
+}
+
+fn next_steps(plan: &Plan, git: Option<&Git>) -> Vec<String> {
     let option = if plan.manifest == DEFAULT_NAME { String::new() } else { format!(" --manifest {}", plan.manifest) };
-    let mut steps = vec![format!("Look over {}, then try it: bench-gate run{option}", plan.manifest)];
+    let mut steps = Vec::new();
+    match git {
+        None => steps.push("Make this folder a repository with a first commit: git init".into()),
+        Some(git) if git.commit("HEAD").is_none() => {
+            steps.push("Make a first commit, to compare with".into());
+        }
+        Some(_) => {}
+    }
+    steps.push(format!(
+        "Look over {}, then compare your working tree with its last commit: bench-gate run --against HEAD{option}",
+        plan.manifest
+    ));
     if plan.source.is_none() && plan.action.is_none() {
         steps.push(format!("Say where CI installs bench-gate from: set the default of `source` in {OWN_ACTION}"));
     }
@@ -100,10 +135,8 @@ fn next_steps(plan: &Plan, in_repository: bool) -> Vec<String> {
             "Label a self-hosted runner {}, and run `bench-gate doctor` on it",
             plan.devices.join(", one ")
         ));
+        steps.push("Pinning its clocks needs root: see the note on sudo in .github/workflows/bench.yml".into());
         steps.push("If you take forks' pull requests, give the environment fork-benchmarks required reviewers".into());
-    }
-    if !in_repository {
-        steps.push("Make this folder a repository: git init".into());
     }
     steps.push("Commit these files, open a pull request, and make the job `report` a required check".into());
     steps
@@ -119,13 +152,6 @@ fn label(text: &str) -> Result<String, &'static str> {
 fn action(text: &str) -> Result<String, &'static str> {
     let plain = is_made_of(text, "-_./@") && (text.starts_with("./") || text.find('@').is_some_and(|at| at > 0));
     plain.then(|| text.into()).ok_or("write OWNER/REPOSITORY@REF, or ./FOLDER")
-}
-
-fn source(text: &str) -> Result<String, &'static str> {
-    if reqwest::Url::parse(text).is_ok_and(|url| url.password().is_some()) {
-        return Err("it would be committed, so it must not hold a password");
-    }
-    is_made_of(text, "-_./@:#+~%?=& ").then(|| text.into()).ok_or("write a URL or a folder")
 }
 
 fn path_inside(text: &str) -> Result<String, &'static str> {

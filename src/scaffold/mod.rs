@@ -10,7 +10,7 @@ mod workflows;
 use std::path::PathBuf;
 
 pub use detect::{Finding, detect};
-pub use source::installed_from;
+pub use source::{check_source, installed_from};
 use template::Template;
 
 use crate::verdict::baseline::{DEFAULT_FLOOR_PCT, DEFAULT_K};
@@ -35,6 +35,7 @@ pub struct Plan {
     /// A published action, instead of a copy.
     pub action: Option<String>,
     pub enterprise_server: bool,
+    pub has_submodules: bool,
     pub findings: Vec<Finding>,
 }
 

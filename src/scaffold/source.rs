@@ -1,7 +1,8 @@
-//! Where this binary came from, so that CI can install the same one.
+//! Where CI installs bench-gate from.
 
 use std::env;
 
+use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
 
 use crate::input::text;
@@ -15,4 +16,33 @@ pub fn installed_from() -> Option<String> {
     url.set_query(None);
     // A runner cannot reach a local path, and a credential must not be committed.
     (url.scheme() == "https" && !url.authority().contains('@')).then(|| url.into())
+}
+
+/// Refuses what the action could not install, or what must not be committed. No error repeats the text,
+/// which may hold a secret.
+pub fn check_source(source: &str) -> Result<()> {
+    if source.contains("://") {
+        check_url(&Url::parse(source).context("it is not a valid URL")?)?;
+    } else if source.split('/').next().is_some_and(|first| first.contains(':')) {
+        bail!("cargo cannot install from USER@HOST:PATH; write https://HOST/PATH or ssh://USER@HOST/PATH");
+    }
+    // It is written into workflows, where it must stay text.
+    let is_plain = |character: char| character.is_alphanumeric() || "-_./@:#+~%=& ".contains(character);
+    ensure!(!source.is_empty() && source.chars().all(is_plain), "write a URL or a folder");
+    Ok(())
+}
+
+fn check_url(url: &Url) -> Result<()> {
+    // Outside SSH, a token often stands in the user's place.
+    let has_user = !url.username().is_empty() && url.scheme() != "ssh";
+    ensure!(
+        !has_user && url.password().is_none() && url.query().is_none(),
+        "it would be committed, so it must hold no user, token, password or query; give the runner's git the credentials"
+    );
+    let has_checksum = url.fragment().is_some_and(|sum| sum.len() == 64 && sum.chars().all(|c| c.is_ascii_hexdigit()));
+    ensure!(
+        has_checksum || !url.path().ends_with(".tar.gz"),
+        "give an archive with its checksum, as URL.tar.gz#SHA256"
+    );
+    Ok(())
 }

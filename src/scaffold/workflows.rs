@@ -36,6 +36,7 @@ fn template(plan: &Plan) -> Template {
     Template::default()
         .when("dedicated", dedicated)
         .when("enterprise", plan.enterprise_server)
+        .when("submodules", plan.has_submodules)
         .when("setup", !setup.is_empty())
         .when("source_input", plan.action.is_some() && plan.source.is_some())
         .value("setup", setup)

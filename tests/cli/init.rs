@@ -9,6 +9,7 @@ use crate::support::{Project, finish};
 
 const ACTION: &str = ".github/actions/bench-gate/action.yml";
 const WORKFLOW: &str = ".github/workflows/bench.yml";
+const NIGHTLY: &str = ".github/workflows/bench-nightly.yml";
 const SAXPY: &str = "namespace closed { } namespace ops { __global__ void __launch_bounds__(256)
 saxpy(const float* __restrict__ x, float *y, /* scale, */ float a, unsigned int n) { } }\n";
 
@@ -47,6 +48,97 @@ fn nothing_is_overwritten_and_files_go_to_the_root() {
     assert_eq!([project.read("bench-gate.toml"), project.read(WORKFLOW)], ["mine", "mine too"]);
     assert!(!project.path("nowhere").exists() && project.path(ACTION).is_file());
     project.gate("init").exits(0).never_says("Wrote");
+}
+
+#[test]
+fn the_suggested_command_compares_with_the_last_commit() {
+    let project = project_with(&[("notes.txt", "")]);
+    project.commit("Take notes");
+    project.gate("init").exits(0).says("bench-gate run --against HEAD\n").never_says("first commit");
+    let steady = project.read("bench-gate.toml").replace("sleep 0.05\"", "echo time 5 ms\"\nformat = \"lines\"");
+    project.write("bench-gate.toml", steady);
+    assert_eq!(project.gate("run --against HEAD --json").exits(0).metric("example/time")["verdict"], "unchanged");
+}
+
+#[test]
+fn a_second_init_says_when_its_options_were_not_applied() {
+    let project = Project::new();
+    project.gate("init").exits(0);
+    let hosted = project.read(WORKFLOW);
+    project.gate("init").exits(0).says("bench.yml, which is up to date").never_says("differ");
+    let again = project.gate("init --runner dedicated").exits(0).says("bench-gate.toml, which differs");
+    again.says("were not applied").says(&format!("run init again: {WORKFLOW}")).never_says("Label a self-hosted");
+    assert_eq!(project.read(WORKFLOW), hosted);
+}
+
+#[test]
+fn submodules_are_checked_out_where_there_are_some() {
+    for (file, wanted) in [(".gitmodules", true), ("notes.txt", false)] {
+        let project = project_with(&[(file, "")]);
+        project.gate("init").exits(0);
+        for workflow in [WORKFLOW, NIGHTLY].map(|path| project.read(path)) {
+            let checkouts = if wanted { workflow.matches("actions/checkout@").count() } else { 0 };
+            assert_eq!(workflow.matches("\n          submodules: recursive\n").count(), checkouts, "{workflow}");
+        }
+    }
+}
+
+#[test]
+fn a_dedicated_runner_is_told_what_pinning_needs() {
+    let project = Project::new();
+    project.gate("init --runner dedicated").exits(0).says("needs root");
+    assert!([WORKFLOW, NIGHTLY].iter().all(|path| project.read(path).contains("sudo -E")));
+}
+
+#[test]
+fn python_packages_are_installed_for_each_side_or_else_found_in_its_tree() {
+    let benchmark = ("py/tests/test_speed.py", "def test_sort(benchmark): pass\n");
+    let project = project_with(&[benchmark, ("py/pyproject.toml", "[project]\n")]);
+    project.gate("init").exits(0);
+    let case = &cases(&project)[0];
+    assert!(case["build"].as_str().unwrap().ends_with("--target .bench-gate/python ./py"), "{case}");
+    assert_eq!(case["env"]["PYTHONPATH"], ".bench-gate/python:.");
+
+    let project = project_with(&[benchmark, ("lib/engine/__init__.py", ""), ("lib/engine/ops/__init__.py", "")]);
+    project.gate("init").exits(0);
+    assert_eq!(cases(&project)[0]["env"]["PYTHONPATH"], "src:.:lib");
+}
+
+#[test]
+#[ignore = "needs pip, setuptools and pytest-benchmark"]
+fn each_side_of_a_python_project_imports_its_own_code() {
+    let settings = "[project]\nname = 'engine'\nversion = '1'\n[tool.setuptools]\npackage-dir = { '' = 'lib' }\n";
+    let test = "import engine, os\ndef test_side(benchmark):
+    with open(os.environ['SIDES'], 'a') as log: print(engine.SIDE, file=log)
+    benchmark.pedantic(sum, [range(1000)], rounds=3)\n";
+    let code = "lib/engine/__init__.py";
+    let project = project_with(&[("pyproject.toml", settings), ("tests/test_side.py", test), (code, "SIDE = 'base'")]);
+    project.commit("Write the engine");
+    project.gate("init").exits(0);
+    project.write(code, "SIDE = 'changed'");
+    let mut run = project.command("run --against HEAD");
+    // pip reads 0 as "do without isolation", which keeps it off the network.
+    let ran = finish(run.env("SIDES", project.outside("sides")).env("PIP_NO_BUILD_ISOLATION", "0"));
+    let sides = fs::read_to_string(project.outside("sides")).unwrap_or_default();
+    let [base, changed] = ["base", "changed"].map(|side| sides.matches(side).count());
+    assert!(base > 0 && base == changed, "{sides}{}", ran.output());
+}
+
+#[test]
+fn a_source_that_cannot_be_installed_or_committed_is_refused_without_being_repeated() {
+    let project = Project::new();
+    for (source, advice) in [
+        ("git@git.example:s3cret/gate.git", "ssh://USER@HOST/PATH"),
+        ("https://s3cret@git.example/gate", "would be committed"),
+        ("ssh://git:s3cret@git.example/gate", "would be committed"),
+        ("https://git.example/gate?token=s3cret", "would be committed"),
+        ("https://me:s3cret/x@git.example/gate", "not a valid URL"),
+        ("https://git.example/gate.tar.gz", "checksum"),
+    ] {
+        project.gate(&format!("init --source '{source}'")).exits(2).says(advice).never_says("s3cret");
+    }
+    assert_eq!(project.git(&["status", "--porcelain"]), "");
+    project.gate("init --source ssh://git@git.example/gate.git").exits(0);
 }
 
 #[test]

@@ -18,6 +18,8 @@ fn initialised(options: &str) -> Project {
     project.write("go.mod", "module m\n");
     project.write("m_test.go", "func BenchmarkSort(b *testing.B) {}\n");
     project.write("test_speed.py", "def test_sort(benchmark): pass\n");
+    project.write("pyproject.toml", "[project]\n");
+    project.write(".gitmodules", "");
     project.write("speed.cc", "void f(benchmark::State&);\nBENCHMARK(f);\n");
     project.gate(&format!("init {options}")).exits(0);
     project

@@ -17,3 +17,10 @@
 #if setup
 @setup@
 #end
+#if dedicated
+      # Pinning clocks needs root, and this step runs as the runner's user: it warns of what it cannot pin.
+      # Either pin them at boot and set gpu = "verify" in the manifest, or start the command with
+      #   sudo -E env "PATH=$PATH" bench-gate run
+      # That needs sudo without a password, which a pull request's code could then use too.
+      # `bench-gate doctor` on the runner says what can be pinned.
+#end
