@@ -55,8 +55,22 @@ def call(library: ctypes.CDLL, function: str, *arguments: object) -> None:
 
 def find_nvrtc() -> str:
     """One library for both sides, so that they time the same code. PyTorch installs one."""
-    wheels = (file for folder in sys.path for file in Path(folder).glob("nvidia/*/lib/libnvrtc.so.*"))
-    return os.environ.get("BENCH_GATE_NVRTC") or str(next(wheels, "")) or sys.exit("set BENCH_GATE_NVRTC")
+    named = os.environ.get("BENCH_GATE_NVRTC")
+    if named and not Path(named).is_dir():
+        return named
+    folders = [Path(named)] if named else [lib for folder in sys.path for lib in Path(folder).glob("nvidia/*/lib")]
+    files = (file for folder in folders for file in folder.glob("libnvrtc.so.*"))
+    return str(next(files, "")) or sys.exit("NVRTC was not found; set BENCH_GATE_NVRTC to the library")
+
+
+def load_nvrtc(path: str) -> ctypes.CDLL:
+    nvrtc, major, minor = ctypes.CDLL(path), ctypes.c_int(), ctypes.c_int()
+    call(nvrtc, "nvrtcVersion", ctypes.byref(major), ctypes.byref(minor))
+    # NVRTC opens this by name at the first compile, which can fail outside the loader's path.
+    builtins = Path(path).resolve().with_name(f"libnvrtc-builtins.so.{major.value}.{minor.value}")
+    if builtins.exists():
+        ctypes.CDLL(str(builtins))
+    return nvrtc
 
 
 def measure(program: str, selection: list[str], folder: Path) -> Json:
@@ -94,7 +108,7 @@ class Gpu:
 
     def __init__(self, nvrtc: str) -> None:
         self.cuda = ctypes.CDLL("libcuda.so.1")
-        self.nvrtc = ctypes.CDLL(nvrtc)
+        self.nvrtc = load_nvrtc(nvrtc)
         self.allocations: list[ctypes.c_uint64] = []
         device, context = ctypes.c_int(), ctypes.c_void_p()
         call(self.cuda, "cuInit", 0)
@@ -189,15 +203,22 @@ def main() -> int:
     differences = differences_from_triton(listing, results, do_bench)
 
     broken = results.get("broken", [])
-    measured = sum(case["state"] == "measured" for case in results["cases"])
+    doubts = {
+        metric["name"].removesuffix("/gpu_time"): metric["inconclusive"]
+        for metric in results["metrics"]
+        if metric["name"].endswith("/gpu_time") and metric.get("inconclusive")
+    }
+    passed = sum(case["state"] == "measured" and case["name"] not in doubts for case in results["cases"])
     agreeing = sum(abs(difference) <= TOLERANCE for difference in differences)
     print(f"\n{results['fingerprint']['gpu']}, {results['environment']}")
-    print(f"{measured} cases passed, and {len(broken)} broke")
+    print(f"{passed} cases passed, {len(broken)} broke, and {len(doubts)} were inconclusive")
     for failure in broken:
         print(f"  {failure['case']}: {failure['reason']}")
+    for case, doubt in doubts.items():
+        print(f"  {case}: {doubt}")
     print(f"A wrong kernel and a faulting one were {'caught' if caught else 'NOT both caught, or broke a right one'}")
     print(f"{agreeing} of {len(differences)} medians over 100 us are within {TOLERANCE:.0%} of Triton's")
-    return 0 if caught and not broken and 0 < agreeing == len(differences) else 1
+    return 0 if caught and not broken and not doubts and 0 < agreeing == len(differences) else 1
 
 
 if __name__ == "__main__":

@@ -1,12 +1,14 @@
 //! What a run could pin here, found without changing anything.
 
+use std::time::SystemTime;
+
 use anyhow::{Result, bail, ensure};
 use rustix::fs::{Access, access};
 
 use super::NEEDS_ROOT;
 use super::cpu::Cpu;
 use super::gpu::Gpu;
-use super::machine::{Machine, is_switched_off};
+use super::machine::{Machine, ignores_sharing, is_switched_off};
 use super::pins::no_journal;
 use super::recovery::{Pinner, pinner};
 use super::state::{IfMissing, StateFolder, effective_uid};
@@ -25,8 +27,9 @@ pub fn diagnose(gpu_uuid: Option<&str>) -> Diagnosis {
     let machine = Machine::from_env();
     let gpu_load = Gpu::find(gpu_uuid).ok().map(|gpu| {
         let watch = GpuWatch::of(gpu, None);
-        match watch.slowdown().or_else(|| watch.other_processes()) {
+        match watch.slowdown().or_else(|| watch.other_processes(SystemTime::now())) {
             Some(disturbance) => bail!(disturbance),
+            None if ignores_sharing()? => Ok("not throttled; other processes are ignored".into()),
             None => Ok("not throttled, and no process is computing on it".into()),
         }
     });

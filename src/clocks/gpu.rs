@@ -1,7 +1,7 @@
 //! Locking a GPU's clocks through NVML. A lock cannot be read back, only seen in the real clock.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use nvml_wrapper::Device;
@@ -15,14 +15,14 @@ use super::{NEEDS_ROOT, nvml};
 use crate::manifest::clocks::GpuRate;
 
 /// GPUs set their clock in steps of up to this much, and round a request to one.
-pub const CLOCK_STEP_MHZ: u32 = 15;
+const CLOCK_STEP_MHZ: u32 = 15;
 
-const SLOWDOWNS: [(ThrottleReasons, &str); 5] = [
+/// The power cap is not among them: GPUs raise that flag while they hold their clock.
+const SLOWDOWNS: [(ThrottleReasons, &str); 4] = [
     (ThrottleReasons::HW_THERMAL_SLOWDOWN, "hardware thermal slowdown"),
     (ThrottleReasons::HW_POWER_BRAKE_SLOWDOWN, "power brake"),
     (ThrottleReasons::HW_SLOWDOWN, "hardware slowdown"),
     (ThrottleReasons::SW_THERMAL_SLOWDOWN, "thermal slowdown"),
-    (ThrottleReasons::SW_POWER_CAP, "power cap"),
 ];
 
 /// An idle GPU rests near a fifth of its top rate (210 of 1410 MHz on an A100), and the lowest base
@@ -30,7 +30,8 @@ const SLOWDOWNS: [(ThrottleReasons, &str); 5] = [
 const IDLE_SHARE_OF_MAX: f64 = 0.3;
 const SETTLE_INTERVAL: Duration = Duration::from_millis(25);
 const SETTLED_READINGS: usize = 5;
-const MOST_READINGS: usize = 24;
+/// A signal waits while up to three rates settle, and must be answered within 2 s.
+const MOST_READINGS: usize = 20;
 
 /// The locks to reset, as the journal holds them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -70,6 +71,22 @@ impl Gpu {
         processes.unwrap_or_default().iter().map(|process| process.pid).collect()
     }
 
+    /// The ids of the processes that have run work since then. `None` where NVML cannot tell, as under MIG.
+    pub fn busy_processes(&self, since: SystemTime) -> Option<Vec<u32>> {
+        let microseconds = u64::try_from(since.duration_since(UNIX_EPOCH).ok()?.as_micros()).ok()?;
+        let samples = match self.mig_instance.as_ref().unwrap_or(&self.device).process_utilization_stats(microseconds) {
+            Err(NvmlError::NotFound) => Vec::new(),
+            samples => samples.ok()?,
+        };
+        Some(
+            samples
+                .iter()
+                .filter(|sample| sample.sm_util > 0 || sample.mem_util > 0)
+                .map(|sample| sample.pid)
+                .collect(),
+        )
+    }
+
     /// Everything that locking may leave behind.
     pub fn possible_locks(&self) -> Result<GpuLocks> {
         ensure!(
@@ -81,30 +98,37 @@ impl Gpu {
 
     /// Returns the rate in force. `locks` is told of a lock that is certainly not there.
     pub fn lock_graphics(&mut self, rate: GpuRate, locks: &mut GpuLocks) -> Result<u32> {
-        locks.graphics = false;
+        (locks.graphics, locks.memory) = (false, false);
         let max = self.max_mhz()?;
         let wanted = match rate {
-            GpuRate::Base => self.base_mhz(locks)?,
+            GpuRate::Base => return self.lock_base(max, locks),
             GpuRate::Max => max,
             GpuRate::Mhz(mhz) => mhz,
         };
         ensure!(wanted <= max, "{wanted} MHz is above this GPU's highest rate; set `gpu` to {max} or less");
-        self.lock(GpuLockedClocksSetting::Numeric { min_clock_mhz: wanted, max_clock_mhz: wanted }, locks)?;
+        self.lock(exactly(wanted), locks)?;
         // A rate further off than rounding explains is the GPU idling or failing to hold the lock.
         // The watch tells which, under load.
-        Ok(self.steady_mhz().filter(|real| real.abs_diff(wanted) <= CLOCK_STEP_MHZ).unwrap_or(wanted))
+        Ok(self.steady_mhz(Clock::SM, |real| is_near(real, wanted)).unwrap_or(wanted))
     }
 
-    /// Only some GPUs allow this, so a refusal is no fault.
-    pub fn lock_memory(&mut self) -> Option<u32> {
-        let mhz = self.device.max_clock_info(Clock::Memory).ok()?;
-        self.device.set_mem_locked_clocks(mhz, mhz).ok().map(|()| mhz)
+    /// Only some GPUs allow this, so a refusal is no fault. A lock that the real clock does not show is given up.
+    pub fn lock_memory(&mut self, locks: &mut GpuLocks) -> Option<u32> {
+        let wanted = self.device.max_clock_info(Clock::Memory).ok()?;
+        let outcome = self.device.set_mem_locked_clocks(wanted, wanted);
+        locks.memory = may_be_locked(&outcome);
+        if outcome.is_ok() && self.steady_mhz(Clock::Memory, |real| is_near(real, wanted)).is_some() {
+            // The reading may be a few MHz off, which must not end comparability.
+            return Some(wanted);
+        }
+        locks.memory = locks.memory && self.device.reset_mem_locked_clocks().is_err();
+        None
     }
 
     /// The rate that someone else has locked. An unlocked GPU that is not idle looks the same until
     /// it is under load, where the watch catches it.
     pub fn verify(&self) -> Result<u32> {
-        self.working_mhz().context(
+        self.working_mhz(u32::MAX).context(
             "`gpu = \"verify\"` found it idling, throttled or unsteady, not locked; run \
              `sudo nvidia-smi --lock-gpu-clocks=MHZ,MHZ` first",
         )
@@ -114,42 +138,39 @@ impl Gpu {
         self.device.max_clock_info(Clock::Graphics).map_err(refusal)
     }
 
-    /// NVML can lock to the base rate but cannot name it, so it is locked and then read. The default
-    /// application clock is second best: it is deprecated, and on some GPUs it is the boost rate.
-    fn base_mhz(&mut self, locks: &mut GpuLocks) -> Result<u32> {
-        self.lock(
-            GpuLockedClocksSetting::Symbolic { lower_bound: ClockLimitId::Tdp, upper_bound: ClockLimitId::Tdp },
-            locks,
-        )?;
-        let found = self.working_mhz().or_else(|| self.device.default_applications_clock(Clock::Graphics).ok());
-        found.context("its base rate cannot be read; set `gpu` to a rate in MHz")
+    /// NVML can lock to the base rate but cannot name it, so it is locked and then read. Coming down
+    /// from the highest rate shows that the reading is the lock's, and not an idle or a boost rate.
+    /// The default application clock is no substitute: on many GPUs it is the boost rate.
+    fn lock_base(&mut self, max: u32, locks: &mut GpuLocks) -> Result<u32> {
+        let unknown = "its base rate cannot be read; set `gpu` to a rate in MHz";
+        self.lock(exactly(max), locks)?;
+        let top = self.working_mhz(u32::MAX).context(unknown)?;
+        let tdp = GpuLockedClocksSetting::Symbolic { lower_bound: ClockLimitId::Tdp, upper_bound: ClockLimitId::Tdp };
+        self.lock(tdp, locks).context(unknown)?;
+        let base = self.working_mhz(top.saturating_sub(CLOCK_STEP_MHZ)).context(unknown)?;
+        self.lock(exactly(base), locks).map(|()| base)
     }
 
     fn lock(&mut self, setting: GpuLockedClocksSetting, locks: &mut GpuLocks) -> Result<()> {
         let outcome = self.device.set_gpu_locked_clocks(setting);
-        // After any other failure the lock may have been taken all the same.
-        locks.graphics |= !matches!(
-            outcome,
-            Err(NvmlError::NoPermission
-                | NvmlError::NotSupported
-                | NvmlError::InvalidArg
-                | NvmlError::FailedToLoadSymbol(_))
-        );
+        locks.graphics |= may_be_locked(&outcome);
         outcome.map_err(refusal)
     }
 
-    fn working_mhz(&self) -> Option<u32> {
+    /// A steady rate above idle and under `ceiling`.
+    fn working_mhz(&self, ceiling: u32) -> Option<u32> {
         let idle = f64::from(self.max_mhz().ok()?) * IDLE_SHARE_OF_MAX;
-        self.steady_mhz().filter(|&mhz| f64::from(mhz) > idle)
+        self.steady_mhz(Clock::SM, |mhz| f64::from(mhz) > idle && mhz < ceiling)
     }
 
-    fn steady_mhz(&self) -> Option<u32> {
+    /// Waits for a rate that `is_expected`, since the readings may lag behind a lock.
+    fn steady_mhz(&self, clock: Clock, is_expected: impl Fn(u32) -> bool) -> Option<u32> {
         let mut readings = Vec::new();
         while readings.len() < MOST_READINGS {
             thread::sleep(SETTLE_INTERVAL);
-            let throttled = slowdown_among(self.throttle_reasons()).is_some();
-            let mhz = self.clock_mhz()?;
-            readings.push((!throttled).then_some(mhz));
+            let throttled = clock != Clock::Memory && slowdown_among(self.throttle_reasons()).is_some();
+            let mhz = self.device.clock_info(clock).ok()?;
+            readings.push((!throttled && is_expected(mhz)).then_some(mhz));
             if readings.last_chunk::<SETTLED_READINGS>().is_some_and(|last| last.iter().all(|&one| one == Some(mhz))) {
                 return Some(mhz);
             }
@@ -159,8 +180,8 @@ impl Gpu {
 }
 
 impl GpuLocks {
-    pub fn with_memory(self, memory: bool) -> Option<Self> {
-        (self.graphics || memory).then_some(Self { memory, ..self })
+    pub fn if_any(self) -> Option<Self> {
+        (self.graphics || self.memory).then_some(self)
     }
 
     /// Tries both resets, whatever becomes of the first.
@@ -178,6 +199,20 @@ impl GpuLocks {
         }
         Ok(())
     }
+}
+
+pub fn is_near(real_mhz: u32, wanted_mhz: u32) -> bool {
+    real_mhz.abs_diff(wanted_mhz) <= CLOCK_STEP_MHZ
+}
+
+fn exactly(mhz: u32) -> GpuLockedClocksSetting {
+    GpuLockedClocksSetting::Numeric { min_clock_mhz: mhz, max_clock_mhz: mhz }
+}
+
+/// After any failure but a plain refusal the lock may have been taken all the same.
+fn may_be_locked(outcome: &Result<(), NvmlError>) -> bool {
+    use NvmlError::{FailedToLoadSymbol, InvalidArg, NoPermission, NotSupported};
+    !matches!(outcome, Err(NoPermission | NotSupported | InvalidArg | FailedToLoadSymbol(_)))
 }
 
 pub fn slowdown_among(reasons: ThrottleReasons) -> Option<&'static str> {

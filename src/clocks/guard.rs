@@ -43,9 +43,10 @@ struct Found {
 }
 
 impl Guard {
-    /// Fails only if another run holds the machine too long, or a dead one's clocks cannot be restored.
+    /// Fails only on a bad variable, if another run holds the machine too long, or if a dead one's clocks cannot be restored.
     pub fn acquire(request: Request) -> Result<Self> {
         let machine = Machine::from_env();
+        machine::ignores_sharing()?;
         if !request.off && !machine::is_switched_off()? {
             return Self::on(machine, request);
         }
@@ -177,9 +178,9 @@ fn pin_cpu(cpu: &Cpu, pins: &mut Pins) -> Result<()> {
 /// The graphics and memory rates.
 fn lock_gpu(gpu: &mut Gpu, rate: GpuRate, mut locks: GpuLocks, pins: &mut Pins) -> Result<(u32, Option<u32>)> {
     let graphics = gpu.lock_graphics(rate, &mut locks);
-    let memory = graphics.is_ok().then(|| gpu.lock_memory()).flatten();
+    let memory = graphics.is_ok().then(|| gpu.lock_memory(&mut locks)).flatten();
     // A lock at a rate that is not known must not pass for unpinned.
-    let locks = locks.with_memory(memory.is_some()).filter(|locks| graphics.is_ok() || locks.reset().is_err());
+    let locks = locks.if_any().filter(|locks| graphics.is_ok() || locks.reset().is_err());
     pins.narrow(|journal| journal.gpu = locks);
     Ok((graphics?, memory))
 }

@@ -38,3 +38,13 @@ pub fn is_switched_off() -> Result<bool> {
         _ => bail!("BENCH_GATE_CLOCKS is `{}`; set it to `off` or `on`, or unset it", value.display()),
     }
 }
+
+/// Whether other processes on the GPU are let be. A variable, since they belong to the machine and not the project.
+pub fn ignores_sharing() -> Result<bool> {
+    let value = env::var_os("BENCH_GATE_GPU_SHARING").unwrap_or_default();
+    match value.to_string_lossy().trim().to_lowercase().as_str() {
+        "ignore" => Ok(true),
+        "" | "watch" => Ok(false),
+        _ => bail!("BENCH_GATE_GPU_SHARING is `{}`; set it to `ignore` or `watch`, or unset it", value.display()),
+    }
+}

@@ -1,34 +1,42 @@
 //! Noticing when the GPU is not fit to measure on: throttled, off its pinned rate, or shared.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{process, thread};
 
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 
-use super::gpu::{CLOCK_STEP_MHZ, Gpu, slowdown_among};
+use super::gpu::{Gpu, is_near, slowdown_among};
+use super::machine::ignores_sharing;
 use crate::results::{Clocks, Measured};
 use crate::system::console;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const COMMAND_TRIES: u32 = 3;
-/// A long command may touch the power cap for a moment without its median moving.
+/// A long command may be throttled for a moment without its median moving.
 const TOLERATED_SHARE_OF_POLLS: f64 = 0.1;
+/// The power limit is what sets an unpinned GPU's rate under load, so only a deep cut is a disturbance.
+const LOWEST_CAPPED_SHARE_OF_MAX: f64 = 0.5;
+/// NVML samples each process's use of the GPU up to a second apart.
+const USAGE_MEMORY: Duration = Duration::from_secs(2);
 
 /// A query that this GPU does not support finds nothing wrong.
 pub struct GpuWatch {
     gpu: Gpu,
     pinned_mhz: Option<u32>,
+    /// The processes that were there first, so that none of them is this one.
+    residents: Vec<u32>,
+    ignores_sharing: bool,
 }
 
 impl GpuWatch {
-    /// `None` where NVML is missing or does not know this GPU.
+    /// `None` where NVML is missing or does not know this GPU. Call it before making a CUDA context.
     pub fn open(uuid: &str, clocks: &Clocks) -> Option<Self> {
         Gpu::find(Some(uuid)).ok().map(|gpu| Self::of(gpu, clocks.gpu_mhz))
     }
 
     pub(super) fn of(gpu: Gpu, pinned_mhz: Option<u32>) -> Self {
-        Self { gpu, pinned_mhz }
+        Self { residents: gpu.processes(), ignores_sharing: ignores_sharing().unwrap_or(false), gpu, pinned_mhz }
     }
 
     pub fn clock_mhz(&self) -> Option<u32> {
@@ -37,29 +45,68 @@ impl GpuWatch {
 
     /// Why a sample just taken cannot be trusted, for a process that has a CUDA context itself.
     pub fn disturbance(&self) -> Option<String> {
-        let mut processes = self.gpu.processes();
-        // In a container NVML may give the host's ids, so ours is one of them under another number.
-        let own_is_listed = processes.contains(&process::id());
-        processes.retain(|&pid| pid != process::id());
-        let shared = processes.len() > usize::from(!own_is_listed);
-        self.slowdown().or_else(|| shared.then(|| sharing(&processes)))
+        self.slowdown().or_else(|| self.processes_beside_ours())
     }
 
-    /// The same, for a process with no context, while nothing that it started is running.
-    pub(super) fn other_processes(&self) -> Option<String> {
-        let processes = self.gpu.processes();
-        (!processes.is_empty()).then(|| sharing(&processes))
+    /// In a container NVML may give the host's ids, so ours is known only as one that came after the watch.
+    fn processes_beside_ours(&self) -> Option<String> {
+        let mut others = self.gpu.processes();
+        let ours_in_disguise = usize::from(!others.contains(&process::id()));
+        others.retain(|&pid| pid != process::id());
+        if others.len() <= ours_in_disguise {
+            return None;
+        }
+        let (residents, newcomers): (Vec<_>, Vec<_>) = others.into_iter().partition(|pid| self.residents.contains(pid));
+        if newcomers.len() > ours_in_disguise {
+            return self.sharing(&newcomers);
+        }
+        self.busy_among(residents, SystemTime::now())
+    }
+
+    /// Who has used the GPU `since` then, for a process with no context, while nothing that it started is running.
+    pub(super) fn other_processes(&self, since: SystemTime) -> Option<String> {
+        self.busy_among(self.gpu.processes(), since)
+    }
+
+    /// A process is taken for busy unless NVML can tell that it is idle.
+    fn busy_among(&self, mut pids: Vec<u32>, since: SystemTime) -> Option<String> {
+        if !pids.is_empty()
+            && let Some(busy) = self.gpu.busy_processes(since - USAGE_MEMORY)
+        {
+            pids.retain(|pid| busy.contains(pid));
+        }
+        self.sharing(&pids)
+    }
+
+    fn sharing(&self, pids: &[u32]) -> Option<String> {
+        let listed = pids.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
+        let remedy = "stop it, or if it is idle set BENCH_GATE_GPU_SHARING=ignore";
+        (!pids.is_empty() && !self.ignores_sharing)
+            .then(|| format!("another process was using the GPU (NVML lists pid {listed}); {remedy}"))
     }
 
     pub(super) fn slowdown(&self) -> Option<String> {
+        let throttled =
+            |cause: &str| format!("the GPU was throttled ({cause}); pin a lower rate with `gpu` under [clocks]");
         let reasons = self.gpu.throttle_reasons();
         if let Some(cause) = slowdown_among(reasons) {
-            return Some(format!("the GPU was throttled ({cause}); pin a lower rate with `gpu` under [clocks]"));
+            return Some(throttled(cause));
         }
         // Some GPUs drop below a lock while they have no work.
-        let pinned = self.pinned_mhz.filter(|_| !reasons.contains(ThrottleReasons::GPU_IDLE))?;
-        let real = self.clock_mhz().filter(|real| real.abs_diff(pinned) > CLOCK_STEP_MHZ)?;
-        Some(format!("the GPU ran at {real} MHz, not at the pinned {pinned} MHz; pin a rate that it can hold"))
+        if reasons.contains(ThrottleReasons::GPU_IDLE) {
+            return None;
+        }
+        let capped = reasons.contains(ThrottleReasons::SW_POWER_CAP);
+        let Some(real) = self.clock_mhz() else { return capped.then(|| throttled("power cap")) };
+        let Some(pinned) = self.pinned_mhz else {
+            let is_deep = |max: u32| f64::from(real) < f64::from(max) * LOWEST_CAPPED_SHARE_OF_MAX;
+            return (capped && self.gpu.max_mhz().is_ok_and(is_deep))
+                .then(|| throttled(&format!("power cap, at {real} MHz")));
+        };
+        let cause = if capped { " (power cap)" } else { "" };
+        (!is_near(real, pinned)).then(|| {
+            format!("the GPU ran at {real} MHz, not at the pinned {pinned} MHz{cause}; pin a rate that it can hold")
+        })
     }
 
     /// Repeats an attempt that was disturbed, and marks the last one inconclusive if all were.
@@ -86,7 +133,8 @@ impl GpuWatch {
 
     /// A command's own processes cannot be told from others', so those are sought before and after.
     fn during<T>(&self, attempt: impl FnOnce() -> T) -> (T, Option<String>) {
-        let shared_before = self.other_processes();
+        let start = SystemTime::now();
+        let shared_before = self.other_processes(start);
         let (outcome, slowdown) = thread::scope(|scope| {
             let (running, ended) = mpsc::channel::<()>();
             let poller =
@@ -95,7 +143,7 @@ impl GpuWatch {
             drop(running);
             (outcome, poller.join().unwrap_or_default())
         });
-        (outcome, slowdown.or(shared_before).or_else(|| self.other_processes()))
+        (outcome, slowdown.or(shared_before).or_else(|| self.other_processes(start)))
     }
 
     fn poll(&self, mut still_running: impl FnMut() -> bool) -> Option<String> {
@@ -112,9 +160,4 @@ impl GpuWatch {
             }
         }
     }
-}
-
-fn sharing(pids: &[u32]) -> String {
-    let pids: Vec<String> = pids.iter().map(u32::to_string).collect();
-    format!("another process was using the GPU (NVML lists pid {}); stop it", pids.join(", "))
 }

@@ -9,8 +9,12 @@
  *   graphics_lock, memory_lock   the locked rate; the double writes and removes them
  *   calls                        every change asked for, a line each
  *   clock      the real clock in MHz, whatever is locked
+ *   memory     the same for memory
+ *   base       the rate that a lock to TDP gives
  *   reasons    throttle reasons; of several, each query takes the next and the last one stays
- *   others     the ids of other processes on the GPU
+ *   others     the ids of other processes that are busy on the GPU
+ *   idlers     the ids of those that only hold a context
+ *   newcomers  the ids of idle ones that appear once the caller has a context
  *   used       bytes of memory in use
  *   single     if present, there is only the GPU of index 1, at index 0
  *   mig        if present, that GPU is a MIG instance
@@ -21,6 +25,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #ifdef CHECK_AGAINST_HEADER
@@ -39,6 +44,11 @@ typedef struct {
     unsigned version;
     unsigned long long total, reserved, free, used;
 } nvmlMemory_v2_t;
+typedef struct {
+    unsigned pid;
+    unsigned long long timeStamp;
+    unsigned smUtil, memUtil, encUtil, decUtil;
+} nvmlProcessUtilizationSample_t;
 #endif
 
 CONSTANT(NVML_SUCCESS, 0);
@@ -49,8 +59,9 @@ CONSTANT(NVML_CLOCK_MEM, 2);
 CONSTANT(NVML_CLOCK_LIMIT_ID_RANGE_START, 0xffffff00);
 CONSTANT(NVML_CLOCK_LIMIT_ID_TDP, 0xffffff01);
 _Static_assert(sizeof(nvmlProcessInfo_t) == 24 && sizeof(nvmlMemory_v2_t) == 40, "layouts");
+_Static_assert(sizeof(nvmlProcessUtilizationSample_t) == 32, "layout");
 
-enum { IDLE_MHZ = 210, BASE_MHZ = 1350, APPLICATION_MHZ = 1410, MAX_MHZ = 1980, STEP_MHZ = 15, MEMORY_MHZ = 2619 };
+enum { IDLE_MHZ = 210, BASE_MHZ = 1350, MAX_MHZ = 1980, STEP_MHZ = 15, MEMORY_MHZ = 2619 };
 enum { MOST_NUMBERS = 4096 };
 
 struct nvmlDevice_st {
@@ -159,7 +170,8 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *uuid, nvmlDevice_t *device) {
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz) {
     FAIL_IF_SCRIPTED();
-    *mhz = type == NVML_CLOCK_MEM ? MEMORY_MHZ : (unsigned)read_number("clock", read_number(device->graphics_lock, IDLE_MHZ));
+    *mhz = (unsigned)(type == NVML_CLOCK_MEM ? read_number("memory", MEMORY_MHZ)
+                                             : read_number("clock", read_number(device->graphics_lock, IDLE_MHZ)));
     return NVML_SUCCESS;
 }
 
@@ -169,20 +181,14 @@ nvmlReturn_t nvmlDeviceGetMaxClockInfo(nvmlDevice_t device, nvmlClockType_t type
     return NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlDeviceGetDefaultApplicationsClock(nvmlDevice_t device, nvmlClockType_t type, unsigned *mhz) {
-    (void)device;
-    FAIL_IF_SCRIPTED();
-    *mhz = type == NVML_CLOCK_MEM ? MEMORY_MHZ : APPLICATION_MHZ;
-    return NVML_SUCCESS;
-}
-
 nvmlReturn_t nvmlDeviceSetGpuLockedClocks(nvmlDevice_t device, unsigned min, unsigned max) {
     log_change(__func__);
     FAIL_IF_SCRIPTED();
     if (min > max || (min > NVML_CLOCK_LIMIT_ID_RANGE_START) != (max > NVML_CLOCK_LIMIT_ID_RANGE_START)) {
         return NVML_ERROR_INVALID_ARGUMENT;
     }
-    long long mhz = max == NVML_CLOCK_LIMIT_ID_TDP ? BASE_MHZ : max > MAX_MHZ ? MAX_MHZ : max - max % STEP_MHZ;
+    long long mhz = max > MAX_MHZ ? MAX_MHZ : max - max % STEP_MHZ;
+    if (max == NVML_CLOCK_LIMIT_ID_TDP) mhz = read_number("base", BASE_MHZ);
     write_numbers(device->graphics_lock, &mhz, 1);
     return NVML_SUCCESS;
 }
@@ -219,14 +225,13 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t device, unsi
     return NVML_SUCCESS;
 }
 
-/* The libcuda double does not say who has a context; of bench-gate's processes only the worker does. */
-static int has_context(void) {
-    char command[PATH_MAX] = "";
-    FILE *file = fopen("/proc/self/cmdline", "r");
-    if (!file) return 0;
-    size_t length = fread(command, 1, sizeof command, file);
-    fclose(file);
-    return memmem(command, length, "kernel-worker", sizeof "kernel-worker") != NULL;
+static int has_context(void) { return getenv("FAKE_CUDA_HAS_CONTEXT") != NULL; }
+
+/* As in a container, the caller is listed under the host's id for it. */
+static unsigned read_busy(long long *pids) {
+    unsigned count = read_numbers("others", pids, MOST_NUMBERS);
+    if (has_context()) pids[count++] = getpid() + 5000000LL;
+    return count;
 }
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_t *processes) {
@@ -234,11 +239,30 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsign
     (void)device;
     FAIL_IF_SCRIPTED();
     unsigned room = *count;
-    *count = read_numbers("others", pids, MOST_NUMBERS);
-    /* As in a container, the caller is listed under the host's id for it. */
-    if (has_context()) pids[(*count)++] = getpid() + 5000000LL;
+    *count = read_busy(pids);
+    *count += read_numbers("idlers", pids + *count, MOST_NUMBERS + 1 - *count);
+    if (has_context()) *count += read_numbers("newcomers", pids + *count, MOST_NUMBERS + 1 - *count);
     if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
     for (unsigned i = 0; i < *count; i++) processes[i] = (nvmlProcessInfo_t){.pid = (unsigned)pids[i]};
+    return NVML_SUCCESS;
+}
+
+/* The latest sample is a second old. */
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t *samples, unsigned *count,
+                                             unsigned long long last_seen) {
+    long long pids[MOST_NUMBERS + 1];
+    (void)device;
+    FAIL_IF_SCRIPTED();
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    unsigned long long taken = (now.tv_sec - 1) * 1000000ULL + now.tv_nsec / 1000;
+    unsigned room = *count;
+    *count = read_busy(pids);
+    if (*count == 0 || taken <= last_seen) return NVML_ERROR_NOT_FOUND;
+    if (!samples || *count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
+    for (unsigned i = 0; i < *count; i++) {
+        samples[i] = (nvmlProcessUtilizationSample_t){.pid = (unsigned)pids[i], .timeStamp = taken, .smUtil = 40};
+    }
     return NVML_SUCCESS;
 }
 

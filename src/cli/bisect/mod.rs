@@ -63,7 +63,7 @@ pub fn execute(args: Args) -> Result<Exit> {
 
     let cache = Cache::open(&manifest)?;
     let guard = args.clocks.acquire(&manifest, gpu.as_ref())?;
-    let mut bench = Bench::new(Runner::new()?, cache, guard.pinned());
+    let mut bench = Bench::new(Runner::new()?, cache, &guard);
     let (ends, terms) = (Both { base: good.as_str(), head: &bad }, args.effort.terms(cases.len(), &bar));
     let progress = |commits: Both<&str>, finding: &_| console::note(text::step(commits, finding));
     let bisection = bisect::bisect(&mut bench, &git, ends, &cases, &terms, &progress)?;

@@ -23,7 +23,7 @@ pub fn summary(bisection: &Bisection, subject: impl Fn(&str) -> String) -> Strin
     let step = if bisection.candidates.len() > 1 { "across these commits" } else { "against its parent" };
     lines.extend(bisection.confirmation.iter().map(|finding| format!("{step}: {}", size(finding))));
     if !bisection.skipped.is_empty() {
-        lines.push(format!("skipped {} that did not build or run", count(bisection.skipped.len(), "commit")));
+        lines.push(format!("skipped {} that could not be measured", count(bisection.skipped.len(), "commit")));
     }
     for broken in &bisection.broken {
         lines.push(format!("{} could not be compared: {}", broken.case, broken.failure.reason));

@@ -2,38 +2,45 @@
 
 use std::path::PathBuf;
 
-use crate::manifest::Case;
+use crate::clocks::Guard;
+use crate::manifest::{Case, Workload};
 use crate::measure::checkout::{Cache, Slot};
 use crate::measure::command::Runner;
 use crate::measure::paired::{Both, Sides, Terms, Unpaired};
-use crate::results::{Clocks, Failure, Measured};
+use crate::results::{Failure, Measured};
 
-pub struct Bench {
+pub struct Bench<'a> {
     runner: Runner,
     cache: Cache,
-    clocks: Clocks,
+    guard: &'a Guard,
     /// The commit in each slot, and its root.
     held: [Option<(String, PathBuf)>; 2],
 }
 
-impl Bench {
-    pub fn new(runner: Runner, cache: Cache, clocks: Clocks) -> Self {
-        Self { runner, cache, clocks, held: [None, None] }
+impl<'a> Bench<'a> {
+    pub fn new(runner: Runner, cache: Cache, guard: &'a Guard) -> Self {
+        Self { runner, cache, guard, held: [None, None] }
     }
 
     pub fn compare(&mut self, case: &Case, commits: Both<&str>, terms: &Terms) -> Result<Measured, Failure> {
         let (base, head) = (self.hold(Slot::Base, commits.base)?, self.hold(Slot::Next, commits.head)?);
         let sides = Sides::new(case, Both { base: &base, head: &head }, &self.cache)?;
-        let compared = sides
-            .build(&mut self.runner, case)
-            .and_then(|()| sides.compare(&mut self.runner, case, &self.clocks, terms));
-        compared.map(|compared| compared.measured).map_err(|unpaired| match unpaired {
+        let compared = sides.build(&mut self.runner, case).and_then(|()| {
+            let mut compare = || sides.compare(&mut self.runner, case, &self.guard.pinned(), terms);
+            match case.workload {
+                Workload::Command(_) => self.guard.watch(compare, |both| &mut both.measured),
+                // A kernel's worker watches the GPU itself.
+                Workload::Kernel(_) => compare(),
+            }
+        });
+        let compared = compared.map_err(|unpaired| match unpaired {
             Unpaired::Head(failure) => failure,
             Unpaired::Base(failure) => {
                 Failure { reason: format!("at {}, {}", commits.base, failure.reason), ..failure }
             }
             Unpaired::New => Failure::new(format!("{} lacks the case", commits.base)),
-        })
+        })?;
+        trusted(compared.measured)
     }
 
     fn hold(&mut self, slot: Slot, commit: &str) -> Result<PathBuf, Failure> {
@@ -44,5 +51,14 @@ impl Bench {
         };
         *held = Some((commit.to_owned(), root.clone()));
         Ok(root)
+    }
+}
+
+/// A comparison on a disturbed GPU must neither steer the search nor pass for no difference.
+fn trusted(measured: Measured) -> Result<Measured, Failure> {
+    let doubts: Option<Vec<&String>> = measured.metrics.iter().map(|metric| metric.inconclusive.as_ref()).collect();
+    match doubts.as_deref() {
+        Some([doubt, ..]) => Err(Failure::new(doubt.as_str())),
+        _ => Ok(measured),
     }
 }

@@ -19,8 +19,8 @@ const CULPRITS_SHARE: f64 = 2.0 / 3.0;
 /// Is told of each comparison of the followed metric.
 pub type Progress<'a> = &'a dyn Fn(Both<&str>, &Result<Paired, Failure>);
 
-struct Search<'a> {
-    bench: &'a mut Bench,
+struct Search<'a, 'guard> {
+    bench: &'a mut Bench<'guard>,
     terms: &'a Terms<'a>,
     progress: Progress<'a>,
     good: &'a str,
@@ -84,7 +84,7 @@ fn compare_ends<'a>(
     (suspects, broken)
 }
 
-impl Search<'_> {
+impl Search<'_, '_> {
     fn run(mut self, git: &Git, line: Vec<String>) -> Bisection {
         let mut range = self.narrow(line);
         while let [parent, merge] = &range[..]

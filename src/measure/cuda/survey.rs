@@ -1,10 +1,10 @@
 //! What this machine has for kernels: a GPU, its free memory, and NVRTC.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 
 use super::client::{CHOSEN_NVRTC, Worker};
@@ -12,11 +12,14 @@ use super::protocol::{Compiler, Gpu, Request, Target};
 use crate::manifest::kernel::Arch;
 use crate::manifest::{Case, Workload};
 use crate::results::Environment;
+use crate::system::console;
 
 /// Without persistence mode, starting the driver takes seconds for each GPU in the machine.
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Every NVRTC 12 and 13 knows it.
 const ARCH_WITHOUT_GPU: Arch = Arch::new(9, 0);
+/// The variables that decide which GPU is CUDA's first.
+const GPU_CHOOSERS: [&str; 2] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
 
 static GPU: LazyLock<Result<Gpu, String>> = LazyLock::new(|| ask(&Request::Identify));
 static FREE_BYTES: LazyLock<Option<u64>> = LazyLock::new(|| ask(&Request::FreeBytes).ok());
@@ -44,6 +47,9 @@ pub fn diagnose() -> Diagnosis {
 
 /// Fails unless `cases` can run here, or be compiled for `compile_only`. Gives the versions that they will use.
 pub fn preflight(cases: &[&Case], compile_only: Option<&Arch>) -> Result<Environment> {
+    if compile_only.is_none() {
+        check_choices_of_gpu(cases)?;
+    }
     let mut environment = Environment::new();
     let Some(case) = cases.iter().find(|case| matches!(case.workload, Workload::Kernel(_))) else {
         return Ok(environment);
@@ -62,6 +68,32 @@ pub fn preflight(cases: &[&Case], compile_only: Option<&Arch>) -> Result<Environ
     Ok(environment)
 }
 
+/// A run pins, watches and records one GPU. A kernel must run on it; a command may have reasons not to.
+fn check_choices_of_gpu(cases: &[&Case]) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for case in cases {
+        let mut choice = case.env.clone();
+        choice.retain(|name, _| GPU_CHOOSERS.contains(&name.as_str()));
+        let is_kernel = matches!(case.workload, Workload::Kernel(_));
+        if choice.is_empty() || !seen.insert((choice.clone(), is_kernel)) {
+            continue;
+        }
+        let chosen = ask_with::<Gpu>(&choice, &Request::Identify).ok();
+        let Some(other) = chosen.filter(|chosen| identify().is_none_or(|ours| ours.uuid != chosen.uuid)) else {
+            continue;
+        };
+        let names = choice.into_keys().collect::<Vec<_>>().join(" and ");
+        let problem = format!(
+            "the `env` of `{}` moves it to {}, which this run does not pin, watch or record; set {names} for \
+             bench-gate itself instead, with a run for each GPU",
+            case.name, other.uuid
+        );
+        ensure!(!is_kernel, problem);
+        console::warn(problem);
+    }
+    Ok(())
+}
+
 pub(super) fn local_target() -> Target {
     identify().map_or(Target { arch: ARCH_WITHOUT_GPU, cuda_major: None }, |gpu| gpu.target)
 }
@@ -73,6 +105,10 @@ pub(super) fn compiler(target: Target) -> Result<Compiler, String> {
 }
 
 fn ask<T: DeserializeOwned>(request: &Request) -> Result<T, String> {
-    let mut worker = Worker::start(&BTreeMap::new(), PATIENCE).map_err(|error| format!("{error:#}"))?;
+    ask_with(&BTreeMap::new(), request)
+}
+
+fn ask_with<T: DeserializeOwned>(variables: &BTreeMap<String, String>, request: &Request) -> Result<T, String> {
+    let mut worker = Worker::start(variables, PATIENCE).map_err(|error| format!("{error:#}"))?;
     worker.ask(request).map_err(|failure| format!("{}\n{}", failure.reason, failure.stderr).trim_end().to_owned())
 }

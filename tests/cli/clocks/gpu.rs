@@ -29,19 +29,56 @@ fn the_rate_that_was_really_locked_is_stored() {
 }
 
 #[test]
-fn an_idle_clock_is_not_taken_for_the_base_rate() {
-    let rig = rig("'base'");
-    rig.nvml.set("clock", 210);
-    rig.nvml.set("reasons", "0x1");
-    rig.gate(RUN).exits(0);
-    assert_eq!(stored_rates(&rig), json!([1410, 2619]));
+fn neither_an_idle_nor_a_boost_clock_is_taken_for_the_base_rate() {
+    for (file, mhz) in [("clock", 210), ("clock", 900), ("clock", 1980), ("base", 1980), ("base", 210)] {
+        let rig = rig("'base'");
+        rig.nvml.set(file, mhz);
+        let mut run = rig.start_held();
+        assert_eq!(rig.nvml.locks(), [None, None], "a lock at an unknown rate is given up: {file} {mhz}");
+        rig.let_go();
+        assert!(run.wait().success() && run.stderr().contains("set `gpu` to a rate in MHz"), "{}", run.stderr());
+        assert_eq!(stored_rates(&rig), json!([null, null]));
+        rig.assert_as_found();
+    }
+}
 
-    rig.nvml.set("nvmlDeviceGetDefaultApplicationsClock", NOT_SUPPORTED);
-    let mut run = rig.start_held();
-    assert_eq!(rig.nvml.locks(), [None, None], "a lock at an unknown rate is given up");
-    rig.let_go();
-    assert!(run.wait().success() && run.stderr().contains("set `gpu` to a rate in MHz"));
-    rig.assert_as_found();
+#[test]
+fn a_memory_lock_is_stored_only_if_the_real_clock_shows_it() {
+    for (real, locked) in [(2618, Some(2619)), (1593, None)] {
+        let rig = rig("1500");
+        rig.nvml.set("memory", real);
+        let mut run = rig.start_held();
+        assert_eq!(rig.nvml.locks(), [Some(1500), locked]);
+        rig.let_go();
+        assert!(run.wait().success(), "{}", run.stderr());
+        assert_eq!(stored_rates(&rig), json!([1500, locked]));
+        rig.assert_as_found();
+    }
+}
+
+#[test]
+fn a_power_cap_counts_only_when_it_costs_the_pinned_rate() {
+    let rig = rig("'base'");
+    rig.nvml.set("reasons", "0x4");
+    rig.gate(RUN).exits(0).never_says("discarding");
+    assert_eq!(stored_rates(&rig), json!([1350, 2619]));
+
+    rig.set_clocks("cpu = 'off'\ngpu = 1500");
+    rig.nvml.set("clock", 1440);
+    rig.gate(RUN).exits(3).says("not at the pinned 1500 MHz (power cap)");
+}
+
+#[test]
+fn an_idle_process_is_let_be_where_nvml_or_the_user_vouches_for_it() {
+    let rig = rig("1500");
+    let with_sharing = |value| finish(rig.command(RUN).env("BENCH_GATE_GPU_SHARING", value));
+    rig.nvml.set("idlers", 4242);
+    rig.gate(RUN).exits(0).never_says("discarding");
+
+    rig.nvml.set("nvmlDeviceGetProcessUtilization", NOT_SUPPORTED);
+    rig.gate(RUN).exits(3).says("pid 4242").says("BENCH_GATE_GPU_SHARING=ignore");
+    with_sharing("ignore").exits(0).never_says("discarding");
+    with_sharing("yes").exits(2).says("BENCH_GATE_GPU_SHARING is `yes`");
 }
 
 #[test]
@@ -138,4 +175,16 @@ fn a_paired_command_is_watched_too() {
     rig.nvml.set("others", 4242);
     let ran = rig.gate(&format!("{RUN} --against HEAD --json")).exits(3).says("pid 4242");
     assert_eq!(ran.metric("work/time")["verdict"], "inconclusive");
+}
+
+#[test]
+fn bisect_does_not_trust_a_command_on_a_disturbed_gpu() {
+    let rig = rig("1500");
+    rig.project.git(&["init", "-q"]);
+    rig.project.commit("Start");
+    rig.project.commit("Go on");
+    rig.gate("bisect HEAD~1 HEAD").exits(0).says("do not differ");
+    rig.nvml.set("others", 4242);
+    rig.gate("bisect HEAD~1 HEAD").exits(3).says("work could not be compared: in 3 tries another process");
+    rig.assert_as_found();
 }

@@ -101,5 +101,7 @@ fn the_script_for_a_real_gpu_passes_only_when_the_medians_agree() {
     };
     script("1.04").exits(0).says("2 of 2 medians").says("CPU TEST DOUBLE");
     script("1.06").exits(1).says("0 of 2 medians");
+    gpu.nvml.set("others", 4242);
+    script("1.04").exits(1).says("2 of 2 medians").says("0 cases passed, 0 broke, and 2 were inconclusive");
     assert_eq!(gpu.nvml.calls(), "", "it leaves the clocks alone");
 }

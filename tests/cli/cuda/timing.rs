@@ -91,7 +91,9 @@ fn throttled_samples_are_discarded() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn a_gpu_that_stays_disturbed_is_inconclusive() {
-    for (script, value, reason) in [("reasons", "0x4", "power cap"), ("others", "4242", "another process")] {
+    for (script, value, reason) in
+        [("reasons", "0x4", "power cap, at 210 MHz"), ("others", "4242", "pid 4242)"), ("newcomers", "4242", "4242")]
+    {
         let project = project(&case("scale", "", ""));
         let gpu = FakeGpu::new(&project);
         gpu.nvml.set(script, value);
@@ -114,4 +116,31 @@ fn kernel_cases_pin_their_own_gpu_and_watch_its_real_clock() {
     project.write("bench-gate.toml", project.read("bench-gate.toml").replace("[clocks]", "[clocks]\ngpu = 1500"));
     gpu.nvml.set("clock", 900);
     run().exits(3).says("900 MHz");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_mild_power_cap_and_an_idle_process_cost_no_samples() {
+    let project = project(&case("scale", "samples = 3", ""));
+    let gpu = FakeGpu::new(&project);
+    gpu.nvml.set("reasons", "0x4");
+    gpu.nvml.set("clock", 1700);
+    gpu.nvml.set("idlers", 4242);
+    gpu.gate("run").exits(0);
+    assert_eq!(results(&project)["cases"][0]["details"]["discarded_samples"], "0");
+    gpu.nvml.set("others", 4343);
+    gpu.scripted("run", &[("BENCH_GATE_GPU_SHARING", "ignore")]).exits(0);
+    assert_eq!(results(&project)["cases"][0]["details"]["discarded_samples"], "0");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn a_case_cannot_move_to_another_gpu_unnoticed() {
+    let second = "env = { CUDA_VISIBLE_DEVICES = '1' }";
+    let command = format!("[[case]]\nname = 'echo'\ncommand = 'echo items 3'\nformat = 'lines'\n{second}\n");
+    let project = project(&(command + &case("scale", &format!("samples = 3\n{second}"), "")));
+    let gpu = FakeGpu::new(&project);
+    gpu.gate("run").exits(2).says("`scale` moves it to GPU-ffffffff").says("set CUDA_VISIBLE_DEVICES for bench-gate");
+    gpu.gate("run --filter echo").exits(0).says("`echo` moves it to GPU-ffffffff");
+    gpu.scripted("run", &[("CUDA_VISIBLE_DEVICES", "1")]).exits(0).never_says("moves it");
 }

@@ -6,8 +6,16 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use super::fake_nvml::FakeNvml;
+#[cfg(target_os = "linux")]
+use super::fake_nvml;
 use super::{Project, Ran, finish};
+use fake_nvml::FakeNvml;
+
+// The tests that use these doubles run on Linux only, but are compiled everywhere.
+#[cfg(not(target_os = "linux"))]
+#[allow(dead_code)]
+#[path = "fake_nvml.rs"]
+mod fake_nvml;
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doubles/cuda");
 

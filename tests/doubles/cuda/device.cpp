@@ -53,7 +53,8 @@ CUresult cuDeviceGetName(char* name, int size, CUdevice) {
 
 CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice) {
     AFTER_INIT();
-    for (int i = 0; i < 16; i++) uuid->bytes[i] = i;
+    const bool is_other = *setting("CUDA_VISIBLE_DEVICES", "0") == '1';
+    for (int i = 0; i < 16; i++) uuid->bytes[i] = is_other ? 0xff : i;
     return CUDA_SUCCESS;
 }
 
@@ -84,6 +85,7 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
     AFTER_INIT();
     note("context " + std::to_string(getpid()) + (getenv("GITHUB_TOKEN") ? " with a token" : ""));
+    setenv("FAKE_CUDA_HAS_CONTEXT", "1", 1);  // For the NVML double.
     *context = reinterpret_cast<CUcontext>(&has_context);
     return CUDA_SUCCESS;
 }

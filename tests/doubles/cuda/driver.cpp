@@ -8,6 +8,7 @@
 //   FAKE_CUDA_MEMORY       bytes on the GPU (default 1 GiB)
 //   FAKE_CUDA_VERSION      as cuDriverGetVersion gives it (default 13000)
 //   FAKE_CUDA_SYNCHRONOUS  launches wait for their kernel, as under a profiler
+//   CUDA_VISIBLE_DEVICES   starting with 1, gives the UUID of the NVML double's other GPU
 //   FAKE_CUDA_LOG          a file that gets a line for each piece of work as it starts
 #include <dlfcn.h>
 #include <sys/mman.h>

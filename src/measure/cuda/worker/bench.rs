@@ -46,13 +46,15 @@ impl Bench {
         toolchain: &mut Toolchain,
     ) -> Result<(Self, Prepared), Failure> {
         let device = Device::first()?;
-        let (gpu, context) = (device.describe()?, Context::open(device)?);
+        let gpu = device.describe()?;
+        let watch = GpuWatch::open(&gpu.uuid, clocks);
+        let context = Context::open(device)?;
         let nvrtc = toolchain.nvrtc(&gpu.target)?;
         let version = nvrtc.describe().version;
         let mut bench = Self {
             stopwatch: Stopwatch::new(context, nvrtc, &gpu.target.arch, kernel.cache)?,
             buffers: Buffers::new(context, &kernel)?,
-            watch: GpuWatch::open(&gpu.uuid, clocks),
+            watch,
             target: gpu.target.clone(),
             context,
             kernel,
