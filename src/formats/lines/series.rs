@@ -1,6 +1,6 @@
 //! Lines gathered by name, and within a name by labels and worker.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Result, ensure};
 
@@ -24,6 +24,8 @@ pub struct Family {
     pub traits: Traits,
     /// A source has several series only where its time is shared: one for each sharer.
     pub sources: BTreeMap<Source, BTreeMap<Option<String>, Series>>,
+    /// Those that had an invalid window.
+    pub doubted: BTreeSet<Source>,
     /// The count of invalid windows, if it has windows.
     pub invalid: Option<u32>,
 }
@@ -32,6 +34,17 @@ pub struct Family {
 pub struct Series {
     pub values: Vec<f64>,
     pub items: Vec<f64>,
+}
+
+impl Family {
+    pub fn is_gated(&self) -> bool {
+        self.traits.gated.unwrap_or(self.traits.parent.is_none())
+    }
+
+    /// The sources that had nothing but invalid windows.
+    pub fn lost(&self) -> impl Iterator<Item = &Source> {
+        self.doubted.iter().filter(|source| !self.sources.contains_key(source))
+    }
 }
 
 impl Families {
@@ -54,6 +67,8 @@ impl Families {
             self.series += usize::from(series.values.is_empty());
             series.values.push(value);
             series.items.extend(entry.items);
+        } else {
+            self.series += usize::from(family.doubted.insert(entry.source));
         }
         ensure!(
             self.series.max(self.in_order.len()) <= MOST_SERIES,

@@ -110,6 +110,37 @@ fn invalid_windows_are_counted_and_not_timed() {
 }
 
 #[test]
+fn a_total_that_lost_an_addend_is_inconclusive() {
+    let window = |key: &str, of: Value, valid| json!({"name": "gpu", "value": 2, "unit": "s", key: of, "valid": valid});
+    let layer = |layer, valid| window("labels", json!({"layer": layer}), valid);
+    let is_doubted = |lines: &[Value]| from_json(lines)[0].inconclusive.is_some();
+    assert!(is_doubted(&[layer(0, true), layer(1, false)]));
+    assert!(is_doubted(&[window("worker", json!(0), true), window("worker", json!(1), false)]));
+    assert!(!is_doubted(&[layer(0, true), layer(1, false), layer(1, true)]));
+    assert!(!is_doubted(&[layer(0, true), layer(1, false), window("labels", json!({}), true)]));
+}
+
+#[test]
+fn each_worker_states_its_total_or_has_it_added_up() {
+    let line = |worker, labels, value| json!({"name": "t", "value": value, "labels": labels, "worker": worker});
+    let layer = |layer| json!({"layer": layer});
+    let lines = [line(0, json!({}), 10), line(0, layer(0), 8), line(1, layer(0), 3), line(1, layer(1), 4)];
+    assert_eq!(values(&from_json(&lines)), [("t", 17.0), ("t/layer=0", 11.0), ("t/layer=1", 4.0)]);
+}
+
+#[test]
+fn sharers_of_a_time_each_bring_their_items() {
+    let line = |bits, items| json!({"name": "t", "value": 2, "unit": "s", "items": items, "labels": {"bits": bits}, "shared": "bits"});
+    assert_eq!(values(&from_json(&[line(4, 6), line(2, 4)])), [("t", 2.0), ("t/rate", 5.0), ("t/items", 10.0)]);
+}
+
+#[test]
+fn a_negative_time_is_refused_unless_it_is_only_tracked() {
+    assert!(parse("t 1 s\nt -1 ms\nt 1 s").unwrap_err().to_string().contains("`t` has a negative time"));
+    assert_eq!(from_json(&[json!({"name": "skew", "value": -1, "unit": "s", "gated": false})])[0].value, -1.0);
+}
+
+#[test]
 fn names_never_collide_and_totals_never_overflow() {
     let labelled = |layer| json!({"name": "a", "value": 1e308, "labels": {"layer": layer}});
     assert!(parse(&format!("{}\na/layer=0 1", labelled(0))).unwrap_err().to_string().contains("rename"));

@@ -4,12 +4,30 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, ensure};
 
-use super::entry::Labels;
+use super::entry::{Labels, Source};
 use super::series::{Family, Series};
 use crate::results::stats::median;
 use crate::results::{Better, Metric, Unit};
 
+const INCOMPLETE: &str = "a part of it had only invalid GPU windows, and is left out";
+
+/// One field of the lines, and how the sharers of one stretch of time combine in it.
+#[derive(Clone, Copy)]
+struct Column {
+    of: fn(&Series) -> &Vec<f64>,
+    across_sharers: fn(&[f64]) -> f64,
+}
+
+const VALUES: Column = Column { of: |series| &series.values, across_sharers: largest };
+/// Sharers spend the same time, each on items of its own.
+const ITEMS: Column = Column { of: |series| &series.items, across_sharers: sum };
+
 pub fn metrics(families: &[Family]) -> Result<Vec<Metric>> {
+    for family in families.iter().filter(|family| family.unit == Some(Unit::Seconds) && family.is_gated()) {
+        let mut times = family.sources.values().flat_map(BTreeMap::values).flat_map(|series| &series.values);
+        let advice = r#"check its clock, or give it `"gated": false`"#;
+        ensure!(times.all(|time| *time >= 0.0), "`{}` has a negative time; {advice}", family.name);
+    }
     let metrics: Vec<Metric> = families.iter().flat_map(family_metrics).collect();
     let mut names = HashSet::new();
     for Metric { name, value, samples, .. } in &metrics {
@@ -21,12 +39,14 @@ pub fn metrics(families: &[Family]) -> Result<Vec<Metric>> {
 
 fn family_metrics(family: &Family) -> Vec<Metric> {
     let unit = family.unit.unwrap_or(Unit::Seconds);
-    let values = by_labels(family, |series| &series.values);
-    let whole = total(family, &values).and_then(|samples| metric(family, family.name.clone(), samples, unit));
+    let values = by_labels(family, VALUES, |_| true);
+    let whole = total(family, VALUES).and_then(|samples| metric(family, family.name.clone(), samples, unit));
+    let whole = whole.map(|whole| doubted(whole, family.lost().any(in_total(family))));
+    let lost_labels: HashSet<&Labels> = family.lost().map(|source| &source.labels).collect();
     let labelled = values.iter().filter(|(labels, _)| !labels.is_empty()).filter_map(|(labels, samples)| {
         let suffix: String = labels.iter().map(|(key, value)| format!("/{key}={value}")).collect();
         let piece = metric(family, format!("{}{suffix}", family.name), samples.clone(), unit)?;
-        let piece = Metric { labels: (*labels).clone(), ..piece };
+        let piece = Metric { labels: (*labels).clone(), ..doubted(piece, lost_labels.contains(labels)) };
         Some(if whole.is_some() { Metric { parent: Some(family.name.clone()), ..piece.tracked_only() } } else { piece })
     });
     let invalid = family
@@ -40,44 +60,58 @@ fn metric(family: &Family, name: String, samples: Vec<f64>, unit: Unit) -> Optio
     let traits = &family.traits;
     Some(Metric {
         better: traits.better.unwrap_or(unit.better()),
-        gated: traits.gated.unwrap_or(traits.parent.is_none()),
+        gated: family.is_gated(),
         parent: traits.parent.clone(),
         inconclusive: traits.inconclusive.clone(),
         ..Metric::from_samples(name, samples, unit)?
     })
 }
 
+/// A sum that lacks an addend would look like a win.
+fn doubted(metric: Metric, is_incomplete: bool) -> Metric {
+    Metric { inconclusive: metric.inconclusive.or(is_incomplete.then(|| INCOMPLETE.to_owned())), ..metric }
+}
+
 /// The items that `time` covers, and how many that makes a second.
 fn throughput(family: &Family, time: &Metric) -> Vec<Metric> {
-    let Some(items) = total(family, &by_labels(family, |series| &series.items)) else { return Vec::new() };
+    let Some(items) = total(family, ITEMS) else { return Vec::new() };
     let rates = combine(&[&items, &time.samples], |pair| pair[0] / pair[1]);
     let rates = rates.into_iter().filter(|rate| rate.is_finite()).collect();
     let rate = Metric::from_samples(format!("{}/rate", time.name), rates, Unit::PerSecond);
     let items = Metric::from_samples(format!("{}/items", time.name), items, Unit::Count);
+    let rate = rate.map(|rate| Metric { inconclusive: time.inconclusive.clone(), ..rate });
     rate.into_iter().chain(items).map(|metric| Metric { better: Better::Higher, ..metric.tracked_only() }).collect()
 }
 
 /// The samples of each set of labels, with shared time counted once and workers added up.
-fn by_labels(family: &Family, column: fn(&Series) -> &Vec<f64>) -> BTreeMap<&Labels, Vec<f64>> {
+fn by_labels(family: &Family, column: Column, is_wanted: impl Fn(&Source) -> bool) -> BTreeMap<&Labels, Vec<f64>> {
     let mut addends: BTreeMap<&Labels, Vec<Vec<f64>>> = BTreeMap::new();
-    for (source, sharers) in &family.sources {
-        let copies: Vec<&Vec<f64>> = sharers.values().map(column).filter(|samples| !samples.is_empty()).collect();
+    for (source, sharers) in family.sources.iter().filter(|(source, _)| is_wanted(source)) {
+        let copies: Vec<&Vec<f64>> = sharers.values().map(column.of).filter(|samples| !samples.is_empty()).collect();
         if !copies.is_empty() {
-            addends.entry(&source.labels).or_default().push(combine(&copies, largest));
+            addends.entry(&source.labels).or_default().push(combine(&copies, column.across_sharers));
         }
     }
     let across_workers = if family.unit == Some(Unit::Ratio) { mean } else { sum };
     addends.into_iter().map(|(labels, addends)| (labels, combine(&addends, across_workers))).collect()
 }
 
-/// A line without labels states the total itself. Rates and ratios of different labels have no sum.
-fn total(family: &Family, by_labels: &BTreeMap<&Labels, Vec<f64>>) -> Option<Vec<f64>> {
-    let unlabelled = by_labels.get(&Labels::new());
-    let is_stated = family.sources.keys().any(|source| source.labels.is_empty() && source.shared.is_none());
-    if is_stated || !matches!(family.unit, Some(Unit::Seconds | Unit::Bytes | Unit::Count)) {
-        return unlabelled.cloned();
+/// Which sources make up the total. A line without labels states its worker's total itself, or
+/// everybody's if no named worker states one. Rates and ratios of different labels have no sum.
+fn in_total(family: &Family) -> impl Fn(&Source) -> bool {
+    let states = |source: &Source| source.labels.is_empty() && source.shared.is_none();
+    let stating: HashSet<_> =
+        family.sources.keys().filter(|source| states(source)).map(|source| &source.worker).collect();
+    let is_stated_for_all = stating.len() == 1 && stating.contains(&None);
+    let adds_up = matches!(family.unit, Some(Unit::Seconds | Unit::Bytes | Unit::Count));
+    move |source| {
+        let is_covered = is_stated_for_all || stating.contains(&source.worker);
+        states(source) || (!is_covered && (adds_up || source.labels.is_empty()))
     }
-    let addends: Vec<&Vec<f64>> = by_labels.values().collect();
+}
+
+fn total(family: &Family, column: Column) -> Option<Vec<f64>> {
+    let addends: Vec<Vec<f64>> = by_labels(family, column, in_total(family)).into_values().collect();
     (!addends.is_empty()).then(|| combine(&addends, sum))
 }
 
