@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 
 use serde_json::Value;
@@ -57,11 +57,16 @@ impl Collector {
 
     fn read_as(&mut self, source: &Source, format: Format) -> Result<()> {
         let found = &mut self.found;
-        found.set_origin("");
+        found.start_output();
         match format.harness().map(|harness| harness.reader) {
             Some(Reader::Text { read, .. }) => read(&source.text, found),
             Some(Reader::Json { recognises, read }) => {
-                found.cut_off |= source.json().as_ref().map_err(|error| anyhow!("{error}"))?.cut_off;
+                let json = source.json().as_ref().map_err(|error| anyhow!("{error}"))?;
+                found.cut_off |= json.cut_off;
+                if let Some(error) = &json.passed_over {
+                    ensure!(source.records().any(recognises), "{error}");
+                    found.note(format!("some text is taken for a log and passed over ({error})"));
+                }
                 source.records().filter(|record| recognises(record)).try_for_each(|record| read(record, found))
             }
             None => lines::parse(&source.text)?.into_iter().try_for_each(|metric| found.add(metric)),
@@ -91,7 +96,7 @@ impl Collector {
 
 impl Source {
     fn json(&self) -> &Result<Documents> {
-        self.json.get_or_init(|| json::documents(&self.text))
+        self.json.get_or_init(|| json::among_logs(&self.text))
     }
 
     fn records(&self) -> impl Iterator<Item = &Value> {
@@ -113,13 +118,14 @@ impl Source {
             // JSON metrics outside an array are `lines`, which keeps their direction and labels.
             Ok(json)
                 if recognised == [Format::CustomJson]
-                    && !json.values.iter().any(Value::is_array)
+                    && json.values.iter().all(|document| json::elements(document).is_empty())
                     && self.is_lines() =>
             {
                 Ok(vec![Format::Lines])
             }
             _ if !recognised.is_empty() => Ok(recognised),
-            Err(error) => bail!("{error}"),
+            _ if self.text.lines().any(has_known_unit) => Ok(vec![Format::Lines]),
+            Err(error) | Ok(Documents { passed_over: Some(error), .. }) => bail!("{error}"),
             _ if self.is_lines() => Ok(vec![Format::Lines]),
             Ok(documents) if documents.cut_off => {
                 bail!("no results: it is cut off before the first (tried {})", tried())
@@ -134,9 +140,13 @@ impl Source {
     fn is_lines(&self) -> bool {
         let lines = || self.text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
         let is_json = |line: &str| line.starts_with('{') && line.contains("\"name\"") && line.ends_with('}');
-        let is_certain = |line| is_json(line) || unit_of_metric(line).and_then(units::parse).is_some();
+        let is_certain = |line| is_json(line) || has_known_unit(line);
         lines().any(is_certain) || (lines().next().is_some() && lines().all(|line| unit_of_metric(line) == Some("")))
     }
+}
+
+fn has_known_unit(line: &str) -> bool {
+    !line.trim_start().starts_with('#') && unit_of_metric(line).and_then(units::parse).is_some()
 }
 
 /// The unit of `NAME VALUE [UNIT]`.

@@ -6,8 +6,10 @@ use std::fmt::Display;
 use anyhow::{Result, ensure};
 
 use super::Parsed;
+use super::namesakes::{self, Identity, Origin};
 use super::number::Scale;
-use crate::results::{Broken, Failure, Metric, Stats, digest, stats};
+use super::table::unanimous;
+use crate::results::{Broken, Failure, Metric, Stats, Unit, stats};
 
 const LONGEST_NAME: usize = 4096;
 const MOST_METRICS: usize = 250_000;
@@ -17,11 +19,13 @@ const MOST_NOTES: usize = 20;
 #[derive(Default)]
 pub struct Findings {
     series: Vec<Series>,
-    places: HashMap<String, usize>,
+    places: HashMap<Identity, usize>,
     broken: Vec<Broken>,
     broken_names: HashSet<String>,
     notes: Vec<String>,
-    origin: String,
+    origin: Origin,
+    /// How often each name has come in this run, where the harness does not repeat a benchmark.
+    run: Option<HashMap<Identity, usize>>,
     samples: usize,
     pub cut_off: bool,
 }
@@ -29,7 +33,7 @@ pub struct Findings {
 /// Every reading of one metric.
 struct Series {
     metric: Metric,
-    origin: String,
+    identity: Identity,
     values: Vec<f64>,
 }
 
@@ -56,45 +60,58 @@ pub fn keep_note(notes: &mut Vec<String>, note: String) {
 }
 
 impl Findings {
-    /// Says where the next readings come from, such as a bench binary. It enters a name only to
-    /// keep apart two benchmarks that the harness gives the same one.
-    pub fn set_origin(&mut self, origin: &str) {
-        self.origin = if origin.len() > 60 { digest(origin) } else { origin.to_owned() };
+    /// Forgets what the last reader said about its output.
+    pub fn start_output(&mut self) {
+        (self.origin, self.run) = (Origin::default(), None);
     }
 
-    /// A name that was seen before is another run of that benchmark.
+    /// Starts a run of a harness that reports each benchmark once. Until the next run, a name that
+    /// comes again is another benchmark.
+    pub fn start_run(&mut self) {
+        self.run = Some(HashMap::new());
+    }
+
+    /// How often each name came in this run, if it has several benchmarks and all came equally often.
+    pub fn times_over(&self) -> Option<usize> {
+        let benchmarks =
+            self.series.iter().filter(|series| series.identity.rank == 1 && series.metric.unit == Unit::Seconds);
+        unanimous(self.run.as_ref()?.values().copied()).filter(|_| benchmarks.count() > 1)
+    }
+
+    /// Says where the next readings come from, such as a bench binary. A part enters a name only
+    /// to keep apart two benchmarks that the harness gives the same one.
+    pub fn set_origin(&mut self, parts: impl IntoIterator<Item = impl Into<String>>) {
+        self.origin = Origin::new(parts);
+    }
+
+    /// A benchmark that was seen before gains a sample.
     pub fn add(&mut self, mut metric: Metric) -> Result<()> {
         if !metric.value.is_finite() {
             return if metric.gated { self.fail(&metric.name, "its value is not a finite number") } else { Ok(()) };
+        }
+        if metric.gated && metric.unit == Unit::Seconds && metric.value < 0.0 {
+            return self.fail(&metric.name, "its time is negative");
         }
         metric.samples.retain(|sample| sample.is_finite());
         self.samples += metric.samples.len().max(1);
         ensure!(self.samples <= MOST_SAMPLES, "it holds more than {MOST_SAMPLES} samples; split it");
         self.admit(&metric.name)?;
-        self.keep_apart(&mut metric);
-        match self.places.get(&metric.name) {
+        let identity = self.identify(&metric);
+        match self.places.get(&identity) {
             Some(&place) => self.series[place].repeat(metric),
             None => {
-                self.places.insert(metric.name.clone(), self.series.len());
-                self.series.push(Series { values: vec![metric.value], origin: self.origin.clone(), metric });
+                self.places.insert(identity.clone(), self.series.len());
+                self.series.push(Series { values: vec![metric.value], identity, metric });
             }
         }
         Ok(())
     }
 
-    fn keep_apart(&mut self, metric: &mut Metric) {
-        while let Some(taken) = self.places.get(&metric.name).map(|&place| &self.series[place]) {
-            let difference = match () {
-                () if taken.metric.unit != metric.unit => metric.unit.symbol(),
-                () if taken.origin != self.origin && !taken.origin.is_empty() && !self.origin.is_empty() => {
-                    &self.origin
-                }
-                () => return,
-            };
-            let name = format!("{} [{difference}]", metric.name);
-            self.note(format!("two benchmarks are called `{}`, so the later is `{name}`; rename one", metric.name));
-            metric.name = name;
-        }
+    fn identify(&mut self, metric: &Metric) -> Identity {
+        let first =
+            Identity { name: metric.name.clone(), unit: metric.unit.symbol(), origin: self.origin.clone(), rank: 1 };
+        let Some(run) = &mut self.run else { return first };
+        Identity { rank: *run.entry(first.clone()).and_modify(|seen| *seen += 1).or_insert(1), ..first }
     }
 
     pub fn fail(&mut self, benchmark: &str, reason: impl Display) -> Result<()> {
@@ -132,8 +149,10 @@ impl Findings {
         &self.broken
     }
 
-    pub fn finish(self) -> Parsed {
-        let metrics = self.series.into_iter().map(Series::finish).collect();
+    pub fn finish(mut self) -> Parsed {
+        let (names, notes) = namesakes::settle(&self.series.iter().map(|series| &series.identity).collect::<Vec<_>>());
+        notes.into_iter().for_each(|note| self.note(note));
+        let metrics = self.series.into_iter().zip(names).map(|(series, name)| series.finish(name)).collect();
         Parsed { metrics, broken: self.broken, cut_off: self.cut_off, notes: self.notes }
     }
 }
@@ -148,8 +167,8 @@ impl Series {
         self.values.push(again.value);
     }
 
-    fn finish(self) -> Metric {
+    fn finish(self, name: String) -> Metric {
         let value = stats::median(&self.values).unwrap_or(self.metric.value);
-        Metric { value, stats: Stats::of(&self.metric.samples).or(self.metric.stats), ..self.metric }
+        Metric { name, value, stats: Stats::of(&self.metric.samples).or(self.metric.stats), ..self.metric }
     }
 }

@@ -1,22 +1,35 @@
 //! Finds JSON as harnesses really write it: among log lines, several documents to a file, with bare
 //! `NaN`, or cut off. The text is mended here, and serde_json parses it.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, anyhow, ensure};
 use serde_json::Value;
 
 const DEEPEST: usize = 64;
 const MOST_VALUES: usize = 10_000_000;
+/// How many of the records' keys are looked for in text that is not JSON.
+const COMPARED_KEYS: usize = 64;
 
 #[derive(Default)]
 pub struct Documents {
     pub values: Vec<Value>,
     /// One ended early, and only its whole records were kept.
     pub cut_off: bool,
+    /// What is wrong with the first text that starts like JSON, and was taken for a log.
+    pub passed_over: Option<anyhow::Error>,
 }
 
-/// Every document that starts a line.
+/// Every document that starts a line, all of which must be valid.
 pub fn documents(text: &str) -> Result<Documents> {
-    let mut found = Documents::default();
+    let mut found = among_logs(text)?;
+    found.passed_over.take().map_or(Ok(found), Err)
+}
+
+/// The same where a program's log may print maps and lists. Invalid text with the keys of the valid
+/// records is a damaged record, and still an error.
+pub fn among_logs(text: &str) -> Result<Documents> {
+    let (mut found, mut rejects) = (Documents::default(), Vec::new());
     let (mut rest, mut count) = (text, 0);
     while !rest.is_empty() {
         rest = rest.trim_start();
@@ -24,15 +37,41 @@ pub fn documents(text: &str) -> Result<Documents> {
             rest = after_line(rest);
             continue;
         }
-        let mut scan = Scan { count, ..Scan::default() };
-        let after = scan.document(rest)?;
-        count = scan.count;
-        found.cut_off |= !scan.closers.is_empty();
         let before = &text[..text.len() - rest.len()];
-        found.values.push(serde_json::from_str(&scan.whole()).map_err(|error| invalid(before, &error))?);
+        let mut scan = Scan { count, ..Scan::default() };
+        let scanned = scan.document(rest)?;
+        count = scan.count;
+        let (is_cut, dump_end) = (!scan.closers.is_empty(), after_debug_dump(before, rest));
+        let after = dump_end.unwrap_or(scanned);
+        match serde_json::from_str(&scan.whole()) {
+            Ok(_) if dump_end.is_some() => {}
+            Ok(value) => {
+                found.values.push(value);
+                found.cut_off |= is_cut;
+            }
+            Err(error) => rejects.push((before, &rest[..rest.len() - after.len()], error)),
+        }
         rest = after;
     }
+    let keys = found.values.iter().flat_map(records).flat_map(members).take(COMPARED_KEYS);
+    let keys: HashSet<String> = keys.map(|(key, _)| format!("\"{key}\"")).collect();
+    let is_damaged = |text: &str| keys.iter().filter(|key| text.contains(*key)).count() >= keys.len().min(2);
+    if let Some((before, _, error)) = rejects.iter().find(|(_, text, _)| is_damaged(text)) {
+        return Err(invalid(before, error));
+    }
+    found.passed_over = rejects.first().map(|(before, _, error)| invalid(before, error));
     Ok(found)
+}
+
+/// What follows a map or a list in Rust's `{:#?}` layout: indented by four, with a comma after its
+/// last item too. Mending could make it valid, or take it for a document that is cut off.
+fn after_debug_dump<'a>(before: &str, text: &'a str) -> Option<&'a str> {
+    let indent = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    let own = before.len() - before.trim_end_matches(' ').len();
+    let body = text.strip_prefix(['{', '['])?.strip_prefix('\n')?;
+    let length = body.split_inclusive('\n').take_while(|line| indent(line) >= own + 4).map(str::len).sum();
+    let (items, after) = body.split_at(length);
+    after.trim_start_matches(' ').strip_prefix(['}', ']']).filter(|_| items.ends_with(",\n"))
 }
 
 /// Tells JSON from `[INFO] ...` and `[ 50%] Building`.

@@ -7,6 +7,7 @@ mod format;
 mod harness;
 mod json;
 pub mod lines;
+mod namesakes;
 mod number;
 pub mod past;
 #[cfg(test)]

@@ -11,7 +11,7 @@ pub fn parse(spelling: &str) -> Option<(Unit, f64)> {
     let Some((amount, per)) = spelling.rsplit_once('/').or_else(|| split_at_per(spelling)) else {
         return named_rate(spelling).or_else(|| quantity(spelling));
     };
-    let (amount, per) = (amount.trim(), per.trim());
+    let (amount, per) = (amount.trim(), per.trim().trim_end_matches('.'));
     let Some(period) = seconds(per) else {
         let is_word = |word: &str| word.starts_with(char::is_alphabetic);
         let known = quantity(amount).or_else(|| over_time(amount.rsplit_once('/')?));
@@ -37,7 +37,7 @@ fn rate(amount: &str, period: f64) -> (Unit, f64) {
         (Some((_, factor)), _) => (Unit::PerSecond, factor),
         // A bare T is tokens, not tera.
         (None, _) if matches!(amount, "k" | "K" | "M" | "G") => (Unit::PerSecond, scaled(amount, &[""]).unwrap_or(1.0)),
-        (None, _) => (Unit::PerSecond, 1.0),
+        (None, _) => (Unit::PerSecond, scaled(amount, RATED).unwrap_or(1.0)),
     };
     (unit, factor / period)
 }
@@ -75,12 +75,22 @@ const COUNTED: &[&str] = &[
     "pixels", "px", "alloc", "allocs", "allocations", "cycle", "cycles", "instructions", "calls",
 ];
 
+/// Also known before a slash. A list is needed, since the M of `Messages/s` is no multiple.
+#[rustfmt::skip]
+const RATED: &[&str] = &[
+    "ray", "rays", "key", "keys", "event", "events", "frame", "frames", "image", "images", "img", "pix", "pixel", "texels",
+    "packets", "pkt", "pkts", "queries", "query", "lines", "records", "nodes", "edges", "cells", "points", "hash", "hashes",
+    "words", "messages", "lookups", "updates", "steps", "tris", "triangles", "voxels", "row", "sample", "it", "tx", "txn",
+];
+
 fn seconds(word: &str) -> Option<f64> {
     let word = word.to_lowercase().replace(['µ', 'μ'], "u");
     let endings = ["seconds", "second", "secs", "sec", "s"];
     match word.as_str() {
         "min" | "mins" | "minute" | "minutes" => Some(60.0),
         "h" | "hr" | "hour" | "hours" => Some(3600.0),
+        "day" | "days" => Some(86_400.0),
+        "week" | "weeks" => Some(604_800.0),
         _ => match endings.iter().find_map(|ending| word.strip_suffix(ending))? {
             "" => Some(1.0),
             "m" | "milli" => Some(1e-3),
@@ -142,7 +152,9 @@ mod tests {
                 "1/s|/s|tok/s|t/s|T/s|tokens/sec|ops/s|iter/sec|Messages/s|tokens per second|Hz|fps|tok/s/GPU",
             ),
             (PerSecond, 1e3, "Kelem/s|ops/ms|ktok/s|kHz|K/s|kops/s"),
-            (PerSecond, 1e6, "Mitem/s|Mops/s|ops/us|M/s"),
+            (PerSecond, 1e6, "Mitem/s|Mops/s|ops/us|M/s|Mrays/s|MPix/sec|M keys/s"),
+            (PerSecond, 1.0 / 86_400.0, "ops/day|jobs per day"),
+            (BytesPerSecond, 1048576.0, "MiB/sec.|MiB/s."),
             (PerSecond, 1e12, "TOPS"),
             (BytesPerSecond, 1e9, "GB/s|GB/sec|GBps"),
             (BytesPerSecond, 1.25e8, "Gb/s|Gbit/s|Gbps"),

@@ -19,6 +19,7 @@ fn recognises(record: &Value) -> bool {
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
+    found.start_run();
     for benchmark in elements(&record["Benchmarks"]) {
         let name = full_name(benchmark) + &job(benchmark).map(|job| format!("/{job}")).unwrap_or_default();
         let statistics = &benchmark["Statistics"];

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use serde_json::Value;
 
+use super::bmf_measure::{Measure, gated, is_spread};
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, check_length, reading};
 use crate::formats::json::{axes, elements, members, number};
-use crate::formats::number::{BYTES, COUNT, NANOSECONDS, PER_SECOND, SECONDS, Scale, known_scale};
-use crate::results::{Better, Metric, Unit};
+use crate::formats::number::COUNT;
+use crate::results::Metric;
 
 pub const HARNESS: Harness = Harness {
     advice: r#"expected {"BENCHMARK": {"MEASURE": {"value": 1.5}}}"#,
@@ -35,12 +36,10 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
 }
 
 fn read_measures(name: &str, measures: Vec<(&String, &Value)>, found: &mut Findings) -> Result<()> {
-    let is_time = |measure: &str| scale_of(measure).is_some_and(|scale| scale.0 == Unit::Seconds);
-    let is_timed = measures.iter().any(|(measure, _)| is_time(measure) && !is_spread(measure));
-    for (measure, values) in measures {
-        let scale = scale_of(measure).unwrap_or(COUNT);
-        let gated = !(is_spread(measure) || (is_timed && scale.0.better() == Better::Higher));
-        if gated && scale_of(measure).is_none() {
+    let meanings: Vec<Measure> = measures.iter().map(|(measure, _)| Measure::new(measure)).collect();
+    for (((measure, values), meaning), gated) in measures.into_iter().zip(&meanings).zip(gated(&meanings)) {
+        let scale = meaning.scale.unwrap_or(COUNT);
+        if gated && meaning.scale.is_none() {
             found.note_assumed_direction(measure);
         }
         let headline = ["p50", "median", "value", "mean"].into_iter().find(|key| number(&values[key]).is_some());
@@ -55,38 +54,4 @@ fn read_measures(name: &str, measures: Vec<(&String, &Value)>, found: &mut Findi
         }
     }
     Ok(())
-}
-
-fn words(measure: &str) -> Vec<&str> {
-    measure.split(['_', '-', ' ', '(', ')', '[', ']']).filter(|word| !word.is_empty()).collect()
-}
-
-/// A percentile other than the median, or an extreme.
-fn is_spread(measure: &str) -> bool {
-    words(&measure.to_lowercase()).into_iter().any(|word| {
-        let is_percentile = word.strip_prefix('p').is_some_and(|rank| rank != "50" && rank.parse::<f64>().is_ok());
-        is_percentile || matches!(word, "min" | "max" | "stddev")
-    })
-}
-
-fn scale_of(measure: &str) -> Option<Scale> {
-    let lower = measure.to_lowercase();
-    let is_throughput = lower.contains("throughput");
-    let written = match words(measure)[..] {
-        [.., amount, "per" | "Per", per] => known_scale(&format!("{amount}/{per}")),
-        // `throughput_ops_ms` is operations a millisecond.
-        [.., amount, per] if is_throughput => known_scale(&format!("{amount}/{per}"))
-            .filter(|scale| scale.0.better() == Better::Higher)
-            .or(known_scale(per).filter(|scale| scale.0.better() == Better::Higher)),
-        // `min` here is a minimum, not minutes.
-        [.., last] if !last.eq_ignore_ascii_case("min") => known_scale(last),
-        _ => None,
-    };
-    written.or(match words(&lower)[..] {
-        _ if is_throughput => Some(PER_SECOND),
-        ["latency", ..] => Some(NANOSECONDS),
-        ["file", "size"] => Some(BYTES),
-        ["build", "time"] => Some(SECONDS),
-        _ => None,
-    })
 }

@@ -10,12 +10,15 @@ use crate::formats::number::{measure_of, printed, scale};
 
 pub const HARNESS: Harness = Harness {
     advice: "give it what `cargo bench` prints; criterion's `--output-format bencher` is the libtest format",
-    reader: Reader::Text { recognises, read },
+    reader: Reader::Text { recognises, read: |text, found| cargo::read(text, found, read) },
 };
 
 fn recognises(text: &str) -> bool {
-    let started = |line: &str| line.starts_with("Benchmarking ") && line.contains(": Warming up for ");
-    text.lines().any(|line| estimate(line, "time:").is_some() || started(line))
+    text.lines().any(|line| estimate(line, "time:").is_some() || warming_up(line).is_some())
+}
+
+fn warming_up(line: &str) -> Option<&str> {
+    line.split_once("Benchmarking ")?.1.rsplit_once(": Warming up for ").map(|(name, _)| name)
 }
 
 /// The text before `label`, and the middle of `[low unit middle unit high unit]`. The lines of a
@@ -24,8 +27,9 @@ fn estimate<'a>(line: &'a str, label: &str) -> Option<(&'a str, f64, &'a str)> {
     let (before, interval) = line.rsplit_once(label)?;
     let (interval, _) = interval.trim_start().strip_prefix('[')?.split_once(']')?;
     let words: Vec<&str> = interval.split_whitespace().take(7).collect();
-    let [_, _, middle, unit, _, _] = words[..] else { return None };
-    Some((before.trim(), printed(middle)?, unit))
+    let [low, _, middle, unit, high, _] = words[..] else { return None };
+    let is_interval = printed(low).and(printed(high)).is_some() && unit.starts_with(char::is_alphabetic);
+    is_interval.then_some((before.trim(), printed(middle)?, unit))
 }
 
 #[derive(Default)]
@@ -36,22 +40,36 @@ struct Log<'a> {
     timed: Option<String>,
     /// Known only when stderr is in the file.
     running: Option<&'a str>,
+    /// A panic, and whose. The benchmark may have caught it, and go on to give a time.
+    panic: Option<(&'a str, String)>,
     shortened: HashMap<&'a str, usize>,
 }
 
 fn read(text: &str, found: &mut Findings) -> Result<()> {
     let mut log = Log::default();
-    text.lines().try_for_each(|line| log.line(line, found))?;
+    let mut binaries = cargo::Binaries::default();
+    for line in text.lines() {
+        if binaries.starts(line, found) {
+            std::mem::take(&mut log).end(found)?;
+        } else {
+            log.line(line, found)?;
+        }
+    }
     let last = text.trim_end().lines().last().unwrap_or_default();
     let mid_result = last.contains("time:   [") || last.trim_start().starts_with("thrpt:");
-    found.cut_off |= log.running.is_some() || (mid_result && !last.contains(']'));
-    Ok(())
+    found.cut_off |= mid_result && !last.contains(']');
+    log.end(found)
 }
 
 impl<'a> Log<'a> {
     fn line(&mut self, line: &'a str, found: &mut Findings) -> Result<()> {
         if let Some((before, value, unit)) = estimate(line, "time:") {
-            let name = self.distinct(if before.is_empty() { self.above } else { before });
+            let shown = if before.is_empty() { self.above } else { before };
+            // What a benchmark prints without a newline ends up before its name.
+            let name = self.running.filter(|running| shown.ends_with(running)).unwrap_or(shown);
+            self.panic.take_if(|(panicked, _)| *panicked == name);
+            self.report_panic(found)?;
+            let name = self.distinct(name);
             (self.above, self.running) = ("", None);
             self.timed = Some(name).filter(|name| !name.is_empty());
             if let Some(name) = &self.timed {
@@ -59,24 +77,34 @@ impl<'a> Log<'a> {
             }
         } else if let (Some((_, value, unit)), Some(name)) = (estimate(line, "thrpt:"), &self.timed) {
             found.add(reading(name, measure_of(unit), value, scale(unit)).tracked_only())?;
-        } else if let Some(progress) = line.strip_prefix("Benchmarking ") {
-            self.running = progress.rsplit_once(": Warming up for ").map(|(name, _)| name).or(self.running);
+        } else if let Some(name) = warming_up(line) {
+            self.report_panic(found)?;
+            self.running = Some(name);
         } else if let Some(panic) = cargo::panic(line).filter(|_| self.running.is_some() || self.timed.is_some()) {
-            found.fail(self.running.take().unwrap_or("cargo bench"), panic)?;
-        } else if let Some(binary) = cargo::binary(line) {
-            found.set_origin(binary);
-            found.cut_off |= self.running.is_some();
-            *self = Self::default();
+            self.panic.get_or_insert((self.running.unwrap_or("cargo bench"), panic));
         } else if line.starts_with("test ") && line.contains(" ... ") {
             // With `--output-format bencher`, the result is libtest's to read.
             self.running = None;
         } else if line.starts_with("error: bench failed") {
+            self.report_panic(found)?;
             if let Some(name) = self.running.take() {
                 found.fail(name, "the bench binary died while it ran")?;
             }
         } else if !line.trim().is_empty() {
             self.above = line.trim();
         }
+        Ok(())
+    }
+
+    fn report_panic(&mut self, found: &mut Findings) -> Result<()> {
+        let Some((name, reason)) = self.panic.take() else { return Ok(()) };
+        self.running = None;
+        found.fail(name, reason)
+    }
+
+    fn end(mut self, found: &mut Findings) -> Result<()> {
+        self.report_panic(found)?;
+        found.cut_off |= self.running.is_some();
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use crate::results::Unit;
 
 pub const HARNESS: Harness = Harness {
     advice: "give it the table that `cargo bench` prints, with its header line",
-    reader: Reader::Text { recognises, read },
+    reader: Reader::Text { recognises, read: |text, found| cargo::read(text, found, read) },
 };
 
 const DEEPEST: usize = 64;
@@ -45,7 +45,11 @@ struct Table<'a> {
 
 fn read(text: &str, found: &mut Findings) -> Result<()> {
     let mut table = Table::default();
+    let mut binaries = cargo::Binaries::default();
     for line in text.lines() {
+        if binaries.starts(line, found) {
+            continue;
+        }
         if let Some(root) = root(line) {
             found.cut_off |= table.is_unfinished();
             table = Table { path: vec![(root, false)], ..Table::default() };

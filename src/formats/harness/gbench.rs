@@ -1,6 +1,6 @@
 //! Google Benchmark's JSON.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -37,26 +37,53 @@ fn recognises(record: &Value) -> bool {
 
 pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let executable = record["context"]["executable"].as_str().unwrap_or_default();
-    found.set_origin(executable.rsplit(['/', '\\']).next().unwrap_or_default());
+    let executable = executable.rsplit(['/', '\\']).next().unwrap_or_default();
     let rows = elements(&record["benchmarks"]);
     let names: HashSet<&str> = rows.iter().filter_map(|row| row["name"].as_str()).collect();
-    let mut usable = Vec::new();
+    let (mut usable, mut seen) = (Vec::new(), HashMap::new());
+    let mut namesakes: HashMap<&str, BTreeSet<Instance>> = HashMap::new();
     for row in rows {
         let Some((name, aggregate)) = identify(row, &names) else { continue };
+        let earlier =
+            *seen.entry((name, aggregate, index(row, "repetition_index"))).and_modify(|n| *n += 1).or_insert(0);
+        let instance = instance(row, earlier);
+        namesakes.entry(name).or_default().insert(instance);
         // The repetitions themselves if the file has them, else their median, else their mean.
         let preference = [None, Some("median"), Some("mean")].iter().position(|kind| *kind == aggregate);
         if row["error_occurred"] == true {
             found.fail(name, row["error_message"].as_str().unwrap_or("it reported an error"))?;
         } else if row["skipped"] != true && row.get("real_time").is_some() {
-            usable.extend(preference.map(|preference| (name, preference, row)));
+            usable.extend(preference.map(|preference| ((name, instance), preference, row)));
         }
     }
     let mut best = HashMap::new();
-    for &(name, preference, _) in &usable {
-        best.entry(name).and_modify(|best| *best = preference.min(*best)).or_insert(preference);
+    for &(benchmark, preference, _) in &usable {
+        best.entry(benchmark).and_modify(|best| *best = preference.min(*best)).or_insert(preference);
     }
-    usable.retain(|(name, preference, _)| best[name] == *preference);
-    usable.into_iter().try_for_each(|(name, _, row)| read_row(name, row, found))
+    usable.retain(|(benchmark, preference, _)| best[benchmark] == *preference);
+    // A filter shifts the indexes and interleaving shuffles the rows, but neither changes a rank.
+    let ranks: HashMap<_, _> =
+        namesakes.into_iter().flat_map(|(name, all)| all.into_iter().map(move |one| (name, one)).zip(1..)).collect();
+    usable.into_iter().try_for_each(|(benchmark, _, row)| {
+        found.set_origin([executable, &format!("#{}", ranks[&benchmark])]);
+        read_row(benchmark.0, row, found)
+    })
+}
+
+/// Tells apart benchmarks that were registered under one name, in the order of that.
+type Instance = (u64, u64);
+
+/// `earlier` counts the rows that were the same repetition or aggregate of this name.
+fn instance(row: &Value, earlier: u64) -> Instance {
+    match index(row, "family_index") {
+        Some(family) => (family, index(row, "per_family_instance_index").unwrap_or(0)),
+        None if row.get("repetitions").is_some() && row.get("repetition_index").is_some() => (0, earlier),
+        None => (0, 0),
+    }
+}
+
+fn index(row: &Value, key: &str) -> Option<u64> {
+    number(&row[key]).map(|index| index as u64)
 }
 
 /// A row's benchmark, and which aggregate it is.

@@ -42,23 +42,47 @@ pub fn in_package(package: &str, name: &str) -> String {
     if package.is_empty() { name.to_owned() } else { format!("{package}/{name}") }
 }
 
+/// The name that Go pads and follows with a tab just before it measures, and what comes after. What
+/// the benchmark printed without a newline may stand before it.
+fn announcement(line: &str) -> Option<(&str, &str)> {
+    let (head, rest) = line.split_once('\t')?;
+    let word = head.split_whitespace().next_back()?;
+    name_and_rest(&word[word.find("Benchmark")?..]).map(|(name, _)| (name, rest))
+}
+
+/// The result at the end of `text`, after whatever the benchmark printed. Go's own has `ns/op` or
+/// tabs, which numbers in a log seldom do; `is_certain` waives that.
+fn result(text: &str, is_certain: bool) -> Vec<(f64, &str)> {
+    let words: Vec<&str> = text.split_whitespace().collect();
+    match words.iter().rposition(|word| *word == "ns/op") {
+        Some(at @ 2..) if pairs(text).iter().all(|(_, unit)| *unit != "ns/op") => {
+            let is_counted = text.contains('\t') && words[at - 2].ends_with(|last: char| last.is_ascii_digit());
+            if is_counted { measurements(words[at - 1..].iter().copied()) } else { Vec::new() }
+        }
+        time if time.is_some() || is_certain || text.contains('\t') => pairs(text),
+        _ => Vec::new(),
+    }
+}
+
 fn read(text: &str, found: &mut Findings) -> Result<()> {
     let mut package = "";
     // A benchmark that prints puts other lines between its name and its result.
-    let mut running = None;
+    let (mut running, mut is_measuring) = (None, false);
     let mut awaits_summary = false;
     for whole in text.split_inclusive('\n') {
         let line = whole.trim();
-        let started = name_and_rest(line);
+        let announced = announcement(whole);
+        is_measuring = announced.is_some() || (is_measuring && running.is_some());
+        let started = announced.or(name_and_rest(line).filter(|_| !is_measuring));
         running = started.map(|(name, _)| name).or(running);
-        let rest = started.map_or(line, |(_, rest)| rest.trim());
-        let mut values = pairs(rest);
+        let rest = started.map_or(line, |(_, rest)| rest).trim();
+        let mut values = result(rest, started.is_some() && announced.is_none());
         if !whole.ends_with('\n') && !values.is_empty() && !line.ends_with("/op") && !line.ends_with("/s") {
             // The file ends inside a number, or may end inside this unit.
             values.pop_if(|(_, unit)| line.ends_with(*unit));
             found.cut_off = true;
         }
-        if let Some(name) = line.strip_prefix("pkg: ") {
+        if let Some(name) = line.strip_prefix("pkg: ").filter(|_| !is_measuring) {
             package = name.trim();
         } else if let Some(name) = running.filter(|_| !values.is_empty()) {
             add(&in_package(package, name), &values, found)?;
@@ -70,14 +94,21 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
             running = None;
         }
         match line.split_whitespace().next() {
-            Some("goos:") => awaits_summary = true,
+            Some("goos:") => (awaits_summary, is_measuring) = (true, false),
             Some("PASS" | "panic:") => awaits_summary = false,
-            Some("ok" | "FAIL") if running.is_none() => (package, awaits_summary) = ("", false),
+            Some(word @ ("ok" | "FAIL")) if running.is_none() && (line == "FAIL" || is_column(&line[word.len()..])) => {
+                (package, awaits_summary) = ("", false);
+            }
             _ => {}
         }
     }
     found.cut_off |= awaits_summary || running.is_some();
     Ok(())
+}
+
+/// Go sets a package's name apart from `ok` or `FAIL`, and a sentence does not.
+fn is_column(rest: &str) -> bool {
+    rest.starts_with('\t') || rest.starts_with("  ")
 }
 
 /// What failed, a benchmark or a whole package, and how.
@@ -88,7 +119,7 @@ fn failure<'a>(line: &'a str, running: Option<&'a str>) -> Option<(&'a str, &'a 
     if line.starts_with("panic: ") || line.starts_with("fatal error: ") {
         return Some((running?, line));
     }
-    let package = line.strip_prefix("FAIL").filter(|rest| rest.starts_with(char::is_whitespace))?;
+    let package = line.strip_prefix("FAIL").filter(|rest| is_column(rest))?;
     Some((package.split_whitespace().next()?, "its package failed, so benchmarks may be missing"))
 }
 

@@ -17,6 +17,7 @@ fn recognises(record: &Value) -> bool {
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
+    found.start_run();
     elements(&record["results"]).iter().try_for_each(|result| read_result(result, found))
 }
 

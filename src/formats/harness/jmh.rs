@@ -27,7 +27,7 @@ pub fn benchmark_name(method: &str, params: &Value, threads: Option<f64>) -> Str
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let Some(method) = record["benchmark"].as_str() else { return Ok(()) };
     let name = benchmark_name(method, &record["params"], number(&record["threads"]));
-    found.set_origin(record["jdkVersion"].as_str().unwrap_or_default());
+    found.set_origin(record["jdkVersion"].as_str());
     let mode = record["mode"].as_str().unwrap_or("score");
     let primary = &record["primaryMetric"];
     let Some((score, scale)) = score_of(primary) else {

@@ -9,7 +9,7 @@ use crate::results::Metric;
 
 pub const HARNESS: Harness = Harness {
     advice: "no line is like `test NAME ... bench: 123 ns/iter (+/- 4)`; check that `cargo bench` ran a benchmark",
-    reader: Reader::Text { recognises, read },
+    reader: Reader::Text { recognises, read: |text, found| cargo::read(text, found, read) },
 };
 
 fn recognises(text: &str) -> bool {
@@ -26,13 +26,15 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
     // A benchmark that prints puts other lines between its name and its result.
     let mut running = None;
     let mut in_block = false;
+    let mut binaries = cargo::Binaries::default();
     for line in text.lines().map(str::trim) {
         let started = line.strip_prefix("test ").and_then(|rest| rest.rsplit_once(" ... ").or(rest.split_once(" ...")));
         running = started.map(|(name, _)| name.trim()).or(running);
         let outcome = started.map_or(line, |(_, outcome)| outcome);
-        if let Some(binary) = cargo::binary(line) {
-            found.set_origin(binary);
-        } else if starts_block(line) || line.starts_with("test result:") {
+        if binaries.starts(line, found) {
+            continue;
+        }
+        if starts_block(line) || line.starts_with("test result:") {
             found.cut_off |= in_block && starts_block(line);
             (in_block, running) = (starts_block(line), None);
         } else if let Some(name) = running

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{members, number, plain, samples};
+use crate::formats::namesakes::folders;
 use crate::formats::number::PER_SECOND;
 use crate::results::{Metric, stats};
 
@@ -58,7 +59,7 @@ fn recognises(record: &Value) -> bool {
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let name = format!("{}/{}{}/{}", model(record), backend(record), settings(record), test(record));
-    found.set_origin(&other_fields(record));
+    found.set_origin(folders(record["model_filename"].as_str().unwrap_or_default()).chain(other_fields(record)));
     let samples = samples(&record["samples_ts"], 1.0);
     match stats::median(&samples).or(number(&record["avg_ts"])).filter(|rate| *rate > 0.0) {
         Some(rate) => found.add(Metric { samples, ..reading(&name, "tokens_per_second", rate, PER_SECOND) }),
@@ -98,7 +99,7 @@ fn test(record: &Value) -> String {
 }
 
 /// The hardware, and settings whose default we do not know. They keep rows apart that would collide.
-fn other_fields(record: &Value) -> String {
+fn other_fields(record: &Value) -> Vec<String> {
     let is_other = |key: &str| {
         let changes_each_run = ["build_", "test_time", "avg_", "stddev_", "samples_", "model_"];
         !changes_each_run.iter().any(|start| key.starts_with(start))
@@ -106,5 +107,5 @@ fn other_fields(record: &Value) -> String {
             && !SETTINGS.iter().any(|(known, _)| *known == key)
     };
     let others = members(record).filter(|(key, _)| is_other(key));
-    others.map(|(key, value)| format!("{key}={}", setting(value))).collect::<Vec<_>>().join(" ")
+    others.map(|(key, value)| format!("{key}={}", setting(value))).collect()
 }

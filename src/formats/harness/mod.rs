@@ -2,6 +2,7 @@
 
 pub mod benchmarkdotnet;
 pub mod bmf;
+mod bmf_measure;
 mod cargo;
 pub mod catch2;
 pub mod criterion;

@@ -34,6 +34,7 @@ fn recognises(record: &Value) -> bool {
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
+    found.start_run();
     let devices = elements(&record["devices"]).iter();
     let models: HashMap<String, &str> =
         devices.filter_map(|gpu| Some((plain(&gpu["id"]), gpu["name"].as_str()?))).collect();

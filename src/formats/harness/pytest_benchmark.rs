@@ -20,7 +20,8 @@ fn recognises(record: &Value) -> bool {
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
-    found.set_origin(record["machine_info"]["python_version"].as_str().unwrap_or_default());
+    found.set_origin(record["machine_info"]["python_version"].as_str());
+    found.start_run();
     for benchmark in elements(&record["benchmarks"]) {
         let Some(name) = benchmark["fullname"].as_str().or(benchmark["name"].as_str()) else { continue };
         let stats = &benchmark["stats"];

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{members, number, plain, samples};
+use crate::formats::namesakes::folders;
 use crate::formats::number::{PER_SECOND, SECONDS};
 use crate::results::{Metric, Unit, stats};
 
@@ -27,9 +28,7 @@ fn recognises(record: &Value) -> bool {
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let name = name(record);
-    // The file does not give the prompts' lengths, which sweeps vary; their total follows from the seed.
-    let prompts = number(&record["total_input_tokens"]).map(|total| format!("{total} input tokens"));
-    found.set_origin(&prompts.unwrap_or_default());
+    found.set_origin(workload(record));
     let inconclusive = failed_requests(record).map(|failed| format!("{failed} of its requests failed"));
     if let Some(reason) = &inconclusive {
         found.fail(&name, reason)?;
@@ -48,6 +47,23 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// What sweeps vary besides the name. The file has no lengths, but their totals follow from the seed.
+fn workload(record: &Value) -> Vec<String> {
+    let totals = [("total_input_tokens", "input tokens"), ("total_num_tokens", "tokens"), ("num_requests", "requests")];
+    let totals = totals.into_iter().filter_map(|(key, what)| Some(format!("{} {what}", number(&record[key])?)));
+    let output = output_length(record).map(|length| format!("{length} output tokens each"));
+    let path = record["model_id"].as_str().unwrap_or_default().trim_end_matches('/');
+    folders(path).chain(record["backend"].as_str().map(str::to_owned)).chain(totals).chain(output).collect()
+}
+
+/// Exact where it was fixed. Answers that end by themselves differ between runs of one benchmark, so
+/// their mean is rounded to a power of two.
+fn output_length(record: &Value) -> Option<f64> {
+    let mean =
+        number(&record["total_output_tokens"])? / number(&record["completed"]).or(number(&record["num_prompts"]))?;
+    Some(if mean.fract() == 0.0 { mean } else { mean.log2().round().exp2() })
 }
 
 fn failed_requests(record: &Value) -> Option<f64> {

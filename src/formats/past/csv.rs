@@ -1,17 +1,18 @@
 //! Any table of date, name and value.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
+use super::csv_axes::Axes;
 use super::csv_layout::{self, Layout, ValueColumn};
 use super::{Budget, Past, PastRun, check_runs, commit_hash};
 use crate::formats::findings::{Findings, check_length, excerpt};
-use crate::formats::number::COUNT;
+use crate::formats::number::{COUNT, Scale};
 use crate::formats::table::dates::{self, DateOrder};
 use crate::formats::table::numbers::{self, Decimal};
-use crate::formats::table::{Row, unanimous};
+use crate::formats::table::{Row, Table, unanimous};
 use crate::input::units;
 use crate::results::{Better, Metric};
 
@@ -33,8 +34,13 @@ pub struct CsvOptions {
 /// Besides an empty cell and a formula's `#DIV/0!`.
 const NO_VALUE: [&str; 11] = ["-", "--", "–", "—", "n/a", "na", "nan", "null", "none", "?", "\\n"];
 
-struct Reader {
+/// By series and column, the unit that its rows give, or `None` if they give several.
+type StatedUnits<'a> = HashMap<([&'a str; 3], usize), Option<Scale>>;
+
+struct Reader<'a> {
     layout: Layout,
+    axes: Axes,
+    stated_units: StatedUnits<'a>,
     options: CsvOptions,
     width: usize,
     runs: BTreeMap<(Timestamp, Option<String>, Option<String>), Findings>,
@@ -56,12 +62,36 @@ pub fn read(text: &str, options: &CsvOptions) -> Result<Past> {
         dates: options.dates.or_else(shown_order),
     };
     let width = table.header.width().max(layout.unit.map_or(0, |unit| unit + 1));
-    let mut reader =
-        Reader { layout, options, width, runs: BTreeMap::new(), budget: Budget::default(), remarks: BTreeMap::new() };
+    let (axes, stated_units) = (Axes::find(&table, &layout), stated_units(&table, &layout, options.decimal));
+    let mut reader = Reader {
+        layout,
+        axes,
+        stated_units,
+        options,
+        width,
+        runs: BTreeMap::new(),
+        budget: Budget::default(),
+        remarks: BTreeMap::new(),
+    };
     for row in &table.rows {
         reader.row(row).with_context(|| format!("line {}", row.line))?;
     }
     Ok(reader.finish())
+}
+
+fn stated_units<'a>(table: &'a Table, layout: &Layout, decimal: Option<Decimal>) -> StatedUnits<'a> {
+    let mut stated = StatedUnits::new();
+    for row in &table.rows {
+        for value in layout.values.iter().take(row.cells().count()) {
+            let Ok((_, suffix)) = numbers::parse(row.cell(value.column), decimal) else { continue };
+            let spelling = if suffix.is_empty() { layout.unit.map_or("", |unit| row.cell(unit)) } else { suffix };
+            if let Some(scale) = Some(spelling).filter(|spelling| !spelling.is_empty()).and_then(units::parse) {
+                let known = stated.entry((layout.series(row), value.column)).or_insert(Some(scale));
+                *known = known.filter(|known| *known == scale);
+            }
+        }
+    }
+    stated
 }
 
 fn is_absent(cell: &str) -> bool {
@@ -76,7 +106,7 @@ fn is_aside(row: &Row, date: &str) -> bool {
     !date.starts_with(|c: char| c.is_ascii_digit()) && (sums || filled.next().is_none())
 }
 
-impl Reader {
+impl Reader<'_> {
     fn row(&mut self, row: &Row) -> Result<()> {
         let date = row.cell(self.layout.date);
         let time = dates::parse(date, self.options.dates);
@@ -117,7 +147,15 @@ impl Reader {
             excerpt(written)
         );
         let spellings = [suffix, cell(self.layout.unit), &value.unit, self.options.unit.as_deref().unwrap_or_default()];
-        let scale = spellings.into_iter().find(|spelling| !spelling.is_empty()).and_then(units::parse);
+        let scale = match spellings.into_iter().find(|spelling| !spelling.is_empty()) {
+            Some(spelling) => units::parse(spelling),
+            // People write a unit once, and leave the cells below it blank.
+            None => {
+                let stated = self.stated_units.get(&(self.layout.series(row), value.column)).copied();
+                let unclear = "it has no unit, and other rows of that name have several; fill it in, or give `--unit`";
+                stated.map(|scale| scale.context(unclear)).transpose()?
+            }
+        };
         let (unit, factor) = scale.unwrap_or(COUNT);
         ensure!((number * factor).is_finite(), "`{}` is too large", excerpt(written));
         let better = match cell(self.layout.better).to_lowercase().split([' ', '_', '-']).next() {
@@ -128,7 +166,7 @@ impl Reader {
         };
         let remark = "values without a known unit are stored as counts; give them a `unit` column or `--unit`";
         Ok((
-            Metric { better, ..Metric::new(self.name(row, value)?, number * factor, unit) },
+            Metric { better, ..Metric::new(self.name(row, value)? + &self.axes.suffix(row), number * factor, unit) },
             scale.is_none().then_some(remark),
         ))
     }
@@ -147,6 +185,7 @@ impl Reader {
     fn finish(self) -> Past {
         let notes = self.remarks.iter().map(|(remark, line)| format!("{remark} (first on line {line})")).collect();
         let mut past = Past { runs: Vec::new(), notes };
+        past.note(self.axes.notes);
         for ((time, commit, device), found) in self.runs {
             let parsed = found.finish();
             past.note(parsed.notes);

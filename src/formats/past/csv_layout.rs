@@ -36,6 +36,19 @@ pub struct ValueColumn {
     pub unit: String,
 }
 
+impl Layout {
+    pub fn reads(&self, column: usize) -> bool {
+        [Some(self.date), self.name, self.measure, self.unit, self.better, self.commit, self.device]
+            .contains(&Some(column))
+            || self.values.binary_search_by_key(&column, |value| value.column).is_ok()
+    }
+
+    /// The cells that say which series a row adds to.
+    pub fn series<'a>(&self, row: &'a Row) -> [&'a str; 3] {
+        [self.device, self.name, self.measure].map(|column| column.map_or("", |column| row.cell(column)))
+    }
+}
+
 pub fn find(text: &str) -> Result<(Table, Layout)> {
     for layout in [row_a_value, column_a_metric] {
         if let Some(table) = Table::under_header(text, |row| layout(row).is_some())?

@@ -11,6 +11,7 @@ use super::{Budget, Past, PastRun, check_runs, commit_hash, gab_tools};
 use crate::formats::findings::{Findings, excerpt};
 use crate::formats::harness::{Harness, Reader};
 use crate::formats::json::{self, Documents, elements, members, number};
+use crate::results::Metric;
 
 /// As one run's results, a `data.js` is the newest entry of each suite.
 pub const NEWEST: Harness = Harness {
@@ -36,12 +37,17 @@ fn suites(file: &Documents) -> impl Iterator<Item = (&String, &[Value])> {
 fn read_newest(text: &str, found: &mut Findings) -> Result<()> {
     let file = json::documents(body(text))?;
     found.cut_off |= file.cut_off;
+    let mut owners = HashMap::new();
     for (suite, entries) in suites(&file) {
         let Some(newest) = entries.iter().max_by_key(|entry| entry["date"].as_i64()) else { continue };
         let mut entry = Findings::default();
         gab_tools::read(newest, &mut entry)?;
-        found.set_origin(suite);
-        entry.finish().metrics.into_iter().try_for_each(|metric| found.add(metric))?;
+        for mut metric in entry.finish().metrics {
+            if let Some(owner) = keep_apart(&mut metric, suite, &mut owners) {
+                found.note(shared_names(&excerpt(owner), suite));
+            }
+            found.add(metric)?;
+        }
     }
     Ok(())
 }
@@ -62,11 +68,7 @@ pub fn read(text: &str, only: Option<&str>) -> Result<Past> {
                 run(entry, &mut past).with_context(|| format!("entry {} of `{}`", index + 1, excerpt(suite)))?;
             let mut shared_with = None;
             for metric in &mut run.metrics {
-                let owner = *owners.entry(metric.name.clone()).or_insert(suite);
-                if owner != suite {
-                    metric.name = format!("{} [{suite}]", metric.name);
-                    shared_with = Some(owner);
-                }
+                shared_with = keep_apart(metric, suite, &mut owners).or(shared_with);
                 budget.spend(&metric.name)?;
             }
             past.note(shared_with.map(|owner| shared_names(&excerpt(owner), suite)));
@@ -76,6 +78,15 @@ pub fn read(text: &str, only: Option<&str>) -> Result<Past> {
     }
     past.runs.sort_by_key(|run| run.time);
     Ok(past)
+}
+
+/// Marks a name that an older suite has, and returns that suite. The action only appends suites.
+fn keep_apart<'a>(metric: &mut Metric, suite: &'a str, owners: &mut HashMap<String, &'a str>) -> Option<&'a str> {
+    let owner = *owners.entry(metric.name.clone()).or_insert(suite);
+    (owner != suite).then(|| {
+        metric.name = format!("{} [{suite}]", metric.name);
+        owner
+    })
 }
 
 fn shared_names(owner: &str, suite: &str) -> String {

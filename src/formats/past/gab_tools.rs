@@ -1,7 +1,5 @@
 //! Undoes what github-action-benchmark did to each harness's output, to give `import`'s names.
 
-use std::collections::HashMap;
-
 use anyhow::Result;
 use serde_json::{Value, json};
 
@@ -65,11 +63,8 @@ fn custom(bench: &Bench, tool: &str) -> Metric {
 
 /// The action drops the test case or the job, so a repeated name is another benchmark.
 fn in_order<'a>(mut benches: impl Iterator<Item = Bench<'a>>, found: &mut Findings) -> Result<()> {
-    let mut seen = HashMap::new();
-    benches.try_for_each(|bench| {
-        found.set_origin(&format!("#{}", seen.entry(bench.name).and_modify(|count| *count += 1).or_insert(1_usize)));
-        found.add(by_unit(&bench))
-    })
+    found.start_run();
+    benches.try_for_each(|bench| found.add(by_unit(&bench)))
 }
 
 /// `Name (package) - unit`, with both ends optional, and GOMAXPROCS moved to `extra`.

@@ -1,6 +1,7 @@
 //! Histories that other tools kept, read into dated runs.
 
 mod csv;
+mod csv_axes;
 mod csv_layout;
 pub(super) mod gab;
 mod gab_tools;

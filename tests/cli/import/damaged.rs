@@ -60,6 +60,12 @@ fn a_value_that_overflows_is_broken_and_never_saved() {
 }
 
 #[test]
+fn a_negative_time_is_broken_and_never_a_win() {
+    let text = r#"[{"name": "a", "value": -1, "unit": "ms"}, {"name": "b", "value": 1, "unit": "s"}]"#;
+    assert_eq!(metrics(text), ["b = 1e0 s", "broken: a"]);
+}
+
+#[test]
 fn limits_are_stated() {
     import(&"{\"a\":".repeat(100_000), "").exits(2).says("nested more than 64 deep");
     import(&format!("Benchmark{} 1 1 ns/op\n", "X".repeat(5000)), "").exits(2).says("longer than 4096 bytes");

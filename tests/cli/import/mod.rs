@@ -3,6 +3,7 @@
 mod damaged;
 mod history;
 mod names;
+mod prints;
 mod spreadsheets;
 
 use std::fs::File;

@@ -76,3 +76,27 @@ fn devices_directions_and_repeats_have_their_meaning() {
     assert_eq!(read(table, ""), both[..1]);
     import_history(table, "--device f").1.exits(2).says("its devices are d, e");
 }
+
+#[test]
+fn a_column_that_tells_rows_apart_enters_their_names_unless_it_counts_repeats() {
+    let table = |heading: &str, [a, b, c, d]: [u32; 4]| {
+        format!(
+            "date,name,value,{heading}\n2026-01-02,a,1,{a}\n2026-01-02,a,3,{b}\n2026-01-03,a,5,{c}\n2026-01-03,a,7,{d}\n"
+        )
+    };
+    let mut apart = read(table("threads", [1, 8, 8, 1]), "");
+    apart.sort();
+    let expected = ["02 d a/threads=1 = 1", "02 d a/threads=8 = 3", "03 d a/threads=1 = 7", "03 d a/threads=8 = 5"];
+    assert_eq!(apart, expected.map(|point| format!("2026-01-{point}e0 count")));
+    for repeats in [table("run", [1, 2, 1, 2]), table("build", [1, 2, 3, 4])] {
+        assert_eq!(read(&repeats, ""), ["2026-01-02 d a = 2e0 count", "2026-01-03 d a = 6e0 count"]);
+        import_history(repeats, "").1.says("taken for repeats");
+    }
+}
+
+#[test]
+fn a_blank_unit_is_that_of_the_names_other_rows() {
+    let table = "date,name,value,unit\n2026-01-02,a,1,\n2026-01-03,a,2,ms\n";
+    assert_eq!(read(table, ""), ["2026-01-02 d a = 1e-3 s", "2026-01-03 d a = 2e-3 s"]);
+    import_history(format!("{table}2026-01-04,a,3,s\n"), "").1.exits(2).says("line 2: it has no unit");
+}
