@@ -1,6 +1,5 @@
 //! `rollup`.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -10,8 +9,8 @@ use super::{Exit, results_files};
 use crate::input::glob::Glob;
 use crate::manifest::{self, Selection};
 use crate::render::rollup::{Style, breakdowns};
-use crate::results::{CaseState, Results, SCHEMA};
-use crate::rollup::Breakdown;
+use crate::results::{Results, SCHEMA};
+use crate::rollup::{Breakdown, by_device};
 use crate::system::{console, files};
 
 /// Show where a model step's time goes, by op and by call site
@@ -42,7 +41,10 @@ pub struct Args {
 pub fn execute(args: Args) -> Result<Exit> {
     let runs = results_files::load(&args.results)?;
     let unfinished = runs.iter().any(|results| !results.finished);
-    let mut steps = all_steps(runs, args.manifest.clone())?;
+    if runs.iter().any(|results| results.commit != runs[0].commit) {
+        console::warn("these results are of several commits; each device's newest time for a case is used");
+    }
+    let mut steps = all_steps(&by_device(runs), args.manifest.clone())?;
     let example = steps.first().map(|step| step.summary.name.clone()).unwrap_or_default();
     steps.retain(|step| args.step.matches(&step.summary.name));
     ensure!(!steps.is_empty(), "--step `{}` matches no step; one is called `{example}`", args.step);
@@ -61,7 +63,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     Ok(exit)
 }
 
-fn all_steps(runs: Vec<Results>, manifest: Option<PathBuf>) -> Result<Vec<Breakdown>> {
+fn all_steps(runs: &[Results], manifest: Option<PathBuf>) -> Result<Vec<Breakdown>> {
     if manifest.is_none() {
         let steps: Vec<Breakdown> = runs.iter().flat_map(|results| Breakdown::all(results, &results.sweeps)).collect();
         ensure!(
@@ -73,22 +75,7 @@ fn all_steps(runs: Vec<Results>, manifest: Option<PathBuf>) -> Result<Vec<Breakd
     }
     let manifest = manifest::load(&Selection { manifest, ..Selection::default() })?;
     ensure!(!manifest.sweeps.steps.is_empty(), "{} has no [[schedule]]", manifest.path.display());
-    Ok(by_device(runs).values().flat_map(|results| Breakdown::all(results, &manifest.sweeps)).collect())
-}
-
-/// A schedule that the runs did not know may need cases from several of them.
-fn by_device(runs: Vec<Results>) -> BTreeMap<String, Results> {
-    let mut devices: BTreeMap<String, Results> = BTreeMap::new();
-    for results in runs {
-        let Some(merged) = devices.get_mut(&results.device) else {
-            devices.insert(results.device.clone(), results);
-            continue;
-        };
-        merged.metrics.extend(results.metrics);
-        merged.broken.extend(results.broken);
-        merged.cases.extend(results.cases.into_iter().filter(|case| case.state != CaseState::Omitted));
-    }
-    devices
+    Ok(runs.iter().flat_map(|results| Breakdown::all(results, &manifest.sweeps)).collect())
 }
 
 /// Why success would not be honest.

@@ -14,6 +14,8 @@ use super::variables::Variables;
 /// The default first probe is this many times smaller than the smallest case, which leaves room
 /// for two probes below it.
 const FIRST_PROBE_DIVISOR: i64 = 4;
+/// Nor is it larger than this: a fraction of a case that will not fit may not fit either.
+const LARGEST_FIRST_PROBE: i64 = 16;
 
 /// For each table that is probed, its least value on the probed axis.
 pub fn smallest_sizes<'a>(tables: &[CaseSpec], points: impl Iterator<Item = &'a Point>) -> Vec<i64> {
@@ -45,7 +47,8 @@ pub fn resolve(table: &Arc<CaseSpec>, point: &Variables, smallest: i64) -> Resul
             let size = point.get(axis)?.whole().filter(|size| *size > 0 && point.axes.contains_key(axis));
             let size =
                 size.with_context(|| format!("`{axis}` must be an axis of whole numbers above 0 to be probed"))?;
-            let first = written.from.map_or(smallest / FIRST_PROBE_DIVISOR, i64::from).max(1);
+            let first =
+                written.from.map_or((smallest / FIRST_PROBE_DIVISOR).min(LARGEST_FIRST_PROBE), i64::from).max(1);
             let (axis, growth) = (axis.clone(), written.growth.unwrap_or_default());
             Need::Probed(Probe { axis, size, first, growth, table: table.clone(), point: point.clone() })
         }

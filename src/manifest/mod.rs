@@ -23,6 +23,7 @@ mod selection;
 mod source;
 mod spec;
 mod template;
+mod trace;
 mod value;
 mod variables;
 mod variants;

@@ -16,16 +16,23 @@ use crate::input::glob::Glob;
 use crate::input::toml_file::{self, did_you_mean};
 
 pub const CONTEXT_LENGTH: &str = "max_position_embeddings";
+const KV_HEADS: &str = "num_key_value_heads";
 
 /// Other names in config.json for the fields that most models call by the first.
-const SYNONYMS: [(&str, &str); 6] = [
-    ("hidden_size", "n_embd"),
-    ("num_hidden_layers", "n_layer"),
-    ("num_attention_heads", "n_head"),
-    (CONTEXT_LENGTH, "n_positions"),
-    ("torch_dtype", "dtype"),
+const SYNONYMS: [(&str, &[&str]); 9] = [
+    ("hidden_size", &["n_embd", "n_embed", "d_model"]),
+    ("intermediate_size", &["ffn_hidden_size", "ffn_dim", "n_inner"]),
+    ("num_hidden_layers", &["n_layer", "n_layers", "num_layers"]),
+    ("num_attention_heads", &["n_head", "n_heads", "num_heads"]),
+    (CONTEXT_LENGTH, &["n_positions", "seq_length", "max_seq_len", "max_sequence_length", "n_ctx"]),
+    ("vocab_size", &["padded_vocab_size"]),
+    ("head_dim", &["kv_channels"]),
+    ("torch_dtype", &["dtype"]),
     // Without grouped queries, every head has its own keys and values.
-    ("num_key_value_heads", "num_attention_heads"),
+    (
+        KV_HEADS,
+        &["num_kv_heads", "n_head_kv", "n_kv_heads", "kv_n_heads", "multi_query_group_num", "num_attention_heads"],
+    ),
 ];
 
 #[derive(Clone)]
@@ -82,19 +89,29 @@ impl Registry {
 }
 
 /// The numbers, strings and flags of a Hugging Face config.json. A multimodal model keeps its
-/// language model's under `text_config`.
+/// language model's under `text_config`, and MPT and DBRX their heads under `attn_config`.
 fn from_config(root: &Path, path: &str) -> Result<Fields> {
     let path = if root.join(path).is_dir() { &format!("{path}/config.json") } else { path };
     let config: Map<String, Json> = json_file::read(root, path)?;
     let text_config = config.get("text_config").and_then(Json::as_object).into_iter().flatten();
     let scalar = |(name, value): (&String, &Json)| Some((name.clone(), Value::deserialize(value).ok()?));
-    Ok(config.iter().chain(text_config).filter_map(scalar).collect())
+    let attention = config.get("attn_config").and_then(Json::as_object).into_iter().flatten();
+    Ok(attention.chain(&config).chain(text_config).filter_map(scalar).collect())
 }
 
 /// Fills in what Hugging Face's own classes default.
 fn complete(fields: &mut Fields) {
-    for (field, synonym) in SYNONYMS {
-        if let Some(value) = fields.get(synonym).cloned() {
+    let flag = |name: &str| fields.get(name).and_then(Value::whole).map(|flag| flag != 0);
+    // Falcon ignores `multi_query` in its new decoder, and `num_kv_heads` in its old one.
+    let has_one_kv_head = flag("multi_query") == Some(true) && flag("new_decoder_architecture") != Some(true);
+    // ChatGLM saves its number of groups even when it has none.
+    let unused = (flag("multi_query_attention") == Some(false)).then_some("multi_query_group_num");
+    if has_one_kv_head {
+        fields.entry(KV_HEADS.to_owned()).or_insert(Value::Integer(1));
+    }
+    for (field, synonyms) in SYNONYMS {
+        let mut synonyms = synonyms.iter().filter(|synonym| Some(**synonym) != unused);
+        if let Some(value) = synonyms.find_map(|synonym| fields.get(*synonym)).cloned() {
             fields.entry(field.to_owned()).or_insert(value);
         }
     }

@@ -4,16 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
 
 use super::binding::Binder;
 use super::forms::OrTable;
 use super::instance::validate_name;
-use super::json_file;
 use super::matrix::{matches, validate_pattern};
 use super::plan::{Plan, spend_text};
 use super::source::{At, Source, Table};
 use super::spec::{CallSpec, ScheduleSpec};
+use super::trace;
 use super::value::Value;
 use super::variables::{Fields, Variables};
 use crate::results::{Call, CallCost, Step};
@@ -22,12 +21,6 @@ use crate::results::{Call, CallCost, Step};
 const MOST_CALLS: usize = 1_000_000;
 /// Keeps the sum of all counts within 64 bits.
 const LARGEST_COUNT: i64 = 1_000_000_000_000;
-
-/// Beside `calls`, a trace may say what it likes about itself.
-#[derive(Deserialize)]
-struct TraceDocument {
-    calls: Vec<CallSpec>,
-}
 
 struct Scheduler<'a> {
     binder: Binder<'a>,
@@ -92,9 +85,7 @@ impl Scheduler<'_> {
 
     fn add_trace(&mut self, path: &str, step: &Variables, merged: &mut Merged) -> Result<()> {
         let path = step.fill(path)?;
-        let (OrTable::Short(calls) | OrTable::Table(TraceDocument { calls })) =
-            json_file::read::<OrTable<Vec<CallSpec>, TraceDocument>>(self.root, &path)?;
-        for (index, call) in calls.iter().enumerate() {
+        for (index, call) in trace::read(self.root, &path)?.iter().enumerate() {
             self.add_call(call, step, merged).with_context(|| format!("{path}: call {} (`{}`)", index + 1, call.op))?;
         }
         Ok(())

@@ -102,7 +102,7 @@ pub struct MemorySpec {
     pub probe: Option<String>,
     /// How the peak grows along the probed axis. Default linear.
     pub growth: Option<Growth>,
-    /// The first value to probe. Default: a quarter of the axis's smallest.
+    /// The first value to probe. Default: 16, or a quarter of the axis's smallest if that is less.
     pub from: Option<u32>,
     /// Which memory is meant. Default: the GPU's where there is one, else the host's.
     pub on: Option<Pool>,

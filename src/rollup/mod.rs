@@ -4,11 +4,13 @@ mod breakdown;
 mod cost;
 mod findings;
 mod lookup;
+mod merge;
 mod total;
 mod variants;
 
 pub use breakdown::{Breakdown, Line, StepSummary};
 pub use cost::StepCost;
 pub use findings::Findings;
+pub use merge::by_device;
 pub use total::add_totals;
 pub use variants::Fastest;

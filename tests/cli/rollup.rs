@@ -133,7 +133,7 @@ fn a_trace_lists_calls_one_by_one() {
     let layer = [
         json!({"call_site": "norm", "op": "norm", "shape": {"hidden_size": 8}}),
         json!({"site": "up", "op": "gemm", "shape": {"n": 32.0}, "count": 2}),
-        json!({"op": "all_reduce", "noop": true}),
+        json!({"op": "all_reduce", "noop": true, "stream": 7, "size": [1], "args": {"ts": null}}),
     ];
     let calls: Vec<&Value> = layer.iter().cycle().take(9).collect();
     for trace in [json!(calls), json!({"engine": "toy", "calls": calls})] {
@@ -200,6 +200,20 @@ fn a_step_is_whole_in_one_shard_or_absent() {
     assert_eq!(names(&project, "--shard 1/2"), step_cases);
     assert_eq!(names(&project, "--shard 2/2"), ["other"]);
     assert_eq!(names(&project, "--filter 'decode/*'"), step_cases);
+}
+
+#[test]
+fn the_files_of_one_device_are_merged_and_the_newest_time_stands() {
+    let project = decoder(CALLS);
+    run(&project, "--shard 1/2 --out ../shards/first.json").exits(0);
+    set_times(&project, "times/norm", &[2.0]);
+    run(&project, "--filter 'norm/*' --out ../shards/again.json").exits(0);
+    run(&project, "--shard 2/2 --out ../shards/second.json").exits(0);
+    for flags in ["", "--manifest bench-gate.toml"] {
+        let steps = &project.gate(&format!("rollup ../shards --json {flags}")).exits(0).json()["steps"];
+        assert_eq!(steps.as_array().unwrap().len(), 1);
+        assert_near(&steps[0]["total"], 1.020);
+    }
 }
 
 #[test]

@@ -76,6 +76,25 @@ fn models_come_from_the_manifest_and_from_config_files() {
 }
 
 #[test]
+fn other_families_spellings_are_read() {
+    let project = with_manifest(
+        "[model.m]\nconfig = 'c.json'\n[[case]]\nname = 'op'\nmodels = 'm'\n\
+         command = 'echo {num_key_value_heads} {max_position_embeddings}'",
+    );
+    let configs = [
+        (r#""multi_query": true, "num_kv_heads": 32"#, "1"),
+        (r#""multi_query": true, "new_decoder_architecture": true, "num_kv_heads": 8"#, "8"),
+        (r#""multi_query_attention": true, "multi_query_group_num": 2"#, "2"),
+        (r#""multi_query_attention": false, "multi_query_group_num": 1"#, "32"),
+        (r#""attn_config": {"kv_n_heads": 4}"#, "4"),
+    ];
+    for (fields, heads) in configs {
+        project.write("c.json", format!(r#"{{"num_attention_heads": 32, "seq_length": 8192, {fields}}}"#));
+        assert_eq!(arguments(&project), [format!("{heads} 8192")], "{fields}");
+    }
+}
+
+#[test]
 fn a_range_stops_at_each_models_context_length() {
     let lengths = |range: &str| {
         let project = with_manifest(&sweep(&format!("models = 'llama*'\nmatrix.len = {{ {range} }}")));
@@ -185,7 +204,7 @@ int main(int argc, char **argv) {
 fn a_probe_extrapolates_from_small_sizes() {
     // Either way the large case needs 1024 TiB.
     for (growth, argument, large, executed) in
-        [("linear", "", 1 << 30, "3 6 12 24 48 4 "), ("quadratic", "x", 1 << 15, "3 6 4 ")]
+        [("linear", "", 1 << 30, "3 6 12 24 48 4 "), ("quadratic", "x", 1 << 15, "3 6 12 4 ")]
     {
         let project = with_manifest(&format!(
             "[[case]]\nname = 'hog'\nbuild = 'cc -o hog hog.c'\ncommand = './hog {{n}} {argument}'\nsamples = 1\nwarmup = 0\n\
@@ -201,11 +220,26 @@ fn a_probe_extrapolates_from_small_sizes() {
 }
 
 #[test]
+fn probes_start_small_and_pass_over_sizes_that_are_refused() {
+    let project = with_manifest(
+        "[[case]]\nname = 'op'\ncommand = 'echo {n} >> log; test {n} -ge 64'\nsamples = 1\nwarmup = 0\n\
+         matrix.n = 512\nmemory = { probe = 'n', on = 'host' }",
+    );
+    project.gate("run --history history").exits(0).never_says("may not fit");
+    assert_eq!(project.read("log"), "16\n64\n128\n256\n512\n");
+}
+
+#[test]
 fn a_failed_probe_is_reported_and_the_case_still_runs() {
     let project = with_manifest(
         "[[case]]\nname = 'op'\ncommand = 'test {n} = 64'\nsamples = 1\nmatrix.n = 64\nmemory = { probe = 'n' }",
     );
-    project.gate("run --history history").exits(0).says("the memory probe `op/n=16` failed").says("op/n=64/wall_time");
+    project
+        .gate("run --history history")
+        .exits(0)
+        .says("the memory probe `op/n=16` failed")
+        .says("may not fit")
+        .says("op/n=64/wall_time");
 }
 
 /// Run by .ci/steps/cuda, which installs what the driver's double is built against.

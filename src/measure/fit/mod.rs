@@ -30,8 +30,6 @@ struct Sweep {
     ladder: Ladder,
     /// Chosen by the first probe, unless the manifest says.
     pool: Option<Pool>,
-    /// A probe failed, so no larger one is tried.
-    stuck: bool,
 }
 
 impl Fit {
@@ -66,7 +64,7 @@ impl Fit {
         tree: &Tree,
     ) -> Option<(f64, Pool)> {
         let sweep = self.sweeps.entry(probe.name_at(probe.first)).or_insert(Sweep { pool: on, ..Sweep::default() });
-        while !sweep.stuck {
+        loop {
             let have = sweep.pool.and_then(|pool| usable(pool, self.share)).unwrap_or(f64::INFINITY);
             let Some(size) = sweep.ladder.next_size(probe.first, probe.size, probe.growth, have) else { break };
             match peak(probe, size, &mut sweep.pool, runner, tree) {
@@ -74,11 +72,17 @@ impl Fit {
                 Err(Failure { reason, .. }) => {
                     let name = probe.name_at(size);
                     console::warn(format_args!("the memory probe `{name}` failed ({reason}); see `memory.from`"));
-                    sweep.stuck = true;
+                    sweep.ladder.fail(size);
                 }
             }
         }
-        sweep.ladder.predict(probe.size, probe.growth).zip(sweep.pool)
+        let need = sweep.ladder.predict(probe.size, probe.growth);
+        if need.is_none() {
+            let name = probe.name_at(probe.size);
+            console::warn(format_args!("`{name}` may not fit: fewer than two probes gave a peak; see `memory.from`"));
+        }
+        // It is still skipped if a smaller size is already too large.
+        need.or(sweep.ladder.largest_peak()).zip(sweep.pool)
     }
 }
 
