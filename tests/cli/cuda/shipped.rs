@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::{assert_broken, assert_close, compiling, results, stored};
-use crate::support::fake_gpu::FakeGpu;
+use crate::support::fake_gpu::{FakeGpu, WHEELS};
 use crate::support::{Project, finish};
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
@@ -104,4 +104,21 @@ fn the_script_for_a_real_gpu_passes_only_when_the_medians_agree() {
     gpu.nvml.set("others", 4242);
     script("1.04").exits(1).says("2 of 2 medians").says("0 cases passed, 0 broke, and 2 were inconclusive");
     assert_eq!(gpu.nvml.calls(), "", "it leaves the clocks alone");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn the_script_compiles_with_an_nvrtc_named_by_a_link_or_a_folder() {
+    let compile = "import ctypes, check_gpu
+nvrtc, program = check_gpu.load_nvrtc(check_gpu.find_nvrtc()), ctypes.c_void_p()
+check_gpu.call(nvrtc, 'nvrtcCreateProgram', ctypes.byref(program), b'__global__ void k() {}', b'k.cu', 0, None, None)
+check_gpu.call(nvrtc, 'nvrtcCompileProgram', program, 0, None)";
+    let project = Project::without_git();
+    let link = project.outside("libnvrtc.so");
+    std::os::unix::fs::symlink(&WHEELS.nvrtc, &link).unwrap();
+    for named in [&link, WHEELS.nvrtc.parent().unwrap()] {
+        let mut command = project.program("python3");
+        command.args(["-B", "-c", compile]).env("PYTHONPATH", Path::new(REPOSITORY).join("scripts"));
+        finish(command.env("BENCH_GATE_NVRTC", named)).exits(0);
+    }
 }
