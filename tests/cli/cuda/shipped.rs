@@ -78,7 +78,7 @@ fn the_double_notices_a_missing_barrier_and_a_misaligned_load() {
     };
     damage("common.cuh", "__syncthreads();", "");
     damage("embedding.cu", "hidden % WIDE == 0", "hidden > 0");
-    FakeGpu::new(&project).gate("run --model odd --set tokens=3 --filter 'softmax*' --filter 'embedding*'").exits(3);
+    FakeGpu::new(&project).gate("run --model odd --set tokens=3 --filter 'soft*=3' --filter 'embed*=3'").exits(3);
     let softmax = ("softmax/model=odd/tokens=3", "wrong output");
     assert_broken(&project, &[softmax, ("embedding/model=odd/tokens=3", "CUDA_ERROR_MISALIGNED_ADDRESS")]);
 }
