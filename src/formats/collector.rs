@@ -33,6 +33,12 @@ struct Source {
 }
 
 impl Collector {
+    pub fn of_one_run() -> Self {
+        let mut collector = Self::default();
+        collector.found.is_one_run = true;
+        collector
+    }
+
     pub fn read(&mut self, bytes: &[u8], format: Format) -> Result<Output> {
         let source = Source { text: clean(bytes), json: OnceCell::new() };
         let tried = if format == Format::Auto { source.detect()? } else { vec![format] };

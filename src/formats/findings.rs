@@ -28,6 +28,8 @@ pub struct Findings {
     run: Option<HashMap<Identity, usize>>,
     samples: usize,
     pub cut_off: bool,
+    /// The output is of one command that we ran, and so is no collection of reruns.
+    pub is_one_run: bool,
 }
 
 /// Every reading of one metric.

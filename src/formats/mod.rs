@@ -33,9 +33,9 @@ pub struct Parsed {
     pub notes: Vec<String>,
 }
 
-/// Output with no results is an error, which names the format tried.
+/// One execution's output. Having no results is an error, which names the format tried.
 pub fn parse(bytes: &[u8], format: Format) -> Result<Parsed> {
-    let mut collector = Collector::default();
+    let mut collector = Collector::of_one_run();
     collector.read(bytes, format)?;
     Ok(collector.finish())
 }

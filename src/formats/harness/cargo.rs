@@ -6,11 +6,11 @@ use anyhow::Result;
 
 use crate::formats::findings::Findings;
 
-/// Runs `reader` so that a name which comes again is another benchmark. The exception is a log that
-/// names no binary and holds one whole suite several times over: those are reruns.
+/// Runs `reader` so that a name which comes again is another benchmark. The exception is an imported
+/// log that names no binary and holds one whole suite several times over: those are reruns.
 pub fn read(text: &str, found: &mut Findings, reader: fn(&str, &mut Findings) -> Result<()>) -> Result<()> {
     let mut trial = Findings::default();
-    if !text.lines().any(|line| binary(line).is_some()) {
+    if !found.is_one_run && !text.lines().any(|line| binary(line).is_some()) {
         trial.start_run();
         reader(text, &mut trial)?;
     }

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{import, metrics};
 use crate::formats::{listing, sample};
+use crate::manifest::with_manifest;
 
 #[test]
 fn a_name_is_the_same_when_its_benchmark_runs_alone() {
@@ -114,8 +115,12 @@ fn a_name_that_comes_twice_in_one_run_is_two_benchmarks() {
 }
 
 #[test]
-fn a_whole_suite_that_comes_again_is_a_rerun_and_is_pointed_out() {
+fn a_whole_suite_that_comes_again_is_a_rerun_only_when_imported() {
     let suite = |a: u32| format!("a  time:   [1 s {a} s 9 s]\nb  time:   [1 s 1 s 1 s]\n");
     let ran = import(&(suite(1) + &suite(3)), "").exits(0).says("taken for 2 runs");
     assert_eq!(listing(&ran.json()), ["a/time = 2e0 s, n=2", "b/time = 1e0 s, n=2"]);
+
+    let project = with_manifest("[[case]]\nname = 'core'\ncommand = 'cat output'\nformat = 'criterion'");
+    project.write("output", suite(1) + &suite(3));
+    assert_eq!(project.gate("run --json --history history").exits(0).metric("core/a/time [#2]")["value"], 3.0);
 }
