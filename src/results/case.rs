@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Metric;
 
+/// The key of a case's details under which its format says how it read the output.
+pub const NOTES_DETAIL: &str = "notes";
+
 /// One attempt at a case.
 pub type Outcome = Result<Measured, Failure>;
 

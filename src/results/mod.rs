@@ -15,7 +15,7 @@ mod unit;
 
 pub use acceptance::Acceptance;
 pub use amount::amount;
-pub use case::{Broken, CaseRecord, CaseState, Failure, Measured, Outcome, owning_case};
+pub use case::{Broken, CaseRecord, CaseState, Failure, Measured, NOTES_DETAIL, Outcome, owning_case};
 pub use digest::digest;
 pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin};
 pub use metric::{COVERAGE_LABEL, Coverage, Metric};

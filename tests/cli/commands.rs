@@ -230,3 +230,10 @@ fn a_long_series_of_brief_runs_is_all_run() {
     assert_eq!(stored(&project, "c/wall_time")["stats"]["count"], 120);
     assert!(stored(&project, "c/peak_rss")["stats"]["count"].as_u64().unwrap() >= 20);
 }
+
+#[test]
+fn a_guess_about_a_cases_output_is_told() {
+    let project = Project::scripted(&["a"]);
+    project.play("a", &["yield 3 widgets"]);
+    project.gate("run").exits(0).says("In a, lower is taken to be better for `widgets`");
+}

@@ -37,7 +37,7 @@ fn slowing_one_layers_attention_is_attributed_to_it() {
     project.write("bench-gate.toml", manifest);
     project.commit("Add the engine");
 
-    finish(&mut project.program(project.path("transformer")).env("REPETITIONS", "1")).exits(0).says("generated");
+    finish(project.program(project.path("transformer")).env("REPETITIONS", "1")).exits(0).says("generated");
     assert_eq!(project.git(&["status", "--porcelain", "--ignored"]), "", "on its own it writes nothing");
 
     finish(project.command("run").env("REPETITIONS", "9")).exits(0);

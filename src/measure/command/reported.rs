@@ -10,7 +10,7 @@ use crate::formats::{self, Format};
 use crate::input::text::{self, DATA_LIMIT};
 use crate::manifest::{Case, CommandCase};
 use crate::measure::process::{Job, Plan, Stdout};
-use crate::results::{Failure, Measured, Outcome};
+use crate::results::{Failure, Measured, NOTES_DETAIL, Outcome};
 use crate::system::files;
 
 impl Runner {
@@ -43,7 +43,7 @@ fn read(file: &Path, source: &str, command: &CommandCase, format: Format) -> Res
     let mut parsed = parse().with_context(|| format!("gave no metrics in {source}"))?;
     ensure!(!parsed.cut_off, "left {source} cut off, so some of its metrics may be lost");
     command.derive.apply(&mut parsed.metrics)?;
-    let notes = (!parsed.notes.is_empty()).then(|| ("notes".to_owned(), parsed.notes.join("; ")));
+    let notes = (!parsed.notes.is_empty()).then(|| (NOTES_DETAIL.to_owned(), parsed.notes.join("; ")));
     Ok(Measured { metrics: parsed.metrics, broken: parsed.broken, details: notes.into_iter().collect() })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Judged;
-use crate::results::{Mode, Results, owning_case};
+use crate::results::{Mode, NOTES_DETAIL, Results, owning_case};
 use crate::verdict::{Report, Row, Verdict, Weight};
 
 const NAMES_IN_A_SENTENCE: usize = 5;
@@ -96,6 +96,10 @@ impl Judged<'_> {
         remarks
             .extend(results.unpinned.iter().map(|why| (Weight::FailsStrict, format!("Timings are noisier, as {why}"))));
         remarks.extend(results.notes.iter().map(|note| (Weight::Informs, note.clone())));
+        let noted = results.cases.iter().filter_map(|case| Some((&case.name, case.details.get(NOTES_DETAIL)?)));
+        remarks.extend(
+            noted.take(NAMES_IN_A_SENTENCE).map(|(case, notes)| (Weight::Informs, format!("In {case}, {notes}."))),
+        );
         if !by_history.is_empty() && !self.redefined.is_empty() {
             let cases = sentence(self.redefined.iter().copied());
             remarks
