@@ -52,7 +52,7 @@ def one_round(binary: Path, workloads: list[Workload], number: int) -> Iterator[
         for change in CHANGES:
             true_pct = workload.write(change.more_pct, change.sleep_pct)
             for repeat in range(change.repeats[workload.ms]):
-                record = {"change": change.name, "kind": workload.kind, "ms": workload.ms, "true_pct": true_pct}
+                record: Record = {"change": change.name, "kind": workload.kind, "ms": workload.ms, "true_pct": true_pct}
                 record |= workload.gate(binary, change.seconds, change.floor_pct)
                 # Hyperfine doubles a trial's cost, so it joins a fixed part of them.
                 its_turn = repeat < 2 if workload.ms == 25 else number % len(KINDS) == KINDS.index(workload.kind)
