@@ -233,7 +233,8 @@ fn a_long_series_of_brief_runs_is_all_run() {
 
 #[test]
 fn a_guess_about_a_cases_output_is_told() {
-    let project = Project::scripted(&["a"]);
-    project.play("a", &["yield 3 widgets"]);
+    let project = Project::new();
+    project.write("bench-gate.toml", "[[case]]\nname = 'a'\ncommand = 'cat out.json'\nformat = 'custom-json'\n");
+    project.write("out.json", r#"[{"name": "yield", "value": 3, "unit": "widgets"}]"#);
     project.gate("run").exits(0).says("In a, lower is taken to be better for `widgets`");
 }
