@@ -34,14 +34,16 @@ class Change:
     repeats: dict[int, int]
     more_pct: float = 0
     sleep_pct: float = 0
-    seconds: float = 10
+    # None leaves the budget to bench-gate.
+    seconds: float | None = 10
     floor_pct: float = 2
 
 
 CHANGES = [
-    Change("equal", {25: 6, 250: 1}),
+    Change("equal", {25: 9, 250: 1}),
     Change("3% more work", {25: 2, 250: 1}, more_pct=3),
     Change("25% sleep", {25: 1, 250: 1}, sleep_pct=25),
+    Change("25% sleep, default budget", {25: 0, 250: 1}, sleep_pct=25, seconds=None),
     Change("1% more work, 5 s", {25: 1, 250: 1}, more_pct=1, seconds=5, floor_pct=0.5),
     Change("equal, 5 s", {25: 1, 250: 0}, seconds=5, floor_pct=0.5),
 ]
@@ -56,7 +58,7 @@ def one_round(binary: Path, workloads: list[Workload], number: int) -> Iterator[
                 record |= workload.gate(binary, change.seconds, change.floor_pct)
                 # Hyperfine doubles a trial's cost, so it joins a fixed part of them.
                 its_turn = repeat < 2 if workload.ms == 25 else number % len(KINDS) == KINDS.index(workload.kind)
-                if its_turn and change.floor_pct == 2:
+                if its_turn and change.seconds == 10:
                     record["hyperfine"] = workload.hyperfine(record["seconds"], record["wall"], change.floor_pct)
                 yield record
 
@@ -84,7 +86,7 @@ def row(trials: list[Record]) -> list[str]:
     rivals = [trial["hyperfine"] for trial in trials if "hyperfine" in trial]
     return [
         f"{sum(map(is_red, trials))}/{len(trials)}",
-        str(sum(trial["exit_code"] == 3 for trial in trials)),
+        str(sum(trial["verdict"] == "inconclusive" for trial in trials)),
         str(sum(trial["method"] == "duet" for trial in trials)),
         f"{median(abs(trial['change_pct'] - trial['true_pct']) for trial in trials):.2f}",
         f"{median(trial['seconds'] for trial in trials):.1f}",
@@ -109,7 +111,7 @@ def main() -> None:
     measuring = actions.add_parser("measure")
     measuring.add_argument("condition", choices=["quiet", "bursty"])
     measuring.add_argument("log", type=Path)
-    measuring.add_argument("--rounds", type=int, default=10)
+    measuring.add_argument("--rounds", type=int, default=5)
     measuring.add_argument("--binary", type=Path, default=Path(__file__).parents[2] / "target/release/bench-gate")
     summarising = actions.add_parser("summarise")
     summarising.add_argument("log", type=Path)

@@ -43,11 +43,12 @@ class Workload:
         self.run(["git", "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", "commit", "-qm", "Base"])
 
     def write(self, more_pct: float, sleep_pct: float) -> float:
-        """Changes the working tree, and returns by how many percent, after rounding to whole units."""
-        units = round(self.units * (1 + more_pct / 100))
+        """Changes the working tree, and returns by how many percent."""
+        part, units = math.modf(self.units * (1 + more_pct / 100))
         sleep_us = round(self.ms * 10 * sleep_pct)
-        (self.root / "amount.h").write_text(f"#define UNITS {units}\n#define SLEEP_US {sleep_us}\n")
-        return 100 * (units / self.units - 1) + sleep_pct
+        amounts = {"UNITS": int(units), "PART_UNIT": part, "SLEEP_US": sleep_us}
+        (self.root / "amount.h").write_text("".join(f"#define {name} {value}\n" for name, value in amounts.items()))
+        return more_pct + sleep_pct
 
     def time_once(self) -> float:
         began = time.perf_counter()
@@ -61,10 +62,11 @@ class Workload:
         )
         return done.stdout or done.stderr
 
-    def gate(self, binary: Path, seconds: float, floor_pct: float) -> dict[str, Any]:
+    def gate(self, binary: Path, seconds: float | None, floor_pct: float) -> dict[str, Any]:
         """Builds both sides anew and compares them. `seconds` in the result includes the builds."""
         began = time.perf_counter()
-        flags = ["--against", "HEAD", "--budget", str(seconds), "--floor", str(floor_pct), "--json"]
+        budget = ["--budget", str(seconds)] if seconds else []
+        flags = ["--against", "HEAD", *budget, "--floor", str(floor_pct), "--json"]
         printed = self.run([str(binary), "run", *flags], check=False)
         took = time.perf_counter() - began
         exit_code = json.loads(printed)["exit_code"]

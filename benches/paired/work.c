@@ -5,11 +5,12 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "amount.h" // UNITS and SLEEP_US
+#include "amount.h" // UNITS, PART_UNIT and SLEEP_US
 
 static volatile uint64_t sink;
 
@@ -59,6 +60,18 @@ static double now(void) {
     return time.tv_sec + time.tv_nsec / 1e9;
 }
 
+static double cpu_seconds(int whose) {
+    struct rusage used;
+    getrusage(whose, &used);
+    return used.ru_utime.tv_sec + used.ru_stime.tv_sec + (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
+}
+
+// A process is too large a unit to add 1% with, so the remainder is spun.
+static void spin_for_part_of_a_unit(void) {
+    double own = cpu_seconds(RUSAGE_SELF), end = own + (own + cpu_seconds(RUSAGE_CHILDREN)) * PART_UNIT / UNITS;
+    while (cpu_seconds(RUSAGE_SELF) < end) sink++;
+}
+
 // Writes over 64 MiB for 10 to 300 ms, rests for 10 to 300 ms, and so on until its parent is gone.
 static void neighbour(void) {
     enum { MIB = 1 << 20 };
@@ -81,6 +94,7 @@ int main(int count, char **arguments) {
     else if (strcmp(arguments[1], "startup") == 0) startup(arguments[0]);
     else if (strcmp(arguments[1], "neighbour") == 0) neighbour();
     else return 2;
+    if (PART_UNIT > 0) spin_for_part_of_a_unit();
     if (SLEEP_US > 0) usleep(SLEEP_US);
     return 0;
 }

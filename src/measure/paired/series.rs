@@ -36,12 +36,14 @@ pub struct Series {
     looks: usize,
     next_look: usize,
     settled: Option<Paired>,
+    /// The last look has been spent, and pairs are still being added.
+    in_overtime: bool,
 }
 
 impl Series {
     pub fn new(rule: Rule) -> Self {
         let next_look = fewest_pairs(rule.risk * early_share(1));
-        Self { rule, base: Vec::new(), head: Vec::new(), looks: 0, next_look, settled: None }
+        Self { rule, base: Vec::new(), head: Vec::new(), looks: 0, next_look, settled: None, in_overtime: false }
     }
 
     pub fn pairs(&self) -> usize {
@@ -75,9 +77,19 @@ impl Series {
         self.averages(&scale).lower_bound(SUSPICION_RISK).is_some_and(|lower| lower > scale.floor)
     }
 
+    /// When time is up: whether the last look leaves a slowdown likely but unproven. If so it is spent.
+    pub fn claims_overtime(&mut self) -> bool {
+        let is_likely = |finding: Paired| {
+            finding.verdict == PairedVerdict::Inconclusive && finding.change_pct >= Some(finding.floor_pct)
+        };
+        self.in_overtime = self.in_overtime || (self.rule.gated && self.look(LAST_LOOK_SHARE).is_some_and(is_likely));
+        self.in_overtime
+    }
+
     /// The last look. `None` without any pair.
     pub fn conclude(&self, method: PairedMethod) -> Option<Paired> {
-        Some(Paired { method, ..self.settled.clone().or_else(|| self.look(LAST_LOOK_SHARE))? })
+        let share = if self.in_overtime { unspent_share(self.looks) } else { LAST_LOOK_SHARE };
+        Some(Paired { method, ..self.settled.clone().or_else(|| self.look(share))? })
     }
 
     fn look(&self, share: f64) -> Option<Paired> {
@@ -143,6 +155,11 @@ fn early_share(look: usize) -> f64 {
     (1.0 - LAST_LOOK_SHARE) / (look * (look + 1)) as f64
 }
 
+/// What all the early looks after this many would have had.
+fn unspent_share(looks: usize) -> f64 {
+    (1.0 - LAST_LOOK_SHARE) / (looks + 1) as f64
+}
+
 /// A red that may yet turn out to be well under the floor is worth the rest of the budget.
 fn is_clear(finding: &Paired) -> bool {
     match finding.verdict {
@@ -171,9 +188,13 @@ mod tests {
 
     const RULE: Rule = Rule { gated: true, better: Better::Lower, floor_pct: 2.0, min_change: 0.0, risk: 0.01 };
 
-    fn judge(rule: Rule, most: usize, mut pair: impl FnMut() -> (f64, f64)) -> Paired {
+    fn judge(rule: Rule, most: usize, pair: impl FnMut() -> (f64, f64)) -> Paired {
+        judge_with_overtime(rule, most, most, pair)
+    }
+
+    fn judge_with_overtime(rule: Rule, due: usize, most: usize, mut pair: impl FnMut() -> (f64, f64)) -> Paired {
         let mut series = Series::new(rule);
-        while series.wants_more() && series.pairs() < most {
+        while series.wants_more() && series.pairs() < most && (series.pairs() < due || series.claims_overtime()) {
             let (base, head) = pair();
             series.push(base, head);
         }
@@ -188,9 +209,24 @@ mod tests {
     #[test]
     fn looking_repeatedly_keeps_false_reds_within_the_risk() {
         let (mut random, rule) = (fastrand::Rng::with_seed(1), Rule { floor_pct: 0.0, risk: 0.05, ..RULE });
-        let trials = (0..1000).map(|_| judge(rule, 25, || (noisy(&mut random, 0.3), noisy(&mut random, 0.3))));
-        let reds = trials.filter(|finding| finding.verdict == Regressed).count();
-        assert!((10..=50).contains(&reds), "{reds}");
+        let mut equal = || (noisy(&mut random, 0.3), noisy(&mut random, 0.3));
+        for most in [25, 50] {
+            let trials = (0..1000).map(|_| judge_with_overtime(rule, 25, most, &mut equal));
+            let reds = trials.filter(|finding| finding.verdict == Regressed).count();
+            assert!((10..=50).contains(&reds), "{reds} with {most} pairs");
+        }
+    }
+
+    #[test]
+    fn overtime_proves_a_slowdown_that_bursts_hide() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let mut burst = || 0.1 * random.f64() + if random.u8(..3) == 0 { 0.8 * random.f64() } else { 0.0 };
+        let mut caught = |most| {
+            let trials = (0..100).map(|_| judge_with_overtime(RULE, 24, most, || (1.0 + burst(), 1.25 + burst())));
+            trials.filter(|finding| finding.verdict == Regressed).count()
+        };
+        let (without, with) = (caught(24), caught(96));
+        assert!(without < 90 && with == 100, "{without} and {with}");
     }
 
     #[test]

@@ -9,6 +9,9 @@ use crate::results::{Bar, Failure, Measured, Metric};
 /// The chance that a run between equal trees has any red at all.
 const RUN_RISK: f64 = 0.01;
 const DEFAULT_BUDGET: Duration = Duration::from_secs(10);
+/// Without a stated budget, a slow case that is probably slower may take this many times its pairs,
+/// within as many default budgets.
+const OVERTIME: u32 = 4;
 /// An interval's cost grows with the square of the pairs.
 const MOST_PAIRS: usize = 2000;
 
@@ -65,7 +68,8 @@ impl Terms<'_> {
         // With only the fewest pairs, a single disturbed one would deny a slow case its verdict.
         let owed = if self.budget.is_some() { 1 } else { 3 * fewest_pairs(self.case_risk()) + 3 };
         let now = Instant::now();
-        Clock { deadline: now + self.budget.unwrap_or(DEFAULT_BUDGET), owed, pairs: 0, last_pair: now }
+        let overtime_ends = self.budget.is_none().then(|| now + OVERTIME * DEFAULT_BUDGET);
+        Clock { deadline: now + self.budget.unwrap_or(DEFAULT_BUDGET), overtime_ends, owed, pairs: 0, last_pair: now }
     }
 
     fn case_risk(&self) -> f64 {
@@ -75,6 +79,7 @@ impl Terms<'_> {
 
 pub(super) struct Clock {
     deadline: Instant,
+    overtime_ends: Option<Instant>,
     /// Pairs that are run however long they take.
     owed: usize,
     pairs: usize,
@@ -88,5 +93,10 @@ impl Clock {
         let expected_end = now + (now - self.last_pair);
         (self.last_pair, self.pairs) = (now, self.pairs + 1);
         self.pairs <= self.owed || (expected_end <= self.deadline && self.pairs <= MOST_PAIRS)
+    }
+
+    /// Whether the pair that was just refused may be run to prove a likely slowdown.
+    pub fn grants_overtime(&self) -> bool {
+        self.pairs <= OVERTIME as usize * self.owed && self.overtime_ends.is_some_and(|end| self.last_pair < end)
     }
 }

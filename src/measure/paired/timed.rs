@@ -57,7 +57,7 @@ pub fn compare(
     let [solo, duet] = [terms.rule(&case.name, &wall_time, wall_share); 2].map(Pairs::new);
     let [cpu_time, peak_rss] = [cpu_time, peak_rss].map(|it| Series::new(terms.rule(&case.name, &it, OTHER_SHARE)));
     let mut trial = Trial { runner, jobs, barred: barred.map(Into::into), solo, duet, cpu_time, peak_rss };
-    while trial.wants_more() && clock.grants_a_pair() {
+    while trial.wants_more() && (clock.grants_a_pair() || (clock.grants_overtime() && trial.claims_overtime())) {
         if !trial.is_duet_due() {
             trial.run_solo()?;
         } else if let Err(collision) = trial.run_duet() {
@@ -111,6 +111,12 @@ impl Trial<'_> {
         };
         let undecided = |series: &Series| series.rule.gated && series.wants_more();
         undecided(&self.cpu_time) || undecided(&self.peak_rss) || (self.solo.wall_time.wants_more() && !duets_suffice())
+    }
+
+    /// Only where no duet helps: a neighbour's bursts blur solo pairs, above all those of a command with
+    /// children, whose waits for a core cannot be read.
+    fn claims_overtime(&mut self) -> bool {
+        self.objection().is_some() && self.solo.wall_time.claims_overtime()
     }
 
     fn is_duet_due(&self) -> bool {
