@@ -12,6 +12,11 @@
 
 #include "amount.h" // UNITS, PART_UNIT and SLEEP_US
 
+// Read at run time, so that both sides have the same code: another layout alone moves it by 2%.
+#define AMOUNT __attribute__((section(".data"))) static volatile
+AMOUNT long units = UNITS, sleep_us = SLEEP_US;
+AMOUNT double part_unit = PART_UNIT;
+
 static volatile uint64_t sink;
 
 static uint64_t next(uint64_t *state) {
@@ -28,7 +33,7 @@ static int ascending(const void *a, const void *b) {
 static void compute(void) {
     uint64_t state = 1;
     uint32_t keys[256];
-    for (long unit = 0; unit < UNITS; unit++) {
+    for (long unit = 0; unit < units; unit++) {
         for (size_t i = 0; i < 256; i++) keys[i] = (uint32_t)next(&state);
         qsort(keys, 256, sizeof *keys, ascending);
         sink += keys[128];
@@ -37,17 +42,17 @@ static void compute(void) {
 
 // Page faults, then dependent reads from all over the new memory.
 static void memory(void) {
-    uint64_t state = 1, words = (uint64_t)UNITS * 2048;
+    uint64_t state = 1, words = (uint64_t)units * 2048;
     uint64_t *block = malloc(words * sizeof *block);
     if (!block) exit(1);
     for (uint64_t i = 0; i < words; i++) block[i] = next(&state);
-    for (long read = 0; read < UNITS * 128L; read++) state += block[next(&state) * words >> 32];
+    for (long read = 0; read < units * 128L; read++) state += block[next(&state) * words >> 32];
     sink = state;
 }
 
 static void startup(char *self) {
     char *arguments[] = {self, "nothing", NULL}, *environment[] = {NULL};
-    for (long unit = 0; unit < UNITS; unit++) {
+    for (long unit = 0; unit < units; unit++) {
         pid_t child;
         if (posix_spawn(&child, self, NULL, NULL, arguments, environment) != 0) exit(1);
         waitpid(child, NULL, 0);
@@ -68,7 +73,7 @@ static double cpu_seconds(int whose) {
 
 // A process is too large a unit to add 1% with, so the remainder is spun.
 static void spin_for_part_of_a_unit(void) {
-    double own = cpu_seconds(RUSAGE_SELF), end = own + (own + cpu_seconds(RUSAGE_CHILDREN)) * PART_UNIT / UNITS;
+    double own = cpu_seconds(RUSAGE_SELF), end = own + (own + cpu_seconds(RUSAGE_CHILDREN)) * part_unit / units;
     while (cpu_seconds(RUSAGE_SELF) < end) sink++;
 }
 
@@ -94,7 +99,7 @@ int main(int count, char **arguments) {
     else if (strcmp(arguments[1], "startup") == 0) startup(arguments[0]);
     else if (strcmp(arguments[1], "neighbour") == 0) neighbour();
     else return 2;
-    if (PART_UNIT > 0) spin_for_part_of_a_unit();
-    if (SLEEP_US > 0) usleep(SLEEP_US);
+    if (part_unit > 0) spin_for_part_of_a_unit();
+    if (sleep_us > 0) usleep(sleep_us);
     return 0;
 }

@@ -17,10 +17,10 @@ const WAITING_JITTER: f64 = 0.005;
 /// on its lock, does not stay within it.
 const MOST_DISTORTION: f64 = 2.0;
 
-/// A run's wall time, less the time for which other programs kept it from a core. A command's own
-/// threads also keep each other waiting, so no more is forgiven than its CPU time leaves room for.
+/// A run's wall time, less the time for which other programs kept it from a core. What may have been
+/// spent behind its own threads or children is not forgiven, or it would hide a sleep of that length.
 pub fn undisturbed_wall(run: &Usage) -> f64 {
-    (run.wall - run.queued).max(run.cpu.min(run.wall))
+    (run.wall - (run.queued - run.helpers_cpu).max(0.0)).max(run.cpu.min(run.wall))
 }
 
 pub fn objection_on_sight(seen: Sightings) -> Option<&'static str> {
@@ -70,7 +70,7 @@ mod tests {
     use super::*;
 
     fn run(wall: f64, cpu: f64, queued: f64) -> Usage {
-        Usage { wall, cpu, queued, peak_rss_bytes: None }
+        Usage { wall, cpu, queued, ..Usage::default() }
     }
 
     #[test]
@@ -91,6 +91,10 @@ mod tests {
     fn queueing_behind_its_own_workers_is_not_forgiven() {
         assert_eq!(undisturbed_wall(&run(3.0, 1.0, 1.5)), 1.5);
         assert_eq!(undisturbed_wall(&run(3.0, 6.0, 1.5)), 3.0);
+        let forking = |wall| Usage { helpers_cpu: 0.8, ..run(wall, 1.0, 0.1) };
+        let sleeps = Both { base: forking(1.0), head: forking(1.08) };
+        assert_eq!(undisturbed_wall(&sleeps.head), 1.08);
+        assert_eq!(objection(&[sleeps; 3], 2.0), Some("one side waits longer than the other"));
     }
 
     #[test]

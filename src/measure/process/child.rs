@@ -97,7 +97,7 @@ impl Child {
     fn reap(&mut self, wall: Duration) {
         self.signal_group(libc::SIGKILL);
         let is_thorough = self.memory == Memory::Copied;
-        let queued = is_thorough.then(|| self.queued_seconds()).flatten().unwrap_or(0.0);
+        let (ran, queued) = is_thorough.then(|| self.main_thread_seconds()).flatten().unwrap_or_default();
         let mut status = 0;
         // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
         let used = unsafe {
@@ -107,19 +107,22 @@ impl Child {
             used
         };
         let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
+        let cpu = seconds(used.ru_utime) + seconds(used.ru_stime);
         let usage = Usage {
             wall: wall.as_secs_f64(),
-            cpu: seconds(used.ru_utime) + seconds(used.ru_stime),
+            cpu,
             queued,
+            helpers_cpu: (cpu - ran).max(0.0),
             peak_rss_bytes: is_thorough.then_some(used.ru_maxrss as f64 * RSS_UNIT_BYTES),
         };
         self.ended = Some((ExitStatus::from_raw(status), usage));
     }
 
-    fn queued_seconds(&self) -> Option<f64> {
+    /// Running, and waiting for a core.
+    fn main_thread_seconds(&self) -> Option<(f64, f64)> {
         let statistics = fs::read_to_string(format!("/proc/{}/schedstat", self.pid)).ok()?;
-        let queued = Duration::from_nanos(statistics.split(' ').nth(1)?.parse().ok()?);
-        Some(queued.saturating_sub(self.birth).as_secs_f64())
+        let field = |at| statistics.split(' ').nth(at)?.parse().ok().map(Duration::from_nanos);
+        Some((field(0)?.as_secs_f64(), field(1)?.saturating_sub(self.birth).as_secs_f64()))
     }
 }
 

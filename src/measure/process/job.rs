@@ -55,6 +55,8 @@ pub struct Usage {
     pub cpu: f64,
     /// How long its main thread was ready to run while the core was somebody else's; 0 where unknown.
     pub queued: f64,
+    /// The part of `cpu` that its other threads and its children used; all of it where unknown.
+    pub helpers_cpu: f64,
     /// Of a long series of very brief runs, only some measure it.
     pub peak_rss_bytes: Option<f64>,
 }
