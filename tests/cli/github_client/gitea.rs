@@ -108,6 +108,11 @@ fn nightlies_are_pushed_over_http_and_a_pull_request_keeps_one_comment() {
     author.write("change.txt", "slower");
     author.commit("Decode with care");
     author.git(&["push", "-q", "origin", "HEAD:refs/heads/topic"]);
+    // Gitea takes pushes in from a queue, and until then has no pull requests to offer.
+    wait_until("Gitea knows both branches", || {
+        gitea.api("repos/acme/engine", None)["empty"] == false
+            && gitea.api("repos/acme/engine/branches", None).as_array().is_some_and(|branches| branches.len() == 2)
+    });
     gitea.api("repos/acme/engine/pulls", Some(json!({"title": "Decode with care", "head": "topic", "base": "main"})));
 
     for day in 0..3 {
