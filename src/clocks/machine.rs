@@ -29,22 +29,21 @@ impl Machine {
     }
 }
 
-/// Any other value is refused: someone who wrote `0` or `no` does not expect clocks to change.
 pub fn is_switched_off() -> Result<bool> {
-    let value = env::var_os("BENCH_GATE_CLOCKS").unwrap_or_default();
-    match value.to_string_lossy().trim().to_lowercase().as_str() {
-        "off" => Ok(true),
-        "" | "on" => Ok(false),
-        _ => bail!("BENCH_GATE_CLOCKS is `{}`; set it to `off` or `on`, or unset it", value.display()),
-    }
+    is_set_to("BENCH_GATE_CLOCKS", "off", "on")
 }
 
 /// Whether other processes on the GPU are let be. A variable, since they belong to the machine and not the project.
 pub fn ignores_sharing() -> Result<bool> {
-    let value = env::var_os("BENCH_GATE_GPU_SHARING").unwrap_or_default();
+    is_set_to("BENCH_GATE_GPU_SHARING", "ignore", "watch")
+}
+
+/// Any third value is refused: someone who wrote `0` or `no` does not expect the default.
+fn is_set_to(variable: &str, choice: &str, default: &str) -> Result<bool> {
+    let value = env::var_os(variable).unwrap_or_default();
     match value.to_string_lossy().trim().to_lowercase().as_str() {
-        "ignore" => Ok(true),
-        "" | "watch" => Ok(false),
-        _ => bail!("BENCH_GATE_GPU_SHARING is `{}`; set it to `ignore` or `watch`, or unset it", value.display()),
+        word if word == choice => Ok(true),
+        word if word.is_empty() || word == default => Ok(false),
+        _ => bail!("{variable} is `{}`; set it to `{choice}` or `{default}`, or unset it", value.display()),
     }
 }
