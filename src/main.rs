@@ -1,5 +1,6 @@
 //! The `bench-gate` command. docs/architecture.md is the map.
 
+mod checkout;
 mod cli;
 mod clocks;
 mod formats;
@@ -7,14 +8,16 @@ mod github;
 mod history;
 mod input;
 mod manifest;
-mod measure;
-mod proposal;
+mod process;
+mod pull_request;
 mod render;
 mod results;
 mod rollup;
+mod run;
 mod scaffold;
 mod system;
 mod verdict;
+mod workload;
 
 fn main() -> std::process::ExitCode {
     cli::main()

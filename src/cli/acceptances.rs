@@ -1,6 +1,6 @@
 //! The acceptances that a results file carries: from `--accept`, and from trailers in git.
 
-use crate::proposal::Proposal;
+use crate::pull_request::Proposal;
 use crate::results::{Acceptance, Nightly, Results};
 use crate::system::git::Git;
 

@@ -86,8 +86,8 @@ pub fn execute(args: Args) -> Result<Exit> {
     Ok(Exit::Pass)
 }
 
-fn write_trial(lines: &mut Vec<u8>, timeline: &Timeline, Trial { point, subject, expectation }: &Trial) -> Result<()> {
-    let (device, name, time) = (&timeline.device, subject.name, timeline.run(point).time);
+fn write_trial(lines: &mut Vec<u8>, timeline: &Timeline, Trial { point, policy, expectation }: &Trial) -> Result<()> {
+    let (device, name, time) = (&timeline.device, policy.name, timeline.run(point).time);
     let (value, baseline, limit) = (point.value, expectation.baseline, expectation.limit);
     serde_json::to_writer(&mut *lines, &TrialLine { device, name, time, value, baseline, limit })?;
     lines.push(b'\n');

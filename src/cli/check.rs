@@ -5,11 +5,11 @@ use serde_json::{Value as Json, json};
 
 use super::Exit;
 use crate::manifest::{self, Case, Invocation, Manifest, Need, Selection, Workload};
-use crate::measure::cuda;
 use crate::render::quantity::count;
 use crate::results::{CallCost, SCHEMA, Step};
 use crate::system::console;
 use crate::system::text_safety::one_line;
+use crate::workload::kernel;
 
 /// Validate the manifest, compile its kernels and list its cases, without running them
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let manifest = manifest::load(&args.selection)?;
     let cases: Vec<&Case> = manifest.cases.iter().filter(|case| case.selected).collect();
     let steps: Vec<&Step> = manifest.sweeps.steps.iter().filter(|step| !step.calls.is_empty()).collect();
-    if let Some(compiled) = cuda::check(&cases, &manifest.root)? {
+    if let Some(compiled) = kernel::check(&cases, &manifest.root)? {
         console::note(compiled);
     }
     if args.json {

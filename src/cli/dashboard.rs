@@ -10,7 +10,7 @@ use reqwest::Url;
 use serde_json::json;
 
 use super::options::{HistoryOptions, ThresholdOptions};
-use super::{Exit, basis, results_files};
+use super::{Exit, baseline_source, results_files};
 use crate::history::Store;
 use crate::render::dashboard::{self, DATA_FOLDER, File, GENERATOR_TAG, INDEX, Proposed, Site};
 use crate::render::quantity::count;
@@ -102,7 +102,7 @@ fn devices(options: &HistoryOptions, store: &Store, results: &[Results]) -> Resu
 fn judge<'a>(store: &Store, files: impl Iterator<Item = &'a Results>, thresholds: &Thresholds) -> Result<Proposed> {
     let mut proposed = Proposed::default();
     for results in files {
-        proposed.add(results, Judged::new(results, &basis::of_results(store, results)?, thresholds).rows());
+        proposed.add(results, Judged::new(results, &baseline_source::of_results(store, results)?, thresholds).rows());
     }
     Ok(proposed)
 }

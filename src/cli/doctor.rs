@@ -10,11 +10,11 @@ use super::Exit;
 use super::options::HistoryOptions;
 use super::provenance::default_device;
 use crate::clocks;
-use crate::measure::cuda;
 use crate::render::quantity::{count, short_commit};
 use crate::results::{SCHEMA, Unit, amount};
 use crate::system::console;
 use crate::system::git::Git;
+use crate::workload::kernel;
 
 /// Say what this machine can pin and run, and how to fix the rest
 ///
@@ -96,7 +96,7 @@ fn history(options: &HistoryOptions) -> Result<String> {
 }
 
 fn hardware_checks(device: Option<String>) -> Vec<Check> {
-    let cuda = cuda::diagnose();
+    let cuda = kernel::diagnose();
     let clocks = clocks::diagnose(cuda.gpu.as_ref().ok().map(|gpu| gpu.uuid.as_str()));
     let device = device.unwrap_or_else(|| default_device(cuda.gpu.as_ref().ok()));
     let gpu = cuda.gpu.map(|gpu| {

@@ -5,7 +5,7 @@ pub enum Exit {
     Pass,
     Regression,
     /// Could not start or finish.
-    Trouble,
+    Error,
     /// Nothing regressed, but a green would not be honest.
     NoVerdict,
 }
@@ -15,7 +15,7 @@ impl Exit {
         match self {
             Self::Pass => 0,
             Self::Regression => 1,
-            Self::Trouble => 2,
+            Self::Error => 2,
             Self::NoVerdict => 3,
         }
     }

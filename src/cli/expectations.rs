@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::options::{HistoryOptions, ThresholdOptions};
-use super::{Exit, basis, provenance};
+use super::{Exit, baseline_source, provenance};
 use crate::history::Store;
-use crate::measure::cuda;
 use crate::results::{Expectations, Expected, owning_case};
 use crate::system::git::Git;
 use crate::system::text_safety::one_line;
 use crate::system::{console, files};
 use crate::verdict::judge;
+use crate::workload::kernel;
 
 /// Export each gated metric's baseline and limit
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let store = args.history.fetch()?;
     let device = args.history.device.clone().map_or_else(|| choose_device(&store), Ok)?;
     let head = Git::discover(Path::new(".")).ok().flatten().and_then(|git| git.commit("HEAD"));
-    let expectations = judge::export(&basis::recent(&store, &device, head.as_deref(), None)?, &thresholds);
+    let expectations = judge::export(&baseline_source::recent(&store, &device, head.as_deref(), None)?, &thresholds);
     match (&args.out, args.format) {
         (Some(path), Form::Json) => files::write_atomic(path, serde_json::to_string_pretty(&expectations)? + "\n")?,
         (Some(path), Form::Lines) => {
@@ -68,7 +68,7 @@ pub fn execute(args: Args) -> Result<Exit> {
 
 /// This machine if history knows it, or else history's only device.
 fn choose_device(store: &Store) -> Result<String> {
-    let here = || provenance::default_device(cuda::identify().as_ref());
+    let here = || provenance::default_device(kernel::identify().as_ref());
     match &store.devices()?[..] {
         [only] => Ok(only.clone()),
         known if known.is_empty() || known.contains(&here()) => Ok(here()),

@@ -10,13 +10,13 @@ use super::Exit;
 use super::options::{HistoryOptions, ThresholdOptions};
 use crate::history::{Run, Series, Timeline};
 use crate::input::glob::Glob;
-use crate::proposal::Proposal;
+use crate::pull_request::Proposal;
 use crate::render::changes::{Listing, document, render};
 use crate::results::Nightly;
 use crate::system::console;
 use crate::system::git::{Git, is_hash};
 use crate::verdict::Thresholds;
-use crate::verdict::changes::{FEWEST_NIGHTLIES, Kind, RECENT_NIGHTLIES, Standing, events, find};
+use crate::verdict::changes::{ChangeStatus, FEWEST_NIGHTLIES, Kind, RECENT_NIGHTLIES, events, find};
 
 /// List steps and slow drift on main; exit 1 on a recent worsening that nobody has acknowledged
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ fn add_trailers(timelines: &mut [Timeline], thresholds: &Thresholds, recent: usi
     let main = LazyCell::new(|| Proposal::open(&Git::discover(Path::new(".")).ok()??, None));
     for timeline in timelines {
         let changes = timeline.series.iter().flat_map(|series| find(timeline, series, thresholds, recent));
-        let open = changes.filter(|change| change.kind == Kind::Step && change.standing == Standing::Open);
+        let open = changes.filter(|change| change.kind == Kind::Step && change.standing == ChangeStatus::Open);
         let steps: BTreeSet<[usize; 2]> = open.map(|step| [step.from.run as usize, step.to.run as usize]).collect();
         for [from, to] in steps {
             let before = Nightly { time: timeline.runs[from].time, commit: timeline.runs[from].commit.clone() };

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Exit;
 use super::import::{input_name, read_input, this_device};
 use super::options::HistoryOptions;
-use crate::formats::past::{self, CsvOptions, HistoryFormat, PastRun};
+use crate::formats::history_import::{self, CsvOptions, HistoryFormat, PastRun};
 use crate::results::{Results, SCHEMA, check_device};
 use crate::system::console;
 
@@ -70,7 +70,7 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
 }
 
 fn read(file: &Path, bytes: &[u8], args: &Args, device: Option<&str>) -> Result<Vec<Results>> {
-    let mut past = past::parse(bytes, args.format, args.suite.as_deref(), &args.csv)?;
+    let mut past = history_import::parse(bytes, args.format, args.suite.as_deref(), &args.csv)?;
     past.notes.iter().for_each(|note| console::warn(format_args!("{}: {note}", input_name(file))));
     let fallback = match device {
         Some(device) => {

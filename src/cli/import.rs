@@ -11,10 +11,10 @@ use super::{Exit, provenance, results_files};
 use crate::formats::{self, Collector, Format};
 use crate::github::Actions;
 use crate::input::text::{self, DATA_LIMIT};
-use crate::measure::cuda;
 use crate::results::{Broken, CaseRecord, CaseState, Failure, Results, check_device};
 use crate::system::git::Git;
 use crate::system::{console, files};
+use crate::workload::kernel;
 
 /// How many broken benchmarks are listed. The results file names them all.
 const LISTED: usize = 5;
@@ -109,7 +109,7 @@ fn warn(results: &Results) {
 }
 
 pub(super) fn this_device() -> String {
-    provenance::default_device(cuda::identify().as_ref())
+    provenance::default_device(kernel::identify().as_ref())
 }
 
 pub(super) fn read_input(file: &Path) -> Result<Vec<u8>> {

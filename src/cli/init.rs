@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::Exit;
 use crate::input::text;
 use crate::manifest::DEFAULT_NAME;
-use crate::scaffold::{self, OWN_ACTION, Plan, Runner};
+use crate::scaffold::{self, OWN_ACTION, Runner, Scaffold};
 use crate::system::git::Git;
 use crate::system::{console, files};
 
@@ -80,7 +80,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     Ok(Exit::Pass)
 }
 
-fn plan(args: Args, root: &Path) -> Result<Plan> {
+fn plan(args: Args, root: &Path) -> Result<Scaffold> {
     if let Some(source) = &args.source {
         scaffold::check_source(source).context("invalid value for --source")?;
     }
@@ -95,7 +95,7 @@ fn plan(args: Args, root: &Path) -> Result<Plan> {
     let source = args.source.or_else(|| scaffold::installed_from().filter(|_| args.action.is_none()));
     let Args { shards, manifest, action, enterprise_server, .. } = args;
     let has_submodules = root.join(".gitmodules").is_file();
-    Ok(Plan { runner, devices, shards, manifest, source, action, enterprise_server, has_submodules, findings })
+    Ok(Scaffold { runner, devices, shards, manifest, source, action, enterprise_server, has_submodules, findings })
 }
 
 /// Whether the file was written. Anything at `path`, even a broken link, is kept.
@@ -113,7 +113,7 @@ fn holds(file: &Path, content: &str) -> bool {
     file.is_file() && text::read(file, text::CONFIG_LIMIT).is_ok_and(|found| found.lines().eq(content.lines()))
 }
 
-fn next_steps(plan: &Plan, git: Option<&Git>) -> Vec<String> {
+fn next_steps(plan: &Scaffold, git: Option<&Git>) -> Vec<String> {
     let option = if plan.manifest == DEFAULT_NAME { String::new() } else { format!(" --manifest {}", plan.manifest) };
     let mut steps = Vec::new();
     match git {

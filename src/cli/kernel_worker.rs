@@ -3,12 +3,12 @@
 use anyhow::Result;
 
 use super::Exit;
-use crate::measure::cuda;
+use crate::workload::kernel;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub fn execute(_: Args) -> Result<Exit> {
-    cuda::serve()?;
+    kernel::serve()?;
     Ok(Exit::Pass)
 }

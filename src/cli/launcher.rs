@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Exit;
-use crate::measure::process;
+use crate::process;
 
 #[derive(clap::Args)]
 pub struct Args {}

@@ -2,7 +2,7 @@
 
 mod acceptances;
 mod backtest;
-mod basis;
+mod baseline_source;
 mod bisect;
 mod check;
 mod clocks;
@@ -85,12 +85,12 @@ pub fn main() -> ExitCode {
     let mut exit = execute(Command::parse()).unwrap_or_else(|error| {
         interrupt::yield_to_signal();
         console::error(&error);
-        Exit::Trouble
+        Exit::Error
     });
     interrupt::yield_to_signal();
     if let Some(error) = console::lost_output() {
         console::note(format_args!("error: cannot write to stdout: {error}"));
-        exit = if exit == Exit::Regression { exit } else { Exit::Trouble };
+        exit = if exit == Exit::Regression { exit } else { Exit::Error };
     }
     ExitCode::from(exit.code())
 }

@@ -9,10 +9,10 @@ use crate::history::{Location, Store};
 use crate::input::text;
 use crate::input::toml_file::did_you_mean;
 use crate::manifest::{Manifest, Workload};
-use crate::measure::cuda::Gpu;
 use crate::results::check_device;
 use crate::system::git::Git;
 use crate::verdict::Thresholds;
+use crate::workload::kernel::Gpu;
 
 pub const DEFAULT_RESULTS: &str = ".bench-gate/results.json";
 const DEFAULT_THRESHOLDS: &str = "thresholds.toml";

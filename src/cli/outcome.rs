@@ -27,7 +27,7 @@ impl OutcomeOptions {
         if reds_count && report.has(Verdict::Regressed) {
             Exit::Regression
         } else if !troubles.is_empty() {
-            Exit::Trouble
+            Exit::Error
         } else if report.falls_short(self.strict) {
             Exit::NoVerdict
         } else {

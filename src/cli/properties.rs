@@ -5,7 +5,7 @@ use std::path::Path;
 
 use proptest::prelude::*;
 
-use super::basis::read_expectations;
+use super::baseline_source::read_expectations;
 use crate::input::damage::{mutations_of, runner};
 use crate::input::text;
 use crate::verdict::Thresholds;

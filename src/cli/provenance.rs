@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use crate::github::{Actions, Event};
-use crate::measure::cuda::Gpu;
 use crate::results::{Provenance, Results};
 use crate::system::git::Git;
 use crate::system::machine;
+use crate::workload::kernel::Gpu;
 
 const FILLER_WORDS: [&str; 7] = ["r", "tm", "cpu", "processor", "nvidia", "geforce", "with"];
 /// Two of these and a separator fit a device's name.

@@ -93,7 +93,7 @@ pub fn set_outputs(actions: &Actions, exit: Exit) -> Result<()> {
     let verdict = match exit {
         Exit::Pass => "pass",
         Exit::Regression => "regression",
-        Exit::Trouble => "error",
+        Exit::Error => "error",
         Exit::NoVerdict => "no-verdict",
     };
     actions.set_output("verdict", verdict)?;

@@ -51,7 +51,7 @@ pub fn execute(args: Args) -> Result<Exit> {
             Ok(None) => {}
             Err(error) => {
                 console::error(&error);
-                exit = Exit::Trouble;
+                exit = Exit::Error;
             }
         }
     }

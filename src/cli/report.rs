@@ -8,17 +8,17 @@ use super::acceptances::{self, AcceptOptions};
 use super::options::{HistoryOptions, ThresholdOptions};
 use super::outcome::OutcomeOptions;
 use super::publication::{self, PublishOptions};
-use super::{Exit, basis, provenance, results_files};
+use super::{Exit, baseline_source, provenance, results_files};
 use crate::github::Actions;
 use crate::history::{Store, Timeline};
 use crate::input::text;
-use crate::proposal::{self, Proposal};
+use crate::pull_request::{self, Proposal};
 use crate::results::{Mode, Results, check_device};
 use crate::rollup::Findings;
 use crate::system::console;
 use crate::system::git::Git;
 use crate::verdict::judge::{self, Judged};
-use crate::verdict::{Report, Thresholds, Weight, limit};
+use crate::verdict::{Report, Severity, Thresholds, limit};
 
 /// For all of a fork's files together.
 const UNTRUSTED_LIMIT: u64 = 128 << 20;
@@ -58,7 +58,7 @@ pub fn execute(mut args: Args) -> Result<Exit> {
     let actions = Actions::from_env()?;
     args.untrusted |= provenance::follows_a_fork(&actions);
     let outcome = judge_and_publish(&args, &actions);
-    let exit = *outcome.as_ref().unwrap_or(&Exit::Trouble);
+    let exit = *outcome.as_ref().unwrap_or(&Exit::Error);
     if let Err(error) = publication::set_outputs(&actions, exit) {
         console::warn(format_args!("{error:#}"));
     }
@@ -83,7 +83,7 @@ fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
         return Err(troubles.remove(0));
     }
     for trouble in &troubles {
-        report.remark("", Weight::Fails, format!("Left out: {trouble}."));
+        report.remark("", Severity::Fails, format!("Left out: {trouble}."));
     }
     report.sort();
 
@@ -182,7 +182,7 @@ impl DeviceJudge<'_> {
             Some(store) => store,
             unopened => unopened.insert(self.args.history.fetch()?),
         };
-        basis::of_results(store, results)
+        baseline_source::of_results(store, results)
     }
 
     /// `run` has read the trailers for its own results. Imported ones get them from this checkout,
@@ -199,7 +199,7 @@ impl DeviceJudge<'_> {
                 .extend(Proposal::open(&git, head).map(|main| main.merged(&nightlies)).unwrap_or_default());
         } else if !self.args.untrusted && head.is_some() && head == results.commit {
             results.provenance.fork |= self.actions.pull_request().is_some_and(|pull| pull.fork);
-            let base = proposal::ci_base(&git, self.actions);
+            let base = pull_request::ci_base(&git, self.actions);
             acceptances::read_trailers(results, &git, base, &nightlies, &self.args.thresholds);
         }
     }

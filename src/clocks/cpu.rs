@@ -8,17 +8,17 @@ use anyhow::{Result, anyhow, bail, ensure};
 use rustix::fs::{Access, access};
 
 use super::NEEDS_ROOT;
-use super::knob::{CPU_FOLDER, Knob, Word, policy_file};
+use super::cpufreq_file::{CPU_FOLDER, CpufreqFile, CpufreqValue, policy_file};
 
 /// The CPU as it was found.
 pub struct Cpu<'a> {
     sysfs: &'a Path,
-    governors: Vec<Knob>,
-    boosts: Vec<Knob>,
+    governors: Vec<CpufreqFile>,
+    boosts: Vec<CpufreqFile>,
     /// An operator's limit below the base rate. Read first: turning boost off moves the same files.
     cap_mhz: Option<u64>,
     /// What pinning would disturb, with its present value. Empty when it is pinned already.
-    pub originals: Vec<(Knob, Word)>,
+    pub originals: Vec<(CpufreqFile, CpufreqValue)>,
 }
 
 impl<'a> Cpu<'a> {
@@ -28,9 +28,11 @@ impl<'a> Cpu<'a> {
             ensure!(cfg!(target_os = "linux"), "only Linux lets a program pin it");
             bail!("this machine has no cpufreq, as is usual in a virtual machine; measure on bare metal");
         }
-        let governors: Vec<Knob> = policies.iter().copied().map(Knob::Governor).collect();
-        let boosts = [Knob::NoTurbo, Knob::Boost].into_iter().chain(policies.iter().copied().map(Knob::PolicyBoost));
-        let boosts: Vec<Knob> = boosts.filter(|knob| knob.path(sysfs).exists()).collect();
+        let governors: Vec<CpufreqFile> = policies.iter().copied().map(CpufreqFile::Governor).collect();
+        let boosts = [CpufreqFile::NoTurbo, CpufreqFile::Boost]
+            .into_iter()
+            .chain(policies.iter().copied().map(CpufreqFile::PolicyBoost));
+        let boosts: Vec<CpufreqFile> = boosts.filter(|knob| knob.path(sysfs).exists()).collect();
 
         let mut originals = Vec::new();
         for &knob in boosts.iter().chain(&governors) {
@@ -42,10 +44,10 @@ impl<'a> Cpu<'a> {
             originals.retain(|(knob, _)| !boosts.contains(knob));
         }
         for policy in policies.iter().copied() {
-            if Knob::Governor(policy).is_pinned(sysfs) {
-                originals.retain(|(knob, _)| *knob != Knob::Governor(policy));
+            if CpufreqFile::Governor(policy).is_pinned(sysfs) {
+                originals.retain(|(knob, _)| *knob != CpufreqFile::Governor(policy));
             } else {
-                let dependents = [Knob::EnergyPreference(policy), Knob::SetSpeed(policy)];
+                let dependents = [CpufreqFile::EnergyPreference(policy), CpufreqFile::SetSpeed(policy)];
                 originals.extend(dependents.into_iter().filter_map(|knob| Some((knob, knob.read(sysfs).ok()?))));
             }
         }
@@ -83,7 +85,7 @@ impl<'a> Cpu<'a> {
 
     /// The state that the files show now, for the fingerprint. `None` when none of it is pinned.
     pub fn pinned(&self) -> Option<String> {
-        let count = |knobs: &[Knob]| knobs.iter().filter(|knob| knob.is_pinned(self.sysfs)).count();
+        let count = |knobs: &[CpufreqFile]| knobs.iter().filter(|knob| knob.is_pinned(self.sysfs)).count();
         let (fixed, policies) = (count(&self.governors), self.governors.len());
         let boost_off = count(&self.boosts) == self.boosts.len();
         if fixed == 0 && (self.boosts.is_empty() || !boost_off) {
@@ -101,13 +103,13 @@ impl<'a> Cpu<'a> {
         Some(parts.join(", "))
     }
 
-    fn changes(&self) -> impl Iterator<Item = (Knob, Word)> {
+    fn changes(&self) -> impl Iterator<Item = (CpufreqFile, CpufreqValue)> {
         let targets = self.originals.iter().filter_map(|(knob, _)| Some((*knob, knob.pinned_value()?)));
         targets.filter(|(knob, _)| !knob.is_pinned(self.sysfs))
     }
 
-    fn check_offered(&self, knob: Knob) -> Result<()> {
-        if let Knob::Governor(policy) = knob
+    fn check_offered(&self, knob: CpufreqFile) -> Result<()> {
+        if let CpufreqFile::Governor(policy) = knob
             && let Ok(offered) = fs::read_to_string(policy_file(self.sysfs, policy, "scaling_available_governors"))
         {
             ensure!(
@@ -118,7 +120,7 @@ impl<'a> Cpu<'a> {
         Ok(())
     }
 
-    fn refusal(&self, knob: Knob, error: &io::Error) -> anyhow::Error {
+    fn refusal(&self, knob: CpufreqFile, error: &io::Error) -> anyhow::Error {
         // EPERM has the same kind as EACCES, but comes from the driver, which refuses root too.
         if error.raw_os_error() == Some(libc::EACCES) || error.kind() == ErrorKind::ReadOnlyFilesystem {
             return anyhow!(NEEDS_ROOT);
@@ -132,7 +134,7 @@ fn online_policies(sysfs: &Path) -> Vec<u32> {
     let entries = fs::read_dir(sysfs.join(CPU_FOLDER).join("cpufreq")).into_iter().flatten().flatten();
     let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.strip_prefix("policy")?.parse().ok());
     let is_absent = |error: io::Error| matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::NotFound);
-    numbers.filter(|&policy| !Knob::Governor(policy).read(sysfs).is_err_and(is_absent)).collect()
+    numbers.filter(|&policy| !CpufreqFile::Governor(policy).read(sysfs).is_err_and(is_absent)).collect()
 }
 
 fn cap_khz(sysfs: &Path, policy: u32) -> Option<u64> {

@@ -7,9 +7,9 @@ use anyhow::{Result, anyhow};
 use super::cpu::Cpu;
 use super::gpu::{Gpu, GpuLocks};
 use super::machine::{self, Machine};
+use super::machine_lock::MachineLock;
 use super::pins::Pins;
 use super::recovery::{Pinner, Recovered, pinner, recover};
-use super::turn::Turn;
 use super::watch::GpuWatch;
 use crate::manifest::clocks::{ClockSettings, GpuClock, GpuRate};
 use crate::results::{Clocks, Measured, Outcome};
@@ -59,7 +59,7 @@ impl Guard {
     }
 
     fn on(machine: Machine, request: Request) -> Result<Self> {
-        let turn = Turn::wait(&machine, request.settings.wait())?;
+        let turn = MachineLock::wait(&machine, request.settings.wait())?;
         if let Ok(folder) = &turn.state
             && recover(&machine, folder)? == Recovered::Restored
         {
@@ -209,7 +209,7 @@ fn lock(pins: &Mutex<Option<Pins>>) -> MutexGuard<'_, Option<Pins>> {
 mod tests {
     use std::{fs, panic};
 
-    use super::super::knob::Knob;
+    use super::super::cpufreq_file::CpufreqFile;
     use super::*;
 
     /// No input makes the binary panic, so this one way of dying is tested from inside.
@@ -217,7 +217,7 @@ mod tests {
     fn a_panic_restores_the_clocks_without_the_watchdog() {
         let scratch = tempfile::tempdir().unwrap();
         let (sysfs, state) = (scratch.path().join("sys"), scratch.path().join("state"));
-        let governor = Knob::Governor(0).path(&sysfs);
+        let governor = CpufreqFile::Governor(0).path(&sysfs);
         fs::create_dir_all(governor.parent().unwrap()).unwrap();
         fs::write(&governor, "powersave\n").unwrap();
         let machine = Machine { sysfs, state: state.clone(), public_lock: None, program: "true".into() };

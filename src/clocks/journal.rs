@@ -6,8 +6,8 @@ use std::{fs, io};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use super::cpufreq_file::{CpufreqFile, CpufreqValue};
 use super::gpu::GpuLocks;
-use super::knob::{Knob, Word};
 use super::state::StateFolder;
 use crate::results::SCHEMA;
 
@@ -19,12 +19,12 @@ pub struct Journal {
     /// Only ever compared with ours, never written to.
     sysfs: String,
     /// In the order to write them.
-    pub cpu: Vec<(Knob, Word)>,
+    pub cpu: Vec<(CpufreqFile, CpufreqValue)>,
     pub gpu: Option<GpuLocks>,
 }
 
 impl Journal {
-    pub fn new(sysfs: &Path, cpu: Vec<(Knob, Word)>, gpu: Option<GpuLocks>) -> Result<Self> {
+    pub fn new(sysfs: &Path, cpu: Vec<(CpufreqFile, CpufreqValue)>, gpu: Option<GpuLocks>) -> Result<Self> {
         Ok(Self { schema: SCHEMA, boot_id: boot_id()?, sysfs: full_name(sysfs), cpu, gpu })
     }
 

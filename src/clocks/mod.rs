@@ -4,17 +4,17 @@
 //! `watchdog`, and only then changes the `cpu` and the `gpu`.
 
 mod cpu;
+mod cpufreq_file;
 mod diagnosis;
 mod gpu;
 mod guard;
 mod journal;
-mod knob;
 mod machine;
+mod machine_lock;
 mod nvml;
 mod pins;
 mod recovery;
 mod state;
-mod turn;
 mod watch;
 pub mod watchdog;
 

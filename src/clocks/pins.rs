@@ -5,12 +5,12 @@ use std::io::{self, ErrorKind};
 use anyhow::{Result, anyhow};
 
 use super::NEEDS_ROOT;
+use super::cpufreq_file::{CpufreqFile, CpufreqValue};
 use super::gpu::GpuLocks;
 use super::journal::Journal;
-use super::knob::{Knob, Word};
 use super::machine::Machine;
+use super::machine_lock::MachineLock;
 use super::recovery::not_restored;
-use super::turn::Turn;
 use super::watchdog::Watchdog;
 
 /// A run's hold on the machine, and the promise to undo what it changes there.
@@ -18,16 +18,16 @@ pub struct Pins {
     pub machine: Machine,
     /// Dropped before `turn`, since the watchdog shares its lock.
     promise: Option<(Journal, Watchdog)>,
-    turn: Turn,
+    turn: MachineLock,
 }
 
 impl Pins {
-    pub fn new(machine: Machine, turn: Turn) -> Self {
+    pub fn new(machine: Machine, turn: MachineLock) -> Self {
         Self { machine, promise: None, turn }
     }
 
     /// Nothing may be changed unless this succeeds.
-    pub fn promise(&mut self, cpu: Vec<(Knob, Word)>, gpu: Option<GpuLocks>) -> Result<()> {
+    pub fn promise(&mut self, cpu: Vec<(CpufreqFile, CpufreqValue)>, gpu: Option<GpuLocks>) -> Result<()> {
         let folder = self.turn.state.as_ref().map_err(|error| no_journal(&self.machine, error))?;
         let journal = Journal::new(&self.machine.sysfs, cpu, gpu)?;
         journal.write(folder).map_err(|error| no_journal(&self.machine, &error))?;

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::journal::Journal;
 use super::machine::Machine;
+use super::machine_lock::lock_by;
 use super::state::{IfMissing, JOURNAL, StateFolder};
-use super::turn::lock_by;
 
 /// Long enough for a watchdog to finish.
 const RESTORE_WAIT: Duration = Duration::from_secs(2);

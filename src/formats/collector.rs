@@ -27,7 +27,7 @@ pub struct Output {
     pub cut_off: bool,
 }
 
-struct Source {
+struct Input {
     text: String,
     json: OnceCell<Result<Documents>>,
 }
@@ -40,7 +40,7 @@ impl Collector {
     }
 
     pub fn read(&mut self, bytes: &[u8], format: Format) -> Result<Output> {
-        let source = Source { text: clean(bytes), json: OnceCell::new() };
+        let source = Input { text: clean(bytes), json: OnceCell::new() };
         let tried = if format == Format::Auto { source.detect()? } else { vec![format] };
         let (broken_before, cut_before) = (self.found.broken().len(), std::mem::take(&mut self.found.cut_off));
         let mut fruitful = Vec::new();
@@ -61,7 +61,7 @@ impl Collector {
         Ok(output)
     }
 
-    fn read_as(&mut self, source: &Source, format: Format) -> Result<()> {
+    fn read_as(&mut self, source: &Input, format: Format) -> Result<()> {
         let found = &mut self.found;
         found.start_output();
         match format.harness().map(|harness| harness.reader) {
@@ -79,7 +79,7 @@ impl Collector {
         }
     }
 
-    fn why_none(&self, source: &Source, tried: &[Format], broken_before: usize) -> String {
+    fn why_none(&self, source: &Input, tried: &[Format], broken_before: usize) -> String {
         let cut = if self.found.cut_off { "it is cut off, and " } else { "" };
         let broken = &self.found.broken()[broken_before..];
         if let Some(first) = broken.first() {
@@ -100,7 +100,7 @@ impl Collector {
     }
 }
 
-impl Source {
+impl Input {
     fn json(&self) -> &Result<Documents> {
         self.json.get_or_init(|| json::among_logs(&self.text))
     }

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use anyhow::{Result, ensure};
 
 use super::Parsed;
-use super::namesakes::{self, Identity, Origin};
+use super::duplicate_names::{self, Identity, Origin};
 use super::number::Scale;
 use super::table::unanimous;
 use crate::results::{Broken, Failure, Metric, Stats, Unit, stats};
@@ -18,7 +18,7 @@ const MOST_NOTES: usize = 20;
 
 #[derive(Default)]
 pub struct Findings {
-    series: Vec<Series>,
+    series: Vec<Readings>,
     places: HashMap<Identity, usize>,
     broken: Vec<Broken>,
     broken_names: HashSet<String>,
@@ -33,7 +33,7 @@ pub struct Findings {
 }
 
 /// Every reading of one metric.
-struct Series {
+struct Readings {
     metric: Metric,
     identity: Identity,
     values: Vec<f64>,
@@ -103,7 +103,7 @@ impl Findings {
             Some(&place) => self.series[place].repeat(metric),
             None => {
                 self.places.insert(identity.clone(), self.series.len());
-                self.series.push(Series { values: vec![metric.value], identity, metric });
+                self.series.push(Readings { values: vec![metric.value], identity, metric });
             }
         }
         Ok(())
@@ -152,14 +152,15 @@ impl Findings {
     }
 
     pub fn finish(mut self) -> Parsed {
-        let (names, notes) = namesakes::settle(&self.series.iter().map(|series| &series.identity).collect::<Vec<_>>());
+        let (names, notes) =
+            duplicate_names::settle(&self.series.iter().map(|series| &series.identity).collect::<Vec<_>>());
         notes.into_iter().for_each(|note| self.note(note));
         let metrics = self.series.into_iter().zip(names).map(|(series, name)| series.finish(name)).collect();
         Parsed { metrics, broken: self.broken, cut_off: self.cut_off, notes: self.notes }
     }
 }
 
-impl Series {
+impl Readings {
     fn repeat(&mut self, again: Metric) {
         if self.metric.samples.is_empty() {
             self.metric.samples.push(self.metric.value);

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::harness::{self, Harness};
-use super::past;
+use super::history_import;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -53,7 +53,7 @@ impl Format {
             Self::Liger => harness::liger::HARNESS,
             Self::Bmf => harness::bmf::HARNESS,
             Self::CustomJson => harness::custom_json::HARNESS,
-            Self::GabHistory => past::gab::NEWEST,
+            Self::GabHistory => history_import::gab::NEWEST,
         })
     }
 }

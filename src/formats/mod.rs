@@ -2,14 +2,14 @@
 
 mod clean;
 mod collector;
+mod duplicate_names;
 mod findings;
 mod format;
 mod harness;
+pub mod history_import;
 mod json;
 pub mod lines;
-mod namesakes;
 mod number;
-pub mod past;
 #[cfg(test)]
 mod properties;
 mod table;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 
-use super::past::{self, CsvOptions, HistoryFormat};
+use super::history_import::{self, CsvOptions, HistoryFormat};
 use super::table::dates::{self, DateOrder};
 use super::table::numbers::{self, Decimal};
 use super::{Format, parse};
@@ -69,7 +69,7 @@ fn damaged_output_gives_an_error_or_sound_metrics() {
 fn damaged_history_gives_an_error_or_sound_runs() {
     for (format, text) in HISTORIES {
         let check = |bytes: Vec<u8>| {
-            let past = past::parse(&bytes, format, None, &CsvOptions::default());
+            let past = history_import::parse(&bytes, format, None, &CsvOptions::default());
             past.iter().flat_map(|past| &past.runs).for_each(|run| assert_sound(&run.metrics));
             Ok(())
         };
@@ -152,7 +152,7 @@ fn a_table_reads_back_under_any_delimiter() {
         let cell = format!("\"{}\"", name.replace('"', "\"\""));
         let rows = [["date", "name", "value"], ["2026-06-17", &cell, &value.to_string()]];
         let text = rows.map(|row| row.join(delimiter) + "\r\n").concat();
-        let past = past::parse(text.as_bytes(), HistoryFormat::Auto, None, &CsvOptions::default()).unwrap();
+        let past = history_import::parse(text.as_bytes(), HistoryFormat::Auto, None, &CsvOptions::default()).unwrap();
         let metrics = past.runs.iter().flat_map(|run| &run.metrics);
         let read: Vec<_> = metrics.map(|metric| (metric.name.as_str(), metric.value)).collect();
         prop_assert_eq!(read, [(name.as_str(), f64::from(value))]);

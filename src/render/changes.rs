@@ -6,7 +6,7 @@ use super::quantity::{change, count, date, short_commit};
 use crate::history::Run;
 use crate::results::{SCHEMA, amount};
 use crate::system::text_safety::one_line;
-use crate::verdict::changes::{Change, Event, FEWEST_NIGHTLIES, Kind, Standing};
+use crate::verdict::changes::{Change, ChangeStatus, Event, FEWEST_NIGHTLIES, Kind};
 
 /// A change names this many of its metrics, and all the open ones.
 const NAMED_METRICS: usize = 8;
@@ -34,7 +34,7 @@ pub fn render(listing: &Listing, all: bool) -> String {
             event.software_changes().map(|[name, then, now]| format!("  {name} changed from {then} to {now}"));
         lines.extend(software);
         let is_named =
-            |(at, change): &(usize, &Change)| all || *at < NAMED_METRICS || change.standing == Standing::Open;
+            |(at, change): &(usize, &Change)| all || *at < NAMED_METRICS || change.standing == ChangeStatus::Open;
         let named: Vec<String> =
             event.changes.iter().enumerate().filter(is_named).map(|(_, change)| line(change)).collect();
         let others = event.changes.len() - named.len();
@@ -64,11 +64,11 @@ fn heading(Event { device, kind, worse, from, began, to, changes }: &Event) -> S
 
 fn line(Change { series, before, after, unit, change_pct, standing, reason, .. }: &Change) -> String {
     let standing = match standing {
-        Standing::Open => "  NOT ACKNOWLEDGED".into(),
-        Standing::Acknowledged => format!("  acknowledged: {}", reason.unwrap_or_default()),
-        Standing::Recovered => "  since recovered".into(),
-        Standing::Ungated => "  not gated".into(),
-        Standing::Old | Standing::Improved => String::new(),
+        ChangeStatus::Open => "  NOT ACKNOWLEDGED".into(),
+        ChangeStatus::Acknowledged => format!("  acknowledged: {}", reason.unwrap_or_default()),
+        ChangeStatus::Recovered => "  since recovered".into(),
+        ChangeStatus::Ungated => "  not gated".into(),
+        ChangeStatus::Old | ChangeStatus::Improved => String::new(),
     };
     let size = change_pct.map_or(String::new(), change);
     format!("  {size:>8}  {}  {} → {}{standing}", series.name, amount(*before, *unit), amount(*after, *unit))

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::escape::{block, code, prose, prose_with_code};
-use super::fitting::{Section, fit};
 use super::quantity::{count, short_commit, sparkline};
 use super::rollup::{self, Style};
+use super::truncate::{Section, fit};
 use super::wording;
 use crate::results::owning_case;
 use crate::rollup::Findings;
-use crate::verdict::{BrokenCase, Device, Remark, Report, Row, Verdict, Weight};
+use crate::verdict::{BrokenCase, Device, Remark, Report, Row, Severity, Verdict};
 
 const TABLE_HEADER: &str =
     "| metric | baseline → now | worse by | threshold | trend | notes |\n|---|---|--:|--:|---|---|\n";
@@ -65,19 +65,19 @@ impl Markdown<'_> {
         let report = self.report;
         let table = |verdict| report.with(verdict).map(|row| self.table_row(row, None)).collect::<Vec<_>>();
         let titled = |title: &str, verdict| Section::plain(format!("**{title}**\n\n{TABLE_HEADER}"), table(verdict));
-        let remarks = |wanted: fn(Weight) -> bool| {
+        let remarks = |wanted: fn(Severity) -> bool| {
             report.remarks.iter().filter(|remark| wanted(remark.weight)).map(remark).collect()
         };
         let findings = rollup::findings(self.findings, Style::Markdown, most_findings);
         let mut sections = vec![
-            Section::plain("", remarks(|weight| weight != Weight::Informs)),
+            Section::plain("", remarks(|weight| weight != Severity::Informs)),
             titled("Regressions", Verdict::Regressed),
             Section::plain("**Broken**\n\n", report.broken.iter().map(|case| self.broken(case)).collect()),
             titled("Accepted slowdowns", Verdict::Accepted),
             Section::plain("", Vec::from_iter(Some(findings).filter(|text| !text.is_empty()))),
             titled("Inconclusive", Verdict::Inconclusive),
             Section::plain("**Missing**\n\n", self.missing()),
-            Section::plain("**Notes**\n\n", remarks(|weight| weight == Weight::Informs)),
+            Section::plain("**Notes**\n\n", remarks(|weight| weight == Severity::Informs)),
             Section::plain("**Compared with**\n\n", self.bases()),
         ];
         let improved = table(Verdict::Improved);

@@ -26,7 +26,7 @@ pub enum Runner {
     Dedicated,
 }
 
-pub struct Plan {
+pub struct Scaffold {
     pub runner: Runner,
     pub devices: Vec<String>,
     pub shards: u16,
@@ -39,7 +39,7 @@ pub struct Plan {
     pub findings: Vec<Finding>,
 }
 
-impl Plan {
+impl Scaffold {
     /// Each file's path from the root, and its content.
     pub fn files(&self) -> Vec<(PathBuf, String)> {
         let thresholds =

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::template::Template;
-use super::{OWN_ACTION, Plan, Runner, quoted, shell_word};
+use super::{OWN_ACTION, Runner, Scaffold, quoted, shell_word};
 use crate::manifest::DEFAULT_NAME;
 
 const WORKFLOWS: [(&str, &str); 3] = [
@@ -15,7 +15,7 @@ const WORKFLOWS: [(&str, &str); 3] = [
 const LOCAL_EXCEPTION: &str = "zizmor: ignore[self-repository] actionlint does not know the $/ form";
 const PUBLISHED_EXCEPTION: &str = "zizmor: ignore[unpinned-uses] as given to init";
 
-pub fn files(plan: &Plan) -> Vec<(PathBuf, String)> {
+pub fn files(plan: &Scaffold) -> Vec<(PathBuf, String)> {
     let template = template(plan);
     let mut files: Vec<_> = WORKFLOWS.iter().map(|(path, text)| (path.into(), template.render(text))).collect();
     if plan.runner == Runner::Dedicated || plan.enterprise_server {
@@ -29,7 +29,7 @@ pub fn files(plan: &Plan) -> Vec<(PathBuf, String)> {
     files
 }
 
-fn template(plan: &Plan) -> Template {
+fn template(plan: &Scaffold) -> Template {
     let dedicated = plan.runner == Runner::Dedicated;
     let action = plan.action.clone().unwrap_or_else(|| format!("./{}", OWN_ACTION.trim_end_matches("/action.yml")));
     let setup = setup_steps(plan);
@@ -56,13 +56,13 @@ fn template(plan: &Plan) -> Template {
         .part("report", include_str!("templates/parts/report.yml"))
 }
 
-fn run_options(plan: &Plan) -> String {
+fn run_options(plan: &Scaffold) -> String {
     let manifest = (plan.manifest != DEFAULT_NAME).then(|| format!(" --manifest {}", shell_word(&plan.manifest)));
     manifest.unwrap_or_default() + if plan.runner == Runner::Hosted { " --clocks off" } else { "" }
 }
 
 /// A dedicated runner keeps its own tools.
-fn setup_steps(plan: &Plan) -> String {
+fn setup_steps(plan: &Scaffold) -> String {
     let mut steps: Vec<&str> = Vec::new();
     for step in
         plan.findings.iter().filter(|_| plan.runner == Runner::Hosted).filter_map(|found| found.setup.as_deref())

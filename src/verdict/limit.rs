@@ -3,8 +3,8 @@
 
 pub use super::baseline::FEW_POINTS;
 use super::baseline::{self, Estimate};
+use super::comparable_history::ComparableHistory;
 use super::nightlies::costing;
-use super::past::Past;
 use super::thresholds::Rule;
 use crate::history::Point;
 use crate::results::{Bar, Better, Coverage, Expectation, Metric, Unit, stats};
@@ -14,7 +14,7 @@ const RECENT_POINTS: usize = 12;
 
 /// What a limit depends on besides history, with the rule's overrides applied.
 #[derive(Clone, Copy, Debug)]
-pub struct Subject<'a> {
+pub struct Policy<'a> {
     pub name: &'a str,
     pub unit: Unit,
     pub coverage: Coverage,
@@ -24,7 +24,7 @@ pub struct Subject<'a> {
     pub min_change: f64,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> Policy<'a> {
     pub fn of_metric(metric: &'a Metric, rule: &Rule) -> Self {
         let Metric { ref name, unit, better, gated, resolution, .. } = *metric;
         Self { name, unit, coverage: Coverage::of(&metric.labels), better, gated, min_change: resolution }.under(rule)
@@ -53,47 +53,47 @@ impl<'a> Subject<'a> {
     }
 }
 
-pub fn expect(subject: Subject, past: &Past, rule: &Rule) -> Expectation {
-    let points = past.series(subject.name, rule.former_name.as_deref(), subject.unit, subject.coverage);
+pub fn expect(policy: Policy, past: &ComparableHistory, rule: &Rule) -> Expectation {
+    let points = past.series(policy.name, rule.former_name.as_deref(), policy.unit, policy.coverage);
     let values: Vec<f64> = points.iter().map(|point| point.value).collect();
-    let mut expectation = from_values(subject, &values, rule);
+    let mut expectation = from_values(policy, &values, rule);
     expectation.baseline_time = points.last().map(|point| past.nightly_time(point));
-    if let Some(earlier) = past.points(subject.name).next_back().filter(|_| points.is_empty()) {
-        expectation.note = Some(subject.how_it_differs(earlier.unit));
+    if let Some(earlier) = past.points(policy.name).next_back().filter(|_| points.is_empty()) {
+        expectation.note = Some(policy.how_it_differs(earlier.unit));
     }
     expectation
 }
 
 /// [`expect`] for bare values, one a nightly, oldest first.
-pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation {
+pub fn from_values(policy: Policy, values: &[f64], rule: &Rule) -> Expectation {
     let recent = values[values.len().saturating_sub(RECENT_POINTS)..].to_vec();
     let mut expectation = Expectation { points: values.len(), recent, ..Expectation::default() };
-    if let Some(Estimate { baseline, noise, unconfirmed }) = level(subject.better, values) {
+    if let Some(Estimate { baseline, noise, unconfirmed }) = level(policy.better, values) {
         (expectation.baseline, expectation.noise_pct) = (Some(baseline), Some(100.0 * noise));
-        if subject.gated && values.len() < rule.needs_history {
+        if policy.gated && values.len() < rule.needs_history {
             expectation.note = Some(format!("needs {} nightlies and has {}", rule.needs_history, values.len()));
-        } else if subject.gated {
+        } else if policy.gated {
             let threshold_pct = threshold_pct(rule, 100.0 * noise);
             // A zero has no percentages, so its noise is how far from zero the series strays.
             let min_change =
-                if baseline == 0.0 { subject.min_change.max(rule.k * stray(values)) } else { subject.min_change };
-            let (limit, threshold_pct) = limit(subject.better, baseline, threshold_pct, min_change);
+                if baseline == 0.0 { policy.min_change.max(rule.k * stray(values)) } else { policy.min_change };
+            let (limit, threshold_pct) = limit(policy.better, baseline, threshold_pct, min_change);
             (expectation.limit, expectation.threshold_pct) = (Some(limit), Some(threshold_pct));
             if values.len() < FEW_POINTS {
                 expectation.note = Some(format!(
                     "only {} of history, so the threshold is wider",
                     ["1 point", "2 points"][values.len() - 1]
                 ));
-            } else if unconfirmed && subject.better.is_worse(baseline, values[values.len() - 1]) {
+            } else if unconfirmed && policy.better.is_worse(baseline, values[values.len() - 1]) {
                 expectation.note = Some("the baseline waits for an improvement on main to hold".into());
             } else if unconfirmed {
                 expectation.note = Some("the baseline follows a jump that only the newest nightly has shown".into());
             }
         }
     }
-    let budget = rule.budget.and_then(|amount| amount.in_unit(subject.unit)).filter(|_| subject.gated);
+    let budget = rule.budget.and_then(|amount| amount.in_unit(policy.unit)).filter(|_| policy.gated);
     if let Some(budget) =
-        budget.filter(|&budget| expectation.limit.is_none_or(|limit| subject.better.is_worse(limit, budget)))
+        budget.filter(|&budget| expectation.limit.is_none_or(|limit| policy.better.is_worse(limit, budget)))
     {
         (expectation.limit, expectation.budgeted) = (Some(budget), true);
     }
@@ -102,7 +102,7 @@ pub fn from_values(subject: Subject, values: &[f64], rule: &Rule) -> Expectation
 
 /// What a paired run holds `metric` to.
 pub fn bar(metric: &Metric, rule: &Rule) -> Bar {
-    let Subject { gated, better, min_change, .. } = Subject::of_metric(metric, rule);
+    let Policy { gated, better, min_change, .. } = Policy::of_metric(metric, rule);
     Bar { gated, better, floor_pct: rule.paired_floor_pct, min_change, former_name: rule.former_name.clone() }
 }
 

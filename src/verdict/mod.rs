@@ -5,17 +5,17 @@ pub mod attribution;
 pub mod backtest;
 pub mod baseline;
 pub mod changes;
+mod comparable_history;
 pub mod judge;
 pub mod limit;
 mod nightlies;
-mod past;
 #[cfg(test)]
 mod properties;
 mod replay;
 mod report;
 mod thresholds;
 
-pub use past::Past;
+pub use comparable_history::ComparableHistory;
 pub use replay::{Replay, Trial};
-pub use report::{BrokenCase, Device, Remark, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict, Weight};
+pub use report::{BrokenCase, Device, Remark, Report, Row, Severity, VISIBLE_SLOWDOWN_PCT, Verdict};
 pub use thresholds::{Rule, Thresholds};

@@ -97,13 +97,13 @@ pub struct Device {
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Remark {
     pub device: String,
-    pub weight: Weight,
+    pub weight: Severity,
     pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Weight {
+pub enum Severity {
     /// A green would not be honest.
     Fails,
     FailsStrict,
@@ -201,14 +201,14 @@ impl Report {
 
     /// Whether the absence of a regression would mean too little to pass.
     pub fn falls_short(&self, strict: bool) -> bool {
-        let worst_allowed = if strict { Weight::Informs } else { Weight::FailsStrict };
+        let worst_allowed = if strict { Severity::Informs } else { Severity::FailsStrict };
         let doubtful = |row: &Row| row.stale || matches!(row.verdict, Verdict::Missing | Verdict::Inconclusive);
         !self.broken.is_empty()
             || self.remarks.iter().any(|remark| remark.weight < worst_allowed)
             || (strict && self.rows.iter().any(doubtful))
     }
 
-    pub fn remark(&mut self, device: &str, weight: Weight, text: impl Into<String>) {
+    pub fn remark(&mut self, device: &str, weight: Severity, text: impl Into<String>) {
         let remark = Remark { device: device.into(), weight, text: text.into() };
         // Shards of one device tend to have the same thing to say.
         if !self.remarks.contains(&remark) {

@@ -7,15 +7,15 @@ use serde::Serialize;
 
 use super::options::{ClockOptions, ThresholdOptions};
 use super::{Exit, provenance};
+use crate::checkout::{Cache, revision};
 use crate::manifest::{self, Case, Selection};
-use crate::measure::bisect::{self, Bench, Bisection, Conclusion};
-use crate::measure::checkout::{Cache, revision};
-use crate::measure::command::Runner;
-use crate::measure::cuda;
-use crate::measure::paired::{Both, Effort};
 use crate::results::{Metric, SCHEMA};
+use crate::run::bisect::{self, Bench, Bisection, Conclusion};
+use crate::run::paired::{Both, Effort};
 use crate::system::console;
 use crate::verdict::limit;
+use crate::workload::command::Runner;
+use crate::workload::kernel;
 
 /// Find the commit that made a case slower, by paired runs
 #[derive(clap::Args)]
@@ -56,8 +56,8 @@ pub fn execute(args: Args) -> Result<Exit> {
     let git = revision::repository(&manifest.root)?;
     let (good, bad) = (revision::resolve(&git, &args.good)?, revision::resolve(&git, &args.bad)?);
     let cases: Vec<&Case> = manifest.cases.iter().filter(|case| case.selected).collect();
-    cuda::preflight(&cases, None)?;
-    let gpu = cuda::identify();
+    kernel::preflight(&cases, None)?;
+    let gpu = kernel::identify();
     let device = args.device.unwrap_or_else(|| provenance::default_device(gpu.as_ref()));
     let bar = |metric: &Metric| limit::bar(metric, &thresholds.rule(&device, &metric.name));
 

@@ -1,9 +1,9 @@
 //! A bisection in words.
 
-use crate::measure::bisect::{Bisection, Conclusion};
-use crate::measure::paired::Both;
 use crate::render::quantity::{change, count, short_commit};
 use crate::results::{Failure, Paired, PairedVerdict};
+use crate::run::bisect::{Bisection, Conclusion};
+use crate::run::paired::Both;
 
 pub fn step(commits: Both<&str>, finding: &Result<Paired, Failure>) -> String {
     let Both { base, head } = commits.map(|commit| short_commit(commit));

@@ -13,14 +13,14 @@ use super::outcome::OutcomeOptions;
 use super::{Exit, results_files};
 use crate::manifest::kernel::Arch;
 use crate::manifest::{self, Selection};
-use crate::measure::cuda;
-use crate::measure::paired;
-use crate::measure::suite::{Hooks, Method, Suite};
 use crate::results::{Metric, Mode, Results};
 use crate::rollup::{self, Findings};
+use crate::run::paired;
+use crate::run::{Hooks, Method, Suite};
 use crate::system::files;
 use crate::verdict::judge::{self, Judged};
 use crate::verdict::{Report, limit};
+use crate::workload::kernel;
 use modes::Driver;
 use start::Start;
 
@@ -91,7 +91,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     files::remove_if_present(&out)?;
     let manifest = manifest::load(&args.selection)?;
     let thresholds = args.thresholds.load()?;
-    let gpu = if args.compile_only { None } else { cuda::identify() };
+    let gpu = if args.compile_only { None } else { kernel::identify() };
     let Start { mut results, timeline, pairing } = Start::new(&args, &manifest, gpu.as_ref())?;
 
     let mut guard = None;

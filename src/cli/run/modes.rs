@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::{Args, start};
 use crate::history::Timeline;
-use crate::measure::paired::Pairing;
-use crate::measure::suite::Suite;
 use crate::results::{Bar, Metric, Mode, Results};
+use crate::run::Suite;
+use crate::run::paired::Pairing;
 use crate::verdict::judge::Judged;
 use crate::verdict::{Row, Thresholds};
 

@@ -3,19 +3,19 @@
 use anyhow::Result;
 
 use super::Args;
-use crate::cli::{acceptances, basis, provenance};
+use crate::cli::{acceptances, baseline_source, provenance};
 use crate::clocks::Guard;
 use crate::github::Actions;
 use crate::history::Timeline;
 use crate::manifest::{Case, Manifest};
-use crate::measure::cuda::{self, Gpu};
-use crate::measure::paired::Pairing;
-use crate::proposal;
+use crate::pull_request;
 use crate::render::quantity::count;
 use crate::results::{Fingerprint, Mode, Results};
+use crate::run::paired::Pairing;
 use crate::system::git::Git;
 use crate::system::{console, machine};
 use crate::verdict::judge;
+use crate::workload::kernel::{self, Gpu};
 
 pub struct Start<'a> {
     /// With no metric yet.
@@ -28,7 +28,7 @@ impl<'a> Start<'a> {
     pub fn new(args: &Args, manifest: &'a Manifest, gpu: Option<&Gpu>) -> Result<Self> {
         let actions = Actions::from_env()?;
         let git = Git::discover(&manifest.root)?;
-        let expectations = args.expectations.as_deref().map(basis::read_expectations).transpose()?;
+        let expectations = args.expectations.as_deref().map(baseline_source::read_expectations).transpose()?;
         let device = args.history.device.clone();
         let device = device.or_else(|| expectations.as_ref()?.metrics.first()?.device.clone());
         let device = device.or_else(|| Some(format!("compile-{}", args.arch.as_ref()?)));
@@ -37,7 +37,7 @@ impl<'a> Start<'a> {
         describe_run(&mut results, args, manifest)?;
         results.expectations = expectations;
 
-        let ci_base = git.as_ref().and_then(|git| proposal::ci_base(git, &actions));
+        let ci_base = git.as_ref().and_then(|git| pull_request::ci_base(git, &actions));
         let pairing =
             args.paired.revision().map(|_| Pairing::open(&args.paired, manifest, ci_base.as_deref())).transpose()?;
         results.base_commit = pairing.as_ref().map(|pairing| pairing.commit().to_owned());
@@ -55,7 +55,7 @@ impl<'a> Start<'a> {
 
 fn describe_run(results: &mut Results, args: &Args, manifest: &Manifest) -> Result<()> {
     let selected: Vec<&Case> = manifest.cases.iter().filter(|case| case.selected).collect();
-    results.environment = cuda::preflight(&selected, args.arch.as_ref())?;
+    results.environment = kernel::preflight(&selected, args.arch.as_ref())?;
     results.environment.insert("os".into(), machine::os());
     results.provenance.manifest_hash = Some(manifest.hash.clone());
     (results.finished, results.mode, results.shard) = (false, args.mode(), args.selection.shard);
@@ -79,7 +79,7 @@ pub fn read_history(args: &Args, results: &mut Results) -> Result<Timeline> {
         return Ok(Timeline::empty(&results.device));
     }
     let store = args.history.fetch()?;
-    let timeline = basis::recent(&store, &results.device, results.commit.as_deref(), None)?;
+    let timeline = baseline_source::recent(&store, &results.device, results.commit.as_deref(), None)?;
     results.judged_against = timeline.runs.iter().map(|run| run.id.to_string()).collect();
     match (timeline.runs.len(), timeline.foreign_runs) {
         (0, 0) => {

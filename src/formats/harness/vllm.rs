@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Harness, Reader};
+use crate::formats::duplicate_names::folders;
 use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{members, number, plain, samples};
-use crate::formats::namesakes::folders;
 use crate::formats::number::{PER_SECOND, SECONDS};
 use crate::results::{Metric, Unit, stats};
 

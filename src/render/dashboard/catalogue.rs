@@ -9,9 +9,9 @@ use super::points::{Points, compact};
 use super::proposal::{Proposal, Proposed};
 use crate::history::{Point, Series, Timeline};
 use crate::results::{Better, UNMEASURED_CALLS_LABEL, Unit, owning_case};
-use crate::verdict::changes::Standing;
-use crate::verdict::limit::{Subject, expect};
-use crate::verdict::{Past, Replay, Thresholds, VISIBLE_SLOWDOWN_PCT};
+use crate::verdict::changes::ChangeStatus;
+use crate::verdict::limit::{Policy, expect};
+use crate::verdict::{ComparableHistory, Replay, Thresholds, VISIBLE_SLOWDOWN_PCT};
 
 const SPARKLINE_POINTS: usize = 45;
 const SPREAD_POINTS: usize = 10;
@@ -58,7 +58,7 @@ struct Context<'a> {
     thresholds: &'a Thresholds,
     replay: Replay<'a>,
     /// What the next run would be judged against.
-    today: Past<'a>,
+    today: ComparableHistory<'a>,
     recent_since: i64,
     /// The last nightly that measured each case.
     last_nightly: HashMap<&'a str, usize>,
@@ -91,7 +91,7 @@ impl<'a> Context<'a> {
             }
         }
         let newest = timeline.runs.iter().rfind(|run| run.excluded.is_none());
-        let today = Past::of(timeline, newest.and_then(|run| run.fingerprint.as_ref()));
+        let today = ComparableHistory::of(timeline, newest.and_then(|run| run.fingerprint.as_ref()));
         let recent_since = changes::recent_since(timeline);
         Self { timeline, thresholds, replay: Replay::new(timeline), today, recent_since, last_nightly }
     }
@@ -100,7 +100,7 @@ impl<'a> Context<'a> {
         let timeline = self.timeline;
         let last = counted(timeline, series).next_back().or(series.points.last())?;
         let rule = self.thresholds.rule(&timeline.device, &series.name);
-        let subject = Subject::of_point(&series.name, last, &rule);
+        let subject = Policy::of_point(&series.name, last, &rule);
         // One axis cannot show two units.
         let trials = self.replay.trials(series, self.thresholds).filter(|trial| trial.point.unit == last.unit);
         let points = Points::new(trials, changes);
@@ -114,8 +114,8 @@ impl<'a> Context<'a> {
 
         let threshold_pct = expect(subject, &self.today, &rule).threshold_pct;
         let news = points.changes.iter().filter(|change| match change.standing {
-            Standing::Improved => change.to >= self.recent_since,
-            standing => standing == Standing::Open,
+            ChangeStatus::Improved => change.to >= self.recent_since,
+            standing => standing == ChangeStatus::Open,
         });
         let change_pct = news.map(|change| change.pct).reduce(f32::max);
         let entry = Entry {
@@ -134,7 +134,7 @@ impl<'a> Context<'a> {
 
     fn status(
         &self,
-        subject: Subject,
+        subject: Policy,
         last: &Point,
         points: &Points,
         change: Option<f32>,

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::points::compact;
 use crate::history::Timeline;
 use crate::verdict::Thresholds;
-use crate::verdict::changes::{Kind, RECENT_NIGHTLIES, Standing, events, find};
+use crate::verdict::changes::{ChangeStatus, Kind, RECENT_NIGHTLIES, events, find};
 
 #[derive(Clone, Serialize)]
 pub struct Change {
@@ -21,7 +21,7 @@ pub struct Change {
     pub pct: f32,
     /// How many metrics changed in the same runs, this one included.
     together: usize,
-    pub standing: Standing,
+    pub standing: ChangeStatus,
     reason: Option<String>,
 }
 

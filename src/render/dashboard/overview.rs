@@ -11,7 +11,7 @@ use super::proposal::{Proposal, Proposed};
 use crate::history::Timeline;
 use crate::results::Unit;
 use crate::verdict::Verdict;
-use crate::verdict::changes::Standing;
+use crate::verdict::changes::ChangeStatus;
 
 /// For each of the five lists, shared among the devices.
 const LIST_BYTES: usize = 120_000;
@@ -67,7 +67,7 @@ impl Device {
             metrics: entries.iter().filter(|entry| entry.status != Status::Retired).count(),
             last_run,
             stale: last_run.is_some_and(|time| time < stale_before),
-            worse: changes.iter().filter(|headline| headline.detail.standing == Standing::Open).count(),
+            worse: changes.iter().filter(|headline| headline.detail.standing == ChangeStatus::Open).count(),
             changes: Capped::new(changes, bytes),
             noisy: Capped::new(noisy(entries), bytes),
             proposals: Capped::new(proposals(entries), bytes),

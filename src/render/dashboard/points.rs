@@ -64,8 +64,8 @@ fn setup(run: &Run) -> Setup {
 impl Points {
     pub fn new<'a>(trials: impl Iterator<Item = Trial<'a>>, changes: Vec<Change>) -> Self {
         let mut points = Self { changes, ..Self::default() };
-        for Trial { point, subject, expectation } in trials {
-            if is_red(&expectation, subject.better, point.value) {
+        for Trial { point, policy, expectation } in trials {
+            if is_red(&expectation, policy.better, point.value) {
                 points.red.push(points.run.len());
             }
             points.run.push(point.run);

@@ -11,7 +11,7 @@ pub use score::{SLOWDOWNS_PCT, Score};
 pub use suggestion::{Suggestion, suggest};
 
 use super::baseline::rise;
-use super::limit::{Subject, is_red};
+use super::limit::{Policy, is_red};
 use super::nightlies::{costing, stretches};
 use super::{Replay, Thresholds, Trial, VISIBLE_SLOWDOWN_PCT, judge};
 use crate::history::{Series, Timeline};
@@ -67,9 +67,9 @@ pub fn replay(timelines: &[Timeline], thresholds: &Thresholds, mut observe: impl
         for series in &timeline.series {
             let trials: Vec<Trial> = replay.trials(series, thresholds).collect();
             trials.iter().for_each(|trial| observe(timeline, trial));
-            let Some(newest) = trials.last().filter(|trial| trial.subject.gated) else { continue };
+            let Some(newest) = trials.last().filter(|trial| trial.policy.gated) else { continue };
             let mut quiet_trials = Vec::new();
-            for (run, is_quiet) in hindsight(timeline, series, newest.subject) {
+            for (run, is_quiet) in hindsight(timeline, series, newest.policy) {
                 let trial = &trials[trials.partition_point(|trial| trial.point.run < run)];
                 if trial.expectation.limit.is_some() {
                     tally.add((device, timeline.run(trial.point).nightly), trial, is_quiet);
@@ -89,7 +89,7 @@ pub fn replay(timelines: &[Timeline], thresholds: &Thresholds, mut observe: impl
 }
 
 /// Each run with enough nightlies after it to tell whether it was quiet, and whether it was.
-fn hindsight(timeline: &Timeline, series: &Series, Subject { better, .. }: Subject) -> Vec<(u32, bool)> {
+fn hindsight(timeline: &Timeline, series: &Series, Policy { better, .. }: Policy) -> Vec<(u32, bool)> {
     let mut nights = Vec::new();
     for points in stretches(timeline, series) {
         let levels = levels(better, points.iter().map(|point| point.value).collect());
@@ -110,7 +110,7 @@ impl MetricScore {
         let newest_first =
             next.into_iter().chain(trials.iter().rev().filter_map(|trial| trial.expectation.threshold_pct));
         let smallest_detectable_pct = stats::median(&newest_first.take(TYPICAL_THRESHOLDS).collect::<Vec<_>>());
-        let was_red = |trial: &&&Trial| is_red(&trial.expectation, trial.subject.better, trial.point.value);
+        let was_red = |trial: &&&Trial| is_red(&trial.expectation, trial.policy.better, trial.point.value);
         Self {
             device: timeline.device.clone(),
             name: series.name.clone(),

@@ -55,7 +55,7 @@ pub(super) fn slowed(better: Better, value: f64) -> [f64; 3] {
 
 impl Tally {
     pub fn add(&mut self, run: RunKey, trial: &Trial, is_quiet: bool) {
-        let (better, value) = (trial.subject.better, trial.point.value);
+        let (better, value) = (trial.policy.better, trial.point.value);
         let is_red = |value| is_red(&trial.expectation, better, value);
         if !is_quiet {
             self.reds_at_changes += usize::from(is_red(value));

@@ -33,9 +33,9 @@ pub(super) struct QuietNight {
 
 impl QuietNight {
     /// `None` where neither floor nor k has a say.
-    pub fn of(Trial { point, subject, expectation }: &Trial) -> Option<Self> {
+    pub fn of(Trial { point, policy, expectation }: &Trial) -> Option<Self> {
         let baseline = expectation.baseline.filter(|&baseline| baseline != 0.0 && !expectation.budgeted)?;
-        let (min_change, better) = (subject.min_change, subject.better);
+        let (min_change, better) = (policy.min_change, policy.better);
         Some(Self { value: point.value, baseline, noise_pct: expectation.noise_pct?, min_change, better })
     }
 }

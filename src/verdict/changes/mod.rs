@@ -11,7 +11,7 @@ pub use shifts::{FEWEST_NIGHTLIES, Kind};
 
 use super::allowance::allowance;
 use super::baseline::rise;
-use super::limit::Subject;
+use super::limit::Policy;
 use super::nightlies::{costing, stretches};
 use super::thresholds::{Rule, Thresholds};
 use crate::history::{Acknowledgement, Point, Run, Series, Timeline};
@@ -37,7 +37,7 @@ pub struct Change<'a> {
     pub unit: Unit,
     /// Positive when worse. `None` from a zero.
     pub change_pct: Option<f64>,
-    pub standing: Standing,
+    pub standing: ChangeStatus,
     /// Why it is acknowledged.
     pub reason: Option<&'a str>,
 }
@@ -45,7 +45,7 @@ pub struct Change<'a> {
 /// Whether a change needs anybody's attention, and if not, why not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Standing {
+pub enum ChangeStatus {
     /// A recent worsening that nobody has acknowledged.
     Open,
     Acknowledged,
@@ -81,7 +81,7 @@ pub fn events<'a>(timeline: &'a Timeline, changes: impl IntoIterator<Item = Chan
     let mut events = BTreeMap::new();
     for change in changes {
         let [from, began, to] = [change.from, change.began, change.to].map(|point| timeline.run(point));
-        let (device, kind, worse) = (&*timeline.device, change.kind, change.standing != Standing::Improved);
+        let (device, kind, worse) = (&*timeline.device, change.kind, change.standing != ChangeStatus::Improved);
         let event = || Event { device, kind, worse, from, began, to, changes: Vec::new() };
         events.entry((began.nightly, to.nightly, from.nightly, kind, worse)).or_insert_with(event).changes.push(change);
     }
@@ -94,7 +94,7 @@ pub fn events<'a>(timeline: &'a Timeline, changes: impl IntoIterator<Item = Chan
 
 impl Event<'_> {
     pub fn is_open(&self) -> bool {
-        self.changes.iter().any(|change| change.standing == Standing::Open)
+        self.changes.iter().any(|change| change.standing == ChangeStatus::Open)
     }
 
     /// The software that changed with it, such as the driver: its name, and what it was and became.
@@ -118,28 +118,28 @@ struct Stretch<'a, 'b> {
 
 impl<'a> Stretch<'a, '_> {
     fn changes(&self, rule: &Rule, recent: usize) -> Vec<Change<'a>> {
-        let subject = Subject::of_point(&self.series.name, self.points[self.points.len() - 1], rule);
+        let policy = Policy::of_point(&self.series.name, self.points[self.points.len() - 1], rule);
         let values: Vec<f64> = self.points.iter().map(|point| point.value).collect();
-        let cost = costing(subject.better, &values);
+        let cost = costing(policy.better, &values);
         let costs: Vec<f64> = values.iter().copied().map(cost).collect();
         let mut shifts = shifts(&costs, rule.floor_pct / 100.0);
-        shifts.retain(|shift| (cost(shift.after) - cost(shift.before)).abs() >= subject.min_change);
+        shifts.retain(|shift| (cost(shift.after) - cost(shift.before)).abs() >= policy.min_change);
         let newest = self.timeline.runs.last().map_or(0, |run| run.nightly);
         let change = |(at, shift): (usize, &Shift)| {
             let (before, after) = (cost(shift.before), cost(shift.after));
-            let change_pct = subject.better.change_pct(before, after);
+            let change_pct = policy.better.change_pct(before, after);
             let worse = shift.after > shift.before;
             let reason = worse.then(|| self.noted(shift).or_else(|| self.accepted(shift, change_pct?))).flatten();
             let standing = match () {
-                () if !worse => Standing::Improved,
-                () if reason.is_some() => Standing::Acknowledged,
-                () if is_undone(shift, &shifts[at + 1..]) => Standing::Recovered,
-                () if !subject.gated => Standing::Ungated,
-                () if newest - self.run(shift.to).nightly >= recent => Standing::Old,
-                () => Standing::Open,
+                () if !worse => ChangeStatus::Improved,
+                () if reason.is_some() => ChangeStatus::Acknowledged,
+                () if is_undone(shift, &shifts[at + 1..]) => ChangeStatus::Recovered,
+                () if !policy.gated => ChangeStatus::Ungated,
+                () if newest - self.run(shift.to).nightly >= recent => ChangeStatus::Old,
+                () => ChangeStatus::Open,
             };
             let [from, began, to] = [shift.from, shift.from + 1, shift.to].map(|at| self.points[at]);
-            let (series, kind, unit) = (self.series, shift.kind, subject.unit);
+            let (series, kind, unit) = (self.series, shift.kind, policy.unit);
             Change { series, kind, from, began, to, before, after, unit, change_pct, standing, reason }
         };
         shifts.iter().enumerate().map(change).collect()

@@ -6,11 +6,11 @@ use crate::history::{Point, Timeline};
 use crate::results::{
     Better, Coverage, Expectation, Expectations, Expected, Fingerprint, Metric, Origin, Results, SCHEMA, Unit,
 };
-use crate::verdict::limit::{self, Subject};
-use crate::verdict::{Past, Rule, Thresholds};
+use crate::verdict::limit::{self, Policy};
+use crate::verdict::{ComparableHistory, Rule, Thresholds};
 
 pub struct Limits<'a> {
-    source: Source<'a>,
+    source: LimitSource<'a>,
     pub origin: Origin,
     /// Why the newest run is not comparable.
     pub mismatch: Option<String>,
@@ -19,8 +19,8 @@ pub struct Limits<'a> {
     pub foreign_runs: usize,
 }
 
-enum Source<'a> {
-    History(Past<'a>),
+enum LimitSource<'a> {
+    History(ComparableHistory<'a>),
     Exported(HashMap<&'a str, &'a Expected>),
 }
 
@@ -31,56 +31,55 @@ impl<'a> Limits<'a> {
         if let Some(file) = &results.expectations {
             let mismatch = differs(file.origin.fingerprint.as_ref());
             let entries = file.metrics.iter().chain(&file.tracked).filter(|_| mismatch.is_none());
-            let source = Source::Exported(entries.map(|entry| (entry.name.as_str(), entry)).collect());
+            let source = LimitSource::Exported(entries.map(|entry| (entry.name.as_str(), entry)).collect());
             let has_history = !file.metrics.is_empty();
             return Self { source, origin: file.origin.clone(), mismatch, has_history, foreign_runs: 0 };
         }
-        let past = Past::of(timeline, now);
+        let past = ComparableHistory::of(timeline, now);
         Self {
             origin: past.origin(),
             mismatch: differs(past.runs().last().and_then(|run| run.fingerprint.as_ref())),
             has_history: !timeline.runs.is_empty() || timeline.foreign_runs > 0,
             foreign_runs: timeline.foreign_runs,
-            source: Source::History(past),
+            source: LimitSource::History(past),
         }
     }
 
     /// Exported limits were set under rules that this machine may lack, so their direction holds.
-    pub fn subject<'m>(&self, metric: &'m Metric, rule: &Rule) -> Subject<'m> {
-        let subject = Subject::of_metric(metric, rule);
+    pub fn policy<'m>(&self, metric: &'m Metric, rule: &Rule) -> Policy<'m> {
+        let policy = Policy::of_metric(metric, rule);
         let exported = self.entry(&metric.name, rule).filter(|entry| entry.unit == Some(metric.unit));
-        Subject { better: rule.better.or(exported.and_then(|entry| entry.better)).unwrap_or(subject.better), ..subject }
+        Policy { better: rule.better.or(exported.and_then(|entry| entry.better)).unwrap_or(policy.better), ..policy }
     }
 
     /// Whether history has it the other way round, and no rule settles which is right.
-    pub fn disputes_direction(&self, subject: Subject, rule: &Rule) -> bool {
-        let Source::History(past) = &self.source else { return false };
-        rule.better.is_none()
-            && past.points(subject.name).next_back().is_some_and(|point| point.better != subject.better)
+    pub fn disputes_direction(&self, policy: Policy, rule: &Rule) -> bool {
+        let LimitSource::History(past) = &self.source else { return false };
+        rule.better.is_none() && past.points(policy.name).next_back().is_some_and(|point| point.better != policy.better)
     }
 
     fn entry(&self, name: &str, rule: &Rule) -> Option<&'a Expected> {
-        let Source::Exported(entries) = &self.source else { return None };
+        let LimitSource::Exported(entries) = &self.source else { return None };
         entries.get(name).or_else(|| entries.get(rule.former_name.as_deref()?)).copied()
     }
 
-    pub fn expect(&self, subject: Subject, rule: &Rule) -> Expectation {
-        if let Source::History(past) = &self.source {
-            return limit::expect(subject, past, rule);
+    pub fn expect(&self, policy: Policy, rule: &Rule) -> Expectation {
+        if let LimitSource::History(past) = &self.source {
+            return limit::expect(policy, past, rule);
         }
-        let without_history = || limit::from_values(subject, &[], rule);
-        let Some(Expected { unit, better, labels, expectation, .. }) = self.entry(subject.name, rule) else {
+        let without_history = || limit::from_values(policy, &[], rule);
+        let Some(Expected { unit, better, labels, expectation, .. }) = self.entry(policy.name, rule) else {
             return without_history();
         };
-        let own_limit = expectation.limit.filter(|_| better.is_none_or(|better| better == subject.better));
+        let own_limit = expectation.limit.filter(|_| better.is_none_or(|better| better == policy.better));
         match (*unit, own_limit, expectation.baseline.zip(expectation.threshold_pct)) {
-            (Some(unit), ..) if unit != subject.unit || Coverage::of(labels) != subject.coverage => {
-                Expectation { note: Some(subject.how_it_differs(unit)), ..without_history() }
+            (Some(unit), ..) if unit != policy.unit || Coverage::of(labels) != policy.coverage => {
+                Expectation { note: Some(policy.how_it_differs(unit)), ..without_history() }
             }
             _ if rule.gated == Some(false) => Expectation { limit: None, threshold_pct: None, ..expectation.clone() },
             // The `lines` form leaves the limit to be worked out in the metric's own direction.
-            (_, None, Some((baseline, threshold_pct))) if subject.gated => {
-                let (limit, _) = limit::limit(subject.better, baseline, threshold_pct, subject.min_change);
+            (_, None, Some((baseline, threshold_pct))) if policy.gated => {
+                let (limit, _) = limit::limit(policy.better, baseline, threshold_pct, policy.min_change);
                 Expectation { limit: Some(limit), ..expectation.clone() }
             }
             _ => expectation.clone(),
@@ -90,7 +89,7 @@ impl<'a> Limits<'a> {
     /// Every metric that history has, by name alone: no limit is worked out.
     pub fn known(&self) -> Vec<Known<'a>> {
         match &self.source {
-            Source::History(past) => {
+            LimitSource::History(past) => {
                 let known = |(name, point): (&'a str, &Point)| Known {
                     name,
                     unit: Some(point.unit),
@@ -100,7 +99,7 @@ impl<'a> Limits<'a> {
                 };
                 latest_points(past).map(known).collect()
             }
-            Source::Exported(entries) => {
+            LimitSource::Exported(entries) => {
                 let known = |entry: &&'a Expected| Known {
                     name: &entry.name,
                     unit: entry.unit,
@@ -124,7 +123,7 @@ pub struct Known<'a> {
     pub last_seen: Option<jiff::Timestamp>,
 }
 
-fn latest_points<'a>(past: &Past<'a>) -> impl Iterator<Item = (&'a str, &'a Point)> {
+fn latest_points<'a>(past: &ComparableHistory<'a>) -> impl Iterator<Item = (&'a str, &'a Point)> {
     past.timeline
         .series
         .iter()
@@ -133,17 +132,17 @@ fn latest_points<'a>(past: &Past<'a>) -> impl Iterator<Item = (&'a str, &'a Poin
 
 /// The limits for the next run on the hardware that the newest run had.
 pub fn export(timeline: &Timeline, thresholds: &Thresholds) -> Expectations {
-    let past = Past::of(timeline, timeline.runs.iter().rev().find_map(|run| run.fingerprint.as_ref()));
+    let past = ComparableHistory::of(timeline, timeline.runs.iter().rev().find_map(|run| run.fingerprint.as_ref()));
     let expected = |(name, point): (&str, &Point)| {
         let rule = thresholds.rule(&timeline.device, name);
-        let subject = Subject::of_point(name, point, &rule);
+        let policy = Policy::of_point(name, point, &rule);
         Expected {
             device: Some(timeline.device.clone()),
             name: name.into(),
-            unit: Some(subject.unit),
-            better: Some(subject.better),
+            unit: Some(policy.unit),
+            better: Some(policy.better),
             labels: timeline.find(name).map(|series| series.labels.clone()).unwrap_or_default(),
-            expectation: limit::expect(subject, &past, &rule),
+            expectation: limit::expect(policy, &past, &rule),
         }
     };
     let (metrics, tracked) = latest_points(&past).map(expected).partition(|entry| entry.expectation.limit.is_some());

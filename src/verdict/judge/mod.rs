@@ -11,7 +11,7 @@ pub use limits::export;
 pub use remarks::note_unreported;
 
 use super::attribution::{Moved, explain};
-use super::{BrokenCase, Device, Report, Row, Thresholds, Verdict, Weight};
+use super::{BrokenCase, Device, Report, Row, Severity, Thresholds, Verdict};
 use crate::history::Timeline;
 use crate::results::{CaseRecord, CaseState, Nightly, Results};
 use limits::Limits;
@@ -95,7 +95,7 @@ fn merged_rows(report: &mut Report, files: &[Judged]) -> Vec<Row> {
         if let Some(earlier) = rows.get_mut(place) {
             report.remark(
                 &row.device,
-                Weight::Informs,
+                Severity::Informs,
                 "Some metrics are in several files, and the latest of each is used.",
             );
             let hidden_red = earlier.verdict == Verdict::Regressed && row.verdict != Verdict::Regressed;

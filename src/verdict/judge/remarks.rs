@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Judged;
 use crate::results::{Mode, NOTES_DETAIL, Results, owning_case};
-use crate::verdict::{Report, Row, Verdict, Weight};
+use crate::verdict::{Report, Row, Severity, Verdict};
 
 const NAMES_IN_A_SENTENCE: usize = 5;
 
@@ -16,13 +16,13 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
     let gated: Vec<&&Row> = measured.iter().filter(|row| row.verdict != Verdict::Ungated).collect();
     let compared: HashSet<&str> = measured.iter().filter(|row| row.baseline.is_some()).map(|row| &*row.name).collect();
     if measured.is_empty() {
-        say(Weight::Fails, "Nothing was measured.".into());
+        say(Severity::Fails, "Nothing was measured.".into());
     } else if gated.is_empty() {
-        say(Weight::Informs, "No metric is gated, so none could have been red.".into());
+        say(Severity::Informs, "No metric is gated, so none could have been red.".into());
     } else if gated.iter().all(|row| row.verdict == Verdict::Inconclusive) {
-        say(Weight::Fails, "Every verdict is inconclusive.".into());
+        say(Severity::Fails, "Every verdict is inconclusive.".into());
     } else if !compared.is_empty() && !gated.iter().any(|row| row.could_be_red()) {
-        say(Weight::FailsStrict, "Every gated metric is new, so none could have been red.".into());
+        say(Severity::FailsStrict, "Every gated metric is new, so none could have been red.".into());
     }
     if !measured.is_empty() && compared.is_empty() {
         let (weight, text) = newest.why_nothing_compares();
@@ -31,7 +31,7 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
     let excused = measured.iter().filter(|row| row.budget.is_some() && !row.is_red());
     let excused: Vec<&str> = excused.map(|row| &*row.name).collect();
     if !excused.is_empty() {
-        say(Weight::Informs, format!("Over budget, but equal to its baseline: {}.", sentence(excused.into_iter())));
+        say(Severity::Informs, format!("Over budget, but equal to its baseline: {}.", sentence(excused.into_iter())));
     }
     let by_history: Vec<&Row> =
         measured.iter().copied().filter(|row| row.paired.is_none() && row.baseline.is_some()).collect();
@@ -43,7 +43,7 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
                 let (weight, text) = file.why_nothing_compares();
                 say(weight, format!("One of its results files was not compared. {text}"));
             } else if measured.iter().any(|row| row.points > 0) {
-                say(Weight::Informs, format!("The newest runs in history were left out: {mismatch}."));
+                say(Severity::Informs, format!("The newest runs in history were left out: {mismatch}."));
             }
         }
         file.own_remarks(&by_history).into_iter().for_each(|(weight, text)| say(weight, text));
@@ -51,16 +51,19 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
 }
 
 impl Judged<'_> {
-    fn why_nothing_compares(&self) -> (Weight, String) {
+    fn why_nothing_compares(&self) -> (Severity, String) {
         let (results, limits) = (self.results, &self.limits);
         if results.base_commit.is_some() && results.base_failure.is_none() {
-            return (Weight::FailsStrict, "The base commit has none of these metrics, so nothing was compared.".into());
+            return (
+                Severity::FailsStrict,
+                "The base commit has none of these metrics, so nothing was compared.".into(),
+            );
         }
         if !limits.has_history {
             let remedy =
                 "Record some with `run --reference` and `record`, or compare with a commit: `run --against base`";
             return (
-                Weight::FailsStrict,
+                Severity::FailsStrict,
                 format!("There is no history for this device, so nothing was compared. {remedy}."),
             );
         }
@@ -71,11 +74,11 @@ impl Judged<'_> {
             }
             None => "it has none of these metrics in these units. After a rename, give a rule a `former_name`".into(),
         };
-        let weight = if results.mode == Mode::Reference { Weight::Informs } else { Weight::Fails };
+        let weight = if results.mode == Mode::Reference { Severity::Informs } else { Severity::Fails };
         (weight, format!("This device has history, but none of it is comparable: {why}."))
     }
 
-    fn own_remarks(&self, by_history: &[&Row]) -> Vec<(Weight, String)> {
+    fn own_remarks(&self, by_history: &[&Row]) -> Vec<(Severity, String)> {
         let results = self.results;
         let mut unjudged: BTreeSet<&str> = results.unpaired.iter().map(String::as_str).collect();
         for row in by_history {
@@ -83,27 +86,30 @@ impl Judged<'_> {
         }
         let mut remarks = Vec::new();
         if !results.finished {
-            remarks.push((Weight::Fails, "The results are unfinished: the run was stopped before its end.".into()));
+            remarks.push((Severity::Fails, "The results are unfinished: the run was stopped before its end.".into()));
         }
         if let Some(failure) = &results.base_failure {
             let (weight, outcome) = match (by_history, unjudged.len()) {
-                ([], _) => (Weight::Fails, "and history has no verdict".into()),
-                (_, 0) => (Weight::Informs, "so history's verdict stands".into()),
-                _ => (Weight::Fails, format!("and history has no verdict on {}", sentence(unjudged.into_iter()))),
+                ([], _) => (Severity::Fails, "and history has no verdict".into()),
+                (_, 0) => (Severity::Informs, "so history's verdict stands".into()),
+                _ => (Severity::Fails, format!("and history has no verdict on {}", sentence(unjudged.into_iter()))),
             };
             remarks.push((weight, format!("The base commit could not be measured, {outcome}: {failure}")));
         }
-        remarks
-            .extend(results.unpinned.iter().map(|why| (Weight::FailsStrict, format!("Timings are noisier, as {why}"))));
-        remarks.extend(results.notes.iter().map(|note| (Weight::Informs, note.clone())));
+        remarks.extend(
+            results.unpinned.iter().map(|why| (Severity::FailsStrict, format!("Timings are noisier, as {why}"))),
+        );
+        remarks.extend(results.notes.iter().map(|note| (Severity::Informs, note.clone())));
         let noted = results.cases.iter().filter_map(|case| Some((&case.name, case.details.get(NOTES_DETAIL)?)));
         remarks.extend(
-            noted.take(NAMES_IN_A_SENTENCE).map(|(case, notes)| (Weight::Informs, format!("In {case}, {notes}."))),
+            noted.take(NAMES_IN_A_SENTENCE).map(|(case, notes)| (Severity::Informs, format!("In {case}, {notes}."))),
         );
         if !by_history.is_empty() && !self.redefined.is_empty() {
             let cases = sentence(self.redefined.iter().copied());
-            remarks
-                .push((Weight::Informs, format!("The manifest's definition has changed since the baseline: {cases}.")));
+            remarks.push((
+                Severity::Informs,
+                format!("The manifest's definition has changed since the baseline: {cases}."),
+            ));
         }
         remarks
     }
@@ -112,10 +118,10 @@ impl Judged<'_> {
 /// Names the devices in `expected`, and the shards of any device, that sent no results.
 pub fn note_unreported(report: &mut Report, files: &[Results], expected: &[String]) {
     if files.is_empty() {
-        report.remark("", Weight::Fails, "Nothing was measured: there are no results.");
+        report.remark("", Severity::Fails, "Nothing was measured: there are no results.");
     }
     for device in expected.iter().filter(|&device| files.iter().all(|results| results.device != *device)) {
-        report.remark(device, Weight::FailsStrict, "This device never reported.");
+        report.remark(device, Severity::FailsStrict, "This device never reported.");
     }
     let mut arrived: BTreeMap<(&str, u16), BTreeSet<u16>> = BTreeMap::new();
     for (results, shard) in files.iter().filter_map(|results| Some((results, results.shard?))) {
@@ -126,7 +132,7 @@ pub fn note_unreported(report: &mut Report, files: &[Results], expected: &[Strin
             (1..=count).filter(|index| !indices.contains(index)).map(|index| format!("{index}/{count}")).collect();
         if !lost.is_empty() {
             let shards = sentence(lost.iter().map(String::as_str));
-            report.remark(device, Weight::FailsStrict, format!("Shard {shards} never reported."));
+            report.remark(device, Severity::FailsStrict, format!("Shard {shards} never reported."));
         }
     }
 }

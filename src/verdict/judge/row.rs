@@ -3,7 +3,7 @@
 use super::Judged;
 use crate::results::{Acceptance, Expectation, Metric, Paired, PairedVerdict, owning_case};
 use crate::verdict::allowance::allowance;
-use crate::verdict::limit::{self, Subject};
+use crate::verdict::limit::{self, Policy};
 use crate::verdict::{Row, Rule, Verdict};
 
 /// Absorbs rounding, so that a change of exactly 12% is within an acceptance of 12%.
@@ -12,64 +12,64 @@ const SLACK_PCT: f64 = 1e-9;
 impl Judged<'_> {
     pub(super) fn row(&self, metric: &Metric) -> Row {
         let rule = self.thresholds.rule(&self.results.device, &metric.name);
-        let subject = self.limits.subject(metric, &rule);
-        let expectation = self.limits.expect(subject, &rule);
+        let policy = self.limits.policy(metric, &rule);
+        let expectation = self.limits.expect(policy, &rule);
         let mut row = Row {
             unit: Some(metric.unit),
-            better: Some(subject.better),
+            better: Some(policy.better),
             value: Some(metric.value),
             attempts: metric.attempts.len().max(1),
             remeasured: metric.attempts.len() > 1 || metric.paired.is_some(),
             ..Row::new(&self.results.device, &metric.name, Verdict::New)
         };
         match &metric.paired {
-            Some(paired) => by_pairs(&mut row, paired, subject),
-            None => self.by_history(&mut row, metric, subject, &expectation, &rule),
+            Some(paired) => by_pairs(&mut row, paired, policy),
+            None => self.by_history(&mut row, metric, policy, &expectation, &rule),
         }
         row.recent = expectation.recent;
         // A budget holds whatever history, the base commit or an acceptance says.
-        let own_budget = limit::from_values(subject, &[], &rule).limit;
+        let own_budget = limit::from_values(policy, &[], &rule).limit;
         let budget = own_budget.or(expectation.limit.filter(|_| expectation.budgeted));
         let over_budget = Expectation { limit: budget, baseline: row.baseline, ..Expectation::default() };
         if let Some(reason) = metric.inconclusive.as_ref().filter(|_| row.verdict != Verdict::Ungated) {
             row.verdict = Verdict::Inconclusive;
             row.notes.push(reason.clone());
-        } else if limit::is_red(&over_budget, subject.better, metric.value) {
+        } else if limit::is_red(&over_budget, policy.better, metric.value) {
             row.verdict = Verdict::Regressed;
             row.budget = budget;
         } else if row.verdict == Verdict::Regressed {
-            self.accept(&mut row, subject, metric.value);
+            self.accept(&mut row, policy, metric.value);
         } else {
-            row.budget = budget.filter(|&budget| subject.better.is_worse(metric.value, budget));
+            row.budget = budget.filter(|&budget| policy.better.is_worse(metric.value, budget));
         }
         // Restating a paired base moves this a little.
         let margin = row.threshold_pct.zip(row.baseline).map(|(pct, baseline)| pct * baseline.abs() / 100.0);
-        row.coarse = margin.is_some_and(|margin| margin < 1.1 * subject.min_change);
+        row.coarse = margin.is_some_and(|margin| margin < 1.1 * policy.min_change);
         if row.is_red() && row.paired.is_none() {
             row.notes.extend(self.what_else_changed(&metric.name));
         }
         row
     }
 
-    fn by_history(&self, row: &mut Row, metric: &Metric, subject: Subject, expectation: &Expectation, rule: &Rule) {
+    fn by_history(&self, row: &mut Row, metric: &Metric, policy: Policy, expectation: &Expectation, rule: &Rule) {
         let Expectation { baseline, limit, threshold_pct, points, baseline_time, .. } = *expectation;
         let age = baseline_time.map(|then| self.results.time.duration_since(then));
         (row.baseline, row.limit, row.threshold_pct) = (baseline, limit, threshold_pct);
         (row.points, row.baseline_time) = (points, baseline_time);
-        row.change_pct = baseline.and_then(|baseline| subject.better.change_pct(baseline, metric.value));
+        row.change_pct = baseline.and_then(|baseline| policy.better.change_pct(baseline, metric.value));
         row.baseline_age_days = age.map(|age| age.as_hours().max(0) / 24);
         row.stale = limit.is_some() && age.is_some_and(|age| age.as_secs() > i64::from(rule.max_age_days) * 86_400);
         row.notes.extend(expectation.note.clone());
-        let is_red = |value| limit::is_red(expectation, subject.better, value);
+        let is_red = |value| limit::is_red(expectation, policy.better, value);
         row.verdict = match (baseline, limit) {
             _ if is_red(metric.value) => Verdict::Regressed,
             (Some(_), None) => Verdict::Ungated,
-            (None, None) if !subject.gated => Verdict::Ungated,
+            (None, None) if !policy.gated => Verdict::Ungated,
             (None, _) => Verdict::New,
-            (Some(baseline), Some(_)) if is_gain(subject, baseline, metric.value, threshold_pct) => Verdict::Improved,
+            (Some(baseline), Some(_)) if is_gain(policy, baseline, metric.value, threshold_pct) => Verdict::Improved,
             (Some(_), Some(_)) => Verdict::Unchanged,
         };
-        if row.verdict == Verdict::Improved && self.limits.disputes_direction(subject, rule) {
+        if row.verdict == Verdict::Improved && self.limits.disputes_direction(policy, rule) {
             row.verdict = Verdict::Inconclusive;
             row.notes.push("in history the other direction is better; say which in a rule's `better`".into());
         }
@@ -78,7 +78,7 @@ impl Judged<'_> {
         }
     }
 
-    fn accept(&self, row: &mut Row, subject: Subject, value: f64) {
+    fn accept(&self, row: &mut Row, policy: Policy, value: f64) {
         let applies = |acceptance: &&Acceptance| match (acceptance.merged, acceptance.in_history) {
             (false, _) => true,
             // The base commit has the merged slowdown too, so a paired red is another one.
@@ -88,8 +88,8 @@ impl Judged<'_> {
             // A nightly has shown what it cost, and anything on top of that is new.
             (true, true) => row.recent.last().is_some_and(|&latest| {
                 let (limit, _) =
-                    limit::limit(subject.better, latest, row.threshold_pct.unwrap_or(0.0), subject.min_change);
-                value == latest || subject.better.is_worse(limit, value)
+                    limit::limit(policy.better, latest, row.threshold_pct.unwrap_or(0.0), policy.min_change);
+                value == latest || policy.better.is_worse(limit, value)
             }),
         };
         let Some((largest, up_to_pct)) = allowance(self.results.acceptances.iter().filter(applies), &row.name) else {
@@ -117,23 +117,23 @@ impl Judged<'_> {
     }
 }
 
-fn by_pairs(row: &mut Row, paired: &Paired, subject: Subject) {
+fn by_pairs(row: &mut Row, paired: &Paired, policy: Policy) {
     (row.baseline, row.change_pct) = (Some(paired.base), paired.change_pct);
     (row.attempts, row.paired) = (paired.pairs, Some(paired.clone()));
     row.verdict = match paired.verdict {
-        _ if !subject.gated => return row.verdict = Verdict::Ungated,
+        _ if !policy.gated => return row.verdict = Verdict::Ungated,
         PairedVerdict::Unchanged => Verdict::Unchanged,
         PairedVerdict::Improved => Verdict::Improved,
         PairedVerdict::Regressed => Verdict::Regressed,
         PairedVerdict::Inconclusive => Verdict::Inconclusive,
     };
     row.threshold_pct = Some(paired.floor_pct);
-    row.limit = Some(limit::limit(subject.better, paired.base, paired.floor_pct, 0.0).0);
+    row.limit = Some(limit::limit(policy.better, paired.base, paired.floor_pct, 0.0).0);
     row.notes.extend(paired.note.clone().filter(|_| row.verdict == Verdict::Inconclusive));
 }
 
 /// An improvement is a change that would be red the other way round.
-fn is_gain(subject: Subject, baseline: f64, value: f64, threshold_pct: Option<f64>) -> bool {
-    let (back, _) = limit::limit(subject.better, value, threshold_pct.unwrap_or(f64::MAX), subject.min_change);
-    value != baseline && !subject.better.is_worse(back, baseline)
+fn is_gain(policy: Policy, baseline: f64, value: f64, threshold_pct: Option<f64>) -> bool {
+    let (back, _) = limit::limit(policy.better, value, threshold_pct.unwrap_or(f64::MAX), policy.min_change);
+    value != baseline && !policy.better.is_worse(back, baseline)
 }

@@ -1,0 +1,77 @@
+//! What we ask of the launcher and what it answers, as a line of JSON each.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::results::Failure;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Job {
+    pub program: OsString,
+    pub args: Vec<String>,
+    pub cwd: OsString,
+    /// On top of the launcher's own. Later entries win.
+    pub env: Vec<(String, OsString)>,
+    pub timeout: Duration,
+    pub stdout: Stdout,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Stdout {
+    Discard,
+    /// For a build, whose tools complain on either stream.
+    WithStderr,
+    /// Keeps the first `limit` bytes in a file.
+    Save {
+        path: OsString,
+        limit: u64,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Launch {
+    /// Runs a job up to `times` times, and starts no further run once `within` has passed.
+    Repeat { job: Job, times: usize, within: Duration },
+    /// Runs both at once on one core.
+    Duet([Job; 2]),
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reply {
+    /// One for each run that succeeded.
+    pub runs: Vec<Usage>,
+    /// Why the plan stopped short.
+    pub failure: Option<String>,
+    /// The end of the last run's stderr.
+    pub stderr: String,
+}
+
+/// What one run cost, with the children that it waited for. Times are in seconds.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub wall: f64,
+    pub cpu: f64,
+    /// How long its main thread was ready to run while the core was somebody else's; 0 where unknown.
+    pub queued: f64,
+    /// The part of `cpu` that its other threads and its children used; all of it where unknown.
+    pub helpers_cpu: f64,
+    /// Of a long series of very brief runs, only some measure it.
+    pub peak_rss_bytes: Option<f64>,
+}
+
+impl Launch {
+    pub fn once(job: Job) -> Self {
+        Self::Repeat { job, times: 1, within: Duration::ZERO }
+    }
+}
+
+impl Reply {
+    pub fn succeeded(self) -> Result<Self, Failure> {
+        match self.failure {
+            Some(reason) => Err(Failure { reason, stderr: self.stderr }),
+            None => Ok(self),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Child processes: started by a launcher, timed from outside, and gone when we are.
+//!
+//! The launcher is this program, run again. A child's peak RSS starts at its parent's, so the
+//! parent must be small however large we grow; and only another process can clean up after our SIGKILL.
+
+mod child;
+mod client;
+mod ending;
+pub mod family;
+#[cfg(target_os = "linux")]
+mod footprint;
+mod job;
+mod scheduling;
+mod server;
+mod spawn;
+mod tail;
+mod trust;
+
+pub use client::Launcher;
+pub use ending::describe;
+pub use job::{Job, Launch, Reply, Stdout, Usage};
+pub use scheduling::CAN_SHARE_A_CORE;
+pub use server::serve;
+pub use tail::Tail;
+pub use trust::{become_invoking_user, withhold_secrets};

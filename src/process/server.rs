@@ -1,0 +1,174 @@
+//! The launcher's side: it carries out plans until its stdin closes.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+use super::child::Child;
+use super::scheduling::SharedCore;
+use super::spawn::{Memory, Program, Spawner};
+use super::{Job, Launch, Reply, become_invoking_user, describe, family};
+
+/// Between SIGTERM and SIGKILL. Short, because pinned clocks are restored only afterwards.
+const GRACE: Duration = Duration::from_millis(300);
+
+/// The fork that an exact peak RSS needs would add a third to the cost of the briefest commands, so
+/// for runs shorter than this many seconds, only a plan's first few pay for it.
+const BRIEF: f64 = 0.005;
+const THOROUGH_RUNS: usize = 10;
+
+struct Server {
+    client: UnixStream,
+    /// Readable after a signal, a child's end included.
+    signal_pipe: UnixStream,
+    dismissed: Arc<AtomicBool>,
+    spawner: Spawner,
+}
+
+pub fn serve() -> Result<()> {
+    become_invoking_user()?;
+    family::adopt_orphans();
+    #[cfg(target_os = "linux")]
+    super::footprint::shrink();
+    let server = Server::new()?;
+    let mut requests = BufReader::new(&server.client);
+    loop {
+        while !server.wait([].into_iter(), Duration::MAX) && !server.is_dismissed() {}
+        let mut request = String::new();
+        if server.is_dismissed() || requests.read_line(&mut request)? == 0 {
+            return Ok(());
+        }
+        let reply = server.carry_out(serde_json::from_str(&request)?);
+        if server.is_dismissed() {
+            return Ok(());
+        }
+        (&server.client).write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
+    }
+}
+
+impl Server {
+    fn new() -> io::Result<Self> {
+        let (signal_pipe, signal_writer) = UnixStream::pair()?;
+        signal_pipe.set_nonblocking(true)?;
+        let dismissed = Arc::new(AtomicBool::new(false));
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            signal_hook::flag::register(signal, Arc::clone(&dismissed))?;
+        }
+        for signal in [SIGINT, SIGTERM, SIGHUP, SIGCHLD] {
+            signal_hook::low_level::pipe::register(signal, signal_writer.try_clone()?)?;
+        }
+        let client = io::stdin().as_fd().try_clone_to_owned()?.into();
+        Ok(Self { client, signal_pipe, dismissed, spawner: Spawner::new()? })
+    }
+
+    fn is_dismissed(&self) -> bool {
+        self.dismissed.load(Ordering::Relaxed)
+    }
+
+    fn carry_out(&self, plan: Launch) -> Reply {
+        let mut reply = Reply::default();
+        let outcome = match plan {
+            Launch::Repeat { job, times, within } => self.repeat(&[job], times, within, &mut reply),
+            Launch::Duet(jobs) => match SharedCore::enter() {
+                Ok(_core) => prepare(&jobs).and_then(|jobs| self.run(&jobs, Memory::Copied, &mut reply)),
+                Err(error) => Err(format!("cannot be pinned to a core: {error}")),
+            },
+        };
+        Reply { failure: outcome.err(), ..reply }
+    }
+
+    fn repeat(&self, job: &[Job; 1], times: usize, within: Duration, reply: &mut Reply) -> Result<(), String> {
+        let (job, began) = (prepare(job)?, Instant::now());
+        loop {
+            let is_brief = reply.runs.len() >= THOROUGH_RUNS && reply.runs.last().is_some_and(|run| run.wall < BRIEF);
+            self.run(&job, if is_brief { Memory::Shared } else { Memory::Copied }, reply)?;
+            if reply.runs.len() >= times || began.elapsed() >= within {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Runs `jobs` at once, and leaves nothing of them behind.
+    fn run(&self, jobs: &[(&Job, Program)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
+        let outcome = self.supervise(jobs, memory, reply);
+        family::end_descendants();
+        outcome
+    }
+
+    fn supervise(&self, jobs: &[(&Job, Program)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
+        let start = |(job, program): &(&Job, Program)| {
+            Child::start(&self.spawner, job, program, memory).map_err(|error| cannot_start(job, &error))
+        };
+        let mut children = jobs.iter().map(start).collect::<Result<Vec<_>, _>>()?;
+        let timeout = jobs[0].0.timeout;
+        let finished = self.see_out(&mut children, timeout)?;
+        if !finished {
+            children.iter().for_each(|child| child.signal_group(SIGTERM));
+            self.see_out(&mut children, GRACE)?;
+        }
+        for child in &children {
+            reply.stderr = child.tail.text();
+            match child.ended.filter(|_| finished) {
+                Some((status, usage)) if status.success() => reply.runs.push(usage),
+                Some((status, _)) => return Err(describe(status)),
+                None => return Err(format!("timed out after {timeout:?}")),
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether all ended in time. Being dismissed cuts the wait short.
+    fn see_out(&self, children: &mut [Child], timeout: Duration) -> Result<bool, String> {
+        let (began, was_dismissed) = (Instant::now(), self.is_dismissed());
+        let timeout = if was_dismissed { timeout.min(GRACE) } else { timeout };
+        while children.iter().any(|child| child.ended.is_none()) {
+            let left = timeout.saturating_sub(began.elapsed());
+            if left.is_zero() || self.is_dismissed() != was_dismissed {
+                return Ok(false);
+            }
+            // The client says nothing while it waits, so this is its end of the socket closing.
+            if self.wait(children.iter().flat_map(Child::open_pipes), left) {
+                self.dismissed.store(true, Ordering::Relaxed);
+            }
+            for child in children.iter_mut() {
+                child.attend().map_err(|error| format!("wrote output that cannot be saved: {error}"))?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// Sleeps until anything happens, and tells whether there is something to read from the client.
+    fn wait(&self, pipes: impl Iterator<Item = RawFd>, longest: Duration) -> bool {
+        let client = if self.is_dismissed() { -1 } else { self.client.as_raw_fd() };
+        let descriptors = [client, self.signal_pipe.as_raw_fd()].into_iter().chain(pipes);
+        let mut watched: Vec<_> = descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }).collect();
+        let milliseconds = i32::try_from(longest.as_millis() + 1).unwrap_or(i32::MAX);
+        // SAFETY: the pointer and the count are the vector's own.
+        unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as _, milliseconds) };
+        if watched[1].revents != 0 {
+            let _ = (&self.signal_pipe).read(&mut [0; 64]);
+        }
+        watched[0].revents != 0
+    }
+}
+
+fn prepare(jobs: &[Job]) -> Result<Vec<(&Job, Program)>, String> {
+    jobs.iter().map(|job| Ok((job, Program::of(job).map_err(|error| cannot_start(job, &error))?))).collect()
+}
+
+fn cannot_start(job: &Job, error: &io::Error) -> String {
+    let (program, cwd) = (job.program.display(), Path::new(&job.cwd));
+    match error.kind() {
+        _ if !cwd.is_dir() => format!("cannot start in {}, which is not a folder; check `cwd`", cwd.display()),
+        io::ErrorKind::NotFound => format!("cannot start: `{program}` was not found; check its path, or `build` it"),
+        io::ErrorKind::PermissionDenied => format!("cannot start: `{program}` may not be executed; check its mode"),
+        _ => format!("cannot start `{program}`: {error}"),
+    }
+}

@@ -1,0 +1,133 @@
+//! Finds the cases that will not fit in memory, so that they are skipped by name instead of
+//! crashing. A case is measured at its full shape or not at all.
+
+mod growth;
+mod host;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use crate::clocks::gpu_memory_used;
+use crate::manifest::{Case, CommandCase, Memory, Need, Pool, Probe, Workload};
+use crate::results::{Failure, Unit, amount};
+use crate::system::console;
+use crate::workload::command::{Runner, Tree};
+use crate::workload::kernel;
+use growth::MemoryGrowth;
+
+const GPU_POLL: Duration = Duration::from_millis(2);
+
+pub struct MemoryCheck {
+    share: f64,
+    /// By the name of its smallest probe, which the cases along one axis share.
+    sweeps: HashMap<String, Sweep>,
+}
+
+#[derive(Default)]
+struct Sweep {
+    peaks: MemoryGrowth,
+    /// Chosen by the first probe, unless the manifest says.
+    pool: Option<Pool>,
+}
+
+impl MemoryCheck {
+    pub fn new(share: f64) -> Self {
+        Self { share, sweeps: HashMap::new() }
+    }
+
+    /// Why `case` must be skipped. Where that cannot be known, it runs.
+    pub fn check(&mut self, case: &Case, runner: &mut Runner, tree: &Tree) -> Option<String> {
+        let (need, pool, origin) = match (&case.workload, &case.memory) {
+            (Workload::Kernel(kernel), _) => (kernel.device_bytes() as f64, Pool::Gpu, "its buffers need"),
+            (_, Some(Memory { need: Need::Declared(bytes), pool })) => {
+                (*bytes, pool.unwrap_or_else(|| kernel::identify().map_or(Pool::Host, |_| Pool::Gpu)), "it needs")
+            }
+            (_, Some(Memory { need: Need::Probed(probe), pool })) => {
+                let (need, pool) = self.extrapolate(probe, *pool, runner, tree)?;
+                (need, pool, "by extrapolation it needs")
+            }
+            (_, None) => return None,
+        };
+        let have = usable(pool, self.share)?;
+        let memory = if pool == Pool::Gpu { "GPU" } else { "host" };
+        let [needs, has] = [need, have].map(|bytes| amount(bytes, Unit::Bytes));
+        (need > have).then(|| format!("will not fit: {origin} {needs} of {memory} memory, and it may have {has}"))
+    }
+
+    fn extrapolate(
+        &mut self,
+        probe: &Probe,
+        on: Option<Pool>,
+        runner: &mut Runner,
+        tree: &Tree,
+    ) -> Option<(f64, Pool)> {
+        let sweep = self.sweeps.entry(probe.name_at(probe.first)).or_insert(Sweep { pool: on, ..Sweep::default() });
+        loop {
+            let have = sweep.pool.and_then(|pool| usable(pool, self.share)).unwrap_or(f64::INFINITY);
+            let Some(size) = sweep.peaks.next_size(probe.first, probe.size, probe.growth, have) else { break };
+            match peak(probe, size, &mut sweep.pool, runner, tree) {
+                Ok(bytes) => sweep.peaks.add(size, bytes),
+                Err(Failure { reason, .. }) => {
+                    let name = probe.name_at(size);
+                    console::warn(format_args!("the memory probe `{name}` failed ({reason}); see `memory.from`"));
+                    sweep.peaks.fail(size);
+                }
+            }
+        }
+        let need = sweep.peaks.predict(probe.size, probe.growth);
+        if need.is_none() {
+            let name = probe.name_at(probe.size);
+            console::warn(format_args!("`{name}` may not fit: fewer than two probes gave a peak; see `memory.from`"));
+        }
+        // It is still skipped if a smaller size is already too large.
+        need.or(sweep.peaks.largest_peak()).zip(sweep.pool)
+    }
+}
+
+/// The set share of the whole, or what is free if that is less.
+fn usable(pool: Pool, share: f64) -> Option<f64> {
+    let (total, free) = match pool {
+        Pool::Host => (host::total_bytes()?, host::free_bytes()),
+        Pool::Gpu => (kernel::identify()?.total_bytes, kernel::free_bytes()),
+    };
+    Some((total as f64 * share).min(free.map_or(f64::INFINITY, |free| free as f64)))
+}
+
+/// The peak of one execution at `size`.
+fn peak(probe: &Probe, size: i64, pool: &mut Option<Pool>, runner: &mut Runner, tree: &Tree) -> Result<f64, Failure> {
+    let case = Case { warmup: Some(0), samples: Some(1), budget: None, ..probe.case_at(size)? };
+    let Workload::Command(command) = &case.workload else { return Err(Failure::new("it is not a command")) };
+    let timed = CommandCase { format: None, ..command.clone() };
+    runner.build(&case, tree)?;
+    let gpu = (*pool != Some(Pool::Host)).then(kernel::identify).flatten();
+    let (outcome, on_gpu) =
+        watch_gpu(gpu.as_ref().map(|gpu| gpu.uuid.as_str()), || runner.attempt(&case, &timed, tree));
+    let on_host = outcome?.metrics.iter().find(|metric| metric.name == "peak_rss").map(|metric| metric.value);
+    match pool.get_or_insert(if on_gpu > Some(0) { Pool::Gpu } else { Pool::Host }) {
+        Pool::Gpu => on_gpu.map(|bytes| bytes as f64).ok_or_else(|| Failure::new("NVML cannot read a GPU's memory")),
+        Pool::Host => on_host.ok_or_else(|| Failure::new("its peak memory is unknown")),
+    }
+}
+
+/// Also gives how far the GPU's memory in use rose meanwhile. NVML keeps no peak, so it is polled.
+fn watch_gpu<T>(uuid: Option<&str>, work: impl FnOnce() -> T) -> (T, Option<u64>) {
+    let Some((uuid, before)) = uuid.and_then(|uuid| Some((uuid, gpu_memory_used(uuid)?))) else {
+        return (work(), None);
+    };
+    let done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let watcher = scope.spawn(|| {
+            let mut most = before;
+            while !done.load(Ordering::Relaxed) {
+                most = most.max(gpu_memory_used(uuid).unwrap_or(0));
+                thread::sleep(GPU_POLL);
+            }
+            most - before
+        });
+        let outcome = work();
+        done.store(true, Ordering::Relaxed);
+        (outcome, watcher.join().ok())
+    })
+}

@@ -1,0 +1,85 @@
+//! The part of a timeline that one verdict may look at.
+
+use std::ops::Range;
+
+use super::baseline::WINDOW;
+use crate::history::{Point, Run, Timeline};
+use crate::results::{Coverage, Fingerprint, Nightly, Origin, Unit};
+
+/// A merged acceptance outlives this many nightlies, by when the baseline has followed its step.
+const CATCH_UP_NIGHTLIES: usize = 5;
+
+pub struct ComparableHistory<'a> {
+    pub timeline: &'a Timeline,
+    window: Range<usize>,
+    /// For each run of the window: not excluded, and made on comparable hardware.
+    usable: Vec<bool>,
+}
+
+impl<'a> ComparableHistory<'a> {
+    pub fn of(timeline: &'a Timeline, fingerprint: Option<&Fingerprint>) -> Self {
+        Self::before(timeline, timeline.runs.len(), fingerprint)
+    }
+
+    /// The newest `WINDOW` nightlies among the runs before the one at `end`.
+    pub fn before(timeline: &'a Timeline, end: usize, fingerprint: Option<&Fingerprint>) -> Self {
+        let earlier = &timeline.runs[..end];
+        let first_nightly = earlier.last().map_or(0, |run| (run.nightly + 1).saturating_sub(WINDOW));
+        let window = earlier.partition_point(|run| run.nightly < first_nightly)..end;
+        let comparable = |run: &Run| run.fingerprint.as_ref().zip(fingerprint).is_none_or(|(then, now)| then == now);
+        let usable = earlier[window.clone()].iter().map(|run| run.excluded.is_none() && comparable(run)).collect();
+        Self { timeline, window, usable }
+    }
+
+    /// Comparable or not, oldest first.
+    pub fn runs(&self) -> &'a [Run] {
+        &self.timeline.runs[self.window.clone()]
+    }
+
+    /// A metric's usable points, oldest first. A rerun can give one nightly several.
+    pub fn points(&self, name: &str) -> impl DoubleEndedIterator<Item = &'a Point> + use<'a, '_> {
+        let all = self.timeline.find(name).map_or(&[][..], |series| &series.points);
+        let index = |run: usize| all.partition_point(|point| (point.run as usize) < run);
+        let within = &all[index(self.window.start)..index(self.window.end)];
+        within.iter().filter(|point| self.usable[point.run as usize - self.window.start])
+    }
+
+    /// One point a nightly in `unit`: a rerun replaces the run before it.
+    pub fn series(&self, name: &str, former_name: Option<&str>, unit: Unit, coverage: Coverage) -> Vec<&'a Point> {
+        let mut points: Vec<&Point> = Vec::with_capacity(self.usable.len());
+        if let Some(former) = former_name {
+            let renamed_at = self.points(name).next().map_or(u32::MAX, |point| point.run);
+            points.extend(self.points(former).filter(|point| point.run < renamed_at));
+        }
+        points.extend(self.points(name));
+        points.retain(|point| point.unit == unit && point.coverage == coverage);
+        points.dedup_by(|later, kept| {
+            let rerun = self.timeline.run(later).nightly == self.timeline.run(kept).nightly;
+            if rerun {
+                *kept = *later;
+            }
+            rerun
+        });
+        points
+    }
+
+    /// When the nightly that `point` belongs to began, which is the same for all its shards.
+    pub fn nightly_time(&self, point: &Point) -> jiff::Timestamp {
+        let nightly = self.timeline.run(point).nightly;
+        let runs = self.runs();
+        runs[runs.partition_point(|run| run.nightly < nightly)].time
+    }
+
+    pub fn origin(&self) -> Origin {
+        let mut usable: Vec<&Run> =
+            self.runs().iter().zip(&self.usable).filter(|(_, usable)| **usable).map(|(run, _)| run).rev().collect();
+        usable.dedup_by_key(|run| run.nightly);
+        let nightly = |run: &&Run| Nightly { time: run.time, commit: run.commit.clone() };
+        Origin {
+            fingerprint: usable.iter().find_map(|run| run.fingerprint.clone()),
+            environment: usable.first().map(|run| run.environment.clone()).unwrap_or_default(),
+            cases: self.timeline.definitions.clone(),
+            nightlies: usable.iter().take(CATCH_UP_NIGHTLIES).map(nightly).collect(),
+        }
+    }
+}

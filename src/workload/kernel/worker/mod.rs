@@ -1,0 +1,99 @@
+//! The worker process: the only place where the driver and NVRTC are loaded. It serves one case and
+//! is then killed, so it frees nothing.
+
+mod bench;
+mod buffers;
+mod compare;
+mod cubin;
+mod device;
+mod driver;
+mod fill;
+mod locate;
+mod nvrtc;
+mod parameters;
+mod ptx;
+mod stopwatch;
+mod toolchain;
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::sync::mpsc;
+use std::thread;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::protocol::{Inspection, Request};
+use crate::process::become_invoking_user;
+use crate::results::Failure;
+use bench::LoadedKernel;
+use device::Device;
+use toolchain::Toolchain;
+
+pub fn serve() -> Result<()> {
+    become_invoking_user()?;
+    // Giving up root leaves /proc/self to root, and the driver reads and writes there.
+    #[cfg(target_os = "linux")]
+    // SAFETY: it takes no pointer.
+    unsafe {
+        libc::prctl(libc::PR_SET_DUMPABLE, 1 as libc::c_ulong);
+    }
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut state = State::default();
+    for line in requests(socket.try_clone()?) {
+        let reply = state.answer(serde_json::from_str(&line)?);
+        socket.write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
+    }
+    Ok(())
+}
+
+/// Read on a thread of their own, which ends the process when the socket closes even if the main
+/// one is waiting for a kernel that never finishes.
+fn requests(socket: UnixStream) -> mpsc::Receiver<String> {
+    let (sender, receiver) = mpsc::sync_channel(1);
+    thread::spawn(move || {
+        let _ = BufReader::new(socket).lines().map_while(Result::ok).try_for_each(|line| sender.send(line));
+        // SAFETY: it takes no pointer. Unlike `exit`, it skips the driver's handlers, which would wait for the GPU.
+        unsafe { libc::_exit(0) }
+    });
+    receiver
+}
+
+#[derive(Default)]
+struct State {
+    toolchain: Toolchain,
+    bench: Option<LoadedKernel>,
+}
+
+impl State {
+    fn answer(&mut self, request: Request) -> Result<Value, Failure> {
+        let Self { toolchain, bench } = self;
+        match request {
+            Request::Identify => reply(Device::first()?.describe()?),
+            Request::FreeBytes => reply(stopwatch::bytes_left_for_buffers(&Device::first()?)?),
+            Request::FindCompiler(target) => reply(toolchain.nvrtc(&target)?.describe()),
+            Request::Inspect { code, args, root, target } => {
+                let program = toolchain.build(&code, &args, Path::new(&root), &target)?;
+                reply(Inspection { hash: program.hash(), resources: program.resources })
+            }
+            Request::Prepare { kernel, root, clocks } => {
+                let (ready, prepared) = LoadedKernel::prepare(*kernel, Path::new(&root), &clocks, toolchain)?;
+                *bench = Some(ready);
+                reply(prepared)
+            }
+            Request::PrepareBase { root } => reply(prepared(bench)?.prepare_base(Path::new(&root), toolchain)?),
+            Request::Time(sides) => reply(prepared(bench)?.time(&sides)?),
+        }
+    }
+}
+
+fn prepared(bench: &mut Option<LoadedKernel>) -> Result<&mut LoadedKernel> {
+    bench.as_mut().context("no kernel is prepared")
+}
+
+fn reply(value: impl Serialize) -> Result<Value, Failure> {
+    Ok(serde_json::to_value(value).context("cannot write a reply")?)
+}
