@@ -14,6 +14,7 @@ mod render;
 mod results;
 mod rollup;
 mod run;
+mod sample;
 mod scaffold;
 mod system;
 mod verdict;

@@ -3,5 +3,7 @@
 mod cache;
 mod populate;
 pub mod revision;
+mod sides;
 
 pub use cache::{Cache, Slot};
+pub use sides::Sides;

@@ -29,6 +29,11 @@ pub fn execute(args: Args) -> Result<Exit> {
     if let Some(compiled) = kernel::check(&cases, &manifest.root)? {
         console::note(compiled);
     }
+    cases
+        .iter()
+        .find_map(|case| case.faster_way())
+        .into_iter()
+        .for_each(|advice| console::note(format_args!("note: {}", one_line(&advice))));
     if args.json {
         console::json(&document(&manifest, &cases, &steps))?;
     } else {
@@ -65,6 +70,7 @@ fn entry(case: &Case) -> Json {
                 entry["memory"] = json!(bytes);
             }
         }
+        Workload::Suite(suite) => (entry["command"], entry["suite"]) = (json!(suite.command), json!(suite.harness)),
         Workload::Kernel(kernel) => {
             entry["kernel"] = json!(kernel);
             entry["memory"] = json!(kernel.device_bytes());
@@ -88,12 +94,13 @@ fn workload(case: &Case) -> String {
         true if !word.is_empty() => word.clone(),
         _ => shlex::try_quote(word).map_or_else(|_| word.clone(), String::from),
     };
-    match &case.workload {
-        Workload::Command(command) => match &command.command {
-            Invocation::Direct(words) => words.iter().map(quoted).collect::<Vec<_>>().join(" "),
-            Invocation::Shell(script) => format!("sh: {script}"),
-        },
-        Workload::Kernel(kernel) => format!("{} in {}", kernel.launch.code.entry, kernel.launch.code.source.display()),
+    match case.command() {
+        Some(Invocation::Direct(words)) => words.iter().map(quoted).collect::<Vec<_>>().join(" "),
+        Some(Invocation::Shell(script)) => format!("sh: {script}"),
+        None => {
+            let code = case.kernel().map(|kernel| &kernel.launch.code);
+            code.map(|code| format!("{} in {}", code.entry, code.source.display())).unwrap_or_default()
+        }
     }
 }
 

@@ -91,7 +91,13 @@ fn collect(args: &Args, results: &mut Results) -> Result<Vec<Format>> {
         results.metrics = results.metrics.drain(..).map(|metric| metric.in_case(case)).collect();
         results.broken.iter_mut().for_each(|broken| broken.case = format!("{case}/{}", broken.case));
         let (definition, details) = Default::default();
-        results.cases.push(CaseRecord { name: case.clone(), state: CaseState::Measured, definition, details });
+        results.cases.push(CaseRecord {
+            is_suite: false,
+            name: case.clone(),
+            state: CaseState::Measured,
+            definition,
+            details,
+        });
     }
     formats.sort_unstable();
     formats.dedup();

@@ -22,6 +22,7 @@ mod kernel_worker;
 mod launcher;
 mod options;
 mod outcome;
+mod pairing;
 #[cfg(test)]
 mod properties;
 mod provenance;

@@ -11,6 +11,7 @@ use super::publication::{self, PublishOptions};
 use super::{Exit, baseline_source, provenance, results_files};
 use crate::github::Actions;
 use crate::history::{Store, Timeline};
+use crate::input::percent::Percent;
 use crate::input::text;
 use crate::pull_request::{self, Proposal};
 use crate::results::{Mode, Results, check_device};
@@ -18,7 +19,7 @@ use crate::rollup::Findings;
 use crate::system::console;
 use crate::system::git::Git;
 use crate::verdict::judge::{self, Judged};
-use crate::verdict::{Report, Severity, Thresholds, limit};
+use crate::verdict::{Report, Severity, Thresholds};
 
 /// For all of a fork's files together.
 const UNTRUSTED_LIMIT: u64 = 128 << 20;
@@ -41,6 +42,9 @@ pub struct Args {
     /// The files come from a fork: limit their size, and ignore the limits and acceptances in them
     #[arg(long)]
     untrusted: bool,
+    /// The smallest slowdown in pairs that is red, in percent [default: as in `run`]
+    #[arg(long, value_name = "PCT")]
+    floor: Option<Percent>,
     #[command(flatten)]
     publish: PublishOptions,
     #[command(flatten)]
@@ -70,7 +74,7 @@ fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let baseline = if args.baseline.is_empty() { None } else { Some(results_files::load(&args.baseline)?) };
 
-    let (mut files, mut troubles) = read_all(args, &thresholds)?;
+    let (mut files, mut troubles) = read_all(args)?;
     files.sort_by(|a, b| a.device.cmp(&b.device).then(a.time.cmp(&b.time)));
     let mut judge = DeviceJudge { args, actions, thresholds, baseline, store: None };
     let mut report = Report::default();
@@ -99,7 +103,7 @@ fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
     args.outcome.show(&report, &findings, exit, &troubles)
 }
 
-fn read_all(args: &Args, thresholds: &Thresholds) -> Result<(Vec<Results>, Vec<anyhow::Error>)> {
+fn read_all(args: &Args) -> Result<(Vec<Results>, Vec<anyhow::Error>)> {
     // A job whose every device failed has no artifact, and the report should still name them.
     let awaited = |path: &&PathBuf| !args.expect.is_empty() && !path.exists() && path.extension().is_none();
     let present: Vec<PathBuf> = args.results.iter().filter(|path| !awaited(path)).cloned().collect();
@@ -112,21 +116,19 @@ fn read_all(args: &Args, thresholds: &Thresholds) -> Result<(Vec<Results>, Vec<a
     let (mut files, mut troubles) = (Vec::new(), Vec::new());
     for path in paths {
         match results_files::read(&path, text::DATA_LIMIT) {
-            Ok(results) => files.push(admit(results, args, thresholds)),
+            Ok(results) => files.push(admit(results, args)),
             Err(error) => troubles.push(error),
         }
     }
     Ok((files, troubles))
 }
 
-fn admit(mut results: Results, args: &Args, thresholds: &Thresholds) -> Results {
+fn admit(mut results: Results, args: &Args) -> Results {
     if args.untrusted {
         (results.acceptances, results.expectations) = (Vec::new(), None);
-        for metric in &mut results.metrics {
-            let bar = limit::bar(metric, &thresholds.rule(&results.device, &metric.name));
-            metric.paired.iter_mut().for_each(|paired| paired.hold_to(&bar, metric.value));
-        }
     }
+    let has_own_floor = args.untrusted || args.thresholds.thresholds.is_some();
+    results.paired_floor_pct = args.floor.map(|floor| floor.0).or(results.paired_floor_pct.filter(|_| !has_own_floor));
     if !args.baseline.is_empty() {
         results.expectations = None;
     }

@@ -12,7 +12,7 @@ use super::pins::Pins;
 use super::recovery::{Pinner, Recovered, pinner, recover};
 use super::watch::GpuWatch;
 use crate::manifest::clocks::{ClockSettings, GpuClock, GpuRate};
-use crate::results::{Clocks, Measured, Outcome};
+use crate::results::{Clocks, Measured};
 use crate::system::{console, interrupt};
 
 #[derive(Clone, Copy)]
@@ -96,11 +96,6 @@ impl Guard {
     }
 
     /// Makes an attempt at a command case, watching the GPU if its clock was asked for.
-    pub fn watch_command(&self, attempt: impl FnMut() -> Outcome) -> Outcome {
-        self.watch(attempt, |measured| measured)
-    }
-
-    /// The same for any result that holds what was `measured`, such as a comparison of two commits.
     pub fn watch<T, E>(
         &self,
         mut attempt: impl FnMut() -> Result<T, E>,

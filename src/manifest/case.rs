@@ -10,9 +10,12 @@ use serde::Serialize;
 use super::clocks::ClockSettings;
 use super::derive::Derivations;
 use super::kernel::Kernel;
+use super::selection::Selection;
 use super::spec::{CaseSpec, Growth, Pool};
+use super::suite::SuiteCase;
 use super::variables::{Fields, Variables};
 use crate::formats::Format;
+use crate::input::glob::Glob;
 use crate::results::Sweeps;
 
 #[derive(Clone, Debug)]
@@ -27,6 +30,9 @@ pub struct Manifest {
     pub memory_share: f64,
     pub cases: Vec<Case>,
     pub sweeps: Sweeps,
+    /// The filters that match no case, and so must match a benchmark of a suite.
+    pub benchmark_filters: Vec<Glob>,
+    pub(super) selection: Selection,
 }
 
 /// One point of a `[[case]]`'s matrix. Its paths are relative to a root, so that it can run in the
@@ -60,7 +66,37 @@ pub struct Case {
 #[derive(Clone, Debug)]
 pub enum Workload {
     Command(CommandCase),
+    Suite(SuiteCase),
     Kernel(Box<Kernel>),
+}
+
+impl Workload {
+    /// Two workloads can be paired only if this is equal.
+    pub fn kind(&self) -> impl PartialEq + use<> {
+        let harness = if let Self::Suite(suite) = self { Some(suite.harness) } else { None };
+        (std::mem::discriminant(self), harness, matches!(self, Self::Command(CommandCase { format: None, .. })))
+    }
+}
+
+impl Case {
+    pub fn command(&self) -> Option<&Invocation> {
+        match &self.workload {
+            Workload::Command(CommandCase { command, .. }) | Workload::Suite(SuiteCase { command, .. }) => {
+                Some(command)
+            }
+            Workload::Kernel(_) => None,
+        }
+    }
+
+    pub fn kernel(&self) -> Option<&Kernel> {
+        if let Workload::Kernel(kernel) = &self.workload { Some(kernel) } else { None }
+    }
+
+    /// Its name without its axes.
+    pub fn table_name(&self) -> &str {
+        let first_axis = self.axes.keys().next().and_then(|axis| self.name.split_once(&format!("/{axis}=")));
+        first_axis.map_or(&self.name, |(name, _)| name)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,34 @@ use serde_json::{Value as Json, json};
 
 use super::case::{Case, Workload};
 
+/// The places in a definition that decide what is built and run, and what people call them.
+const PARTS: [(&str, &str); 14] = [
+    ("/build", "build"),
+    ("/setup", "setup"),
+    ("/env", "env"),
+    ("/cwd", "cwd"),
+    ("/command", "command"),
+    ("/format", "format"),
+    ("/suite", "suite"),
+    ("/output", "output"),
+    ("/derive", "derived metrics"),
+    ("/kernel/args", "kernel arguments"),
+    ("/kernel/launch/code", "kernel source or options"),
+    ("/kernel/launch/geometry", "launch geometry"),
+    ("/kernel/cache", "cache"),
+    ("/kernel/seed", "seed"),
+];
+
+pub fn differences(one: &Case, other: &Case) -> Vec<&'static str> {
+    let (one, other) = (definition(one), definition(other));
+    PARTS.iter().filter(|(place, _)| one.pointer(place) != other.pointer(place)).map(|&(_, name)| name).collect()
+}
+
 pub fn canonical_text(case: &Case) -> String {
+    definition(case).to_string()
+}
+
+fn definition(case: &Case) -> Json {
     let mut definition = json!({
         "build": case.build,
         "setup": case.setup,
@@ -27,11 +54,15 @@ pub fn canonical_text(case: &Case) -> String {
             definition["derive"] = json!(command.derive);
             definition["output"] = json!(command.output);
         }
+        Workload::Suite(suite) => {
+            definition["command"] = json!(suite.command);
+            definition["suite"] = json!(suite.harness);
+        }
         Workload::Kernel(kernel) => definition["kernel"] = json!(kernel),
     }
     drop_unset(&mut definition);
     definition.sort_all_objects();
-    definition.to_string()
+    definition
 }
 
 fn drop_unset(value: &mut Json) {

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::case::{Case, CommandCase, Workload};
+use super::case::{Case, CommandCase, Invocation, Workload};
 use super::forms::OrList;
 use super::source::At;
 use super::spec::CaseSpec;
+use super::suite::SuiteCase;
 use super::variables::Variables;
 use super::{command_line, definition};
 use crate::results::digest;
@@ -25,6 +26,7 @@ impl CaseSpec {
         self.matrix().validate()?;
         let for_commands = [
             ("command", self.command.is_some()),
+            ("suite", self.suite.is_some()),
             ("format", self.format.is_some()),
             ("output", self.output.is_some()),
             ("duet", self.duet.is_some()),
@@ -33,10 +35,19 @@ impl CaseSpec {
         for (key, given) in for_commands {
             refuse(key, given && self.kernel.is_some(), "it does not go with `kernel`; remove one of them")?;
         }
+        refuse("output", self.output.is_some() && self.suite.is_some(), "it does not go with `suite`; remove it")?;
         refuse("output", self.output.is_some() && self.format.is_none(), "it needs a `format`, such as \"auto\"")?;
-        for (key, given) in [("samples", self.samples.is_some()), ("budget", self.budget.is_some())] {
-            refuse(key, given && self.format.is_some(), "a command with a `format` takes its own samples; remove it")?;
+        let not_for_suites = [
+            ("format", self.format.is_some()),
+            ("duet", self.duet.is_some()),
+            ("warmup", self.warmup.is_some()),
+            ("derive", !self.derive.is_empty()),
+        ];
+        for (key, given) in not_for_suites {
+            refuse(key, given && self.suite.is_some(), "it does not go with `suite`; remove one of them")?;
         }
+        let own_samples = self.samples.is_some() && self.format.is_some();
+        refuse("samples", own_samples, "a command with a `format` takes its own samples; remove it")?;
         refuse("derive", !self.derive.is_empty() && self.format.is_none(), "it needs a `format`, such as \"lines\"")?;
         refuse("budget", self.budget.is_some() && self.samples.is_some(), "give `samples` or `budget`, not both")?;
         refuse("samples", self.samples == Some(0), "it must be at least 1")?;
@@ -51,16 +62,22 @@ impl CaseSpec {
         let invocation = |key, written: &Option<OrList<String>>| {
             written.as_ref().map(|written| command_line::resolve(written, point)).transpose().context(At::Key(key))
         };
-        let workload = match (invocation("command", &self.command)?, &self.kernel) {
-            (Some(command), _) => Workload::Command(CommandCase {
+        let workload = match (invocation("command", &self.command)?, self.suite, &self.kernel) {
+            (Some(command), Some(harness), _) => {
+                let problem =
+                    "a suite's command is plain words, with no shell syntax; use `env`, `cwd` and `build` for the rest";
+                refuse("command", matches!(command, Invocation::Shell(_)), problem)?;
+                Workload::Suite(SuiteCase { harness, command, filter: Vec::new() })
+            }
+            (Some(command), None, _) => Workload::Command(CommandCase {
                 command,
                 format: self.format,
                 output: self.output.as_ref().map(|file| path(file, point)).transpose().context(At::Key("output"))?,
                 derive: self.derive.clone(),
                 duet: self.duet.unwrap_or(true),
             }),
-            (None, Some(kernel)) => Workload::Kernel(kernel.resolve(point).context(At::Key("kernel"))?.into()),
-            (None, None) => bail!("it has nothing to measure; give it a `command` or a [case.kernel] table"),
+            (None, _, Some(kernel)) => Workload::Kernel(kernel.resolve(point).context(At::Key("kernel"))?.into()),
+            (None, _, None) => bail!("it has nothing to measure; give it a `command` or a [case.kernel] table"),
         };
         let mut case = Case {
             name: point.name(&self.name),

@@ -1,12 +1,13 @@
 //! From a file to a [`Manifest`]: parse, validate, expand, select, resolve.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::binding::Binder;
-use super::case::{Case, Manifest};
+use super::case::{Case, Manifest, Workload};
 use super::matrix::{Pattern, Scope, validate_pattern};
 use super::models::Registry;
 use super::plan::{Plan, Point, spend_text};
@@ -28,16 +29,34 @@ pub fn load(selection: &Selection) -> Result<Manifest> {
     let memory_share = loader.memory_share()?;
     let Plans { wanted: plan, overridden, references } = loader.plans(&selection.overrides())?;
     let shapes = variants::shapes(&plan, &spec.case);
-    let chosen = selection.choose(&plan, shapes.iter().map(|shape| shape.positions.clone()).collect())?;
+    let benchmark_filters = selection.benchmark_filters(&plan, &spec.case)?;
+    let chosen = selection.choose(&plan, &spec.case, shapes.iter().map(|shape| shape.positions.clone()).collect());
     let comparisons = shapes.into_iter().filter_map(|shape| shape.comparison(&plan, &chosen, &spec.case, &references));
     let sweeps = Sweeps {
         steps: steps(&plan, &overridden, &chosen, selection),
         comparisons: comparisons.collect(),
         main_metrics: loader.main_metrics(&plan, &chosen),
     };
-    let cases = loader.cases(&plan, &overridden, &chosen)?;
+    let mut cases = loader.cases(&plan, &overridden, &chosen)?;
+    for case in &mut cases {
+        if let Workload::Suite(suite) = &mut case.workload {
+            suite.filter = selection.filter_within(&case.name);
+        }
+    }
     let Source { absolute_path: path, root, text, .. } = source;
-    Ok(Manifest { path, root, hash: digest(text), clocks: spec.clocks, memory_share, cases, sweeps })
+    let (hash, selection) = (digest(text), selection.clone());
+    Ok(Manifest { path, root, hash, clocks: spec.clocks, memory_share, cases, sweeps, benchmark_filters, selection })
+}
+
+/// The manifest at the same place as `ours` in another commit's checkout, if it has one.
+pub fn load_in(checkout: &Path, ours: &Manifest) -> Result<Option<Manifest>> {
+    let path = ours.path.strip_prefix(&ours.root).map(|within| checkout.join(within));
+    let Some(path) = path.ok().filter(|path| path.is_file()) else { return Ok(None) };
+    let plain = Selection { manifest: Some(path), ..Selection::default() };
+    let overridden =
+        Selection { model: ours.selection.model.clone(), set: ours.selection.set.clone(), ..plain.clone() };
+    // It may lack the axis or the model that is asked for, and then has none of those cases.
+    load(&overridden).or_else(|_| load(&plain)).map(Some)
 }
 
 struct Loader<'a> {

@@ -22,6 +22,7 @@ mod schedule;
 mod selection;
 mod source;
 mod spec;
+mod suite;
 mod template;
 mod trace;
 mod value;
@@ -29,10 +30,12 @@ mod variables;
 mod variants;
 
 pub use case::{Case, CommandCase, Invocation, Manifest, Memory, Need, Probe, Workload};
-pub use load::load;
+pub use definition::differences;
+pub use load::{load, load_in};
 pub use selection::Selection;
 pub use source::DEFAULT_NAME;
 pub use spec::{Growth, Pool};
+pub use suite::{Harness, matches_benchmark};
 
 pub fn schema() -> schemars::Schema {
     schemars::schema_for!(spec::ManifestSpec)

@@ -6,7 +6,9 @@ use anyhow::{Result, bail};
 
 use super::forms::OrList;
 use super::matrix::Pattern;
-use super::plan::Plan;
+use super::plan::{Plan, Point};
+use super::spec::CaseSpec;
+use super::suite::could_match_benchmark;
 use super::value::Value;
 use super::variables::MODEL;
 use crate::input::glob::Glob;
@@ -18,7 +20,7 @@ pub struct Selection {
     /// The manifest [default: bench-gate.toml]
     #[arg(long, value_name = "FILE")]
     pub manifest: Option<PathBuf>,
-    /// Only the cases, or the cases of the steps, whose full name matches; `*` matches anything
+    /// Only the cases, steps and CASE/BENCHMARK of suites whose full name matches; `*` matches anything
     #[arg(long, value_name = "GLOB")]
     pub filter: Vec<Glob>,
     /// Only part I of N of the cases
@@ -61,14 +63,36 @@ impl Selection {
         self.filter.is_empty() || self.filter.iter().any(|glob| glob.matches(name))
     }
 
-    /// For each of the plan's points, whether it is wanted. The points of each of `together`, and
-    /// those of a whole step, go to one shard, so that each results file can be judged alone.
-    pub(super) fn choose(&self, plan: &Plan, together: Vec<Vec<usize>>) -> Result<Vec<bool>> {
+    /// The filters that match no case or step. Each is an error unless it could match a suite's benchmark.
+    pub(super) fn benchmark_filters(&self, plan: &Plan, tables: &[CaseSpec]) -> Result<Vec<Glob>> {
         let cases = plan.points.iter().map(|point| point.name.as_str());
         let names: Vec<&str> = cases.chain(plan.steps.iter().map(|step| step.name.as_str())).collect();
-        self.filter.iter().try_for_each(|glob| require_match(glob, &names))?;
+        let mut filters = Vec::new();
+        for glob in &self.filter {
+            match require_match(glob, &names) {
+                Err(_) if plan.points.iter().any(|point| could_match_in(glob, point, tables)) => {
+                    filters.push(glob.clone())
+                }
+                matched => matched?,
+            }
+        }
+        // The benchmark may be in another shard's suite.
+        Ok(if self.shard.is_some() { Vec::new() } else { filters })
+    }
 
-        let mut chosen: Vec<bool> = plan.points.iter().map(|point| self.admits(&point.name)).collect();
+    /// What a chosen suite's benchmarks must match. Nothing, if it is chosen whole.
+    pub(super) fn filter_within(&self, case: &str) -> Vec<Glob> {
+        let within = self.filter.iter().filter(|glob| could_match_benchmark(glob, case));
+        within.filter(|_| !self.admits(case)).cloned().collect()
+    }
+
+    /// For each of the plan's points, whether it is wanted. The points of each of `together`, and
+    /// those of a whole step, go to one shard, so that each results file can be judged alone.
+    pub(super) fn choose(&self, plan: &Plan, tables: &[CaseSpec], together: Vec<Vec<usize>>) -> Vec<bool> {
+        let is_wanted = |point: &Point| {
+            self.admits(&point.name) || self.filter.iter().any(|glob| could_match_in(glob, point, tables))
+        };
+        let mut chosen: Vec<bool> = plan.points.iter().map(is_wanted).collect();
         let called = plan.steps.iter().map(|step| step.cases().filter_map(|case| plan.position(case)).collect());
         let mut steps: Vec<Vec<usize>> = called.collect();
         for (_, called) in plan.steps.iter().zip(&steps).filter(|(step, _)| self.admits(&step.name)) {
@@ -78,8 +102,12 @@ impl Selection {
             steps.retain(|called| called.iter().all(|&position| chosen[position]));
             deal(shard, &mut chosen, &[steps, together].concat());
         }
-        Ok(chosen)
+        chosen
     }
+}
+
+fn could_match_in(glob: &Glob, point: &Point, tables: &[CaseSpec]) -> bool {
+    tables[point.table].suite.is_some() && could_match_benchmark(glob, &point.name)
 }
 
 fn require_match(glob: &Glob, names: &[&str]) -> Result<()> {

@@ -11,6 +11,7 @@ use super::expression::Expression;
 use super::forms::{OrList, OrTable, tables};
 use super::kernel::KernelSpec;
 use super::matrix::{Axis, Matrix, Pattern};
+use super::suite::Harness;
 use super::value::Value;
 use super::variables::Fields;
 use crate::formats::Format;
@@ -43,6 +44,8 @@ pub struct CaseSpec {
     pub name: String,
     /// What to measure: a command line or an argv array. `{axis}` stands for that axis's value.
     pub command: Option<OrList<String>>,
+    /// The harness of the benchmark suite that `command` runs. bench-gate then runs it benchmark by benchmark.
+    pub suite: Option<Harness>,
     /// A CUDA kernel to measure, instead of a command.
     pub kernel: Option<KernelSpec>,
     /// Runs first. Cases with the same build share one run of it.
@@ -72,7 +75,7 @@ pub struct CaseSpec {
     pub warmup: Option<u32>,
     /// A fixed number of samples.
     pub samples: Option<u32>,
-    /// Time to spend on samples, instead of a fixed number.
+    /// Time to spend on samples, instead of a fixed number, and on pairs.
     pub budget: Option<TimeSpan>,
     /// Read the command's own metrics in this format, instead of timing it.
     pub format: Option<Format>,

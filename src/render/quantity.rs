@@ -14,6 +14,11 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// Rounded up, as in `40 s` or `12 min`.
+pub fn duration(seconds: f64) -> String {
+    if seconds <= 120.0 { format!("{} s", seconds.ceil()) } else { format!("{} min", (seconds / 60.0).ceil()) }
+}
+
 pub fn date(time: jiff::Timestamp) -> String {
     time.strftime("%Y-%m-%d").to_string()
 }

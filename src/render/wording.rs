@@ -78,6 +78,7 @@ pub fn details(row: &Row) -> String {
     );
     parts.extend(row.budget.map(|budget| format!("over its budget of {}", value(row, Some(budget)))));
     parts.extend(row.explanation.clone());
+    parts.extend(row.redefined.clone());
     match &row.paired {
         Some(_) if row.verdict == Verdict::Ungated => {}
         Some(paired) => parts.push(match paired.method {

@@ -8,6 +8,8 @@ use super::Metric;
 
 /// The key of a case's details under which its format says how it read the output.
 pub const NOTES_DETAIL: &str = "notes";
+/// The key under which a paired run says how the base's manifest defines the case otherwise.
+pub const REDEFINED_DETAIL: &str = "redefined";
 
 /// One attempt at a case.
 pub type Outcome = Result<Measured, Failure>;
@@ -62,6 +64,15 @@ pub struct CaseRecord {
     pub definition: String,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub details: BTreeMap<String, String>,
+    #[serde(default, rename = "suite", skip_serializing_if = "super::is_default")]
+    pub is_suite: bool,
+}
+
+impl CaseRecord {
+    /// For what no `[[case]]` defines, such as a step or a benchmark.
+    pub fn new(name: String, state: CaseState) -> Self {
+        Self { name, state, definition: String::new(), details: BTreeMap::new(), is_suite: false }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

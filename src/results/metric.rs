@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Better, Paired, Stats, Unit, is_default, is_true, yes};
+use super::{Better, Paired, Pairs, Stats, Unit, is_default, is_true, yes};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
@@ -28,6 +28,9 @@ pub struct Metric {
     /// The value that each attempt gave; `value` is their median. Empty for imported results.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attempts: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pairs: Option<Pairs>,
+    /// What `run` made of the pairs. The judge goes by it only where they are absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paired: Option<Paired>,
     /// Why the value cannot be trusted, such as a throttled GPU.
@@ -66,6 +69,7 @@ impl Metric {
             parent: None,
             labels: BTreeMap::new(),
             attempts: Vec::new(),
+            pairs: None,
             paired: None,
             inconclusive: None,
             stats: None,

@@ -15,11 +15,13 @@ mod unit;
 
 pub use acceptance::Acceptance;
 pub use amount::amount;
-pub use case::{Broken, CaseRecord, CaseState, Failure, Measured, NOTES_DETAIL, Outcome, owning_case};
+pub use case::{
+    Broken, CaseRecord, CaseState, Failure, Measured, NOTES_DETAIL, Outcome, REDEFINED_DETAIL, owning_case,
+};
 pub use digest::digest;
 pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin};
 pub use metric::{COVERAGE_LABEL, Coverage, Metric};
-pub use paired::{Bar, Paired, PairedMethod, PairedVerdict};
+pub use paired::{DuetFitness, Duets, Paired, PairedMethod, PairedVerdict, Pairs, TimeToSettle};
 pub use provenance::{Clocks, Environment, Fingerprint, Provenance};
 pub use run::{Mode, Results, SCHEMA, Shard, check_device};
 pub use stats::Stats;

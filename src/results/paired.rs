@@ -1,29 +1,58 @@
-//! What measuring a metric beside the base commit's build decided.
+//! A metric measured beside the base commit's build: its pairs, and what the judge makes of them.
 
 use serde::{Deserialize, Serialize};
 
-use super::Better;
+use super::{Better, is_default};
 
-/// What the thresholds say of one paired metric.
-#[derive(Clone, Debug)]
-pub struct Bar {
-    pub gated: bool,
-    pub better: Better,
-    pub floor_pct: f64,
-    /// In the metric's unit.
-    pub min_change: f64,
-    /// What the base commit may call it.
-    pub former_name: Option<String>,
+/// Both sides' samples, with all that is needed to judge them again.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pairs {
+    pub method: PairedMethod,
+    /// In the order taken. Entries at the same place make a pair.
+    pub base: Vec<f64>,
+    pub head: Vec<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub duets: Option<Duets>,
+    /// Its share of the run's chance of a false red.
+    pub risk: f64,
+    /// What its whole case spent on pairs.
+    #[serde(default)]
+    pub seconds: f64,
+    /// The sides disagree on whether higher or lower is better.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub directions_differ: bool,
 }
 
+/// Pairs in which both sides ran at once on one core. For wall time they hold CPU time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Duets {
+    pub base: Vec<f64>,
+    pub head: Vec<f64>,
+    #[serde(flatten)]
+    pub fitness: DuetFitness,
+}
+
+/// Whether duets can stand for runs of one side at a time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct DuetFitness {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ruled_out: Option<String>,
+    /// How much more of its time one side spends waiting, which a duet cannot see.
+    pub waiting_gap_pct: f64,
+}
+
+/// The estimate and verdict. It is all that format 1 and a step's total have of their pairs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Paired {
-    /// The base side's value, in the metric's unit.
+    /// The median of the base's samples, in the metric's unit.
     pub base: f64,
     /// Positive when worse. `None` where no ratio exists, as against a zero.
     pub change_pct: Option<f64>,
     /// The confidence interval of `change_pct`. `None` with too few pairs for one.
     pub interval_pct: Option<(f64, f64)>,
+    /// The direction by which those two were worked out. Format 1 does not say.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub better: Option<Better>,
     pub floor_pct: f64,
     pub pairs: usize,
     pub method: PairedMethod,
@@ -31,12 +60,22 @@ pub struct Paired {
     /// Why this method was used, or why there is no verdict.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub to_settle: Option<TimeToSettle>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// About how long an inconclusive metric's case would need for a verdict, in seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TimeToSettle {
+    pub more: f64,
+    pub budget: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum PairedMethod {
     /// One side after the other, in balanced random order.
+    #[default]
     Solo,
     /// Both sides at once on one core, compared by CPU time.
     Duet,
@@ -51,37 +90,4 @@ pub enum PairedVerdict {
     Improved,
     Regressed,
     Inconclusive,
-}
-
-impl Paired {
-    /// Decides again if it was decided by a laxer bar. `value` is the newer side's.
-    pub fn hold_to(&mut self, bar: &Bar, value: f64) {
-        let Some((recorded, change)) = self.change_pct.zip(bar.better.change_pct(self.base, value)) else { return };
-        let floor_pct = bar.floor_pct.max(100.0 * bar.min_change / self.base.abs());
-        if recorded * change < 0.0 {
-            let inverse = |pct: f64| -100.0 * pct / (100.0 + pct);
-            self.change_pct = Some(inverse(recorded));
-            self.interval_pct = self.interval_pct.map(|(lower, upper)| (inverse(upper), inverse(lower)));
-        } else if self.floor_pct <= floor_pct {
-            return;
-        }
-        self.floor_pct = self.floor_pct.min(floor_pct);
-        let decide = |(change, interval)| PairedVerdict::of(change, interval, self.floor_pct);
-        self.verdict = self.change_pct.zip(self.interval_pct).map_or(PairedVerdict::Inconclusive, decide);
-    }
-}
-
-impl PairedVerdict {
-    /// All three are on one scale, such as percent, on which positive is worse.
-    pub fn of(change: f64, (lower, upper): (f64, f64), floor: f64) -> Self {
-        if lower > 0.0 && change >= floor {
-            Self::Regressed
-        } else if upper < 0.0 && change <= -floor {
-            Self::Improved
-        } else if upper < floor || upper <= 0.0 {
-            Self::Unchanged
-        } else {
-            Self::Inconclusive
-        }
-    }
 }

@@ -45,6 +45,12 @@ pub struct Results {
     /// The cases that failed in the base commit. `base_failure` is the first one's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unpaired: Vec<String>,
+    /// The cases of the base's manifest that this one lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<String>,
+    /// What `--floor` set, so that `report` reaches the same verdict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paired_floor_pct: Option<f64>,
     /// The ids of the history runs that set the limits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub judged_against: Vec<String>,
@@ -99,6 +105,8 @@ impl Results {
             base_commit: None,
             base_failure: None,
             unpaired: Vec::new(),
+            removed: Vec::new(),
+            paired_floor_pct: None,
             judged_against: Vec::new(),
             expectations: None,
             acceptances: Vec::new(),

@@ -1,10 +1,10 @@
 //! A step's total, as a metric like any other.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::lookup::{Lookup, Part, sum};
 use crate::results::{
-    COVERAGE_LABEL, CallCost, CaseRecord, CaseState, Metric, Paired, PairedVerdict, Results, Step,
+    Better, COVERAGE_LABEL, CallCost, CaseRecord, CaseState, Metric, Paired, PairedVerdict, Results, Step,
     UNMEASURED_CALLS_LABEL, Unit, digest,
 };
 
@@ -13,8 +13,8 @@ pub fn total_name(step: &str) -> String {
 }
 
 /// Writes each step's metrics and its record from the cases' metrics as they now stand, in place of
-/// any earlier ones. `floor_pct` gives a metric's floor, which a paired verdict needs.
-pub fn add_totals(results: &mut Results, floor_pct: impl Fn(&Metric) -> f64) {
+/// any earlier ones. `judge` gives a paired total its verdict.
+pub fn add_totals(results: &mut Results, judge: impl Fn(&Metric) -> Option<Paired>) {
     let steps = &results.sweeps.steps;
     if steps.is_empty() {
         return;
@@ -24,22 +24,21 @@ pub fn add_totals(results: &mut Results, floor_pct: impl Fn(&Metric) -> f64) {
     results.cases.retain(|case| !names.contains(&case.name));
 
     let lookup = Lookup::new(results, &results.sweeps);
-    let totals: Vec<_> = steps.iter().map(|step| step_metrics(step, lookup.parts(step), &floor_pct)).collect();
+    let totals: Vec<_> = steps.iter().map(|step| step_metrics(step, lookup.parts(step), &judge)).collect();
     for (step, metrics) in steps.iter().zip(totals) {
         let state = match &metrics {
             Some(_) => CaseState::Measured,
             None if step.calls.is_empty() => CaseState::Omitted,
             None => CaseState::Skipped { reason: "none of its calls was measured".into() },
         };
-        let name = step.name.clone();
-        results.cases.push(CaseRecord { name, state, definition: String::new(), details: BTreeMap::new() });
+        results.cases.push(CaseRecord::new(step.name.clone(), state));
         results.metrics.extend(metrics.into_iter().flatten());
     }
 }
 
 /// The total, and under it each op's part, which history keeps for the dashboard and to explain a red.
-fn step_metrics(step: &Step, mut parts: Vec<Part>, floor_pct: &impl Fn(&Metric) -> f64) -> Option<Vec<Metric>> {
-    let mut total = summed(total_name(&step.name), &parts, floor_pct)?;
+fn step_metrics(step: &Step, mut parts: Vec<Part>, judge: &impl Fn(&Metric) -> Option<Paired>) -> Option<Vec<Metric>> {
+    let mut total = summed(total_name(&step.name), &parts, judge)?;
     let timed = step.calls.iter().filter(|call| !matches!(call.cost, CallCost::Noop(_))).map(|call| call.count);
     let unmeasured = timed.sum::<u64>() - parts.iter().map(|part| part.count).sum::<u64>();
     if unmeasured > 0 {
@@ -47,14 +46,14 @@ fn step_metrics(step: &Step, mut parts: Vec<Part>, floor_pct: &impl Fn(&Metric) 
     }
     parts.sort_by_key(|part| part.op);
     let ops = parts.chunk_by(|one, other| one.op == other.op).filter_map(|parts| {
-        let op = summed(format!("{}/{}", total.name, parts[0].op), parts, floor_pct)?;
+        let op = summed(format!("{}/{}", total.name, parts[0].op), parts, judge)?;
         Some(Metric { parent: Some(total.name.clone()), ..op.tracked_only() })
     });
     let ops: Vec<Metric> = ops.collect();
     Some([vec![total], ops].concat())
 }
 
-fn summed(name: String, parts: &[Part], floor_pct: &impl Fn(&Metric) -> f64) -> Option<Metric> {
+fn summed(name: String, parts: &[Part], judge: &impl Fn(&Metric) -> Option<Paired>) -> Option<Metric> {
     // It counts as re-measured only as often as its least-measured case was.
     let attempts = parts.iter().map(|part| part.metric.attempts.len()).min()?;
     let doubt = |part: &Part| Some(format!("{}: {}", part.metric.name, part.metric.inconclusive.as_ref()?));
@@ -65,7 +64,8 @@ fn summed(name: String, parts: &[Part], floor_pct: &impl Fn(&Metric) -> f64) -> 
         labels: [(COVERAGE_LABEL.to_owned(), coverage(parts))].into(),
         ..Metric::new(name, sum(parts, |metric| metric.value), Unit::Seconds)
     };
-    total.paired = paired(parts, floor_pct(&total));
+    total.paired = paired(parts);
+    total.paired = judge(&total);
     total.value.is_finite().then_some(total)
 }
 
@@ -76,7 +76,7 @@ fn coverage(parts: &[Part]) -> String {
 
 /// The cases' changes, weighted by their share of the base's total. The ends of their intervals
 /// are weighted alike, which is wider than independent errors call for, and holds without them.
-fn paired(parts: &[Part], floor_pct: f64) -> Option<Paired> {
+fn paired(parts: &[Part]) -> Option<Paired> {
     let pairings = parts.iter().map(|part| Some((part.count as f64, part.metric.paired.as_ref()?)));
     let pairings: Vec<(f64, &Paired)> = pairings.collect::<Option<_>>()?;
     let base: f64 = pairings.iter().map(|(count, paired)| count * paired.base).sum();
@@ -87,16 +87,17 @@ fn paired(parts: &[Part], floor_pct: f64) -> Option<Paired> {
     let change_pct = weighted(|paired| paired.change_pct);
     let interval_pct =
         weighted(|paired| Some(paired.interval_pct?.0)).zip(weighted(|paired| Some(paired.interval_pct?.1)));
-    let verdict = change_pct.zip(interval_pct).map(|(change, interval)| PairedVerdict::of(change, interval, floor_pct));
     let (_, weakest) = pairings.iter().min_by_key(|(_, paired)| paired.pairs)?;
     Some(Paired {
         base,
         change_pct,
         interval_pct,
-        floor_pct,
+        better: Some(Better::Lower),
+        floor_pct: 0.0,
         pairs: weakest.pairs,
         method: weakest.method,
-        verdict: verdict.unwrap_or(PairedVerdict::Inconclusive),
+        verdict: PairedVerdict::Inconclusive,
         note: Some("summed from its paired cases".into()),
+        to_settle: None,
     })
 }

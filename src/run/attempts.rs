@@ -2,28 +2,33 @@
 
 use std::collections::HashMap;
 
+use super::Attempt;
 use crate::results::{Broken, Measured, Metric, Stats, stats};
 
-/// Each metric's median over the attempts that have it, under its full name.
-pub fn combine(case: &str, attempts: &[Measured]) -> Measured {
+/// Each metric's pairs, or else its median over the attempts that have it, under its full name.
+pub fn combine(case: &str, attempts: &[Attempt], paired: Option<&Attempt>) -> Measured {
+    let is_paired = |metric: &str| paired.is_some_and(|paired| paired.covers(metric));
+    let alone = attempts.iter().flat_map(|attempt| &attempt.measured.metrics).filter(|metric| !is_paired(&metric.name));
     let (mut readings, mut places) = (Vec::<Vec<&Metric>>::new(), HashMap::new());
-    for metric in attempts.iter().flat_map(|attempt| &attempt.metrics) {
+    for metric in alone.chain(paired.iter().flat_map(|paired| &paired.measured.metrics)) {
         let place = *places.entry(&metric.name).or_insert(readings.len());
         readings.resize_with(readings.len().max(place + 1), Vec::new);
         readings[place].push(metric);
     }
     let mut broken: Vec<Broken> = Vec::new();
-    for failed in attempts.iter().flat_map(|attempt| &attempt.broken) {
+    for failed in attempts.iter().chain(paired).flat_map(|attempt| &attempt.measured.broken) {
         let case = format!("{case}/{}", failed.case);
         if broken.iter().all(|known| known.case != case) {
             broken.push(Broken { case, failure: failed.failure.clone() });
         }
     }
-    Measured {
-        metrics: readings.iter().filter_map(|readings| Some(median(readings, attempts.len())?.in_case(case))).collect(),
-        broken,
-        details: attempts.last().map(|attempt| attempt.details.clone()).unwrap_or_default(),
-    }
+    let combined = |readings: &Vec<&Metric>| {
+        let name = &readings.first()?.name;
+        let tries = if is_paired(name) { 1 } else { attempts.iter().filter(|attempt| attempt.covers(name)).count() };
+        Some(median(readings, tries)?.in_case(case))
+    };
+    let details = attempts.iter().chain(paired).flat_map(|attempt| attempt.measured.details.clone()).collect();
+    Measured { metrics: readings.iter().filter_map(combined).collect(), broken, details }
 }
 
 fn median(readings: &[&Metric], attempts: usize) -> Option<Metric> {

@@ -1,135 +1,113 @@
-//! One run of a manifest's cases: passes over them, retries and pairs, saved as it goes. Whoever
-//! drives it says which metrics are red, so measuring knows nothing of verdicts.
+//! A run's stages: passes over a manifest's cases, retries and pairs, saved as they go.
 
 mod attempts;
+mod base;
 pub mod bisect;
+mod comparison;
 mod memory_check;
-pub mod paired;
-mod pairs;
+mod new_case;
 mod progress;
+mod record;
 mod retry;
-
-use std::collections::HashMap;
-use std::time::Instant;
+mod stop_rules;
+#[cfg(test)]
+mod tests;
 
 use anyhow::Result;
 
 use crate::clocks::Guard;
 use crate::manifest::kernel::Arch;
-use crate::manifest::{Case, Manifest, Workload};
-use crate::results::{Broken, CaseRecord, CaseState, Failure, Measured, Outcome, Results, owning_case};
-use crate::system::interrupt;
-use crate::workload::command::{Runner, Tree};
-use crate::workload::kernel;
+use crate::manifest::{Case, Manifest};
+use crate::results::{Failure, Results};
+use crate::sample::{Side, SideFailure, Status};
+use crate::workload::{Runner, Tree, kernel};
+pub use base::Base;
+use comparison::{Attempt, Measurer};
+pub use comparison::{PairingConfig, RUN_RISK};
 use memory_check::MemoryCheck;
 use progress::Progress;
+use record::{Record, Slot};
 use retry::{RETRIES, Retries};
 
-/// Up to this many cases are saved after each one.
-const SMALL_SUITE: usize = 100;
-/// Saving rewrites the whole file, so a larger suite waits this multiple of the last save's time.
-const SAVE_INTERVAL: u32 = 20;
-
+#[derive(Clone, Copy)]
 pub enum Method<'a> {
     Measure(&'a Guard),
     Compile(&'a Arch),
 }
 
-pub struct Hooks<'a> {
-    pub save: &'a dyn Fn(&Results) -> Result<()>,
-    /// Adds the metrics that are summed from the cases' own.
-    pub add_totals: &'a dyn Fn(&mut Results),
+/// A case to measure, by its place in the manifest.
+pub struct Task {
+    case: usize,
+    /// The metrics for whose sake, so that a suite runs only their benchmarks. With none, all.
+    concerning: Vec<String>,
 }
 
-pub struct Suite<'a> {
+pub struct Run<'a> {
     manifest: &'a Manifest,
     method: Method<'a>,
+    config: PairingConfig<'a>,
     runner: Runner,
     tree: Tree,
-    /// One for each of the manifest's cases.
-    slots: Vec<Slot>,
-    /// Its metrics and cases are only as new as the last call of [`Suite::results`].
-    results: Results,
-    hooks: Hooks<'a>,
-    fit: MemoryCheck,
-    next_save: Instant,
+    memory_check: MemoryCheck,
+    record: Record<'a>,
 }
 
-enum Slot {
-    Omitted,
-    Skipped(String),
-    Attempts(Vec<Measured>),
-    Paired(Measured),
-    Broken(Failure),
-}
-
-impl Slot {
-    /// How often it has run, if it can run again.
-    fn attempts(&self) -> Option<usize> {
-        if let Self::Attempts(made) = self { Some(made.len()) } else { None }
-    }
-}
-
-impl<'a> Suite<'a> {
-    pub fn new(manifest: &'a Manifest, method: Method<'a>, results: Results, hooks: Hooks<'a>) -> Result<Self> {
-        let slot = |case: &Case| match (&method, &case.workload) {
+impl<'a> Run<'a> {
+    pub fn new(
+        manifest: &'a Manifest,
+        method: Method<'a>,
+        config: PairingConfig<'a>,
+        results: Results,
+        save: &'a dyn Fn(&Results) -> Result<()>,
+    ) -> Result<Self> {
+        let slot = |case: &Case| match (method, case.kernel()) {
             _ if !case.selected => Slot::Omitted,
-            (Method::Compile(_), Workload::Command(_)) => Slot::Omitted,
-            (Method::Compile(_), Workload::Kernel(kernel)) if !kernel.is_source() => {
-                Slot::Skipped("it is compiled already".into())
-            }
-            _ => Slot::Attempts(Vec::new()),
+            (Method::Compile(_), None) => Slot::Omitted,
+            (Method::Compile(_), Some(kernel)) if !kernel.is_source() => Slot::Skipped("it is compiled already".into()),
+            _ => Slot::Open { attempts: Vec::new(), paired: None },
         };
-        let slots = manifest.cases.iter().map(slot).collect();
         let (runner, tree) = (Runner::new()?, Tree::at(&manifest.root));
-        let fit = MemoryCheck::new(manifest.memory_share);
-        let mut suite = Self { manifest, method, runner, tree, slots, results, hooks, fit, next_save: Instant::now() };
-        suite.checkpoint()?;
-        Ok(suite)
+        let record = Record::new(manifest, manifest.cases.iter().map(slot).collect(), config, results, save)?;
+        Ok(Self {
+            manifest,
+            method,
+            config,
+            runner,
+            tree,
+            memory_check: MemoryCheck::new(manifest.memory_share),
+            record,
+        })
     }
 
-    /// The cases that can still be measured.
-    pub fn open_cases(&self) -> Vec<usize> {
-        (0..self.slots.len()).filter(|&case| self.slots[case].attempts().is_some()).collect()
+    /// Every case that can still be measured.
+    pub fn all_cases(&self) -> Vec<Task> {
+        let open = (0..self.manifest.cases.len()).filter(|&case| matches!(self.record.slots[case], Slot::Open { .. }));
+        open.map(|case| Task { case, concerning: Vec::new() }).collect()
     }
 
-    /// The open cases that a metric of each name comes from.
-    pub fn cases_behind(&self, metrics: Vec<String>) -> Vec<(String, usize)> {
-        let places: HashMap<&str, usize> =
-            self.manifest.cases.iter().enumerate().map(|(at, case)| (&*case.name, at)).collect();
-        let sweeps = &self.results.sweeps;
-        let is_case = |name: &str| places.contains_key(name) || sweeps.steps.iter().any(|step| step.name == name);
-        let mut behind = Vec::new();
-        for metric in &metrics {
-            let cases = owning_case(metric, is_case).map(|owner| sweeps.cases_behind(owner)).unwrap_or_default();
-            let open = cases
-                .into_iter()
-                .filter_map(|case| places.get(case))
-                .filter(|&&at| self.slots[at].attempts().is_some());
-            behind.extend(open.map(|&at| (metric.clone(), at)));
+    /// What to run to measure these metrics again.
+    pub fn cases_behind(&self, metrics: Vec<String>) -> Vec<Task> {
+        retry::by_case(self.record.cases_behind(metrics))
+    }
+
+    /// One more attempt at each of `tasks`, in fresh processes.
+    pub fn pass(&mut self, activity: &str, tasks: &[Task]) -> Result<()> {
+        let mut progress = Progress::new(activity, tasks.len());
+        for task in tasks {
+            progress.start(&self.manifest.cases[task.case].name);
+            self.attempt(task, &mut progress);
+            self.record.checkpoint()?;
         }
-        behind
-    }
-
-    /// One more attempt at each of `cases`, in fresh processes.
-    pub fn pass(&mut self, activity: &str, cases: &[usize]) -> Result<()> {
-        let mut progress = Progress::new(activity, cases.len());
-        for &case in cases {
-            progress.start(&self.manifest.cases[case].name);
-            self.attempt(case);
-            self.checkpoint()?;
-        }
-        Ok(())
+        self.record.require_filtered_benchmarks()
     }
 
     /// Measures again whatever `reds` names, until each red has been. It comes after the rest of
-    /// the suite, so that a retry does not share the disturbance that it checks for.
+    /// the cases, so that a retry does not share the disturbance that it checks for.
     pub fn retry(&mut self, reds: impl Fn(&Results) -> Vec<String>) -> Result<()> {
         let mut retries = Retries::default();
         loop {
             let reds = reds(self.results());
-            let attempts = |case: usize| self.slots[case].attempts().unwrap_or(0);
-            let due = retries.due(self.cases_behind(reds), attempts);
+            let due = retries.due(self.record.cases_behind(reds), |metric, case| self.record.attempts_at(metric, case));
             if due.is_empty() {
                 return Ok(());
             }
@@ -139,84 +117,84 @@ impl<'a> Suite<'a> {
         }
     }
 
-    pub fn results(&mut self) -> &mut Results {
-        let results = &mut self.results;
-        (results.metrics, results.broken, results.cases) = (Vec::new(), Vec::new(), Vec::new());
-        for (case, slot) in self.manifest.cases.iter().zip(&self.slots) {
-            let (state, measured) = match slot {
-                Slot::Omitted => (CaseState::Omitted, Measured::default()),
-                Slot::Skipped(reason) => (CaseState::Skipped { reason: reason.clone() }, Measured::default()),
-                Slot::Attempts(made) if made.is_empty() => (CaseState::Pending, Measured::default()),
-                Slot::Attempts(made) => (CaseState::Measured, attempts::combine(&case.name, made)),
-                Slot::Paired(measured) => {
-                    (CaseState::Measured, attempts::combine(&case.name, std::slice::from_ref(measured)))
+    /// Pairs take the place of a metric's attempts. A case that gets none has at least one attempt.
+    pub fn pair(&mut self, base: &mut Base, tasks: &[Task]) -> Result<()> {
+        let config = PairingConfig { risk: RUN_RISK / tasks.len().max(1) as f64, ..self.config };
+        let mut progress = Progress::new("pairing", tasks.len());
+        for task in tasks {
+            let (at, case) = (task.case, &self.manifest.cases[task.case]);
+            progress.start(&case.name);
+            if self.is_ready(at)
+                && let Method::Measure(guard) = self.method
+            {
+                case.faster_way().into_iter().for_each(|advice| progress.advise(&advice));
+                let mut kept = 0;
+                let observe = &mut |status: Status, benchmarks: usize, so_far: &dyn Fn() -> Attempt| {
+                    progress.update(&status, benchmarks);
+                    // So that an interrupted run keeps what it had decided. The save after the case reports a failure.
+                    if std::mem::replace(&mut kept, benchmarks - status.undecided) != kept {
+                        self.record.set_pairs(at, Some(so_far()));
+                        let _ = self.record.checkpoint();
+                    }
+                };
+                let measurer = &mut Measurer { runner: &mut self.runner, guard, concerning: &task.concerning, observe };
+                match base.compare(measurer, case, &config) {
+                    Ok(attempt) => self.record.set_pairs(at, attempt),
+                    Err(SideFailure { side: Side::Head, failure }) => self.record.slots[at] = Slot::Broken(failure),
+                    Err(SideFailure { side: Side::Base, failure }) => self.record.set_base_failure(at, failure),
                 }
-                Slot::Broken(failure) => {
-                    results.broken.push(Broken { case: case.name.clone(), failure: failure.clone() });
-                    (CaseState::Broken, Measured::default())
-                }
-            };
-            results.metrics.extend(measured.metrics);
-            results.broken.extend(measured.broken);
-            let (name, definition) = (case.name.clone(), case.definition.clone());
-            results.cases.push(CaseRecord { name, state, definition, details: measured.details });
+            }
+            if self.record.slots[at].is_untried() {
+                self.attempt(task, &mut progress);
+            }
+            self.record.results.removed = base.removed_cases();
+            self.record.checkpoint()?;
         }
-        (self.hooks.add_totals)(results);
-        results
+        self.record.require_filtered_benchmarks()
+    }
+
+    pub fn results(&mut self) -> &mut Results {
+        self.record.refresh()
     }
 
     pub fn finish(mut self) -> Results {
         self.results().finished = true;
-        self.results
+        self.record.results
     }
 
     /// Whether the case can run. Before its first attempt, that takes finding out if it fits in memory.
     fn is_ready(&mut self, at: usize) -> bool {
-        if self.slots[at].attempts() == Some(0)
+        if self.record.slots[at].is_untried()
             && matches!(self.method, Method::Measure(_))
-            && let Some(reason) = self.fit.check(&self.manifest.cases[at], &mut self.runner, &self.tree)
+            && let Some(reason) = self.memory_check.check(&self.manifest.cases[at], &mut self.runner, &self.tree)
         {
-            self.slots[at] = Slot::Skipped(reason);
+            self.record.slots[at] = Slot::Skipped(reason);
         }
-        self.slots[at].attempts().is_some()
+        matches!(self.record.slots[at], Slot::Open { .. })
     }
 
     /// A case that fails in any attempt is broken: its earlier values could no longer be confirmed.
-    fn attempt(&mut self, at: usize) {
-        if self.is_ready(at) {
-            match (self.measure(&self.manifest.cases[at]), &mut self.slots[at]) {
-                (Ok(measured), Slot::Attempts(made)) => made.push(measured),
+    fn attempt(&mut self, task: &Task, progress: &mut Progress) {
+        if self.is_ready(task.case) {
+            match (self.measure(task, progress), &mut self.record.slots[task.case]) {
+                (Ok(attempt), Slot::Open { attempts, .. }) => attempts.push(attempt),
                 (Ok(_), _) => {}
                 (Err(failure), slot) => *slot = Slot::Broken(failure),
             }
         }
     }
 
-    fn measure(&mut self, case: &Case) -> Outcome {
-        let Self { runner, tree, manifest, .. } = self;
-        runner.build(case, tree)?;
-        match (&case.workload, &self.method) {
-            (Workload::Kernel(kernel), Method::Compile(arch)) => {
-                kernel::compile_only(case, kernel, &manifest.root, arch)
+    fn measure(&mut self, task: &Task, progress: &mut Progress) -> Result<Attempt, Failure> {
+        let (runner, case) = (&mut self.runner, &self.manifest.cases[task.case]);
+        match self.method {
+            Method::Measure(guard) => {
+                let observe = &mut |status, benchmarks, _: &dyn Fn() -> Attempt| progress.update(&status, benchmarks);
+                Measurer { runner, guard, concerning: &task.concerning, observe }.alone(case, &self.tree)
             }
-            (Workload::Kernel(kernel), Method::Measure(guard)) => {
-                runner.setup(case, tree)?;
-                kernel::measure(case, kernel, &manifest.root, &guard.pinned())
+            Method::Compile(arch) => {
+                runner.build(case, &self.tree)?;
+                Ok(Attempt { measured: kernel::compile_only(case, &self.manifest.root, arch)?, ..Attempt::default() })
             }
-            (Workload::Command(command), Method::Measure(guard)) => {
-                guard.watch_command(|| runner.attempt(case, command, tree))
-            }
-            (Workload::Command(_), Method::Compile(_)) => Err(Failure::new("is not a kernel")),
         }
-    }
-
-    fn checkpoint(&mut self) -> Result<()> {
-        interrupt::yield_to_signal();
-        let start = Instant::now();
-        if start >= self.next_save || self.slots.len() <= SMALL_SUITE {
-            (self.hooks.save)(self.results())?;
-            self.next_save = start + start.elapsed() * SAVE_INTERVAL;
-        }
-        Ok(())
     }
 }

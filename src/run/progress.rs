@@ -1,11 +1,17 @@
 //! A bar on a terminal, and plain lines in a log.
 
 use std::io::{IsTerminal, stderr};
+use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::render::quantity::{count, duration};
+use crate::sample::Status;
 use crate::system::console;
 use crate::system::text_safety::one_line;
+
+/// Often enough that a job does not look hung.
+const BETWEEN_LINES: Duration = Duration::from_secs(10);
 
 pub struct Progress {
     /// Never ticked by a thread of its own, which would run during the measurements.
@@ -13,6 +19,9 @@ pub struct Progress {
     activity: String,
     total: usize,
     started: usize,
+    case: String,
+    last_line: Instant,
+    has_advised: bool,
 }
 
 impl Progress {
@@ -20,20 +29,53 @@ impl Progress {
         let style = ProgressStyle::with_template("{prefix} {bar:24} {pos}/{len} {wide_msg}").ok();
         let bar = style.filter(|_| stderr().is_terminal() && std::env::var("TERM").is_ok_and(|term| term != "dumb"));
         let bar = bar.map(|style| ProgressBar::new(total as u64).with_style(style).with_prefix(activity.to_owned()));
-        Self { bar, activity: activity.into(), total, started: 0 }
+        Self {
+            bar,
+            activity: activity.into(),
+            total,
+            started: 0,
+            case: String::new(),
+            last_line: Instant::now(),
+            has_advised: false,
+        }
     }
 
     pub fn start(&mut self, case: &str) {
         self.started += 1;
+        self.case = one_line(case);
+        self.show(&self.case.clone());
+        self.bar.iter().for_each(ProgressBar::force_draw);
+    }
+
+    pub fn update(&mut self, status: &Status, benchmarks: usize) {
+        if status.rounds == 0 || (self.bar.is_none() && self.last_line.elapsed() < BETWEEN_LINES) {
+            return;
+        }
+        let done = match benchmarks {
+            1 => count(status.rounds, "round"),
+            _ => format!("{} of {benchmarks} benchmarks decided", benchmarks - status.undecided),
+        };
+        let is_known = status.time_left < Duration::MAX / 2;
+        let left = is_known.then(|| format!(", up to {} left", duration(status.time_left.as_secs_f64())));
+        self.show(&format!("{}: {done}{}", self.case, left.unwrap_or_default()));
+    }
+
+    /// Only the first advice is given: a matrix would have the same for every point.
+    pub fn advise(&mut self, advice: &str) {
+        if !std::mem::replace(&mut self.has_advised, true) {
+            let say = || console::note(format_args!("note: {}", one_line(advice)));
+            self.bar.as_ref().map_or_else(say, |bar| bar.suspend(say));
+        }
+    }
+
+    fn show(&mut self, message: &str) {
+        self.last_line = Instant::now();
         match &self.bar {
             Some(bar) => {
                 bar.set_position(self.started as u64 - 1);
-                bar.set_message(one_line(case));
-                bar.force_draw();
+                bar.set_message(message.to_owned());
             }
-            None => {
-                console::note(format_args!("{} [{}/{}] {}", self.activity, self.started, self.total, one_line(case)))
-            }
+            None => console::note(format_args!("{} [{}/{}] {message}", self.activity, self.started, self.total)),
         }
     }
 }

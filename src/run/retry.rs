@@ -1,6 +1,8 @@
 //! Which cases must run again before a red can be believed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
+
+use super::Task;
 
 /// A would-be red is measured this many times more.
 pub const RETRIES: usize = 2;
@@ -14,15 +16,23 @@ pub struct Retries {
 }
 
 impl Retries {
-    /// `reds` are metrics with the cases behind them, and `attempts` tells how often a case has run.
-    pub fn due(&mut self, reds: Vec<(String, usize)>, attempts: impl Fn(usize) -> usize) -> Vec<usize> {
-        let mut due = BTreeSet::new();
-        for (metric, case) in reds {
-            let made = attempts(case);
-            if made < *self.owed.entry((metric, case)).or_insert(made + RETRIES) && made < MOST_ATTEMPTS {
-                due.insert(case);
-            }
-        }
-        due.into_iter().collect()
+    /// `reds` are metrics with the cases behind them, and `attempts` tells how often each has been measured.
+    pub fn due(
+        &mut self,
+        mut reds: Vec<(String, usize)>,
+        attempts: impl Fn(&str, usize) -> Option<usize>,
+    ) -> Vec<Task> {
+        reds.retain(|red| {
+            let made = attempts(&red.0, red.1).unwrap_or(MOST_ATTEMPTS);
+            made < *self.owed.entry(red.clone()).or_insert(made + RETRIES) && made < MOST_ATTEMPTS
+        });
+        by_case(reds)
     }
+}
+
+/// Metrics with the cases behind them, as one task a case.
+pub fn by_case(metrics: Vec<(String, usize)>) -> Vec<Task> {
+    let mut cases: BTreeMap<usize, Vec<String>> = BTreeMap::new();
+    metrics.into_iter().for_each(|(metric, case)| cases.entry(case).or_default().push(metric));
+    cases.into_iter().map(|(case, concerning)| Task { case, concerning }).collect()
 }

@@ -7,12 +7,12 @@ use super::comparable_history::ComparableHistory;
 use super::nightlies::costing;
 use super::thresholds::Rule;
 use crate::history::Point;
-use crate::results::{Bar, Better, Coverage, Expectation, Metric, Unit, stats};
+use crate::results::{Better, Coverage, Expectation, Metric, Unit, stats};
 
 /// As many as a sparkline shows.
 const RECENT_POINTS: usize = 12;
 
-/// What a limit depends on besides history, with the rule's overrides applied.
+/// What a metric is held to, against history or in pairs, with the rule's overrides applied.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy<'a> {
     pub name: &'a str,
@@ -22,17 +22,20 @@ pub struct Policy<'a> {
     pub gated: bool,
     /// No smaller absolute change is red.
     pub min_change: f64,
+    pub paired_floor_pct: f64,
+    /// Whether `better` is a rule's, and so beyond dispute.
+    pub states_direction: bool,
 }
 
 impl<'a> Policy<'a> {
     pub fn of_metric(metric: &'a Metric, rule: &Rule) -> Self {
         let Metric { ref name, unit, better, gated, resolution, .. } = *metric;
-        Self { name, unit, coverage: Coverage::of(&metric.labels), better, gated, min_change: resolution }.under(rule)
+        Self::under(rule, name, (unit, Coverage::of(&metric.labels)), better, gated, resolution)
     }
 
     pub fn of_point(name: &'a str, point: &Point, rule: &Rule) -> Self {
         let Point { unit, better, gated, resolution, .. } = *point;
-        Self { name, unit, coverage: point.coverage, better, gated, min_change: resolution }.under(rule)
+        Self::under(rule, name, (unit, point.coverage), better, gated, resolution)
     }
 
     /// Why earlier points of the same name, in `unit`, are not comparable.
@@ -43,12 +46,29 @@ impl<'a> Policy<'a> {
         }
     }
 
-    fn under(self, rule: &Rule) -> Self {
+    /// The smallest paired change from `base` that is red, in percent.
+    pub fn paired_floor_at(&self, base: f64) -> f64 {
+        let min_change_pct = Some(100.0 * self.min_change / base.abs()).filter(|pct| pct.is_finite());
+        self.paired_floor_pct.max(min_change_pct.unwrap_or(0.0))
+    }
+
+    fn under(
+        rule: &Rule,
+        name: &'a str,
+        (unit, coverage): (Unit, Coverage),
+        better: Better,
+        gated: bool,
+        resolution: f64,
+    ) -> Self {
         Self {
-            better: rule.better.unwrap_or(self.better),
-            gated: rule.gated.unwrap_or(self.gated),
-            min_change: rule.min_change.and_then(|amount| amount.in_unit(self.unit)).unwrap_or(self.min_change),
-            ..self
+            name,
+            unit,
+            coverage,
+            better: rule.better.unwrap_or(better),
+            gated: rule.gated.unwrap_or(gated),
+            min_change: rule.min_change.and_then(|amount| amount.in_unit(unit)).unwrap_or(resolution),
+            paired_floor_pct: rule.paired_floor_pct,
+            states_direction: rule.better.is_some(),
         }
     }
 }
@@ -98,12 +118,6 @@ pub fn from_values(policy: Policy, values: &[f64], rule: &Rule) -> Expectation {
         (expectation.limit, expectation.budgeted) = (Some(budget), true);
     }
     expectation
-}
-
-/// What a paired run holds `metric` to.
-pub fn bar(metric: &Metric, rule: &Rule) -> Bar {
-    let Policy { gated, better, min_change, .. } = Policy::of_metric(metric, rule);
-    Bar { gated, better, floor_pct: rule.paired_floor_pct, min_change, former_name: rule.former_name.clone() }
 }
 
 pub fn threshold_pct(rule: &Rule, noise_pct: f64) -> f64 {

@@ -1,4 +1,4 @@
-//! Judging values against history. No I/O.
+//! Judging values against history, and pairs against each other. No I/O.
 
 mod allowance;
 pub mod attribution;
@@ -9,6 +9,7 @@ mod comparable_history;
 pub mod judge;
 pub mod limit;
 mod nightlies;
+pub mod pairs;
 #[cfg(test)]
 mod properties;
 mod replay;

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::limit::FEW_POINTS;
-use crate::results::{Acceptance, Better, Broken, Paired, Results, Unit};
+use super::pairs::leaves_large_slowdown_open;
+use crate::results::{Acceptance, Better, Broken, Paired, PairedVerdict, Results, Unit};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -64,6 +65,12 @@ pub struct Row {
     pub explanation: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// How the base's manifest defines its case otherwise.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redefined: Option<String>,
+    /// The suite that it is a benchmark's metric of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suite: Option<String>,
     /// History's newest values, oldest first.
     #[serde(skip)]
     pub recent: Vec<f64>,
@@ -84,6 +91,8 @@ pub struct Device {
     pub name: String,
     pub commit: Option<String>,
     pub base_commit: Option<String>,
+    /// Tracked files differed from `commit`.
+    pub dirty: bool,
     /// The newest nightly that any of its metrics was judged against.
     pub baseline_time: Option<Timestamp>,
     pub baseline_age_days: Option<i64>,
@@ -119,6 +128,7 @@ impl Device {
             name: results.device.clone(),
             commit: results.commit.clone(),
             base_commit: results.base_commit.clone(),
+            dirty: results.provenance.dirty,
             baseline_time: None,
             baseline_age_days: None,
             removed: BTreeSet::new(),
@@ -152,6 +162,8 @@ impl Row {
             budget: None,
             explanation: None,
             notes: Vec::new(),
+            redefined: None,
+            suite: None,
             recent: Vec::new(),
             coarse: false,
         }
@@ -179,6 +191,13 @@ impl Row {
         self.verdict != Verdict::Ungated && (self.verdict <= Verdict::Inconclusive || half_way || blind)
     }
 
+    /// Whether its pairs leave a large slowdown open, or it has no value to trust. Then a green would not be honest.
+    pub fn lacks_verdict(&self) -> bool {
+        let is_bounded =
+            |paired: &Paired| paired.verdict == PairedVerdict::Inconclusive && !leaves_large_slowdown_open(paired);
+        self.verdict == Verdict::Inconclusive && !self.paired.as_ref().is_some_and(is_bounded)
+    }
+
     pub fn is_too_noisy(&self) -> bool {
         self.verdict == Verdict::Unchanged
             && !self.coarse
@@ -204,6 +223,7 @@ impl Report {
         let worst_allowed = if strict { Severity::Informs } else { Severity::FailsStrict };
         let doubtful = |row: &Row| row.stale || matches!(row.verdict, Verdict::Missing | Verdict::Inconclusive);
         !self.broken.is_empty()
+            || self.rows.iter().any(Row::lacks_verdict)
             || self.remarks.iter().any(|remark| remark.weight < worst_allowed)
             || (strict && self.rows.iter().any(doubtful))
     }

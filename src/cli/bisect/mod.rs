@@ -6,15 +6,16 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::options::{ClockOptions, ThresholdOptions};
+use super::pairing::PairingArgs;
 use super::{Exit, provenance};
 use crate::checkout::{Cache, revision};
 use crate::manifest::{self, Case, Selection};
-use crate::results::{Metric, SCHEMA};
-use crate::run::bisect::{self, Bench, Bisection, Conclusion};
-use crate::run::paired::{Both, Effort};
+use crate::results::SCHEMA;
+use crate::run::bisect::{self, Bisection, Commits, Conclusion};
+use crate::run::{PairingConfig, RUN_RISK};
+use crate::sample::Both;
 use crate::system::console;
-use crate::verdict::limit;
-use crate::workload::command::Runner;
+use crate::workload::Runner;
 use crate::workload::kernel;
 
 /// Find the commit that made a case slower, by paired runs
@@ -28,7 +29,7 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     #[command(flatten)]
-    effort: Effort,
+    pairing: PairingArgs,
     #[command(flatten)]
     thresholds: ThresholdOptions,
     /// The device whose threshold rules apply [default: derived from the CPU and GPU models]
@@ -59,14 +60,15 @@ pub fn execute(args: Args) -> Result<Exit> {
     kernel::preflight(&cases, None)?;
     let gpu = kernel::identify();
     let device = args.device.unwrap_or_else(|| provenance::default_device(gpu.as_ref()));
-    let bar = |metric: &Metric| limit::bar(metric, &thresholds.rule(&device, &metric.name));
+    let risk = RUN_RISK / cases.len().max(1) as f64;
+    let config = PairingConfig { risk, ..args.pairing.config(&thresholds, &device) };
 
     let cache = Cache::open(&manifest)?;
     let guard = args.clocks.acquire(&manifest, gpu.as_ref())?;
-    let mut bench = Bench::new(Runner::new()?, cache, &guard);
-    let (ends, terms) = (Both { base: good.as_str(), head: &bad }, args.effort.terms(cases.len(), &bar));
+    let mut commits = Commits::new(&manifest, Runner::new()?, cache, &guard);
+    let ends = Both { base: good.as_str(), head: &bad };
     let progress = |commits: Both<&str>, finding: &_| console::note(text::step(commits, finding));
-    let bisection = bisect::bisect(&mut bench, &git, ends, &cases, &terms, &progress)?;
+    let bisection = bisect::bisect(&mut commits, &git, ends, &cases, &config, &progress)?;
 
     let exit = match bisection.conclusion {
         Conclusion::Found | Conclusion::Ambiguous | Conclusion::SpreadOut => Exit::Regression,

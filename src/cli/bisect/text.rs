@@ -3,7 +3,7 @@
 use crate::render::quantity::{change, count, short_commit};
 use crate::results::{Failure, Paired, PairedVerdict};
 use crate::run::bisect::{Bisection, Conclusion};
-use crate::run::paired::Both;
+use crate::sample::Both;
 
 pub fn step(commits: Both<&str>, finding: &Result<Paired, Failure>) -> String {
     let Both { base, head } = commits.map(|commit| short_commit(commit));

@@ -10,21 +10,21 @@ use anyhow::{Result, ensure};
 use super::acceptances::AcceptOptions;
 use super::options::{ClockOptions, DEFAULT_RESULTS, HistoryOptions, ThresholdOptions, default_path};
 use super::outcome::OutcomeOptions;
+use super::pairing::PairedOptions;
 use super::{Exit, results_files};
 use crate::manifest::kernel::Arch;
 use crate::manifest::{self, Selection};
-use crate::results::{Metric, Mode, Results};
-use crate::rollup::{self, Findings};
-use crate::run::paired;
-use crate::run::{Hooks, Method, Suite};
+use crate::results::{Mode, Results};
+use crate::rollup::Findings;
+use crate::run::{Method, Run};
 use crate::system::files;
+use crate::verdict::Report;
 use crate::verdict::judge::{self, Judged};
-use crate::verdict::{Report, limit};
 use crate::workload::kernel;
 use modes::Driver;
 use start::Start;
 
-/// Measure the manifest's cases, retry would-be reds, and judge
+/// Run the benchmarks and check for regressions
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -60,7 +60,7 @@ pub struct Args {
     #[command(flatten)]
     outcome: OutcomeOptions,
     #[command(flatten)]
-    paired: paired::Options,
+    paired: PairedOptions,
 }
 
 impl Args {
@@ -92,7 +92,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let manifest = manifest::load(&args.selection)?;
     let thresholds = args.thresholds.load()?;
     let gpu = if args.compile_only { None } else { kernel::identify() };
-    let Start { mut results, timeline, pairing } = Start::new(&args, &manifest, gpu.as_ref())?;
+    let Start { mut results, timeline, base } = Start::new(&args, &manifest, gpu.as_ref())?;
 
     let mut guard = None;
     let method = match &args.arch {
@@ -104,13 +104,10 @@ pub fn execute(args: Args) -> Result<Exit> {
         }
     };
     let device = results.device.clone();
-    let bar = |metric: &Metric| limit::bar(metric, &thresholds.rule(&device, &metric.name));
-    let terms = args.paired.effort.terms(1, &bar);
-    let add_totals = |results: &mut Results| rollup::add_totals(results, |total| terms.floor_of(&bar(total)));
+    let config = args.paired.args.config(&thresholds, &device);
     let save = |results: &Results| results_files::write(&out, results);
-    let suite = Suite::new(&manifest, method, results, Hooks { save: &save, add_totals: &add_totals })?;
-    let (mut results, timeline) =
-        Driver { args: &args, suite, timeline, thresholds: &thresholds }.drive(pairing, &bar)?;
+    let run = Run::new(&manifest, method, config, results, &save)?;
+    let (mut results, timeline) = Driver { args: &args, run, timeline, thresholds: &thresholds }.drive(base)?;
 
     let troubles: Vec<_> =
         [save(&results).err(), guard.and_then(|guard| guard.release().err())].into_iter().flatten().collect();

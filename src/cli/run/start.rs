@@ -11,7 +11,7 @@ use crate::manifest::{Case, Manifest};
 use crate::pull_request;
 use crate::render::quantity::count;
 use crate::results::{Fingerprint, Mode, Results};
-use crate::run::paired::Pairing;
+use crate::run::Base;
 use crate::system::git::Git;
 use crate::system::{console, machine};
 use crate::verdict::judge;
@@ -21,7 +21,7 @@ pub struct Start<'a> {
     /// With no metric yet.
     pub results: Results,
     pub timeline: Timeline,
-    pub pairing: Option<Pairing<'a>>,
+    pub base: Option<Base<'a>>,
 }
 
 impl<'a> Start<'a> {
@@ -38,9 +38,8 @@ impl<'a> Start<'a> {
         results.expectations = expectations;
 
         let ci_base = git.as_ref().and_then(|git| pull_request::ci_base(git, &actions));
-        let pairing =
-            args.paired.revision().map(|_| Pairing::open(&args.paired, manifest, ci_base.as_deref())).transpose()?;
-        results.base_commit = pairing.as_ref().map(|pairing| pairing.commit().to_owned());
+        let base = args.paired.revision().map(|name| Base::open(name, manifest, ci_base.as_deref())).transpose()?;
+        results.base_commit = base.as_ref().map(|base| base.commit.clone());
         let timeline = match results.mode {
             Mode::Against => Timeline::empty(&results.device),
             _ => read_history(args, &mut results)?,
@@ -49,7 +48,7 @@ impl<'a> Start<'a> {
             let (base, nightlies) = (ci_base.or(results.base_commit.clone()), judge::nightlies(&results, &timeline));
             acceptances::read_trailers(&mut results, git, base, &nightlies, &args.thresholds);
         }
-        Ok(Self { results, timeline, pairing })
+        Ok(Self { results, timeline, base })
     }
 }
 
@@ -59,6 +58,7 @@ fn describe_run(results: &mut Results, args: &Args, manifest: &Manifest) -> Resu
     results.environment.insert("os".into(), machine::os());
     results.provenance.manifest_hash = Some(manifest.hash.clone());
     (results.finished, results.mode, results.shard) = (false, args.mode(), args.selection.shard);
+    results.paired_floor_pct = args.paired.args.floor_pct();
     results.acceptances = args.accept.accept.clone();
     if !args.compile_only {
         results.sweeps = manifest.sweeps.clone();

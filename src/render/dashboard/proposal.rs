@@ -50,7 +50,7 @@ impl Proposed {
                 limit: row.limit,
                 pct: row.change_pct,
                 verdict: row.verdict,
-                interval: interval(metric),
+                interval: interval(metric, &row),
                 unit: metric.unit,
                 better: row.better.unwrap_or(metric.better),
             };
@@ -61,9 +61,9 @@ impl Proposed {
 }
 
 /// The best evidence that there is of how far the value could be off.
-fn interval(metric: &Metric) -> Option<Interval> {
-    let confidence = metric.paired.as_ref().and_then(|paired| {
-        let value = |pct: f64| match metric.better {
+fn interval(metric: &Metric, row: &Row) -> Option<Interval> {
+    let confidence = row.paired.as_ref().and_then(|paired| {
+        let value = |pct: f64| match row.better.unwrap_or(metric.better) {
             Better::Lower => paired.base * (1.0 + pct / 100.0),
             Better::Higher => paired.base / (1.0 + pct / 100.0),
         };

@@ -1,16 +1,18 @@
 //! Finds the commit that made a metric worse, by paired runs against the good end.
 
-mod bench;
+mod commits;
 mod lineage;
 mod outcome;
 
 use anyhow::Result;
 
-use super::paired::{Both, Terms};
+use super::{PairingConfig, RUN_RISK};
 use crate::manifest::Case;
-use crate::results::{Bar, Broken, Failure, Metric, Paired, PairedVerdict};
+use crate::results::{Broken, Failure, Paired, PairedVerdict};
+use crate::sample::Both;
 use crate::system::git::Git;
-pub use bench::Bench;
+use crate::verdict::limit::Policy;
+pub use commits::Commits;
 pub use outcome::{Bisection, Conclusion, Skipped};
 
 /// A commit is to blame when it holds this much of the whole change.
@@ -20,8 +22,8 @@ const CULPRITS_SHARE: f64 = 2.0 / 3.0;
 pub type Progress<'a> = &'a dyn Fn(Both<&str>, &Result<Paired, Failure>);
 
 struct Search<'a, 'guard> {
-    bench: &'a mut Bench<'guard>,
-    terms: &'a Terms<'a>,
+    commits: &'a mut Commits<'guard>,
+    config: &'a PairingConfig<'a>,
     progress: Progress<'a>,
     good: &'a str,
     suspect: Suspect<'a>,
@@ -36,15 +38,15 @@ struct Suspect<'a> {
 }
 
 pub fn bisect(
-    bench: &mut Bench,
+    commits: &mut Commits,
     git: &Git,
     ends: Both<&str>,
     cases: &[&Case],
-    terms: &Terms,
+    config: &PairingConfig,
     progress: Progress,
 ) -> Result<Bisection> {
     let line = lineage::line(git, ends.base, ends.head)?;
-    let (suspects, broken) = compare_ends(bench, ends, cases, terms);
+    let (suspects, broken) = compare_ends(commits, ends, cases, config);
     let is_red = |suspect: &Suspect| suspect.overall.verdict == PairedVerdict::Regressed;
     let is_unsure = |suspect: &Suspect| suspect.overall.verdict == PairedVerdict::Inconclusive;
     let size = |suspect: &Suspect| suspect.overall.change_pct.unwrap_or(f64::INFINITY);
@@ -55,7 +57,7 @@ pub fn bisect(
     let (metric, overall) = (Some(suspect.metric.clone()), Some(suspect.overall.clone()));
     let found = if is_red(&suspect) && line.len() > 1 {
         progress(ends, &Ok(suspect.overall.clone()));
-        Search { bench, terms, progress, good: ends.base, suspect, skipped: Vec::new() }.run(git, line)
+        Search { commits, config, progress, good: ends.base, suspect, skipped: Vec::new() }.run(git, line)
     } else if is_red(&suspect) || is_unsure(&suspect) || !broken.is_empty() {
         Bisection::new(Conclusion::Inconclusive)
     } else {
@@ -65,17 +67,21 @@ pub fn bisect(
 }
 
 fn compare_ends<'a>(
-    bench: &mut Bench,
+    commits: &mut Commits,
     ends: Both<&str>,
     cases: &[&'a Case],
-    terms: &Terms,
+    config: &PairingConfig,
 ) -> (Vec<Suspect<'a>>, Vec<Broken>) {
     let (mut suspects, mut broken) = (Vec::new(), Vec::new());
     for &case in cases {
-        match bench.compare(case, ends, terms) {
+        match commits.compare(case, ends, config) {
             Ok(measured) => {
+                let in_case = |it: Broken| Broken { case: format!("{}/{}", case.name, it.case), ..it };
+                broken.extend(measured.broken.into_iter().map(in_case));
                 let metrics = measured.metrics.into_iter().map(|metric| metric.in_case(&case.name));
-                let gated = metrics.filter(|metric| (terms.bar)(metric).gated && metric.inconclusive.is_none());
+                let gated = metrics.filter(|metric| {
+                    Policy::of_metric(metric, &config.rule(&metric.name)).gated && metric.inconclusive.is_none()
+                });
                 suspects.extend(gated.filter_map(|it| Some(Suspect { case, overall: it.paired?, metric: it.name })));
             }
             Err(failure) => broken.push(Broken { case: case.name.clone(), failure }),
@@ -93,7 +99,7 @@ impl Search<'_, '_> {
         {
             range = self.narrow(branch);
         }
-        let confirmation = self.compare(Both { base: &range[0], head: &range[range.len() - 1] }, self.terms.floor_pct);
+        let confirmation = self.compare(Both { base: &range[0], head: &range[range.len() - 1] }, self.config.floor_pct);
         let confirmation = confirmation.ok();
         let candidates = range.split_off(1);
         let conclusion = match confirmation.as_ref().filter(|step| step.verdict != PairedVerdict::Inconclusive) {
@@ -145,9 +151,8 @@ impl Search<'_, '_> {
 
     fn compare(&mut self, commits: Both<&str>, floor_pct: Option<f64>) -> Result<Paired, Failure> {
         let Suspect { case, metric: name, .. } = &self.suspect;
-        let bar = |metric: &Metric| Bar { gated: metric.name == *name, ..(self.terms.bar)(metric) };
-        let terms = Terms { bar: &bar, floor_pct, cases: 1, ..*self.terms };
-        let finding = self.bench.compare(case, commits, &terms).and_then(|measured| {
+        let config = PairingConfig { floor_pct, risk: RUN_RISK, only_gated: Some(name), ..*self.config };
+        let finding = self.commits.compare(case, commits, &config).and_then(|measured| {
             let mut metrics = measured.metrics.into_iter().map(|metric| metric.in_case(&case.name));
             let finding = metrics.find(|metric| metric.name == *name).and_then(|metric| metric.paired);
             finding.ok_or_else(|| Failure::new(format!("gave no {name}")))

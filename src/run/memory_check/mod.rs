@@ -10,11 +10,12 @@ use std::thread;
 use std::time::Duration;
 
 use crate::clocks::gpu_memory_used;
-use crate::manifest::{Case, CommandCase, Memory, Need, Pool, Probe, Workload};
+use crate::manifest::{Case, Memory, Need, Pool, Probe};
+use crate::process::Launch;
 use crate::results::{Failure, Unit, amount};
 use crate::system::console;
-use crate::workload::command::{Runner, Tree};
 use crate::workload::kernel;
+use crate::workload::{Runner, Tree};
 use growth::MemoryGrowth;
 
 const GPU_POLL: Duration = Duration::from_millis(2);
@@ -39,8 +40,8 @@ impl MemoryCheck {
 
     /// Why `case` must be skipped. Where that cannot be known, it runs.
     pub fn check(&mut self, case: &Case, runner: &mut Runner, tree: &Tree) -> Option<String> {
-        let (need, pool, origin) = match (&case.workload, &case.memory) {
-            (Workload::Kernel(kernel), _) => (kernel.device_bytes() as f64, Pool::Gpu, "its buffers need"),
+        let (need, pool, origin) = match (case.kernel(), &case.memory) {
+            (Some(kernel), _) => (kernel.device_bytes() as f64, Pool::Gpu, "its buffers need"),
             (_, Some(Memory { need: Need::Declared(bytes), pool })) => {
                 (*bytes, pool.unwrap_or_else(|| kernel::identify().map_or(Pool::Host, |_| Pool::Gpu)), "it needs")
             }
@@ -97,14 +98,14 @@ fn usable(pool: Pool, share: f64) -> Option<f64> {
 
 /// The peak of one execution at `size`.
 fn peak(probe: &Probe, size: i64, pool: &mut Option<Pool>, runner: &mut Runner, tree: &Tree) -> Result<f64, Failure> {
-    let case = Case { warmup: Some(0), samples: Some(1), budget: None, ..probe.case_at(size)? };
-    let Workload::Command(command) = &case.workload else { return Err(Failure::new("it is not a command")) };
-    let timed = CommandCase { format: None, ..command.clone() };
+    let case = probe.case_at(size)?;
+    let job = runner.job(&case, case.command().ok_or_else(|| Failure::new("it is not a command"))?, tree);
     runner.build(&case, tree)?;
+    runner.setup(&case, tree)?;
     let gpu = (*pool != Some(Pool::Host)).then(kernel::identify).flatten();
     let (outcome, on_gpu) =
-        watch_gpu(gpu.as_ref().map(|gpu| gpu.uuid.as_str()), || runner.attempt(&case, &timed, tree));
-    let on_host = outcome?.metrics.iter().find(|metric| metric.name == "peak_rss").map(|metric| metric.value);
+        watch_gpu(gpu.as_ref().map(|gpu| gpu.uuid.as_str()), || runner.launcher.run(&Launch::once(job)));
+    let on_host = outcome?.runs.first().and_then(|run| run.peak_rss_bytes);
     match pool.get_or_insert(if on_gpu > Some(0) { Pool::Gpu } else { Pool::Host }) {
         Pool::Gpu => on_gpu.map(|bytes| bytes as f64).ok_or_else(|| Failure::new("NVML cannot read a GPU's memory")),
         Pool::Host => on_host.ok_or_else(|| Failure::new("its peak memory is unknown")),

@@ -23,6 +23,7 @@ pub struct Judged<'a> {
     thresholds: &'a Thresholds,
     /// Cases whose definition has changed since the baseline.
     redefined: BTreeSet<&'a str>,
+    cases: HashMap<&'a str, &'a CaseRecord>,
 }
 
 impl<'a> Judged<'a> {
@@ -36,7 +37,8 @@ impl<'a> Judged<'a> {
             case.state == CaseState::Measured && then.is_some_and(|then| *then != case.definition)
         };
         let redefined = results.cases.iter().filter(is_redefined).map(|case| case.name.as_str()).collect();
-        Self { results, limits, thresholds, redefined }
+        let cases = results.cases.iter().map(|case| (case.name.as_str(), case)).collect();
+        Self { results, limits, thresholds, redefined, cases }
     }
 
     /// One for each of the results' metrics, in their order.
@@ -66,7 +68,7 @@ pub fn add_device(report: &mut Report, files: &[Judged]) {
     for file in files {
         let absent = file.absent();
         rows.extend(absent.missing.into_iter().filter(|row| known.insert(row.name.clone())));
-        summary.removed.extend(absent.removed);
+        summary.removed.extend(absent.removed.into_iter().chain(file.results.removed.iter().cloned()));
         let broken = file.results.broken.iter();
         report.broken.extend(broken.map(|broken| BrokenCase { device: device.clone(), broken: broken.clone() }));
         for case in &file.results.cases {

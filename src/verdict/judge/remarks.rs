@@ -19,8 +19,6 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
         say(Severity::Fails, "Nothing was measured.".into());
     } else if gated.is_empty() {
         say(Severity::Informs, "No metric is gated, so none could have been red.".into());
-    } else if gated.iter().all(|row| row.verdict == Verdict::Inconclusive) {
-        say(Severity::Fails, "Every verdict is inconclusive.".into());
     } else if !compared.is_empty() && !gated.iter().any(|row| row.could_be_red()) {
         say(Severity::FailsStrict, "Every gated metric is new, so none could have been red.".into());
     }

@@ -1,10 +1,12 @@
 //! One measured metric's verdict.
 
 use super::Judged;
-use crate::results::{Acceptance, Expectation, Metric, Paired, PairedVerdict, owning_case};
+use crate::results::{
+    Acceptance, CaseRecord, Expectation, Metric, Paired, PairedVerdict, REDEFINED_DETAIL, owning_case,
+};
 use crate::verdict::allowance::allowance;
 use crate::verdict::limit::{self, Policy};
-use crate::verdict::{Row, Rule, Verdict};
+use crate::verdict::{Row, Rule, Verdict, pairs};
 
 /// Absorbs rounding, so that a change of exactly 12% is within an acceptance of 12%.
 const SLACK_PCT: f64 = 1e-9;
@@ -12,17 +14,19 @@ const SLACK_PCT: f64 = 1e-9;
 impl Judged<'_> {
     pub(super) fn row(&self, metric: &Metric) -> Row {
         let rule = self.thresholds.rule(&self.results.device, &metric.name);
+        let rule = Rule { paired_floor_pct: self.results.paired_floor_pct.unwrap_or(rule.paired_floor_pct), ..rule };
         let policy = self.limits.policy(metric, &rule);
+        let paired = pairs::compare(metric, &policy);
         let expectation = self.limits.expect(policy, &rule);
         let mut row = Row {
             unit: Some(metric.unit),
             better: Some(policy.better),
             value: Some(metric.value),
             attempts: metric.attempts.len().max(1),
-            remeasured: metric.attempts.len() > 1 || metric.paired.is_some(),
+            remeasured: metric.attempts.len() > 1 || paired.is_some(),
             ..Row::new(&self.results.device, &metric.name, Verdict::New)
         };
-        match &metric.paired {
+        match &paired {
             Some(paired) => by_pairs(&mut row, paired, policy),
             None => self.by_history(&mut row, metric, policy, &expectation, &rule),
         }
@@ -42,9 +46,10 @@ impl Judged<'_> {
         } else {
             row.budget = budget.filter(|&budget| policy.better.is_worse(metric.value, budget));
         }
-        // Restating a paired base moves this a little.
+        row.redefined = self.detail(&metric.name, REDEFINED_DETAIL).filter(|_| row.verdict != Verdict::Ungated);
+        row.suite = self.case_of(&metric.name).filter(|case| case.is_suite).map(|case| case.name.clone());
         let margin = row.threshold_pct.zip(row.baseline).map(|(pct, baseline)| pct * baseline.abs() / 100.0);
-        row.coarse = margin.is_some_and(|margin| margin < 1.1 * policy.min_change);
+        row.coarse = margin.is_some_and(|margin| margin < (1.0 + SLACK_PCT) * policy.min_change);
         if row.is_red() && row.paired.is_none() {
             row.notes.extend(self.what_else_changed(&metric.name));
         }
@@ -100,6 +105,14 @@ impl Judged<'_> {
         } else {
             row.notes.push(format!("accepted only up to {}%", up_to_pct as f32));
         }
+    }
+
+    fn case_of(&self, metric: &str) -> Option<&CaseRecord> {
+        self.cases.get(owning_case(metric, |case| self.cases.contains_key(case))?).copied()
+    }
+
+    fn detail(&self, metric: &str, key: &str) -> Option<String> {
+        self.case_of(metric)?.details.get(key).cloned()
     }
 
     /// Other suspects for a red against history.

@@ -1,30 +1,54 @@
-//! A command that reports its own metrics.
+//! A command that reports its own metrics. A harness's samples share one process's luck, so each
+//! process gives one value, and two processes one pair.
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Runner, Tree};
+use super::command_of;
 use crate::formats::{self, Format};
 use crate::input::text::{self, DATA_LIMIT};
-use crate::manifest::{Case, CommandCase};
+use crate::manifest::CommandCase;
 use crate::process::{Job, Launch, Stdout};
 use crate::results::{Failure, Measured, NOTES_DETAIL, Outcome};
+use crate::sample::{Both, Reading, Request, SampleCount, Session, SideFailure};
 use crate::system::files;
+use crate::workload::{Runner, Target, Targets};
 
-impl Runner {
+pub struct Reported<'a> {
+    runner: &'a mut Runner,
+    targets: &'a Targets<'a>,
+}
+
+impl<'a> Reported<'a> {
+    pub fn open(runner: &'a mut Runner, targets: &'a Targets<'a>) -> Result<Self, SideFailure> {
+        let mut session = Self { runner, targets };
+        if targets.base.is_none() {
+            targets.set_up(session.runner)?;
+        }
+        targets
+            .each(|target| (0..target.case.warmup.unwrap_or(0)).try_for_each(|_| session.report(target).map(drop)))?;
+        Ok(session)
+    }
+
     /// The metrics of one process.
-    pub fn report(&mut self, case: &Case, command: &CommandCase, format: Format, tree: &Tree) -> Outcome {
-        let (stdout, metrics_file) = (self.scratch.path().join("stdout"), self.metrics_file());
+    fn report(&mut self, target: &Target) -> Outcome {
+        let (runner, case, tree, command) = (&mut *self.runner, target.case, &target.measured, command_of(target)?);
+        // The other side's process has run since this side's last.
+        if self.targets.base.is_some() {
+            runner.setup(case, &target.built)?;
+        }
+        let (stdout, metrics_file) = (runner.scratch().join("stdout"), runner.metrics_file());
         files::remove_if_present(&metrics_file)?;
         let output = command.output.as_ref().map(|output| tree.root.join(output));
         let _earlier = output.as_deref().map(SetAside::new).transpose()?;
 
         // One byte past the limit, by which the reader knows that there was more.
         let save = Stdout::Save { path: stdout.clone().into(), limit: DATA_LIMIT + 1 };
-        let job = Job { stdout: save, ..self.job(case, &command.command, tree) };
-        let stderr = self.launcher.run(&Launch::once(job))?.stderr;
+        let job = Job { stdout: save, ..runner.job(case, &command.command, tree) };
+        let stderr = runner.launcher.run(&Launch::once(job))?.stderr;
 
         let (source, file) = match command.output.as_ref().zip(output) {
             Some((name, file)) => (name.display().to_string(), file),
@@ -33,7 +57,19 @@ impl Runner {
             }
             None => ("its stdout".into(), stdout),
         };
-        read(&file, &source, command, format).map_err(|error| Failure { stderr, ..error.into() })
+        read(&file, &source, command, command.format.unwrap_or(Format::Auto))
+            .map_err(|error| Failure { stderr, ..error.into() })
+    }
+}
+
+impl Session for Reported<'_> {
+    fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
+        let targets = self.targets;
+        Ok(vec![Reading::of(Both::in_turn(request.order, |side| self.report(&targets[side]))?)])
+    }
+
+    fn usual_samples(&self) -> SampleCount {
+        SampleCount { fewest: 1, most: 1, time: Duration::ZERO, stops_when_steady: false }
     }
 }
 

@@ -1,63 +1,146 @@
-//! A command timed from outside.
+//! A command timed from outside. Beside a base it runs in duets where they are valid, and always in
+//! solo pairs too.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crate::manifest::Case;
-use crate::process::{Job, Launch, Launcher, Usage};
-use crate::results::{Failure, Measured, Metric, Outcome, Unit};
+use super::inspection::ObservedUse;
+use super::{command_of, duet};
+use crate::process::{CAN_SHARE_A_CORE, Job, Launch, Usage};
+use crate::results::{DuetFitness, Failure, Measured, Metric, PairedMethod, Unit};
+use crate::sample::{Both, Reading, Request, SampleCount, Session, Side, SideFailure};
+use crate::workload::{Runner, Targets};
 
-pub const DEFAULT_WARMUP: u32 = 1;
-const DEFAULT_BUDGET: Duration = Duration::from_secs(1);
-/// The fewest of which a median can ignore one.
-const FEWEST_SAMPLES: usize = 3;
-/// Within a time budget. More would add to the results file and not to the median's precision.
-const MOST_SAMPLES: usize = 10_000;
+const DEFAULT_WARMUP: u32 = 1;
+/// Three are the fewest of which a median can ignore one. More than the most would add to the
+/// results file and not to the median's precision.
+const SAMPLES: SampleCount =
+    SampleCount { fewest: 3, most: 10_000, time: Duration::from_secs(1), stops_when_steady: false };
 /// Runs asked for at a time: enough to hide the round trip, and too few to grow the launcher.
 const BATCH: usize = 100;
 /// Where libraries land decides how many of their pages are mapped, and Linux counts pages in
 /// batches for each core, so equal programs differ by this much.
 const RSS_RESOLUTION_BYTES: f64 = 512.0 * 1024.0;
+/// Solo pairs that come before any duet, to show what kind of program it is.
+const OPENING_SOLOS: usize = 3;
+const DUETS_TO_A_SOLO: usize = 6;
+/// Duets by which a distortion is told from a disturbance.
+const OPENING_DUETS: usize = 3;
 
-pub fn attempt(launcher: &mut Launcher, case: &Case, job: &Job) -> Outcome {
-    repeat(launcher, job, case.warmup.unwrap_or(DEFAULT_WARMUP) as usize)?;
-    let runs = match case.samples {
-        Some(count) => repeat(launcher, job, count as usize)?,
-        None => sample(launcher, job, FEWEST_SAMPLES, MOST_SAMPLES, case.budget.unwrap_or(DEFAULT_BUDGET))?,
-    };
-    Ok(Measured { metrics: metrics(&runs).map(Vec::from).unwrap_or_default(), ..Measured::default() })
+pub struct Timed<'a> {
+    runner: &'a mut Runner,
+    targets: &'a Targets<'a>,
+    jobs: Both<Job>,
+    /// Why there will be no more duets.
+    barred: Option<String>,
+    solos: Vec<Both<Usage>>,
+    duets: Vec<Both<Usage>>,
 }
 
-pub fn repeat(launcher: &mut Launcher, job: &Job, times: usize) -> Result<Vec<Usage>, Failure> {
-    sample(launcher, job, times, times, Duration::ZERO)
-}
+impl<'a> Timed<'a> {
+    pub fn open(runner: &'a mut Runner, targets: &'a Targets<'a>) -> Result<Self, SideFailure> {
+        targets.set_up(runner)?;
+        let command = |side: Side| command_of(&targets[side]).map_err(|failure| side.failed(failure));
+        let commands = Both { base: command(Side::Base)?, head: command(Side::Head)? };
+        let jobs =
+            Both::from_fn(|side| runner.job(targets[side].case, &commands[side].command, &targets[side].measured));
+        let mut timed = Self { runner, targets, jobs, barred: None, solos: Vec::new(), duets: Vec::new() };
+        timed.barred = timed.warm_up(commands.base.duet && commands.head.duet)?.map(Into::into);
+        Ok(timed)
+    }
 
-fn sample(
-    launcher: &mut Launcher,
-    job: &Job,
-    fewest: usize,
-    most: usize,
-    budget: Duration,
-) -> Result<Vec<Usage>, Failure> {
-    let (began, mut runs) = (Instant::now(), Vec::new());
-    loop {
-        let (wanted, within) = match budget.saturating_sub(began.elapsed()) {
-            _ if runs.len() < fewest => (fewest, Duration::MAX),
-            left if runs.len() < most && !left.is_zero() => (most, left),
-            _ => return Ok(runs),
+    /// Returns what rules a duet out from the start.
+    fn warm_up(&mut self, may_duet: bool) -> Result<Option<&'static str>, SideFailure> {
+        let launcher = self.runner.launcher.pid().map_err(|error| Side::Head.failed(error))?;
+        let order: &[Side] = if self.targets.base.is_some() { &[Side::Base, Side::Head] } else { &[Side::Head] };
+        let mut run = |fewest: u32| {
+            Both::in_turn(order, |side| {
+                let mut left = self.targets[side].case.warmup.unwrap_or(DEFAULT_WARMUP).max(fewest) as usize;
+                while left > 0 {
+                    left -= self.repeat(side, left, Duration::MAX)?.len();
+                }
+                Ok(())
+            })
         };
-        let times = BATCH.min(wanted - runs.len());
-        runs.extend(launcher.run(&Launch::Repeat { job: job.clone(), times, within })?.runs);
+        if order.len() == 1 || !may_duet || !CAN_SHARE_A_CORE {
+            run(0)?;
+            return Ok(Some(if may_duet { "it needs Linux" } else { "the case opts out" }));
+        }
+        let (seen, outcome) = ObservedUse::during(launcher, || run(1));
+        outcome.map(|_| duet::objection_on_sight(seen))
+    }
+
+    /// At least one run.
+    fn repeat(&mut self, side: Side, most: usize, within: Duration) -> Result<Vec<Usage>, Failure> {
+        let launch = Launch::Repeat { job: self.jobs[side].clone(), times: most.min(BATCH), within };
+        Ok(self.runner.launcher.run(&launch)?.runs)
+    }
+
+    fn fitness(&self) -> DuetFitness {
+        let fitness = duet::fitness(&self.solos);
+        DuetFitness { ruled_out: self.barred.clone().or(fitness.ruled_out), ..fitness }
+    }
+
+    fn is_duet_due(&self) -> bool {
+        self.barred.is_none()
+            && self.duets.len() < (self.solos.len() + 1).saturating_sub(OPENING_SOLOS) * DUETS_TO_A_SOLO
+    }
+
+    fn run_solo(&mut self, order: &[Side]) -> Result<Both<Measured>, SideFailure> {
+        let runs = Both::in_turn(order, |side| Ok(self.repeat(side, 1, Duration::ZERO)?[0]))?;
+        let pair = runs.map(|run| run.unwrap_or_default());
+        self.solos.push(pair);
+        Ok(pair.map(|run| metrics(run, duet::undisturbed_wall(run))))
+    }
+
+    /// Fails with the way in which the two copies collided.
+    fn run_duet(&mut self, leader: Side) -> Result<Both<Measured>, String> {
+        // One copy may wait for ever for what the other holds.
+        let alone = self.solos.iter().map(|pair| pair.base.wall + pair.head.wall).fold(0.0, f64::max);
+        let timeout = Duration::from_secs((5.0 * alone) as u64 + 2);
+        let Both { base, head } = self.jobs.map(|job| Job { timeout, ..job.clone() });
+        let reply =
+            self.runner.launcher.run(&Launch::Duet(if leader == Side::Head { [head, base] } else { [base, head] }));
+        let runs = reply.map_err(|failure| format!("run beside the other, one copy {}", failure.reason))?.runs;
+        let pair = Both::from_fn(|side| runs[usize::from(side != leader)]);
+        self.duets.push(pair);
+        if self.duets.len() == OPENING_DUETS && duet::is_distorted(&self.solos, &self.duets) {
+            return Err("two copies at once disturb each other".into());
+        }
+        Ok(pair.map(|run| metrics(run, run.cpu)))
     }
 }
 
-/// `wall_time`, `cpu_time` and `peak_rss`; `None` without a run.
-pub fn metrics(runs: &[Usage]) -> Option<[Metric; 3]> {
-    let metric = |name, unit, part: fn(&Usage) -> Option<f64>| {
-        Metric::from_samples(name, runs.iter().filter_map(part).collect(), unit)
-    };
-    Some([
-        metric("wall_time", Unit::Seconds, |run| Some(run.wall))?,
-        metric("cpu_time", Unit::Seconds, |run| Some(run.cpu))?.tracked_only(),
-        Metric { resolution: RSS_RESOLUTION_BYTES, ..metric("peak_rss", Unit::Bytes, |run| run.peak_rss_bytes)? },
-    ])
+impl Session for Timed<'_> {
+    fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
+        let &[leader, _] = request.order else {
+            let runs = self.repeat(Side::Head, request.most, request.within).map_err(|it| Side::Head.failed(it))?;
+            return Ok(runs.iter().map(|run| Reading::of_head(metrics(run, run.wall))).collect());
+        };
+        let duet = (request.duets_help && self.is_duet_due()).then(|| self.run_duet(leader));
+        let (method, Both { base, head }) = match duet {
+            Some(Ok(pair)) => (PairedMethod::Duet, pair),
+            Some(Err(collision)) => {
+                self.barred = Some(collision);
+                self.targets.set_up(self.runner)?;
+                (PairedMethod::Solo, self.run_solo(request.order)?)
+            }
+            None => (PairedMethod::Solo, self.run_solo(request.order)?),
+        };
+        let sides = Both { base: Some(base), head: Some(head) };
+        Ok(vec![Reading { benchmark: 0, method, sides, duet_fitness: Some(self.fitness()) }])
+    }
+
+    fn usual_samples(&self) -> SampleCount {
+        SAMPLES
+    }
+}
+
+fn metrics(run: &Usage, wall_time: f64) -> Measured {
+    let metric = |name, value: Option<f64>, unit| Metric::from_samples(name, Vec::from_iter(value), unit);
+    let metrics = [
+        metric("wall_time", Some(wall_time), Unit::Seconds),
+        metric("cpu_time", Some(run.cpu), Unit::Seconds).map(Metric::tracked_only),
+        metric("peak_rss", run.peak_rss_bytes, Unit::Bytes).map(|it| Metric { resolution: RSS_RESOLUTION_BYTES, ..it }),
+    ];
+    Measured { metrics: metrics.into_iter().flatten().collect(), ..Measured::default() }
 }

@@ -9,14 +9,15 @@ use anyhow::{Result, anyhow, ensure};
 use super::client::Worker;
 use super::protocol::{Inspection, Request, Target};
 use super::survey;
+use crate::manifest::Case;
 use crate::manifest::kernel::{Arch, Code, Kernel, Language};
-use crate::manifest::{Case, Workload};
 use crate::results::{Failure, Measured, Metric, Outcome, Unit};
 
 /// For one compilation by `check`, which serves many cases with one worker.
 const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
 
-pub fn compile_only(case: &Case, kernel: &Kernel, root: &Path, arch: &Arch) -> Outcome {
+pub fn compile_only(case: &Case, root: &Path, arch: &Arch) -> Outcome {
+    let kernel = kernel_of(case)?;
     let code = &kernel.launch.code;
     let target = Target { arch: arch.clone(), cuda_major: None };
     let inspection = inspect(&mut Worker::start(&case.env, case.timeout)?, code, kernel, root, target)?;
@@ -42,7 +43,7 @@ pub fn compile_only(case: &Case, kernel: &Kernel, root: &Path, arch: &Arch) -> O
 
 /// Builds every kernel and reference, and says in a line what it could check. `None` without kernel cases.
 pub fn check(cases: &[&Case], root: &Path) -> Result<Option<String>> {
-    let kernels: Vec<(&Case, &Kernel)> = cases.iter().filter_map(|case| Some((*case, kernel_of(case)?))).collect();
+    let kernels: Vec<(&Case, &Kernel)> = cases.iter().filter_map(|case| Some((*case, case.kernel()?))).collect();
     if kernels.is_empty() {
         return Ok(None);
     }
@@ -76,11 +77,8 @@ pub fn check(cases: &[&Case], root: &Path) -> Result<Option<String>> {
     }))
 }
 
-fn kernel_of(case: &Case) -> Option<&Kernel> {
-    match &case.workload {
-        Workload::Kernel(kernel) => Some(kernel),
-        Workload::Command(_) => None,
-    }
+pub(super) fn kernel_of(case: &Case) -> Result<&Kernel, Failure> {
+    case.kernel().ok_or_else(|| Failure::new("is not a kernel"))
 }
 
 fn inspect(

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::manifest::kernel::{Arch, Argument, Code, Kernel};
 use crate::results::Clocks;
+use crate::sample::Side;
 
 pub const NVRTC_VARIABLE: &str = "BENCH_GATE_NVRTC";
 
@@ -22,16 +23,10 @@ pub enum Request {
     Inspect { code: Code, args: Vec<Argument>, root: OsString, target: Target },
     /// Makes the head side ready to time, and checks its outputs. Gives [`Prepared`].
     Prepare { kernel: Box<Kernel>, root: OsString, clocks: Clocks },
-    /// The same for the base side, on the same buffers. Gives its code's hash.
-    PrepareBase { root: OsString },
+    /// The same for the base side, on the same buffers if it takes the same arguments. Gives its code's hash.
+    PrepareBase { kernel: Box<Kernel>, root: OsString },
     /// Times a launch for each entry. Gives a [`Batch`].
     Time(Vec<Side>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Side {
-    Head,
-    Base,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,15 +1,17 @@
 //! One attempt at a kernel: a worker with the kernel ready, and the samples kept and thrown away.
 
-use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
 use super::client::Worker;
-use super::metrics;
-use super::protocol::{Batch, Prepared, Request, Side};
+use super::metrics::{self, STATED_RESOLUTION_SECONDS};
+use super::offline::kernel_of;
+use super::protocol::{Batch, Prepared, Request};
 use crate::manifest::Case;
 use crate::manifest::kernel::Kernel;
-use crate::results::{Clocks, Failure, Measured, stats};
+use crate::results::{Clocks, Failure, Measured, Metric, PairedMethod, Unit, stats};
+use crate::sample::{self, Both, Order, Reading, SampleCount, Session, Side, SideFailure};
+use crate::workload::{Runner, Target, Targets};
 
 /// The same GPU time as Triton's `do_bench`.
 const WARMUP_SECONDS: f64 = 0.025;
@@ -21,13 +23,19 @@ const LONGEST_BATCH: usize = 16;
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const MOST_DISCARDS_IN_A_ROW: u32 = 7;
 const MOST_DISCARDED_BATCHES: u32 = 50;
+const SAMPLES: SampleCount =
+    SampleCount { fewest: 5, most: 5000, time: Duration::from_secs(2), stops_when_steady: true };
+/// What a GPU that stayed disturbed must have left.
+const FEWEST_TRUSTED: usize = 10;
 
-pub struct Session {
+struct KernelSession {
     worker: Worker,
     kernel: Kernel,
     prepared: Prepared,
     base_hash: Option<String>,
     batch_length: usize,
+    /// Within batches, where the sides take turns launch by launch.
+    order: Order,
     /// The head side's times.
     kept: Vec<f64>,
     discarded: Vec<f64>,
@@ -37,8 +45,18 @@ pub struct Session {
     clock_mhz: Option<u32>,
 }
 
-impl Session {
-    pub fn open(case: &Case, kernel: &Kernel, root: &Path, clocks: &Clocks) -> Result<Self, Failure> {
+pub fn open(runner: &mut Runner, targets: &Targets, clocks: &Clocks) -> Result<Box<dyn Session>, SideFailure> {
+    targets.set_up(runner)?;
+    let mut session = KernelSession::open(&targets.head, clocks).map_err(|failure| Side::Head.failed(failure))?;
+    if let Some(base) = &targets.base {
+        session.add_base(base, targets.head.case).map_err(|failure| Side::Base.failed(failure))?;
+    }
+    Ok(Box::new(session))
+}
+
+impl KernelSession {
+    fn open(Target { case, built, .. }: &Target, clocks: &Clocks) -> Result<Self, Failure> {
+        let (kernel, root) = (kernel_of(case)?, &built.root);
         let mut worker = Worker::start(&case.env, case.timeout)?;
         let request = Request::Prepare { kernel: Box::new(kernel.clone()), root: root.into(), clocks: clocks.clone() };
         let mut session = Self {
@@ -47,6 +65,7 @@ impl Session {
             kernel: kernel.clone(),
             base_hash: None,
             batch_length: 1,
+            order: Order::default(),
             kept: Vec::new(),
             discarded: Vec::new(),
             discarded_batches: 0,
@@ -57,8 +76,16 @@ impl Session {
         Ok(session)
     }
 
-    pub fn add_base(&mut self, case: &Case, root: &Path) -> Result<(), Failure> {
-        self.base_hash = Some(self.worker.ask(&Request::PrepareBase { root: root.into() })?);
+    fn add_base(&mut self, Target { case, built, .. }: &Target, head: &Case) -> Result<(), Failure> {
+        if case.env != head.env {
+            return Err(Failure::new(
+                "has another `env` in the base, and both kernels run in one process; judge this change against \
+                 history, with a plain `bench-gate run`",
+            ));
+        }
+        let request =
+            Request::PrepareBase { kernel: Box::new(kernel_of(case)?.clone()), root: built.root.clone().into() };
+        self.base_hash = Some(self.worker.ask(&request)?);
         self.warm_up(case, Side::Base)
     }
 
@@ -73,17 +100,8 @@ impl Session {
         Ok(())
     }
 
-    /// How many launches of a side should go into the next batch.
-    pub fn batch_length(&self) -> usize {
-        self.batch_length
-    }
-
-    pub fn samples(&self) -> &[f64] {
-        &self.kept
-    }
-
     /// A time for each of `sides`, from an undisturbed batch. `None` once the GPU has stayed disturbed.
-    pub fn sample(&mut self, sides: &[Side]) -> Result<Option<Vec<f64>>, Failure> {
+    fn undisturbed(&mut self, sides: &[Side]) -> Result<Option<Vec<f64>>, Failure> {
         let mut in_a_row = 0;
         while self.disturbance.is_none() {
             let batch = self.time(sides)?;
@@ -111,24 +129,63 @@ impl Session {
         self.clock_mhz = batch.clock_mhz;
         Ok(batch)
     }
+}
 
-    /// Inconclusive if the GPU stayed disturbed and left fewer samples than `fewest_trusted`.
-    pub fn finish(self, fewest_trusted: usize) -> Measured {
+impl Session for KernelSession {
+    fn sample(&mut self, request: &sample::Request) -> Result<Vec<Reading>, SideFailure> {
+        let is_paired = request.order.len() > 1;
+        let sides: Vec<Side> = match is_paired {
+            // With an even number of turns, each side leads in half of them.
+            true => (0..(self.batch_length / 2 * 2).max(1)).flat_map(|_| self.order.next_pair()).collect(),
+            false => vec![Side::Head; request.most.min(self.batch_length)],
+        };
+        let Some(seconds) = self.undisturbed(&sides).map_err(|failure| Side::Head.failed(failure))? else {
+            return Ok(Vec::new());
+        };
+        if !is_paired {
+            return Ok(seconds.into_iter().map(|seconds| Reading::of_head(gpu_time(seconds))).collect());
+        }
+        let pair = Both::from_fn(|side| Some(gpu_time(trimmed_mean(&times_of(side, &sides, &seconds)))));
+        Ok(vec![Reading { method: PairedMethod::Interleaved, ..Reading::of(pair) }])
+    }
+
+    fn usual_samples(&self) -> SampleCount {
+        SAMPLES
+    }
+
+    /// Inconclusive if the GPU stayed disturbed and left too few samples, or ended the pairs before a verdict.
+    fn finish(&mut self, measured: &mut Measured) {
         let (kept, discarded) = (self.kept.len(), self.discarded.len());
         let mut details = metrics::details(&self.kernel, &self.prepared);
         details.insert("discarded_samples".into(), discarded.to_string());
         details.insert("clock_mhz".into(), self.clock_mhz.map_or("not watched".into(), |mhz| mhz.to_string()));
-        details.extend(self.base_hash.map(|hash| ("base_cubin".into(), hash)));
-        let doubt = self.disturbance.filter(|_| kept < fewest_trusted);
+        details.extend(self.base_hash.clone().map(|hash| ("base_cubin".into(), hash)));
+        let doubt = self.disturbance.as_ref().filter(|_| kept < FEWEST_TRUSTED || self.base_hash.is_some());
         let doubt = doubt.map(|reason| format!("{discarded} samples were discarded and {kept} kept: {reason}"));
         // An inconclusive metric still shows a value.
-        let samples = if kept == 0 { self.discarded } else { self.kept };
+        let samples = if kept == 0 { &self.discarded } else { &self.kept }.clone();
         let mut metrics = metrics::of(samples, &self.kernel, &self.prepared);
         metrics.iter_mut().for_each(|metric| metric.inconclusive.clone_from(&doubt));
-        Measured { metrics, details, ..Measured::default() }
+        if let Some((time, paired)) = metrics.first_mut().zip(measured.metrics.pop().filter(|it| it.pairs.is_some())) {
+            (time.value, time.resolution, time.pairs) = (paired.value, paired.resolution, paired.pairs);
+        }
+        *measured = Measured { metrics, details, ..Measured::default() };
     }
 }
 
-pub fn times_of(side: Side, sides: &[Side], seconds: &[f64]) -> Vec<f64> {
+/// Means see through the timer's ticks, but not through the two builds' different places in memory.
+fn gpu_time(seconds: f64) -> Measured {
+    let metric = Metric { resolution: STATED_RESOLUTION_SECONDS, ..Metric::new("gpu_time", seconds, Unit::Seconds) };
+    Measured { metrics: vec![metric], ..Measured::default() }
+}
+
+/// Of the middle half. Medians of a coarse timer would mostly tie, and hide a change under one tick.
+fn trimmed_mean(seconds: &[f64]) -> f64 {
+    let (sorted, quarter) = (stats::sorted(seconds), seconds.len() / 4);
+    let middle = &sorted[quarter..sorted.len() - quarter];
+    middle.iter().sum::<f64>() / middle.len() as f64
+}
+
+fn times_of(side: Side, sides: &[Side], seconds: &[f64]) -> Vec<f64> {
     sides.iter().zip(seconds).filter(|(launched, _)| **launched == side).map(|(_, time)| *time).collect()
 }

@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 
 use super::client::{CHOSEN_NVRTC, Worker};
 use super::protocol::{Compiler, Gpu, Request, Target};
+use crate::manifest::Case;
 use crate::manifest::kernel::Arch;
-use crate::manifest::{Case, Workload};
 use crate::results::Environment;
 use crate::system::console;
 
@@ -51,7 +51,7 @@ pub fn preflight(cases: &[&Case], compile_only: Option<&Arch>) -> Result<Environ
         check_choices_of_gpu(cases)?;
     }
     let mut environment = Environment::new();
-    let Some(case) = cases.iter().find(|case| matches!(case.workload, Workload::Kernel(_))) else {
+    let Some(case) = cases.iter().find(|case| case.kernel().is_some()) else {
         return Ok(environment);
     };
     let lacking = |problem: &str| anyhow!("`{}` is a CUDA kernel, but {problem}", case.name);
@@ -74,7 +74,7 @@ fn check_choices_of_gpu(cases: &[&Case]) -> Result<()> {
     for case in cases {
         let mut choice = case.env.clone();
         choice.retain(|name, _| GPU_CHOOSERS.contains(&name.as_str()));
-        let is_kernel = matches!(case.workload, Workload::Kernel(_));
+        let is_kernel = case.kernel().is_some();
         if choice.is_empty() || !seen.insert((choice.clone(), is_kernel)) {
             continue;
         }

@@ -84,7 +84,9 @@ impl State {
                 *bench = Some(ready);
                 reply(prepared)
             }
-            Request::PrepareBase { root } => reply(prepared(bench)?.prepare_base(Path::new(&root), toolchain)?),
+            Request::PrepareBase { kernel, root } => {
+                reply(prepared(bench)?.prepare_base(*kernel, Path::new(&root), toolchain)?)
+            }
             Request::Time(sides) => reply(prepared(bench)?.time(&sides)?),
         }
     }

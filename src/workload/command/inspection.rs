@@ -13,12 +13,12 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 const GPU_FILES: [&str; 6] = ["/libcuda.", "/dev/nvidia", "/libamdhip", "/dev/kfd", "/dev/dri/", "/dev/dxg"];
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Sightings {
+pub struct ObservedUse {
     pub gpu: bool,
     pub threads: bool,
 }
 
-impl Sightings {
+impl ObservedUse {
     /// Watches everything below `launcher` while `work` runs.
     pub fn during<T>(launcher: i32, work: impl FnOnce() -> T) -> (Self, T) {
         let (working, done) = mpsc::channel::<()>();

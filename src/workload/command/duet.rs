@@ -2,17 +2,16 @@
 //!
 //! A duet compares CPU time, so it is blind to waiting and to lost parallelism.
 
-use super::inspection::Sightings;
-use super::order::Both;
+use super::inspection::ObservedUse;
 use crate::process::Usage;
+use crate::results::DuetFitness;
 use crate::results::stats::{median, sorted};
+use crate::sample::Both;
 
 /// CPU time over wall time, above which work must have overlapped.
 const PARALLEL: f64 = 1.1;
 /// The share of its time that a CPU-bound program may spend waiting.
 const MOST_WAITING: f64 = 0.1;
-/// Equal programs' shares of waiting differ by this much.
-const WAITING_JITTER: f64 = 0.005;
 /// Sharing a cache costs less than this factor. A copy that finds the other's work done, or spins
 /// on its lock, does not stay within it.
 const MOST_DISTORTION: f64 = 2.0;
@@ -23,7 +22,7 @@ pub fn undisturbed_wall(run: &Usage) -> f64 {
     (run.wall - (run.queued - run.helpers_cpu).max(0.0)).max(run.cpu.min(run.wall))
 }
 
-pub fn objection_on_sight(seen: Sightings) -> Option<&'static str> {
+pub fn objection_on_sight(seen: ObservedUse) -> Option<&'static str> {
     if seen.gpu {
         // Waiting for a GPU is spinning, which looks CPU-bound.
         return Some("it uses a GPU");
@@ -31,19 +30,17 @@ pub fn objection_on_sight(seen: Sightings) -> Option<&'static str> {
     seen.threads.then_some("it has several threads")
 }
 
-/// Why solo runs so far rule a duet out. More of them can change the answer.
-pub fn objection(solos: &[Both<Usage>], floor_pct: f64) -> Option<&'static str> {
+/// As far as the solo runs so far tell. More of them can change the answer.
+pub fn fitness(solos: &[Both<Usage>]) -> DuetFitness {
     let runs: Both<Vec<Usage>> =
         Both { base: solos.iter().map(|pair| pair.base).collect(), head: solos.iter().map(|pair| pair.head).collect() };
     let overlap = runs.map(|runs| median_of(runs.iter().map(|run| run.cpu / run.wall)));
     let waiting = runs.map(|runs| waiting_share(runs));
-    if overlap.base.max(overlap.head) > PARALLEL {
-        Some("it runs in parallel")
-    } else if (waiting.head - waiting.base).abs() > WAITING_JITTER.max(floor_pct / 200.0) {
-        Some("one side waits longer than the other")
-    } else {
-        (waiting.base.max(waiting.head) > MOST_WAITING).then_some("it is not CPU-bound")
-    }
+    let ruled_out = match overlap.base.max(overlap.head) > PARALLEL {
+        true => Some("it runs in parallel"),
+        false => (waiting.base.max(waiting.head) > MOST_WAITING).then_some("it is not CPU-bound"),
+    };
+    DuetFitness { ruled_out: ruled_out.map(Into::into), waiting_gap_pct: 100.0 * (waiting.head - waiting.base).abs() }
 }
 
 /// Whether the two did other work together than they do alone.
@@ -79,11 +76,10 @@ mod tests {
         for (base, head, expected) in [
             (busy, run(1.5, 1.5, 0.0), None),
             (busy, run(3.0, 1.0, 2.0), None),
-            (busy, run(1.03, 1.0, 0.0), Some("one side waits longer than the other")),
             (run(0.5, 1.0, 0.0), busy, Some("it runs in parallel")),
             (run(2.0, 1.0, 0.0), run(2.0, 1.0, 0.0), Some("it is not CPU-bound")),
         ] {
-            assert_eq!(objection(&[Both { base, head }; 3], 2.0), expected, "{base:?} {head:?}");
+            assert_eq!(fitness(&[Both { base, head }; 3]).ruled_out.as_deref(), expected, "{base:?} {head:?}");
         }
     }
 
@@ -94,7 +90,7 @@ mod tests {
         let forking = |wall| Usage { helpers_cpu: 0.8, ..run(wall, 1.0, 0.1) };
         let sleeps = Both { base: forking(1.0), head: forking(1.08) };
         assert_eq!(undisturbed_wall(&sleeps.head), 1.08);
-        assert_eq!(objection(&[sleeps; 3], 2.0), Some("one side waits longer than the other"));
+        assert_eq!(fitness(&[sleeps; 3]).waiting_gap_pct.round(), 7.0);
     }
 
     #[test]

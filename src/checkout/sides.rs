@@ -11,12 +11,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::order::{Both, Side};
-use super::terms::Unpaired;
 use crate::checkout::Cache;
 use crate::input::text::{self, CONFIG_LIMIT};
-use crate::manifest::{Case, Workload};
-use crate::workload::command::{Runner, Tree, named_files};
+use crate::manifest::Case;
+use crate::sample::{Both, Side};
+use crate::workload::{Tree, named_files};
 
 /// The variables and configuration keys by which Cargo can be told to build two trees in one folder.
 const CARGO_FOLDERS: [(&[&str], &str); 2] =
@@ -31,31 +30,27 @@ pub struct Sides {
 
 impl Sides {
     /// Either of `roots` may be the working tree.
-    pub fn new(case: &Case, roots: Both<&Path>, cache: &Cache) -> Result<Self> {
+    pub fn new(cases: Both<&Case>, roots: Both<&Path>, cache: &Cache) -> Result<Self> {
         let links = Both { base: cache.link("base", roots.base)?, head: cache.link("head", roots.head)? };
-        Ok(Self { built: trees(case, roots, roots, cache.working_tree()), links })
+        Ok(Self { built: trees(cases, roots, roots, cache.working_tree()), links })
     }
 
     /// Under links of equal length, with environments of equal size. Call it after the builds.
-    pub(super) fn measured(&self, case: &Case) -> Both<Tree> {
+    pub fn measured(&self, cases: Both<&Case>) -> Both<Tree> {
         let Both { base, head } = &self.built;
         let links = Both { base: &*self.links.base, head: &*self.links.head };
-        let mut measured = trees(case, Both { base: &base.root, head: &head.root }, links, &head.stands_for);
-        let sizes = measured.map(|tree| environment_size(case, tree));
+        let mut measured = trees(cases, Both { base: &base.root, head: &head.root }, links, &head.stands_for);
+        let sizes = Both::from_fn(|side| environment_size(cases[side], &measured[side]));
         for (tree, size) in [(&mut measured.base, sizes.base), (&mut measured.head, sizes.head)] {
             tree.env.push(("BENCH_GATE_PADDING".into(), "x".repeat(sizes.base.max(sizes.head) - size).into()));
         }
         measured
     }
-
-    pub(super) fn set_up(&self, runner: &mut Runner, case: &Case) -> Result<(), Unpaired> {
-        Both::in_turn(Side::Head, |side| runner.setup(case, &self.built[side])).map(drop)
-    }
 }
 
-fn trees(case: &Case, roots: Both<&Path>, shown_as: Both<&Path>, working_tree: &Path) -> Both<Tree> {
+fn trees(cases: Both<&Case>, roots: Both<&Path>, shown_as: Both<&Path>, working_tree: &Path) -> Both<Tree> {
     let tree = |side: Side| {
-        let (root, shown_as) = (roots[side], shown_as[side]);
+        let (case, root, shown_as) = (cases[side], roots[side], shown_as[side]);
         let mut env = inherited_paths(case, roots, shown_as, working_tree);
         // The working tree keeps its warm folder, unless the command looks in the usual one.
         if root != working_tree || runs_from_target(case) {
@@ -64,7 +59,7 @@ fn trees(case: &Case, roots: Both<&Path>, shown_as: Both<&Path>, working_tree: &
         }
         Tree { root: root.to_owned(), shown_as: shown_as.to_owned(), stands_for: working_tree.to_owned(), env }
     };
-    Both { base: tree(Side::Base), head: tree(Side::Head) }
+    Both::from_fn(tree)
 }
 
 /// Variables such as PYTHONPATH and GITHUB_WORKSPACE, moved from the working tree to `shown_as`.
@@ -86,8 +81,8 @@ fn inherited_paths(case: &Case, roots: Both<&Path>, shown_as: &Path, working_tre
 }
 
 fn runs_from_target(case: &Case) -> bool {
-    let Workload::Command(command) = &case.workload else { return false };
-    named_files(case, &command.command).iter().any(|file| file.starts_with(case.cwd.join("target")))
+    let Some(command) = case.command() else { return false };
+    named_files(case, command).iter().any(|file| file.starts_with(case.cwd.join("target")))
 }
 
 /// Whether Cargo's folder is set to one that does not move with the tree.

@@ -4,6 +4,8 @@
 //! Between equal sides, random order makes each difference as likely to have one sign as the other.
 //! That is all that the test assumes, so it holds for noise of any shape.
 
+use std::sync::LazyLock;
+
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::results::stats::{quantile, sorted};
@@ -48,25 +50,31 @@ pub fn fewest_pairs(risk: f64) -> usize {
 
 /// The largest rank sum that chance stays at or below with a probability of `risk` at most.
 fn rank(pairs: usize, risk: f64) -> Option<usize> {
-    if pairs > MOST_COUNTED_EXACTLY {
-        let n = pairs as f64;
-        let (mean, variance) = (n * (n + 1.0) / 4.0, n * (n + 1.0) * (2.0 * n + 1.0) / 24.0);
-        return Some((mean + Normal::standard().inverse_cdf(risk) * variance.sqrt() - 0.5) as usize);
+    if let Some(chances) = CHANCES.get(pairs) {
+        return chances.partition_point(|&chance| chance <= risk).checked_sub(1);
     }
-    let mut ways = vec![0.0; pairs * (pairs + 1) / 4 + 1];
-    ways[0] = 1.0;
-    for rank in 1..=pairs {
-        for sum in (rank..ways.len()).rev() {
-            ways[sum] += ways[sum - rank];
-        }
-    }
-    let mut allowed = risk * (pairs as f64).exp2();
-    let within = ways.iter().take_while(|&&count| {
-        allowed -= count;
-        allowed >= 0.0
-    });
-    within.count().checked_sub(1)
+    let n = pairs as f64;
+    let (mean, variance) = (n * (n + 1.0) / 4.0, n * (n + 1.0) * (2.0 * n + 1.0) / 24.0);
+    Some((mean + Normal::standard().inverse_cdf(risk) * variance.sqrt() - 0.5) as usize)
 }
+
+/// For each count of pairs, the chance of each rank sum or less, up to the middle one.
+static CHANCES: LazyLock<Vec<Vec<f64>>> = LazyLock::new(|| {
+    let mut ways = vec![0.0; MOST_COUNTED_EXACTLY * (MOST_COUNTED_EXACTLY + 1) / 4 + 1];
+    ways[0] = 1.0;
+    let chances = |pairs: usize| {
+        for sum in (pairs..ways.len()).rev().filter(|_| pairs > 0) {
+            ways[sum] += ways[sum - pairs];
+        }
+        let mut total = 0.0;
+        let add = |count: &f64| {
+            total += count / (pairs as f64).exp2();
+            total
+        };
+        ways[..=pairs * (pairs + 1) / 4].iter().map(add).collect()
+    };
+    (0..=MOST_COUNTED_EXACTLY).map(chances).collect()
+});
 
 #[cfg(test)]
 mod tests {

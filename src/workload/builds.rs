@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::{Tree, named_files};
-use crate::manifest::{Case, Invocation, Workload};
+use crate::manifest::{Case, Invocation};
 use crate::results::Failure;
 
 #[derive(Default)]
@@ -42,10 +42,7 @@ impl Builds {
     }
 
     pub fn remember(&mut self, case: &Case, tree: &Tree, outcome: Result<(), Failure>) {
-        let command = match &case.workload {
-            Workload::Command(command) => Some(command.command.clone()),
-            Workload::Kernel(_) => None,
-        };
+        let command = case.command().cloned();
         let named = command.iter().flat_map(|command| named_files(case, command)).map(|file| tree.root.join(file));
         let products = named.filter_map(|file| modified(&file).map(|time| (file, time))).collect();
         let latest = Build { recipe: Recipe::of(case, tree), outcome, command, products };

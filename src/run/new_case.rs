@@ -3,11 +3,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::input::text::{self, CONFIG_LIMIT};
-use crate::manifest::{self, Case, Selection, Workload};
+use crate::manifest::Case;
 use crate::results::Failure;
 use crate::system::git::Git;
-use crate::workload::command::named_files;
+use crate::workload::named_files;
 
 pub struct BaseFailure<'a> {
     pub case: &'a Case,
@@ -19,20 +18,13 @@ pub struct BaseFailure<'a> {
 }
 
 impl BaseFailure<'_> {
-    pub fn means_new(&self, manifest: &Path) -> bool {
-        let Ok(manifest) = manifest.strip_prefix(self.working_tree) else { return self.lacks_a_file() };
-        let manifest = self.base.join(manifest);
-        // Otherwise renaming a case's script would exempt it from the gate.
-        !self.is_declared_in(&manifest) && (self.lacks_a_file() || self.manifest_lacks_it(&manifest))
-    }
-
-    fn is_declared_in(&self, manifest: &Path) -> bool {
-        let selection = Selection { manifest: Some(manifest.to_owned()), ..Selection::default() };
-        manifest::load(&selection).is_ok_and(|theirs| theirs.cases.iter().any(|case| case.name == self.case.name))
-    }
-
-    fn lacks_a_file(&self) -> bool {
-        self.lacks_a_source() || (self.was_built && self.lacks_the_program())
+    /// For a case that the base's manifest lacks. `has_table` tells whether that has it at other points
+    /// of its matrix, and is `None` where the base has no manifest.
+    pub fn means_new(&self, has_table: Option<bool>) -> bool {
+        self.lacks_a_source()
+            || (self.was_built && self.lacks_the_program())
+            || self.case.kernel().is_some_and(|kernel| self.lacks(&kernel.launch.code.source))
+            || (has_table == Some(false) && self.unlent_file().is_none())
     }
 
     /// An ignored file that the case names, and that only the working tree has.
@@ -55,25 +47,12 @@ impl BaseFailure<'_> {
     }
 
     fn lacks_the_program(&self) -> bool {
-        let Workload::Command(command) = &self.case.workload else { return false };
-        named_files(self.case, &command.command).first().is_some_and(|program| self.lacks(program))
-    }
-
-    fn manifest_lacks_it(&self, manifest: &Path) -> bool {
-        let lacks_it = || {
-            let manifest: toml::Table = text::read(manifest, CONFIG_LIMIT).ok()?.parse().ok()?;
-            let mut names = manifest.get("case")?.as_array()?.iter().filter_map(|case| case.get("name")?.as_str());
-            Some(!names.any(|name| Path::new(&self.case.name).starts_with(name)))
-        };
-        lacks_it().unwrap_or(false) && self.unlent_file().is_none()
+        let program = self.case.command().and_then(|command| named_files(self.case, command).into_iter().next());
+        program.is_some_and(|program| self.lacks(&program))
     }
 
     fn lacking(&self) -> impl Iterator<Item = PathBuf> {
-        let command = match &self.case.workload {
-            Workload::Command(command) => Some(&command.command),
-            Workload::Kernel(_) => None,
-        };
-        let invocations = self.case.build.iter().chain(&self.case.setup).chain(command);
+        let invocations = self.case.build.iter().chain(&self.case.setup).chain(self.case.command());
         let named = invocations.flat_map(|invocation| named_files(self.case, invocation));
         named.chain([self.case.cwd.clone()]).filter(|file| self.lacks(file))
     }

@@ -1,0 +1,131 @@
+//! Another commit's checkout, and each case as that commit's own manifest defines it.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::new_case::BaseFailure;
+use super::{Attempt, Measurer, PairingConfig};
+use crate::checkout::{Cache, Sides, Slot, revision};
+use crate::manifest::{self, Case, Manifest, Workload};
+use crate::results::{Failure, REDEFINED_DETAIL};
+use crate::sample::{Both, Side, SideFailure};
+
+pub struct Checkout {
+    pub root: PathBuf,
+    /// `None` where the commit has none at the same path.
+    manifest: Option<Manifest>,
+}
+
+impl Checkout {
+    pub fn open(cache: &Cache, slot: Slot, commit: &str, ours: &Manifest) -> Result<Self> {
+        let root = cache.check_out(slot, commit)?;
+        let manifest = manifest::load_in(&root, ours).context("has a manifest that cannot be read")?;
+        Ok(Self { root, manifest })
+    }
+
+    fn declared(&self, name: &str) -> Option<&Case> {
+        self.manifest.as_ref()?.cases.iter().find(|case| case.name == name)
+    }
+
+    /// This commit's own definition of `ours`, or else `ours`. Metrics of two kinds of case do not
+    /// compare, so after a change of kind it is still built its own way, and is measured our way.
+    pub fn case(&self, ours: &Case) -> Case {
+        let Some(own) = self.declared(&ours.name) else { return ours.clone() };
+        let mut workload =
+            if own.workload.kind() == ours.workload.kind() { &own.workload } else { &ours.workload }.clone();
+        if let (Workload::Suite(theirs), Workload::Suite(suite)) = (&mut workload, &ours.workload) {
+            theirs.filter.clone_from(&suite.filter);
+        }
+        Case { workload, budget: ours.budget, ..own.clone() }
+    }
+
+    /// Whether it has the case at other points of its matrix.
+    fn has_table_of(&self, ours: &Case) -> Option<bool> {
+        Some(self.manifest.as_ref()?.cases.iter().any(|case| case.table_name() == ours.table_name()))
+    }
+
+    /// What a reader of the verdict should know, since the two sides may not be doing the same work.
+    fn redefinition(&self, ours: &Case) -> Option<String> {
+        let Some(own) = self.declared(&ours.name) else {
+            let note = "the base's manifest has other values of its axes, so the base ran this definition";
+            return self.has_table_of(ours)?.then(|| note.into());
+        };
+        let changed = manifest::differences(own, ours);
+        let work = ["command", "kernel arguments"].iter().any(|key| changed.contains(key));
+        let consequence = if work { ", so the two sides may do different work" } else { "" };
+        (!changed.is_empty()).then(|| format!("the manifest changes its {}{consequence}", changed.join(", ")))
+    }
+}
+
+/// The commit that the working tree is measured against.
+pub struct Base<'a> {
+    manifest: &'a Manifest,
+    pub commit: String,
+    /// Made for the first case, since `--confirm` may have none.
+    checkout: Option<Result<(Cache, Checkout), Failure>>,
+}
+
+impl<'a> Base<'a> {
+    /// `ci_base` is what CI says that the change is proposed on top of.
+    pub fn open(name: &str, manifest: &'a Manifest, ci_base: Option<&str>) -> Result<Self> {
+        let git = revision::repository(&manifest.root)?;
+        let commit = if name == "base" { revision::merge_base(&git, ci_base)? } else { revision::resolve(&git, name)? };
+        Ok(Self { manifest, commit, checkout: None })
+    }
+
+    /// `None` for a case that the base lacks.
+    pub fn compare(
+        &mut self,
+        measurer: &mut Measurer,
+        case: &Case,
+        config: &PairingConfig,
+    ) -> Result<Option<Attempt>, SideFailure> {
+        let working_tree: &Path = &self.manifest.root;
+        let checkout = self.checkout.get_or_insert_with(|| {
+            let cache = Cache::open(self.manifest)?;
+            let checkout = Checkout::open(&cache, Slot::Base, &self.commit, self.manifest)?;
+            Ok((cache, checkout))
+        });
+        let (cache, checkout) = checkout.as_ref().map_err(|failure| Side::Base.failed(failure.clone()))?;
+        let cases = Both { base: &checkout.case(case), head: case };
+        let sides = Sides::new(cases, Both { base: &checkout.root, head: working_tree }, cache);
+        let sides = sides.map_err(|error| Side::Base.failed(error))?;
+        match measurer.compare(cases, &sides, config) {
+            Ok(mut attempt) => {
+                attempt
+                    .measured
+                    .details
+                    .extend(checkout.redefinition(case).map(|note| (REDEFINED_DETAIL.into(), note)));
+                Ok(Some(attempt))
+            }
+            Err(SideFailure { side: Side::Base, mut failure }) => {
+                let was_built = cases.base.build.is_some() && measurer.runner.has_built(cases.base, &sides.built.base);
+                let evidence =
+                    BaseFailure { case: cases.base, failure: &failure, was_built, base: &checkout.root, working_tree };
+                // Otherwise renaming a case's script would exempt it from the gate.
+                if checkout.declared(&case.name).is_none() && evidence.means_new(checkout.has_table_of(case)) {
+                    return Ok(None);
+                }
+                if let Some(file) = evidence.unlent_file() {
+                    failure.reason +=
+                        &format!(" (git ignores {}; `link` lends such files to the base)", file.display());
+                }
+                Err(Side::Base.failed(failure))
+            }
+            Err(failed) => Err(failed),
+        }
+    }
+
+    /// The cases of the base's manifest that ours lacks, once the base has been checked out.
+    pub fn removed_cases(&self) -> Vec<String> {
+        let theirs = self.checkout.iter().flatten().flat_map(|(_, checkout)| &checkout.manifest);
+        let ours: HashSet<&String> = self.manifest.cases.iter().map(|case| &case.name).collect();
+        theirs
+            .flat_map(|manifest| &manifest.cases)
+            .map(|case| case.name.clone())
+            .filter(|name| !ours.contains(name))
+            .collect()
+    }
+}

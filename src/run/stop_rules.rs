@@ -1,0 +1,149 @@
+//! When a benchmark has had enough samples: by their count and spread, or by the judge of pairs.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::PairingConfig;
+use crate::manifest::Case;
+use crate::results::stats;
+use crate::sample::{Allowance, Budget, MetricSamples, Need, SampleCount, Samples, Session, StopRule};
+use crate::verdict::Rule;
+use crate::verdict::limit::Policy;
+use crate::verdict::pairs::{self, Doubt, FIRST_LOOK, MOST_PAIRS, fewest_pairs};
+
+const FEWEST_TO_BE_STEADY: usize = 50;
+/// The widest that the median's 95% interval may be, as a share of it: ±0.25%.
+const STEADY_WIDTH: f64 = 0.005;
+/// One tick of the finest event timers, 32 ns, with room for rounding.
+const NEGLIGIBLE_SECONDS: f64 = 40e-9;
+/// Of a stated budget that several benchmarks share, what is kept for the pressing ones.
+const PRESSING_SHARE: f64 = 1.0 / 3.0;
+/// Judging takes longer the more pairs there are, so it waits until they have grown by this share.
+const GROWTH_BETWEEN_JUDGINGS: f64 = 0.03;
+
+/// For one side alone.
+pub struct EnoughSamples(SampleCount);
+
+impl EnoughSamples {
+    pub fn new(case: &Case, usual: SampleCount, benchmarks: usize) -> (Self, Budget) {
+        let fixed = case.samples.map(|count| count as usize);
+        let time = case.budget.unwrap_or(usual.time.saturating_mul(benchmarks as u32));
+        let count = SampleCount { fewest: fixed.unwrap_or(usual.fewest), most: fixed.unwrap_or(usual.most), ..usual };
+        let [open, pressing] = [time, Duration::MAX].map(|time| Allowance { time, rounds: 0 });
+        (Self(count), Budget { open, pressing })
+    }
+}
+
+impl StopRule for EnoughSamples {
+    fn needs(&mut self, samples: &mut Samples) -> Vec<Need> {
+        let SampleCount { fewest, most, stops_when_steady, .. } = self.0;
+        let is_steady = || stops_when_steady && samples.metrics.iter().all(|metric| is_steady(&metric.values));
+        let need = |(&benchmark, &taken): (&usize, &usize)| {
+            let wanted = if taken < fewest || is_steady() { fewest } else { most };
+            let samples = wanted.saturating_sub(taken);
+            (samples > 0).then_some(Need { benchmark, is_pressing: taken < fewest, samples, duets_help: false })
+        };
+        samples.readings.iter().filter_map(need).collect()
+    }
+}
+
+/// The interval comes from ranks, n/2 ± 0.98 √n, so it assumes nothing of the distribution and a
+/// few slow launches do not widen it.
+fn is_steady(samples: &[f64]) -> bool {
+    if samples.len() < FEWEST_TO_BE_STEADY {
+        return false;
+    }
+    let sorted = stats::sorted(samples);
+    let (middle, reach) = (sorted.len() / 2, (0.98 * (sorted.len() as f64).sqrt()).ceil() as usize);
+    sorted[middle + reach] - sorted[middle - reach] <= (STEADY_WIDTH * sorted[middle]).max(NEGLIGIBLE_SECONDS)
+}
+
+/// For both sides.
+pub struct UntilJudged<'a> {
+    case: &'a str,
+    config: &'a PairingConfig<'a>,
+    /// One for each of the samples' metrics.
+    known: Vec<Known>,
+}
+
+struct Known {
+    rule: Rule,
+    /// The count of pairs and the risk at which it was last judged, and the outcome.
+    judged: (usize, f64, Option<Doubt>),
+}
+
+impl<'a> UntilJudged<'a> {
+    pub fn new(case: &'a str, config: &'a PairingConfig) -> Self {
+        Self { case, config, known: Vec::new() }
+    }
+
+    /// `stated` is the case's own budget, over which `--budget` prevails.
+    pub fn budget(&self, session: &dyn Session, stated: Option<Duration>, benchmarks: usize) -> Budget {
+        let Some(time) = self.config.budget.or(stated) else {
+            return session.usual_paired_budget(benchmarks, fewest_pairs(self.config.risk / benchmarks as f64));
+        };
+        let open = if benchmarks > 1 { time.mul_f64(1.0 - PRESSING_SHARE) } else { time };
+        Budget { open: Allowance { time: open, rounds: 1 }, pressing: Allowance { time, rounds: 1 } }
+    }
+
+    fn share_risk(&self, metrics: &mut [MetricSamples]) {
+        let weight = |(samples, known): (&MetricSamples, &Known)| {
+            let policy = Policy::of_metric(&samples.metric, &known.rule);
+            samples.metric.pairs.as_ref().filter(|_| policy.gated).map_or(0.0, |pairs| pairs::weight(pairs, &policy))
+        };
+        let weights: Vec<f64> = metrics.iter().zip(&self.known).map(weight).collect();
+        let total: f64 = weights.iter().sum();
+        for (samples, weight) in metrics.iter_mut().zip(weights) {
+            // What cannot be a false red still needs a risk for its interval.
+            let share = if weight > 0.0 { weight / total } else { 1.0 };
+            samples.metric.pairs.iter_mut().for_each(|pairs| pairs.risk = self.config.risk * share);
+        }
+    }
+}
+
+impl Known {
+    fn doubt(&mut self, samples: &MetricSamples) -> Option<Doubt> {
+        let Some(pairs) = &samples.metric.pairs else { return Some(Doubt { is_pressing: true, duets_help: false }) };
+        let count = pairs.base.len() + pairs.duets.as_ref().map_or(0, |duets| duets.base.len());
+        let (then, risk, _) = self.judged;
+        if count as f64 > then as f64 * (1.0 + GROWTH_BETWEEN_JUDGINGS) || pairs.risk != risk {
+            self.judged = (count, pairs.risk, pairs::doubt(pairs, &Policy::of_metric(&samples.metric, &self.rule)));
+        }
+        self.judged.2
+    }
+}
+
+impl StopRule for UntilJudged<'_> {
+    fn needs(&mut self, samples: &mut Samples) -> Vec<Need> {
+        for unknown in &samples.metrics[self.known.len()..] {
+            let rule = self.config.rule(&format!("{}/{}", self.case, unknown.metric.name));
+            self.known.push(Known { rule, judged: (0, 0.0, None) });
+        }
+        self.share_risk(&mut samples.metrics);
+        // By benchmark, the doubts of its gated metrics; an entry without any has only tracked ones.
+        let mut doubts: BTreeMap<usize, Vec<Option<Doubt>>> = BTreeMap::new();
+        for (metric, known) in samples.metrics.iter().zip(&mut self.known).filter(|(metric, _)| metric.can_grow()) {
+            let is_gated = Policy::of_metric(&metric.metric, &known.rule).gated;
+            doubts.entry(metric.benchmark).or_default().extend(is_gated.then(|| known.doubt(metric)));
+        }
+        let need = |(&benchmark, &taken): (&usize, &usize)| {
+            let need = |is_pressing, duets_help| Need { benchmark, is_pressing, samples: 1, duets_help };
+            match doubts.get(&benchmark) {
+                None => (taken == 0).then(|| need(true, false)),
+                // What is only tracked keeps a benchmark running until it has an interval, and no longer.
+                Some(gated) if gated.is_empty() => (taken < FIRST_LOOK).then(|| need(false, false)),
+                Some(gated) => {
+                    let open = || gated.iter().flatten();
+                    let need = need(open().any(|it| it.is_pressing), open().all(|it| it.duets_help));
+                    (open().count() > 0 && taken < MOST_PAIRS).then_some(need)
+                }
+            }
+        };
+        samples.readings.iter().filter_map(need).collect()
+    }
+
+    fn former_name(&self, metric: &str) -> Option<String> {
+        let former = self.config.rule(&format!("{}/{metric}", self.case)).former_name?;
+        Some(former.strip_prefix(self.case)?.strip_prefix('/')?.into())
+    }
+}

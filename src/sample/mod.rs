@@ -1,0 +1,99 @@
+//! The one sampling loop, for single runs, retries, pairs and `bisect`. A [`Session`] takes the
+//! samples and a [`StopRule`] says who needs more; the loop only keeps the order and the time.
+
+mod samples;
+mod session;
+mod side;
+
+use std::time::Duration;
+
+pub use samples::{MetricSamples, Samples};
+pub use session::{Reading, Request, SampleCount, Session};
+pub use side::{Both, Order, Side, SideFailure};
+
+pub trait StopRule {
+    /// The benchmarks that are not done.
+    fn needs(&mut self, samples: &mut Samples) -> Vec<Need>;
+
+    /// What the base may call a metric.
+    fn former_name(&self, _metric: &str) -> Option<String> {
+        None
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Need {
+    pub benchmark: usize,
+    pub is_pressing: bool,
+    /// The most that it could use.
+    pub samples: usize,
+    pub duets_help: bool,
+}
+
+/// Once the time for every open benchmark is spent, the rest goes to the pressing ones.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub open: Allowance,
+    pub pressing: Allowance,
+}
+
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub time: Duration,
+    /// Run however long they take.
+    pub rounds: usize,
+}
+
+/// Where sampling stands before a round.
+pub struct Status {
+    pub rounds: usize,
+    pub undecided: usize,
+    /// At most, as far as can be told.
+    pub time_left: Duration,
+}
+
+pub struct Sampler<'a> {
+    pub rule: &'a mut dyn StopRule,
+    pub budget: Budget,
+    /// Time since the start.
+    pub clock: &'a dyn Fn() -> Duration,
+    pub observe: &'a mut dyn FnMut(&Samples, Status),
+}
+
+impl Sampler<'_> {
+    pub fn collect(self, session: &mut dyn Session, mut samples: Samples) -> Result<Samples, SideFailure> {
+        let (mut order, mut rounds, mut cost_of_one) = (Order::default(), 0, Duration::ZERO);
+        let allowance = |need: &Need| if need.is_pressing { self.budget.pressing } else { self.budget.open };
+        loop {
+            let mut needs = self.rule.needs(&mut samples);
+            let began = (self.clock)();
+            let round_of = |needs: &[Need]| cost_of_one.saturating_mul(needs.len() as u32);
+            // The pressing ones alone may still fit where all did not.
+            for is_pressing in [false, true] {
+                let end = began + round_of(&needs);
+                let fits = |need: &Need| rounds < allowance(need).rounds || end <= allowance(need).time;
+                needs.retain(|need| need.is_pressing != is_pressing || fits(need));
+            }
+            let Some(within) = needs.iter().map(|need| allowance(need).time.saturating_sub(began)).max() else {
+                return Ok(samples);
+            };
+            let owed = round_of(&needs).saturating_mul(self.budget.pressing.rounds.saturating_sub(rounds) as u32);
+            (self.observe)(&samples, Status { rounds, undecided: needs.len(), time_left: within.max(owed) });
+
+            let pair = order.next_pair();
+            let readings = session.sample(&Request {
+                benchmarks: &needs.iter().map(|need| need.benchmark).collect::<Vec<_>>(),
+                order: if samples.is_paired { &pair } else { &[Side::Head] },
+                most: needs.iter().map(|need| need.samples).min().unwrap_or(1),
+                within,
+                duets_help: needs.iter().any(|need| need.duets_help),
+            })?;
+            if readings.is_empty() {
+                return Ok(samples);
+            }
+            samples.spent = (self.clock)();
+            (rounds, cost_of_one) = (rounds + 1, (samples.spent - began) / readings.len() as u32);
+            readings.into_iter().for_each(|reading| samples.add(reading, self.rule));
+        }
+    }
+}

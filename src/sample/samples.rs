@@ -1,0 +1,138 @@
+//! Readings sorted by metric, and matched with the base's.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::Duration;
+
+use super::{Both, Reading, StopRule};
+use crate::results::{Broken, Coverage, Duets, Measured, Metric, PairedMethod, Pairs, Stats};
+
+/// A metric that gives no usable pair this often in a row is not waited for.
+const MOST_STALLS: usize = 5;
+
+#[derive(Default)]
+pub struct Samples {
+    pub is_paired: bool,
+    /// The benchmarks that may still be sampled, each with how many readings it has had.
+    pub readings: BTreeMap<usize, usize>,
+    pub metrics: Vec<MetricSamples>,
+    pub spent: Duration,
+    pub base_broken: Vec<Broken>,
+    positions: HashMap<String, usize>,
+    broken: Vec<Broken>,
+    details: BTreeMap<String, String>,
+    /// By name: each that the base has reported.
+    base_metrics: BTreeMap<String, Metric>,
+}
+
+/// One metric of the head.
+pub struct MetricSamples {
+    pub benchmark: usize,
+    /// Its first reading, and in `pairs` all its pairs.
+    pub metric: Metric,
+    /// Those that can be trusted.
+    pub values: Vec<f64>,
+    former_name: Option<String>,
+    /// Why each discarded reading was.
+    doubts: Vec<String>,
+    stalls: usize,
+}
+
+impl Samples {
+    pub fn new(benchmarks: &[usize], is_paired: bool) -> Self {
+        Self { is_paired, readings: benchmarks.iter().map(|&benchmark| (benchmark, 0)).collect(), ..Self::default() }
+    }
+
+    pub fn add(&mut self, reading: Reading, rule: &dyn StopRule) {
+        let Reading { benchmark, method, sides: Both { base, head }, duet_fitness } = reading;
+        let has_failed = |side: &Measured| side.metrics.is_empty() && !side.broken.is_empty();
+        let (base, head) = (base.unwrap_or_default(), head.unwrap_or_default());
+        self.readings.entry(benchmark).and_modify(|readings| *readings += 1);
+        if has_failed(&base) || has_failed(&head) {
+            self.readings.remove(&benchmark);
+        }
+        for (known, found) in [(&mut self.broken, head.broken), (&mut self.base_broken, base.broken)] {
+            let names: HashSet<String> = known.iter().map(|broken| broken.case.clone()).collect();
+            known.extend(found.into_iter().filter(|broken| !names.contains(&broken.case)));
+        }
+        self.details.extend(head.details);
+
+        self.metrics.iter_mut().filter(|it| it.benchmark == benchmark).for_each(|it| it.stalls += 1);
+        let in_base: HashMap<&str, &Metric> = base.metrics.iter().map(|metric| (&*metric.name, metric)).collect();
+        for metric in head.metrics {
+            let place = *self.positions.entry(metric.name.clone()).or_insert(self.metrics.len());
+            if place == self.metrics.len() {
+                self.metrics.push(MetricSamples::new(benchmark, &metric, rule.former_name(&metric.name)));
+            }
+            let samples = &mut self.metrics[place];
+            let base = in_base.get(&*metric.name).or_else(|| in_base.get(samples.former_name.as_deref()?));
+            samples.add(&metric, base.copied(), method);
+            if let Some((pairs, fitness)) = samples.metric.pairs.as_mut().zip(duet_fitness.clone()) {
+                pairs.duets.get_or_insert_default().fitness = fitness;
+            }
+        }
+        self.base_metrics.extend(base.metrics.into_iter().map(|metric| (metric.name.clone(), metric)));
+    }
+
+    /// The head's metrics as they now stand, with their pairs.
+    pub fn measured(&self) -> Measured {
+        let metrics = self.metrics.iter().map(|samples| samples.summary(self.spent)).collect();
+        Measured { metrics, broken: self.broken.clone(), details: self.details.clone() }
+    }
+
+    /// What the base reports and the head does not.
+    pub fn missing(&self) -> Vec<Metric> {
+        let renamed: HashSet<&String> = self.metrics.iter().filter_map(|it| it.former_name.as_ref()).collect();
+        let is_missing = |name: &String| !self.positions.contains_key(name) && !renamed.contains(name);
+        self.base_metrics.values().filter(|metric| is_missing(&metric.name)).cloned().collect()
+    }
+}
+
+impl MetricSamples {
+    fn new(benchmark: usize, first: &Metric, former_name: Option<String>) -> Self {
+        let metric = Metric { inconclusive: None, pairs: None, paired: None, ..first.clone() };
+        Self { benchmark, metric, values: Vec::new(), former_name, doubts: Vec::new(), stalls: 1 }
+    }
+
+    /// Whether another round is likely to give it a pair. What the base has never had, it will not.
+    pub fn can_grow(&self) -> bool {
+        self.stalls < MOST_STALLS && (self.metric.pairs.is_some() || !self.doubts.is_empty())
+    }
+
+    fn add(&mut self, head: &Metric, base: Option<&Metric>, method: PairedMethod) {
+        // The base's word counts too, so that a change cannot take itself out of the gate.
+        self.metric.gated |= head.gated || base.is_some_and(|base| base.gated);
+        let base = base.filter(|base| Coverage::of(&base.labels) == Coverage::of(&head.labels));
+        let other_unit = base.into_iter().chain([&self.metric]).find(|other| other.unit != head.unit);
+        let doubt = other_unit
+            .map(|other| format!("its unit changed from {} to {}", other.unit.symbol(), head.unit.symbol()))
+            .or_else(|| head.inconclusive.clone())
+            .or_else(|| Some(format!("in the base, {}", base?.inconclusive.as_ref()?)));
+        if let Some(doubt) = doubt {
+            return self.doubts.push(doubt);
+        }
+        if method != PairedMethod::Duet {
+            self.values.push(head.value);
+        }
+        let Some(base) = base else { return };
+        self.stalls = 0;
+        let pairs = self.metric.pairs.get_or_insert_with(|| Pairs { method, ..Pairs::default() });
+        pairs.directions_differ |= base.better != head.better;
+        let (bases, heads) = match pairs {
+            Pairs { duets: Some(Duets { base, head, .. }), .. } if method == PairedMethod::Duet => (base, head),
+            Pairs { base, head, .. } => (base, head),
+        };
+        bases.push(base.value);
+        heads.push(head.value);
+    }
+
+    fn summary(&self, spent: Duration) -> Metric {
+        let mut metric = self.metric.clone();
+        // A lone reading keeps the samples that its harness took.
+        if let Some(stats) = Stats::of(&self.values).filter(|stats| stats.count + self.doubts.len() > 1) {
+            (metric.value, metric.stats, metric.samples) = (stats.p50, Some(stats), self.values.clone());
+        }
+        metric.inconclusive = self.doubts.last().filter(|_| self.doubts.len() > self.values.len()).cloned();
+        metric.pairs.iter_mut().for_each(|pairs| pairs.seconds = spent.as_secs_f64());
+        metric
+    }
+}

@@ -1,0 +1,145 @@
+//! The judge of pairs. The stop rule, `run`, `report` and `bisect` all ask [`compare`].
+
+mod interval;
+mod series;
+
+pub use interval::fewest_pairs;
+pub use series::FIRST_LOOK;
+
+use super::VISIBLE_SLOWDOWN_PCT;
+use super::limit::Policy;
+use crate::results::{Metric, Paired, PairedMethod, PairedVerdict, Pairs, Unit};
+use series::Series;
+
+/// An interval's cost grows with the square of the pairs.
+pub const MOST_PAIRS: usize = 2000;
+/// Equal programs' shares of waiting differ by this much.
+const WAITING_JITTER_PCT: f64 = 0.5;
+/// Of the risk that a time gets. Counts and sizes are hardly noisy, and need little.
+const COUNT_WEIGHT: f64 = 0.05;
+
+/// What more pairs could do for a metric that is not settled.
+#[derive(Clone, Copy)]
+pub struct Doubt {
+    /// It may well be a slowdown, or a large one cannot be ruled out.
+    pub is_pressing: bool,
+    pub duets_help: bool,
+}
+
+/// `None` for a metric that was not paired.
+pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
+    let Some(pairs) = &metric.pairs else { return Some(decide_again(metric.paired.clone()?, metric.value, policy)) };
+    let mut finding = Evidence::new(pairs, policy).conclude()?;
+    if pairs.directions_differ && !policy.states_direction && finding.verdict == PairedVerdict::Improved {
+        let note = "in the base the other direction is better; say which in a rule's `better`";
+        (finding.verdict, finding.interval_pct, finding.note) = (PairedVerdict::Inconclusive, None, Some(note.into()));
+    }
+    Some(finding)
+}
+
+/// `None` once more pairs would be a waste.
+pub fn doubt(pairs: &Pairs, policy: &Policy) -> Option<Doubt> {
+    let evidence = Evidence::new(pairs, policy);
+    let by_duets = evidence.duets.as_ref().ok().map(Series::settled);
+    let duets_suffice = matches!(&by_duets, Some(Some(finding)) if !evidence.contests(finding));
+    if duets_suffice || evidence.solo.settled().is_some() {
+        return None;
+    }
+    let is_pressing = evidence.conclude().is_none_or(|finding| {
+        leaves_large_slowdown_open(&finding) || finding.change_pct >= Some(finding.floor_pct / 2.0)
+    });
+    Some(Doubt { is_pressing, duets_help: matches!(by_duets, Some(None)) })
+}
+
+/// How much of a case's risk a gated metric takes, beside its others. An exact one takes none.
+pub fn weight(pairs: &Pairs, policy: &Policy) -> f64 {
+    match policy.unit {
+        _ if Series::new(&pairs.base, &pairs.head, policy, pairs.risk).is_exact() => 0.0,
+        Unit::Count | Unit::Bytes => COUNT_WEIGHT,
+        _ => 1.0,
+    }
+}
+
+/// Whether a green would not be honest.
+pub fn leaves_large_slowdown_open(finding: &Paired) -> bool {
+    let large = VISIBLE_SLOWDOWN_PCT.max(2.0 * finding.floor_pct);
+    finding.verdict == PairedVerdict::Inconclusive && finding.interval_pct.is_none_or(|(_, upper)| upper >= large)
+}
+
+/// All three are on one scale, such as percent, on which positive is worse.
+fn decide(change: f64, (lower, upper): (f64, f64), floor: f64) -> PairedVerdict {
+    if lower > 0.0 && change >= floor {
+        PairedVerdict::Regressed
+    } else if upper < 0.0 && change <= -floor {
+        PairedVerdict::Improved
+    } else if upper < floor || upper <= 0.0 {
+        PairedVerdict::Unchanged
+    } else {
+        PairedVerdict::Inconclusive
+    }
+}
+
+/// For what has an interval and no pairs: a step's total, or results of format 1.
+fn decide_again(mut finding: Paired, value: f64, policy: &Policy) -> Paired {
+    let contradicts = |(recorded, now): (f64, f64)| recorded * now < 0.0;
+    let is_reversed = match finding.better {
+        Some(better) => better != policy.better,
+        None => finding.change_pct.zip(policy.better.change_pct(finding.base, value)).is_some_and(contradicts),
+    };
+    if is_reversed {
+        let inverse = |pct: f64| -100.0 * pct / (100.0 + pct);
+        finding.change_pct = finding.change_pct.map(inverse);
+        finding.interval_pct = finding.interval_pct.map(|(lower, upper)| (inverse(upper), inverse(lower)));
+    }
+    (finding.better, finding.floor_pct) = (Some(policy.better), policy.paired_floor_at(finding.base));
+    if let Some((change, interval)) = finding.change_pct.zip(finding.interval_pct) {
+        finding.verdict = decide(change, interval, finding.floor_pct * (1.0 - series::ROUNDING));
+    }
+    finding
+}
+
+struct Evidence<'a> {
+    pairs: &'a Pairs,
+    solo: Series<'a>,
+    /// Or why they do not count, if that needs saying.
+    duets: Result<Series<'a>, Option<&'a str>>,
+}
+
+impl<'a> Evidence<'a> {
+    fn new(pairs: &'a Pairs, policy: &'a Policy) -> Self {
+        let has_duets = pairs.duets.as_ref().is_some_and(|duets| !duets.base.is_empty());
+        let risk = if has_duets { pairs.risk / 2.0 } else { pairs.risk };
+        let duets = pairs.duets.as_ref().ok_or(None).and_then(|duets| match &duets.fitness.ruled_out {
+            Some(reason) => Err(Some(reason.as_str())),
+            None if duets.fitness.waiting_gap_pct > WAITING_JITTER_PCT.max(policy.paired_floor_pct / 2.0) => {
+                Err(Some("one side waits longer than the other"))
+            }
+            None => Ok(Series::new(&duets.base, &duets.head, policy, risk)),
+        });
+        Self { pairs, solo: Series::new(&pairs.base, &pairs.head, policy, risk), duets }
+    }
+
+    /// Whether solo pairs hint at a slowdown that the duets do not show.
+    fn contests(&self, by_duets: &Paired) -> bool {
+        matches!(by_duets.verdict, PairedVerdict::Unchanged | PairedVerdict::Improved) && self.solo.is_suspect()
+    }
+
+    /// Solo pairs measure the metric itself, so they prevail wherever they are sure.
+    fn conclude(&self) -> Option<Paired> {
+        let mut solo = Paired { method: self.pairs.method, ..self.solo.conclude(self.pairs.seconds)? };
+        let duets = match &self.duets {
+            Ok(duets) => duets,
+            Err(objection) => {
+                let notes = solo.note.take().into_iter().chain(objection.map(|why| format!("no duet: {why}")));
+                return Some(Paired { note: notes.reduce(|first, second| format!("{first}; {second}")), ..solo });
+            }
+        };
+        let is_sure = solo.verdict == PairedVerdict::Regressed || self.solo.settled().is_some();
+        let by_duets = duets.conclude(self.pairs.seconds).filter(|found| {
+            let says_less = found.verdict == PairedVerdict::Inconclusive && solo.verdict != found.verdict;
+            let has_too_few = found.interval_pct.is_none() && solo.interval_pct.is_some();
+            !is_sure && !says_less && !has_too_few && !self.contests(found)
+        });
+        Some(by_duets.map(|found| Paired { base: solo.base, method: PairedMethod::Duet, ..found }).unwrap_or(solo))
+    }
+}

@@ -1,0 +1,84 @@
+//! Runs what a case needs: its build, its setup, and any job in its environment.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use super::Tree;
+use super::builds::Builds;
+use crate::manifest::{Case, Invocation};
+use crate::process::{Job, Launch, Launcher, Stdout};
+use crate::results::Failure;
+use crate::system::files;
+use crate::system::interrupt::{self, Cleanup};
+
+/// A case's `timeout` is sized for its command; a cold build may need far longer.
+const BUILD_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
+
+pub struct Runner {
+    pub launcher: Launcher,
+    builds: Builds,
+    scratch: TempDir,
+    _on_signal: Cleanup,
+}
+
+impl Runner {
+    pub fn new() -> Result<Self> {
+        let scratch = tempfile::Builder::new().prefix("bench-gate-").tempdir();
+        let scratch = scratch.context("cannot create a temporary folder; check TMPDIR")?;
+        files::hand_back(scratch.path());
+        let folder = scratch.path().to_owned();
+        let on_signal = interrupt::on_signal(move || drop(std::fs::remove_dir_all(folder)))?;
+        Ok(Self { launcher: Launcher::default(), builds: Builds::default(), scratch, _on_signal: on_signal })
+    }
+
+    /// Does nothing when the same build has run in this tree and no other has overwritten its product.
+    pub fn build(&mut self, case: &Case, tree: &Tree) -> Result<(), Failure> {
+        let Some(build) = &case.build else { return Ok(()) };
+        if let Some(outcome) = self.builds.outcome(case, tree) {
+            return outcome;
+        }
+        let timeout = case.timeout.max(BUILD_TIMEOUT);
+        let outcome = self.step("the build", Job { timeout, ..tree.job(case, build) });
+        self.builds.remember(case, tree, outcome.clone());
+        outcome
+    }
+
+    pub fn has_built(&self, case: &Case, tree: &Tree) -> bool {
+        self.builds.outcome(case, tree).is_some_and(|outcome| outcome.is_ok())
+    }
+
+    /// For a checkout that now holds another commit.
+    pub fn forget_builds_in(&mut self, root: &Path) {
+        self.builds.forget(root);
+    }
+
+    pub fn setup(&mut self, case: &Case, tree: &Tree) -> Result<(), Failure> {
+        case.setup.as_ref().map_or(Ok(()), |setup| self.step("the setup", tree.job(case, setup)))
+    }
+
+    /// One execution of a case's command.
+    pub fn job(&self, case: &Case, command: &Invocation, tree: &Tree) -> Job {
+        let mut job = tree.job(case, command);
+        job.env.push(("BENCH_GATE_METRICS".into(), self.metrics_file().into()));
+        job
+    }
+
+    /// A folder that the case's user may write to, and that goes when the run ends.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    pub fn metrics_file(&self) -> PathBuf {
+        self.scratch.path().join("metrics")
+    }
+
+    fn step(&mut self, subject: &str, job: Job) -> Result<(), Failure> {
+        match self.launcher.run(&Launch::once(Job { stdout: Stdout::WithStderr, ..job })) {
+            Ok(_) => Ok(()),
+            Err(failure) => Err(Failure { reason: format!("{subject} {}", failure.reason), ..failure }),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! A project's own benchmark suite, run a short slice of one benchmark at a time. One file a harness.
+
+mod driver;
+mod session;
+
+use super::{Runner, Target, Targets};
+use crate::manifest::{Harness, Invocation};
+use crate::results::Failure;
+use crate::sample::{Session, SideFailure};
+use driver::Driver;
+
+pub fn open<'a>(
+    runner: &'a mut Runner,
+    targets: &'a Targets<'a>,
+    harness: Harness,
+) -> Result<Box<dyn Session + 'a>, SideFailure> {
+    targets.set_up(runner)?;
+    let drivers = targets.each(|target| open_driver(runner, target, harness))?;
+    Ok(Box::new(session::Suite::open(runner, drivers)?))
+}
+
+fn open_driver(runner: &mut Runner, target: &Target, harness: Harness) -> Result<Box<dyn Driver>, Failure> {
+    let Some(Invocation::Direct(command)) = target.case.command() else { return Err(Failure::new("is not a suite")) };
+    let _ = (runner, command);
+    match harness {
+        Harness::Criterion | Harness::Divan | Harness::Libtest | Harness::Go | Harness::Gbench => {
+            Err(Failure::new("has no native driver"))
+        }
+
+        Harness::PytestBenchmark | Harness::Vitest => Err(Failure::new("has no scripted driver")),
+    }
+}
