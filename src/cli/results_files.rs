@@ -10,7 +10,7 @@ use super::options::{DEFAULT_RESULTS, default_path};
 use crate::input::{text, versioned};
 use crate::results::{Results, check_device};
 use crate::system::files;
-use crate::system::text_safety::redact;
+use crate::system::secrets::redact_json;
 
 const MOST_FILES: usize = 10_000;
 const DEEPEST_FOLDER: usize = 16;
@@ -58,7 +58,7 @@ fn search(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
 
 pub fn read(path: &Path, limit: u64) -> Result<Results> {
     let text = text::read(path, limit)?;
-    parse(&redact(&text))
+    parse(&redact_json(&text))
         .with_context(|| format!("{} is not usable as results (`import` converts a harness's output)", path.display()))
 }
 
@@ -79,5 +79,5 @@ fn parse(text: &str) -> Result<Results> {
 }
 
 pub fn write(path: &Path, results: &Results) -> Result<()> {
-    files::write_atomic(path, redact(&serde_json::to_string(results)?) + "\n")
+    files::write_atomic(path, redact_json(&serde_json::to_string(results)?) + "\n")
 }

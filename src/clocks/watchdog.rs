@@ -16,7 +16,7 @@ use super::nvml;
 use super::recovery::{Recovered, recover};
 use super::state::StateFolder;
 use crate::system::console;
-use crate::system::text_safety::TOKEN_VARIABLES;
+use crate::system::secrets::TOKEN_VARIABLES;
 
 /// Dismissed when dropped.
 pub(super) struct Watchdog(Child);

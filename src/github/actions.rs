@@ -11,7 +11,8 @@ use super::event::{Event, PullRequest};
 use super::variable;
 use crate::input::text;
 use crate::system::console;
-use crate::system::text_safety::{one_line, redact};
+use crate::system::secrets::redact;
+use crate::system::text_safety::one_line;
 
 /// The runner drops a larger summary whole.
 const SUMMARY_LIMIT: usize = 1 << 20;

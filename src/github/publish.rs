@@ -11,7 +11,8 @@ use super::pulls::{Pull, Tested};
 use super::reply::Failure;
 use super::settings::{self, Settings};
 use crate::system::console;
-use crate::system::text_safety::{one_line, redact};
+use crate::system::secrets::redact;
+use crate::system::text_safety::one_line;
 
 /// The bytes that a comment's Markdown may take. With the marker it stays under GitHub's 65,536.
 pub const COMMENT_LIMIT: usize = 64_000;

@@ -66,7 +66,7 @@ impl Reply {
         let body: Value = self.json().unwrap_or_default();
         let parts = [&body["message"], &body["errors"][0]["message"]].into_iter().filter_map(Value::as_str);
         // Masked before it is cut, since half a token would no longer be recognised.
-        let whole = crate::system::text_safety::redact(&parts.collect::<Vec<_>>().join(": "));
+        let whole = crate::system::secrets::redact(&parts.collect::<Vec<_>>().join(": "));
         whole.chars().take(LONGEST_MESSAGE).collect()
     }
 }

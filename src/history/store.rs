@@ -16,6 +16,7 @@ use super::stored::StoredRun;
 use crate::results::Results;
 use crate::system::console;
 use crate::system::git::Git;
+use crate::system::secrets::redact_json;
 
 const DEFAULT_BRANCH: &str = "bench-history";
 
@@ -133,7 +134,7 @@ impl Store {
 
     pub fn annotate(&mut self, notes: &[Note]) -> Result<()> {
         let file = |note: &Note| -> Result<NewFile> {
-            let content = (serde_json::to_string(note)? + "\n").into_bytes();
+            let content = (redact_json(&serde_json::to_string(note)?) + "\n").into_bytes();
             Ok((RunId::new(note.time, &content)?.note_path(), content))
         };
         self.add(&notes.iter().map(file).collect::<Result<Vec<_>>>()?, "Annotate history").map(drop)

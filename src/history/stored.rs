@@ -12,6 +12,7 @@ use crate::results::{
     Acceptance, Better, CaseState, Environment, Fingerprint, Metric, Provenance, Results, SCHEMA, Unit, is_default,
     is_true, yes,
 };
+use crate::system::secrets::redact_json;
 
 #[derive(Serialize, Deserialize)]
 pub struct StoredRun<'a> {
@@ -77,7 +78,7 @@ impl<'a> StoredRun<'a> {
     /// One metric a line, for `git log -p` and `grep`.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         // A quote inside a string is always escaped, so this sequence only ever starts an object.
-        Ok((serde_json::to_string(self)?.replace("{\"name\":", "\n{\"name\":") + "\n").into_bytes())
+        Ok((redact_json(&serde_json::to_string(self)?).replace("{\"name\":", "\n{\"name\":") + "\n").into_bytes())
     }
 }
 

@@ -14,6 +14,7 @@ use super::suite::SuiteCase;
 use super::variables::Variables;
 use super::{command_line, definition};
 use crate::results::digest;
+use crate::system::secrets;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const MOST_SAMPLES: u32 = 1_000_000;
@@ -104,7 +105,12 @@ impl CaseSpec {
     fn environment(&self, point: &Variables) -> Result<BTreeMap<String, String>> {
         let variables = self.env.iter().map(|(name, value)| {
             ensure!(!name.is_empty() && !name.contains(['=', '\0']), "`{name}` cannot name an environment variable");
-            Ok((name.clone(), point.fill(&value.to_string())?))
+            let value = point.fill(&value.to_string())?;
+            // What stands in a case's name is no secret.
+            if !point.name(&self.name).contains(&value) {
+                secrets::learn(name, &value);
+            }
+            Ok((name.clone(), value))
         });
         variables.collect()
     }

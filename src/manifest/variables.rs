@@ -7,6 +7,7 @@ use anyhow::{Result, anyhow};
 
 use super::value::Value;
 use crate::input::toml_file::did_you_mean;
+use crate::system::secrets::redact;
 
 pub type Fields = BTreeMap<String, Value>;
 
@@ -37,7 +38,8 @@ impl Variables {
 
     /// `CASE[/AXIS=VALUE...]`.
     pub fn name(&self, case: &str) -> String {
-        self.axes.iter().fold(case.to_owned(), |name, (axis, value)| format!("{name}/{axis}={value}"))
+        // Masked as history will have it.
+        redact(&self.axes.iter().fold(case.to_owned(), |name, (axis, value)| format!("{name}/{axis}={value}")))
     }
 }
 

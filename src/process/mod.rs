@@ -12,6 +12,7 @@ mod footprint;
 mod job;
 mod scheduling;
 mod server;
+pub mod shell;
 mod spawn;
 mod tail;
 mod trust;

@@ -14,7 +14,8 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use super::child::Child;
 use super::scheduling::SharedCore;
 use super::spawn::{Memory, Program, Spawner};
-use super::{Job, Launch, Reply, become_invoking_user, describe, family};
+use super::{Job, Launch, Reply, become_invoking_user, describe, family, shell};
+use crate::system::secrets;
 
 /// Between SIGTERM and SIGKILL. Short, because pinned clocks are restored only afterwards.
 const GRACE: Duration = Duration::from_millis(300);
@@ -116,7 +117,10 @@ impl Server {
         for child in &children {
             reply.stderr = child.tail.text();
             match child.ended.filter(|_| finished) {
-                Some((status, usage)) if status.success() => reply.runs.push(usage),
+                Some((status, usage)) if status.success() => match shell::hidden_failure(&reply.stderr) {
+                    Some(reason) => return Err(reason),
+                    None => reply.runs.push(usage),
+                },
                 Some((status, _)) => return Err(describe(status)),
                 None => return Err(format!("timed out after {timeout:?}")),
             }
@@ -160,6 +164,7 @@ impl Server {
 }
 
 fn prepare(jobs: &[Job]) -> Result<Vec<(&Job, Program)>, String> {
+    jobs.iter().flat_map(|job| &job.env).for_each(|(name, value)| secrets::learn(name, &value.to_string_lossy()));
     jobs.iter().map(|job| Ok((job, Program::of(job).map_err(|error| cannot_start(job, &error))?))).collect()
 }
 

@@ -7,7 +7,7 @@ use std::{env, io};
 
 use anyhow::{Context, Result};
 
-use crate::system::text_safety::{TOKEN_VARIABLES, redact};
+use crate::system::secrets::{TOKEN_VARIABLES, holds_github_token};
 use crate::system::{git, sudo};
 
 /// Files through which a step steers the later steps of its job.
@@ -17,9 +17,10 @@ pub fn withhold_secrets(command: &mut Command) {
     for name in TOKEN_VARIABLES.iter().chain(&CONTROL_FILES).chain(&git::HOOK_VARIABLES) {
         command.env_remove(name);
     }
-    // A token travels under other names too, such as an action's INPUT_TOKEN.
+    // A token travels under other names too, such as an action's INPUT_TOKEN. Other providers' secrets
+    // stay, since a benchmark may need them.
     for (name, value) in env::vars_os() {
-        if value.to_str().is_some_and(|value| redact(value) != value) {
+        if value.to_str().is_some_and(holds_github_token) {
             command.env_remove(name);
         }
     }

@@ -8,18 +8,23 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::text_safety::{inert, redact};
+use super::secrets::{redact, redact_json};
+use super::text_safety::inert;
 
 static LOST_OUTPUT: OnceLock<io::Error> = OnceLock::new();
 
 /// A line or a block of text on stdout.
 pub fn out(text: impl Display) {
-    out_verbatim(inert(&text.to_string()));
+    out_verbatim(inert(&redact(&text.to_string())));
 }
 
 /// For text whose escapes or workflow commands are ours, and whose other parts are already inert.
 pub fn out_verbatim(text: impl Display) {
-    let written = writeln!(io::stdout().lock(), "{}", redact(&text.to_string()));
+    print(&redact(&text.to_string()));
+}
+
+fn print(masked: &str) {
+    let written = writeln!(io::stdout().lock(), "{masked}");
     // A reader that has gone, such as `head`, wanted no more.
     if let Some(error) = written.err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe) {
         let _ = LOST_OUTPUT.set(error);
@@ -34,7 +39,7 @@ pub fn lost_output() -> Option<&'static io::Error> {
 /// The one document of `--json`.
 pub fn json(document: &impl Serialize) -> Result<()> {
     // Inside a JSON string this escape reads back as the same text.
-    out_verbatim(serde_json::to_string_pretty(document)?.replace("##[", "#\\u0023["));
+    print(&redact_json(&serde_json::to_string_pretty(document)?).replace("##[", "#\\u0023["));
     Ok(())
 }
 

@@ -6,5 +6,6 @@ pub mod git;
 pub mod interrupt;
 pub mod machine;
 pub mod mirror;
+pub mod secrets;
 pub mod sudo;
 pub mod text_safety;

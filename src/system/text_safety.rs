@@ -1,31 +1,6 @@
-//! Keeps other people's text from acting on a terminal or the Actions runner, and ours from
-//! leaking a token.
+//! Keeps other people's text from acting on a terminal or the Actions runner.
 
-use std::env;
-use std::sync::LazyLock;
-
-/// Hidden from children and masked in everything that we write.
-pub const TOKEN_VARIABLES: [&str; 7] = [
-    "GITHUB_TOKEN",
-    "GH_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-    "GITEA_TOKEN",
-    "ACTIONS_RUNTIME_TOKEN",
-    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
-];
-
-/// Masking anything shorter would garble ordinary words.
-const SHORTEST_SECRET: usize = 8;
-
-static SECRETS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let values = TOKEN_VARIABLES.iter().filter_map(|name| env::var(name).ok());
-    values.map(|value| value.trim().to_owned()).filter(|value| value.len() >= SHORTEST_SECRET).collect()
-});
-
-pub fn redact(text: &str) -> String {
-    SECRETS.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
-}
+use super::secrets::redact;
 
 /// Spells out control characters, and breaks both forms of workflow command: `::` at the start of
 /// a line, even an indented one, and `##[` anywhere.

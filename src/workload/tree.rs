@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use regex::{Captures, Regex};
 
 use crate::manifest::{Case, Invocation};
-use crate::process::{Job, Stdout};
+use crate::process::{Job, Stdout, shell};
 
 #[derive(Clone, Debug)]
 pub struct Tree {
@@ -30,7 +30,7 @@ impl Tree {
                 let mut words = words.iter().map(|word| self.redirect(word));
                 (words.next().unwrap_or_default(), words.collect())
             }
-            Invocation::Shell(line) => ("/bin/sh".into(), vec!["-c".into(), self.redirect(line)]),
+            Invocation::Shell(line) => shell::argv(&self.redirect(line)),
         };
         let (cwd, env) = (self.cwd(case).into(), self.environment(case));
         Job { program: program.into(), args, cwd, env, timeout: case.timeout, stdout: Stdout::Discard }

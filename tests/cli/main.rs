@@ -22,6 +22,8 @@ mod manifest;
 mod paired;
 mod report;
 mod rollup;
+mod secrets;
+mod shell;
 mod support;
 mod sweeps;
 mod thresholds;
