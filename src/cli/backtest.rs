@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::Exit;
 use super::options::{HistoryOptions, ThresholdOptions, load_thresholds};
+use super::output_file::{self, Content};
 use crate::history::Timeline;
 use crate::render::backtest::{Column, Suggested, Summary, render};
 use crate::results::SCHEMA;
@@ -48,6 +49,9 @@ struct TrialLine<'a> {
 }
 
 pub fn execute(args: Args) -> Result<Exit> {
+    if let Some(path) = &args.trials {
+        output_file::check(path, Content::Trials, args.compare.iter().chain([&args.thresholds.path()]))?;
+    }
     let thresholds = args.thresholds.load()?;
     let compared = args.compare.as_deref().map(|path| load_thresholds(path).map(|other| (path, other))).transpose()?;
     let store = args.history.fetch()?;

@@ -10,9 +10,9 @@ use reqwest::Url;
 use serde_json::json;
 
 use super::options::{HistoryOptions, ThresholdOptions};
-use super::{Exit, baseline_source, results_files};
+use super::{Exit, baseline_source, output_file, results_files};
 use crate::history::Store;
-use crate::render::dashboard::{self, DATA_FOLDER, File, GENERATOR_TAG, INDEX, Proposed, Site};
+use crate::render::dashboard::{self, DATA_FOLDER, DATA_START, File, GENERATOR_TAG, INDEX, Proposed, Site};
 use crate::render::quantity::count;
 use crate::results::{Results, SCHEMA};
 use crate::system::git::Git;
@@ -43,8 +43,6 @@ pub struct Args {
 
 pub fn execute(args: Args) -> Result<Exit> {
     let index = args.out.join(INDEX);
-    let is_foreign = fs::read(&index).is_ok_and(|page| !String::from_utf8_lossy(&page).contains(GENERATOR_TAG));
-    ensure!(!is_foreign, "{} is not a dashboard's; give --out a folder of its own", index.display());
     let thresholds = args.thresholds.load()?;
     let results = load_results(&args)?;
     let store = args.history.fetch()?;
@@ -108,14 +106,34 @@ fn judge<'a>(store: &Store, files: impl Iterator<Item = &'a Results>, thresholds
 }
 
 fn write(folder: &Path, content: &[File]) -> Result<()> {
+    check_replaceable(folder, content)?;
     content.iter().try_for_each(|file| files::write_atomic(&folder.join(&file.path), &file.content))?;
     let written: HashSet<PathBuf> = content.iter().map(|file| folder.join(&file.path)).collect();
     let data = folder.join(DATA_FOLDER);
     for entry in fs::read_dir(&data).with_context(|| format!("cannot list {}", data.display()))? {
         let entry = entry?;
-        if dashboard::is_numbered_data(&entry.file_name().to_string_lossy()) && !written.contains(&entry.path()) {
+        let is_stale =
+            dashboard::is_numbered_data(&entry.file_name().to_string_lossy()) && !written.contains(&entry.path());
+        if is_stale && output_file::start_of(&entry.path()).is_ok_and(|start| start.starts_with(DATA_START)) {
             files::remove_if_present(&entry.path())?;
         }
+    }
+    Ok(())
+}
+
+/// Another release's assets are known by the index beside them, and an unfinished site's by being ours.
+fn check_replaceable(folder: &Path, content: &[File]) -> Result<()> {
+    let has_site = output_file::start_of(&folder.join(INDEX)).is_ok_and(|page| page.contains(GENERATOR_TAG));
+    for file in content {
+        let path = folder.join(&file.path);
+        let Some(old) = files::replaced_by_writing(&path) else { continue };
+        let start = output_file::start_of(&old)?;
+        let is_ours = if file.path.starts_with(DATA_FOLDER) { start.starts_with(DATA_START) } else { has_site };
+        ensure!(
+            is_ours || start.is_empty() || start == file.content,
+            "{} is not a dashboard's; give --out a folder of its own",
+            path.display()
+        );
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::options::{HistoryOptions, ThresholdOptions};
+use super::output_file::{self, Content};
 use super::{Exit, baseline_source, provenance};
 use crate::history::Store;
 use crate::results::{Expectations, Expected, owning_case};
@@ -44,6 +45,9 @@ enum Form {
 }
 
 pub fn execute(args: Args) -> Result<Exit> {
+    if let Some(path) = &args.out {
+        output_file::check(path, Content::Expectations, [args.thresholds.path()])?;
+    }
     let thresholds = args.thresholds.load()?;
     let store = args.history.fetch()?;
     let device = args.history.device.clone().map_or_else(|| choose_device(&store), Ok)?;

@@ -7,13 +7,14 @@ use anyhow::{Context, Result, ensure};
 use clap::builder::NonEmptyStringValueParser;
 
 use super::options::{DEFAULT_RESULTS, default_path};
+use super::output_file::{self, Content};
 use super::{Exit, provenance, results_files};
 use crate::formats::{self, Collector, Format};
 use crate::github::Actions;
 use crate::input::text::{self, DATA_LIMIT};
 use crate::results::{Broken, CaseRecord, CaseState, Failure, Results, check_device};
+use crate::system::console;
 use crate::system::git::Git;
-use crate::system::{console, files};
 use crate::workload::kernel;
 
 /// How many broken benchmarks are listed. The results file names them all.
@@ -45,10 +46,7 @@ pub struct Args {
 
 pub fn execute(args: Args) -> Result<Exit> {
     let out = args.out.clone().unwrap_or_else(|| default_path(DEFAULT_RESULTS));
-    let is_out = |file: &PathBuf| file.canonicalize().is_ok_and(|file| out.canonicalize().is_ok_and(|out| out == file));
-    ensure!(!args.files.iter().any(is_out), "{} is both read and written; choose another --out", out.display());
-    // If this import fails, the last one's results must not be taken for its own.
-    files::remove_if_present(&out)?;
+    output_file::clear(&out, Content::Results, &args.files)?;
 
     // No fingerprint: the harness may have run elsewhere, at clocks that nobody recorded.
     let device = args.device.clone().unwrap_or_else(this_device);

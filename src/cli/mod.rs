@@ -22,6 +22,7 @@ mod kernel_worker;
 mod launcher;
 mod options;
 mod outcome;
+mod output_file;
 mod pairing;
 #[cfg(test)]
 mod properties;

@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::Exit;
+use super::output_file::{self, Content};
 use crate::github::{self, Actions, Annotation, COMMENT_LIMIT, Comment, Level, Tested};
 use crate::render::markdown::Markdown;
 use crate::render::wording;
 use crate::results::Results;
 use crate::rollup::Findings;
-use crate::system::text_safety::redact;
+use crate::system::secrets::redact;
 use crate::system::{console, files};
 use crate::verdict::{Report, Verdict};
 
@@ -22,7 +23,7 @@ pub struct PublishOptions {
     /// Each key keeps a comment of its own
     #[arg(long, default_value = "default")]
     key: String,
-    /// Write the comment to this file too. With nothing to compare, the file is removed
+    /// Write the comment to this file too. With nothing to compare, an earlier one is removed
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
     /// Start no comment unless something moved or went wrong
@@ -34,8 +35,8 @@ pub struct PublishOptions {
 }
 
 impl PublishOptions {
-    pub fn remove_old_markdown(&self) -> Result<()> {
-        self.markdown.as_deref().map_or(Ok(()), files::remove_if_present)
+    pub fn remove_old_markdown<'a>(&self, inputs: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+        self.markdown.as_deref().map_or(Ok(()), |path| output_file::clear(path, Content::Comment, inputs))
     }
 
     /// Tries every destination, and returns the errors of those that failed.

@@ -58,7 +58,7 @@ pub struct Args {
 }
 
 pub fn execute(mut args: Args) -> Result<Exit> {
-    args.publish.remove_old_markdown()?;
+    args.publish.remove_old_markdown(args.results.iter().chain(&args.baseline).chain([&args.thresholds.path()]))?;
     let actions = Actions::from_env()?;
     args.untrusted |= provenance::follows_a_fork(&actions);
     let outcome = judge_and_publish(&args, &actions);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::output_file::{self, Content};
 use super::{Exit, results_files};
 use crate::input::glob::Glob;
 use crate::manifest::{self, Selection};
@@ -39,6 +40,9 @@ pub struct Args {
 }
 
 pub fn execute(args: Args) -> Result<Exit> {
+    if let Some(path) = &args.markdown {
+        output_file::check(path, Content::Rollup, args.results.iter().chain(&args.manifest))?;
+    }
     let runs = results_files::load(&args.results)?;
     let unfinished = runs.iter().any(|results| !results.finished);
     if runs.iter().any(|results| results.commit != runs[0].commit) {

@@ -1,9 +1,9 @@
 //! Writing files so that a crash or a full disk leaves the old content or the new, never a part.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{PermissionsExt, lchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
@@ -13,19 +13,46 @@ use super::sudo;
 /// The folder for results and caches, which ignores itself in git.
 pub const OWN_FOLDER: &str = ".bench-gate";
 
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
 pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     let write = || -> Result<()> {
-        // Renaming over a device, a pipe or a link would replace it.
-        let target = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        if target.metadata().is_ok_and(|found| !found.is_file()) {
-            return Ok(fs::write(path, &bytes)?);
-        }
+        let Some(target) = destination(path) else {
+            return Ok(match path.to_str() {
+                // Reopening a redirected stream would write over what it has had, or will have.
+                Some("/dev/stdout" | "/dev/fd/1") => io::stdout().write_all(bytes.as_ref()),
+                Some("/dev/stderr" | "/dev/fd/2") => io::stderr().write_all(bytes.as_ref()),
+                _ => OpenOptions::new().append(true).open(path)?.write_all(bytes.as_ref()),
+            }?);
+        };
         let file = stage(&target, bytes.as_ref())?;
         file.as_file().sync_data()?;
         file.persist(target).map_err(|failure| failure.error)?;
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The file, if there is one, whose content [`write_atomic`] would replace.
+pub fn replaced_by_writing(path: &Path) -> Option<PathBuf> {
+    destination(path).filter(|target| target.is_file())
+}
+
+/// Where `path` leads, even if nothing is there yet, since renaming over a link would replace the link.
+/// `None` for what can only be written through: a device, a pipe or an open descriptor.
+fn destination(path: &Path) -> Option<PathBuf> {
+    let mut target = path.to_owned();
+    for _ in 0..MOST_LINKS {
+        if ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"].iter().any(|streams| target.starts_with(streams)) {
+            return None;
+        }
+        match fs::read_link(&target) {
+            Ok(next) => target = target.parent()?.join(next),
+            Err(_) => return target.metadata().map_or(true, |found| found.is_file()).then_some(target),
+        }
+    }
+    None
 }
 
 /// A hidden file beside `path`, which holds `bytes` and is ready to be renamed to it.

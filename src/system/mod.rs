@@ -7,5 +7,6 @@ pub mod interrupt;
 pub mod machine;
 pub mod mirror;
 pub mod secrets;
+pub mod set_aside;
 pub mod sudo;
 pub mod text_safety;

@@ -19,6 +19,7 @@ mod import;
 mod init;
 mod layers;
 mod manifest;
+mod outputs;
 mod paired;
 mod report;
 mod rollup;

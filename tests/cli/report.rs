@@ -45,7 +45,7 @@ fn markdown_has_the_worst_first_and_names_everything_else() {
 fn with_nothing_comparable_there_is_no_file_and_no_request() {
     let project = Project::new();
     let github = FakeGithub::start();
-    project.write("out.md", "yesterday's");
+    project.write("out.md", "### ✅ bench-gate: Yesterday's");
     let file = project.file("now.json", &results("box", 0, &[("a/t", 1.0)]));
     let mut command = project.command(&format!("report {file} --markdown out.md --pr 7"));
     finish(github.connect(&mut command).env("GITHUB_STEP_SUMMARY", "summary.md")).exits(0);

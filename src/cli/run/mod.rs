@@ -5,11 +5,12 @@ mod start;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::acceptances::AcceptOptions;
 use super::options::{ClockOptions, DEFAULT_RESULTS, HistoryOptions, ThresholdOptions, default_path};
 use super::outcome::OutcomeOptions;
+use super::output_file::{self, Content};
 use super::pairing::PairedOptions;
 use super::{Exit, results_files};
 use crate::manifest::kernel::Arch;
@@ -17,7 +18,6 @@ use crate::manifest::{self, Selection};
 use crate::results::{Mode, Results};
 use crate::rollup::Findings;
 use crate::run::{Method, Run};
-use crate::system::files;
 use crate::verdict::Report;
 use crate::verdict::judge::{self, Judged};
 use crate::workload::kernel;
@@ -80,15 +80,8 @@ pub fn execute(args: Args) -> Result<Exit> {
         args.selection.manifest.clone().unwrap_or_else(|| default_path(manifest::DEFAULT_NAME)),
         args.thresholds.path(),
     ];
-    let is_out =
-        |input: &PathBuf| input.canonicalize().is_ok_and(|input| out.canonicalize().is_ok_and(|out| out == input));
-    ensure!(
-        !inputs.iter().chain(&args.expectations).any(is_out),
-        "--out {} is also an input; name another file",
-        out.display()
-    );
     // Before anything can fail, so that yesterday's results are never read as today's.
-    files::remove_if_present(&out)?;
+    output_file::clear(&out, Content::Results, inputs.iter().chain(&args.expectations))?;
     let manifest = manifest::load(&args.selection)?;
     let thresholds = args.thresholds.load()?;
     let gpu = if args.compile_only { None } else { kernel::identify() };

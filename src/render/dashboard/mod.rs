@@ -23,6 +23,8 @@ use catalogue::Entry;
 use points::Points;
 
 pub const DATA_FOLDER: &str = "data";
+/// How a file in it is told from somebody else's.
+pub const DATA_START: &str = "deliver(\"";
 /// Series share a file up to this many points, about 200 kB.
 const POINTS_A_FILE: usize = 6000;
 const SECONDS_A_DAY: i64 = 86_400;
@@ -113,5 +115,5 @@ pub fn is_numbered_data(file_name: &str) -> bool {
 /// A script, since a page opened from disk may not fetch. The data is inside one string, never code.
 fn data_file(name: &str, data: &impl Serialize) -> Result<File> {
     let json = serde_json::to_string(&serde_json::to_string(data)?)?;
-    Ok(File { path: format!("{DATA_FOLDER}/{name}.js"), content: format!("deliver(\"{name}\", {json});\n") })
+    Ok(File { path: format!("{DATA_FOLDER}/{name}.js"), content: format!("{DATA_START}{name}\", {json});\n") })
 }

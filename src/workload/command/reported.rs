@@ -1,8 +1,7 @@
 //! A command that reports its own metrics. A harness's samples share one process's luck, so each
 //! process gives one value, and two processes one pair.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -15,6 +14,7 @@ use crate::process::{Job, Launch, Stdout};
 use crate::results::{Failure, Measured, NOTES_DETAIL, Outcome};
 use crate::sample::{Both, Reading, Request, SampleCount, Session, SideFailure};
 use crate::system::files;
+use crate::system::set_aside::SetAside;
 use crate::workload::{Runner, Target, Targets};
 
 pub struct Reported<'a> {
@@ -43,7 +43,9 @@ impl<'a> Reported<'a> {
         let (stdout, metrics_file) = (runner.scratch().join("stdout"), runner.metrics_file());
         files::remove_if_present(&metrics_file)?;
         let output = command.output.as_ref().map(|output| tree.root.join(output));
-        let _earlier = output.as_deref().map(SetAside::new).transpose()?;
+        let format = command.format.unwrap_or(Format::Auto);
+        let is_output = |file: &Path| read(file, "", command, format).is_ok();
+        let _earlier = output.as_deref().map(|file| SetAside::new(file, is_output)).transpose()?;
 
         // One byte past the limit, by which the reader knows that there was more.
         let save = Stdout::Save { path: stdout.clone().into(), limit: DATA_LIMIT + 1 };
@@ -57,8 +59,7 @@ impl<'a> Reported<'a> {
             }
             None => ("its stdout".into(), stdout),
         };
-        read(&file, &source, command, command.format.unwrap_or(Format::Auto))
-            .map_err(|error| Failure { stderr, ..error.into() })
+        read(&file, &source, command, format).map_err(|error| Failure { stderr, ..error.into() })
     }
 }
 
@@ -81,27 +82,4 @@ fn read(file: &Path, source: &str, command: &CommandCase, format: Format) -> Res
     command.derive.apply(&mut parsed.metrics)?;
     let notes = (!parsed.notes.is_empty()).then(|| (NOTES_DETAIL.to_owned(), parsed.notes.join("; ")));
     Ok(Measured { metrics: parsed.metrics, broken: parsed.broken, details: notes.into_iter().collect() })
-}
-
-/// An earlier `output` file, out of the way so that it is neither read as this run's nor appended
-/// to. It comes back if the run writes none: a mistyped path must not cost anybody a file.
-struct SetAside {
-    home: PathBuf,
-    shelter: PathBuf,
-}
-
-impl SetAside {
-    fn new(file: &Path) -> Result<Self> {
-        let shelter = file.with_added_extension("bench-gate-earlier");
-        if file.is_file() {
-            fs::rename(file, &shelter).with_context(|| format!("cannot move the old {} aside", file.display()))?;
-        }
-        Ok(Self { home: file.to_owned(), shelter })
-    }
-}
-
-impl Drop for SetAside {
-    fn drop(&mut self) {
-        let _ = if self.home.exists() { fs::remove_file(&self.shelter) } else { fs::rename(&self.shelter, &self.home) };
-    }
 }
