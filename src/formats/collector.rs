@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::clean::clean;
 use super::findings::Findings;
-use super::harness::Reader;
+use super::harness::{Reader, cargo};
 use super::json::{self, Documents};
 use super::{Format, Parsed, lines};
 use crate::input::units;
@@ -43,11 +43,16 @@ impl Collector {
         let source = Input { text: clean(bytes), json: OnceCell::new() };
         let tried = if format == Format::Auto { source.detect()? } else { vec![format] };
         let (broken_before, cut_before) = (self.found.broken().len(), std::mem::take(&mut self.found.cut_off));
+        let failures_before = self.found.failures;
         let mut fruitful = Vec::new();
         for &format in &tried {
             let before = self.found.progress();
             self.read_as(&source, format).with_context(|| format!("not readable as {format}"))?;
             fruitful.extend((self.found.progress() > before).then_some(format));
+        }
+        // Whatever the format, the binaries after the one that failed never ran.
+        if let Some(error) = cargo::failure(&source.text).filter(|_| self.found.failures == failures_before) {
+            self.found.fail("cargo bench", format_args!("benchmarks are missing, since cargo says `{error}`"))?;
         }
         if fruitful.is_empty() {
             bail!(
@@ -73,7 +78,11 @@ impl Collector {
                     ensure!(source.records().any(recognises), "{error}");
                     found.note(format!("some text is taken for a log and passed over ({error})"));
                 }
-                source.records().filter(|record| recognises(record)).try_for_each(|record| read(record, found))
+                json.values.iter().try_for_each(|document| {
+                    found.start_document();
+                    let mut records = json::records(document).iter().filter(|record| recognises(record));
+                    records.try_for_each(|record| read(record, found))
+                })
             }
             None => lines::parse(&source.text)?.into_iter().try_for_each(|metric| found.add(metric)),
         }

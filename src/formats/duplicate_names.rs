@@ -16,6 +16,10 @@ pub struct Origin(Rc<[String]>);
 pub struct Identity {
     pub name: String,
     pub unit: &'static str,
+    /// What the unit counts, where the file says.
+    pub subject: String,
+    /// A digest of the name before a credential in it was masked.
+    pub unmasked: Option<String>,
     pub origin: Origin,
     /// From 1, its place among those of one run that nothing else tells apart.
     pub rank: usize,
@@ -76,10 +80,18 @@ fn marks(group: &[&Identity]) -> Vec<String> {
         *holders.entry(part).or_default() += 1;
     }
     let units_differ = group.iter().any(|identity| identity.unit != group[0].unit);
+    let subjects: HashMap<&str, &str> = group.iter().map(|identity| (identity.unit, &*identity.subject)).collect();
+    let with_subjects: HashSet<&str> = group
+        .iter()
+        .filter(|identity| subjects[identity.unit] != identity.subject)
+        .map(|identity| identity.unit)
+        .collect();
     let is_ranked = group.iter().any(|identity| identity.rank > 1);
     let mark = |identity: &&Identity| {
         let own = identity.origin.0.iter().filter(|part| holders[part] < group.len()).cloned();
-        let unit = units_differ.then(|| identity.unit.to_owned());
+        let subject =
+            (with_subjects.contains(identity.unit) && !identity.subject.is_empty()).then(|| identity.subject.clone());
+        let unit = units_differ.then(|| identity.unit.to_owned()).into_iter().chain(subject);
         let parts: Vec<String> = own.chain(unit).chain(is_ranked.then(|| format!("#{}", identity.rank))).collect();
         if parts.is_empty() { "-".to_owned() } else { shortened(parts.join(", ")) }
     };

@@ -7,11 +7,16 @@ use anyhow::{Result, ensure};
 
 use super::Parsed;
 use super::duplicate_names::{self, Identity, Origin};
-use super::number::Scale;
+use super::number::{Scale, subject_of};
 use super::table::unanimous;
-use crate::results::{Broken, Failure, Metric, Stats, Unit, stats};
+use crate::results::{Broken, Failure, Metric, Stats, Unit, digest, stats};
+use crate::system::secrets::{redact, redact_message};
 
-const LONGEST_NAME: usize = 4096;
+pub const LONGEST_NAME: usize = 4096;
+/// How much of each end a longer name keeps, in bytes.
+const KEPT_OF_NAME: usize = 100;
+/// A name may be written once in a file and then be part of many, so a small file can grow large.
+pub const MOST_NAME_BYTES: usize = 512 << 20;
 const MOST_METRICS: usize = 250_000;
 const MOST_SAMPLES: usize = 20_000_000;
 const MOST_NOTES: usize = 20;
@@ -26,7 +31,12 @@ pub struct Findings {
     origin: Origin,
     /// How often each name has come in this run, where the harness does not repeat a benchmark.
     run: Option<HashMap<Identity, usize>>,
+    /// For each name in this JSON document, the descriptions that it has come with, and their ranks.
+    descriptions: HashMap<Identity, HashMap<String, usize>>,
     samples: usize,
+    name_bytes: usize,
+    /// Counts a benchmark each time that it fails.
+    pub failures: usize,
     pub cut_off: bool,
     /// The output is of one command that we ran, and so is no collection of reruns.
     pub is_one_run: bool,
@@ -46,12 +56,19 @@ pub fn reading(benchmark: &str, measure: &str, value: f64, (unit, factor): Scale
 
 /// The start of a text that may be of any length, for a message.
 pub fn excerpt(text: &str) -> String {
-    text.trim().chars().take(200).collect()
+    // Masked first, since half of a secret would not be found later.
+    redact_message(text).trim().chars().take(200).collect()
 }
 
-pub fn check_length(name: &str) -> Result<()> {
-    ensure!(name.len() <= LONGEST_NAME, "a name is longer than {LONGEST_NAME} bytes: {}...", excerpt(name));
-    Ok(())
+/// A name as it is stored: without credentials, and within `longest` bytes. A digest stands for the
+/// middle of a longer one, which so stays apart from others and the same in every run.
+pub fn storable(name: &str, longest: usize) -> String {
+    let name = redact(name);
+    if name.len() <= longest {
+        return name;
+    }
+    let (start, end) = (name.floor_char_boundary(KEPT_OF_NAME), name.ceil_char_boundary(name.len() - KEPT_OF_NAME));
+    format!("{}...{}...{}", &name[..start], digest(&name), &name[end..])
 }
 
 /// Each remark is made once, and only the first few are.
@@ -80,6 +97,10 @@ impl Findings {
         unanimous(self.run.as_ref()?.values().copied()).filter(|_| benchmarks.count() > 1)
     }
 
+    pub fn start_document(&mut self) {
+        self.descriptions = HashMap::new();
+    }
+
     /// Says where the next readings come from, such as a bench binary. A part enters a name only
     /// to keep apart two benchmarks that the harness gives the same one.
     pub fn set_origin(&mut self, parts: impl IntoIterator<Item = impl Into<String>>) {
@@ -87,7 +108,13 @@ impl Findings {
     }
 
     /// A benchmark that was seen before gains a sample.
-    pub fn add(&mut self, mut metric: Metric) -> Result<()> {
+    pub fn add(&mut self, metric: Metric) -> Result<()> {
+        self.add_written(metric, "", "")
+    }
+
+    /// [`Self::add`] where the unit is free text. Within a document, a name that comes again with another
+    /// `description` is another benchmark.
+    pub fn add_written(&mut self, mut metric: Metric, unit: &str, description: &str) -> Result<()> {
         if !metric.value.is_finite() {
             return if metric.gated { self.fail(&metric.name, "its value is not a finite number") } else { Ok(()) };
         }
@@ -98,7 +125,7 @@ impl Findings {
         self.samples += metric.samples.len().max(1);
         ensure!(self.samples <= MOST_SAMPLES, "it holds more than {MOST_SAMPLES} samples; split it");
         self.admit(&metric.name)?;
-        let identity = self.identify(&metric);
+        let identity = self.identify(&metric, unit, description);
         match self.places.get(&identity) {
             Some(&place) => self.series[place].repeat(metric),
             None => {
@@ -109,24 +136,43 @@ impl Findings {
         Ok(())
     }
 
-    fn identify(&mut self, metric: &Metric) -> Identity {
-        let first =
-            Identity { name: metric.name.clone(), unit: metric.unit.symbol(), origin: self.origin.clone(), rank: 1 };
+    fn identify(&mut self, metric: &Metric, unit: &str, description: &str) -> Identity {
+        let name = storable(&metric.name, LONGEST_NAME);
+        let first = Identity {
+            unmasked: (name != metric.name).then(|| digest(&metric.name)),
+            name,
+            unit: metric.unit.symbol(),
+            subject: if unit.is_empty() { String::new() } else { subject_of(unit) },
+            origin: self.origin.clone(),
+            rank: 1,
+        };
+        if !description.is_empty() {
+            let ranks = self.descriptions.entry(first.clone()).or_default();
+            let next = ranks.len() + 1;
+            return Identity { rank: *ranks.entry(digest(description)).or_insert(next), ..first };
+        }
         let Some(run) = &mut self.run else { return first };
         Identity { rank: *run.entry(first.clone()).and_modify(|seen| *seen += 1).or_insert(1), ..first }
     }
 
     pub fn fail(&mut self, benchmark: &str, reason: impl Display) -> Result<()> {
         self.admit(benchmark)?;
-        if self.broken_names.insert(benchmark.to_owned()) {
+        self.failures += 1;
+        let case = storable(benchmark, LONGEST_NAME);
+        if self.broken_names.insert(case.clone()) {
             let failure = Failure::new(excerpt(&reason.to_string()));
-            self.broken.push(Broken { case: benchmark.to_owned(), failure });
+            self.broken.push(Broken { case, failure });
         }
         Ok(())
     }
 
-    fn admit(&self, name: &str) -> Result<()> {
-        check_length(name)?;
+    fn admit(&mut self, name: &str) -> Result<()> {
+        self.name_bytes += name.len();
+        ensure!(
+            self.name_bytes <= MOST_NAME_BYTES,
+            "it holds more than {} MiB of names; split it",
+            MOST_NAME_BYTES >> 20
+        );
         let count = self.series.len() + self.broken.len();
         ensure!(count < MOST_METRICS, "it holds more than {MOST_METRICS} metrics; split it");
         Ok(())

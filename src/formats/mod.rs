@@ -9,6 +9,7 @@ mod harness;
 pub mod history_import;
 mod json;
 pub mod lines;
+mod measure;
 mod number;
 #[cfg(test)]
 mod properties;

@@ -37,6 +37,27 @@ pub fn measure_of(spelling: &str) -> &str {
     }
 }
 
+/// What a unit says besides its scale: the `alloc` of `allocs`, the `tok` of `ktok/s`, the `token` of
+/// `ms/token`. Values that differ in it are different things, though they are stored in one unit.
+pub fn subject_of(spelling: &str) -> String {
+    let spelling = spelling.to_lowercase().replace(" per ", "/").replace("_per_", "/");
+    let subject = |part: &str| {
+        let is_scale = known_scale(part).is_some_and(|scale| matches!(scale.0, Unit::Seconds | Unit::Bytes));
+        let is_multiple = known_scale(&format!("{part}/s")).is_some_and(|scale| scale.1 != 1.0);
+        let noun = if is_multiple { part.trim_start_matches(['k', 'm', 'g']).trim() } else { part };
+        match noun.strip_suffix('s').unwrap_or(noun) {
+            _ if is_scale => None,
+            "" | "1" | "count" => None,
+            "token" => Some("tok".to_owned()),
+            "request" => Some("req".to_owned()),
+            "allocation" => Some("alloc".to_owned()),
+            "percent" => Some("%".to_owned()),
+            noun => Some(noun.to_owned()),
+        }
+    };
+    spelling.split('/').map(str::trim).filter_map(subject).collect::<Vec<_>>().join("/")
+}
+
 /// libtest and Catch2 may round to whole nanoseconds, so that 6 to 7 is no evidence of anything.
 pub fn rounding(number: &str, scale: Scale) -> f64 {
     if scale == NANOSECONDS && !number.contains('.') { 1.5e-9 } else { 0.0 }

@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde_json::Value;
 
-use super::bmf_measure::{Measure, gated, is_spread};
 use super::{Harness, Reader};
-use crate::formats::findings::{Findings, check_length, reading};
+use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{axes, elements, members, number};
+use crate::formats::measure::{Measure, gated, is_spread};
 use crate::formats::number::COUNT;
 use crate::results::Metric;
 
@@ -22,10 +22,8 @@ fn recognises(record: &Value) -> bool {
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
     for (name, entry) in members(record) {
-        check_length(name)?;
         // Without a `value`, it is something that the producer added, such as `meta`.
-        let measures = members(entry)
-            .filter(|(_, values)| values.get("value").is_some_and(|v| v.is_null() || number(v).is_some()));
+        let measures = members(entry).filter(|(_, values)| values.get("value").is_some_and(is_meant_as_number));
         read_measures(name, measures.collect(), found)?;
         for variant in elements(entry) {
             let name = format!("{name}{}", axes(&variant["parameters"]));
@@ -33,6 +31,13 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// It may be one that the producer failed to measure.
+fn is_meant_as_number(value: &Value) -> bool {
+    let is_excuse = |text: &str| ["", "-", "n/a", "null", "none", "error", "failed", "timeout"].contains(&text);
+    let is_written = |text: &str| text.trim().parse::<f64>().is_ok() || is_excuse(&text.trim().to_lowercase());
+    value.is_null() || value.is_number() || value.as_str().is_some_and(is_written)
 }
 
 fn read_measures(name: &str, measures: Vec<(&String, &Value)>, found: &mut Findings) -> Result<()> {

@@ -6,22 +6,34 @@ use anyhow::Result;
 
 use crate::formats::findings::Findings;
 
-/// Runs `reader` so that a name which comes again is another benchmark. The exception is an imported
-/// log that names no binary and holds one whole suite several times over: those are reruns.
+/// How cargo's last words start when it stops short.
+const FAILURES: [&str; 4] =
+    ["error: bench failed", "error: test failed", "error: could not compile", "error: failed to run custom build"];
+
+/// What cargo said, if it failed. A pipe into `import` or `tee` drops its exit code.
+pub fn failure(text: &str) -> Option<&str> {
+    text.lines().map(str::trim).find(|line| FAILURES.iter().any(|start| line.starts_with(start)))
+}
+
+/// Runs `reader` so that a name which comes again is another benchmark. An imported log that names no
+/// binary and holds one whole suite several times over may be reruns, and gives their median too.
 pub fn read(text: &str, found: &mut Findings, reader: fn(&str, &mut Findings) -> Result<()>) -> Result<()> {
-    let mut trial = Findings::default();
+    let mut numbered = Findings::default();
     if !found.is_one_run && !text.lines().any(|line| binary(line).is_some()) {
-        trial.start_run();
-        reader(text, &mut trial)?;
+        numbered.start_run();
+        reader(text, &mut numbered)?;
     }
-    match trial.times_over() {
-        Some(runs @ 2..) => found.note(format!(
-            "every benchmark comes {runs} times, which is taken for {runs} runs; if they are different bench \
-             binaries, add `2>&1` so that cargo's names for them are read"
-        )),
-        _ => found.start_run(),
-    }
-    reader(text, found)
+    let Some(runs @ 2..) = numbered.times_over() else {
+        found.start_run();
+        return reader(text, found);
+    };
+    found.note(format!(
+        "every benchmark comes {runs} times, so it has their median, and each is also numbered and gated by \
+         itself; add `2>&1` so that cargo's names for its binaries tell reruns from namesakes"
+    ));
+    reader(text, found)?;
+    // If they are namesakes, the median would hide a slowdown of one.
+    numbered.finish().metrics.into_iter().filter(|metric| metric.gated).try_for_each(|metric| found.add(metric))
 }
 
 /// The bench binaries of one `cargo bench`. Cargo names them on stderr, so a log may have none.

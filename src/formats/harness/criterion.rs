@@ -1,6 +1,6 @@
 //! Criterion.rs's console output.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -32,6 +32,11 @@ fn estimate<'a>(line: &'a str, label: &str) -> Option<(&'a str, f64, &'a str)> {
     is_interval.then_some((before.trim(), printed(middle)?, unit))
 }
 
+/// A `change:` block, which is in percent, may well be.
+fn is_not_finite(interval: &str) -> bool {
+    !interval.contains('%') && (interval.contains("NaN") || interval.contains("inf"))
+}
+
 #[derive(Default)]
 struct Log<'a> {
     /// The last line that could be a name too long to share a line with its time.
@@ -45,28 +50,42 @@ struct Log<'a> {
     shortened: HashMap<&'a str, usize>,
 }
 
+/// Over the whole log, since a CI log can hold stdout and stderr out of order.
+#[derive(Default)]
+struct Progress<'a> {
+    started: BTreeSet<&'a str>,
+    ended: HashSet<&'a str>,
+}
+
 fn read(text: &str, found: &mut Findings) -> Result<()> {
     let mut log = Log::default();
+    let mut progress = Progress::default();
     let mut binaries = cargo::Binaries::default();
     for line in text.lines() {
         if binaries.starts(line, found) {
             std::mem::take(&mut log).end(found)?;
         } else {
-            log.line(line, found)?;
+            log.line(line, &mut progress, found)?;
         }
     }
     let last = text.trim_end().lines().last().unwrap_or_default();
     let mid_result = last.contains("time:   [") || last.trim_start().starts_with("thrpt:");
     found.cut_off |= mid_result && !last.contains(']');
-    log.end(found)
+    // The last one was cut rather than lost.
+    progress.ended.extend(log.running);
+    log.end(found)?;
+    let mut lost = progress.started.iter().filter(|name| !progress.ended.contains(*name));
+    lost.try_for_each(|name| found.fail(name, "it started and gave no result"))
 }
 
 impl<'a> Log<'a> {
-    fn line(&mut self, line: &'a str, found: &mut Findings) -> Result<()> {
+    fn line(&mut self, line: &'a str, progress: &mut Progress<'a>, found: &mut Findings) -> Result<()> {
         if let Some((before, value, unit)) = estimate(line, "time:") {
             let shown = if before.is_empty() { self.above } else { before };
-            // What a benchmark prints without a newline ends up before its name.
-            let name = self.running.filter(|running| shown.ends_with(running)).unwrap_or(shown);
+            // What a benchmark prints ends up before its name, or between a long name and its time.
+            let is_split = before.is_empty() && !progress.started.contains(shown);
+            let name = self.running.filter(|running| is_split || shown.ends_with(running)).unwrap_or(shown);
+            progress.ended.insert(name);
             self.panic.take_if(|(panicked, _)| *panicked == name);
             self.report_panic(found)?;
             let name = self.distinct(name);
@@ -80,9 +99,16 @@ impl<'a> Log<'a> {
         } else if let Some(name) = warming_up(line) {
             self.report_panic(found)?;
             self.running = Some(name);
+            progress.started.insert(name);
         } else if let Some(panic) = cargo::panic(line).filter(|_| self.running.is_some() || self.timed.is_some()) {
             self.panic.get_or_insert((self.running.unwrap_or("cargo bench"), panic));
-        } else if line.starts_with("test ") && line.contains(" ... ") {
+        } else if let Some((before, _)) = line.rsplit_once("time:   [").filter(|(_, interval)| is_not_finite(interval))
+        {
+            let name = Some(before.trim()).filter(|name| !name.is_empty()).unwrap_or(self.above);
+            found.fail(name, "its time is not a finite number")?;
+            (self.running, self.timed) = (None, None);
+        } else if let Some((name, _)) = line.strip_prefix("test ").and_then(|rest| rest.split_once(" ... ")) {
+            progress.ended.extend(self.running.into_iter().chain([name.trim()]));
             // With `--output-format bencher`, the result is libtest's to read.
             self.running = None;
         } else if line.starts_with("error: bench failed") {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{Harness, Reader};
 use crate::formats::findings::Findings;
 use crate::formats::json::number;
+use crate::formats::measure::stated_rate;
 use crate::formats::number::scale;
 use crate::results::{Metric, Unit};
 
@@ -15,20 +16,21 @@ pub const HARNESS: Harness = Harness {
 };
 
 fn recognises(record: &Value) -> bool {
-    record["name"].is_string() && record.get("value").is_some()
+    record["name"].is_string() && (record.get("value").is_some() || record["unit"].is_string())
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let Some(name) = record["name"].as_str().filter(|name| !name.is_empty()) else {
-        return Ok(());
+        return found.fail("an entry", "its name is empty");
     };
     let Some(value) = number(&record["value"]) else {
         return found.fail(name, format_args!("its value, {}, is not a number", record["value"]));
     };
     let spelling = record["unit"].as_str().unwrap_or("count");
-    let (unit, factor) = scale(spelling);
+    let is_unstated = record["unit"].as_str().is_none_or(str::is_empty);
+    let (unit, factor) = is_unstated.then(|| stated_rate(name)).flatten().unwrap_or(scale(spelling));
     if unit == Unit::Count {
         found.note_assumed_direction(spelling);
     }
-    found.add(Metric::new(name, value * factor, unit))
+    found.add_written(Metric::new(name, value * factor, unit), spelling, record["extra"].as_str().unwrap_or_default())
 }

@@ -84,6 +84,9 @@ impl<'a> Table<'a> {
                 (_, "") => label.trim_end_matches("(ignored)").trim_end(),
                 _ => without_last_word(without_last_word(label)),
             };
+            if depth < self.path.len() && !self.settled {
+                found.fail(&self.name(), "it has no time")?;
+            }
             self.path.truncate(depth);
             self.path.push((name, has_siblings));
             (self.settled, self.section) = (label.ends_with("(ignored)"), None);

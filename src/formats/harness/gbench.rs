@@ -52,7 +52,7 @@ pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
         let preference = [None, Some("median"), Some("mean")].iter().position(|kind| *kind == aggregate);
         if row["error_occurred"] == true {
             found.fail(name, row["error_message"].as_str().unwrap_or("it reported an error"))?;
-        } else if row["skipped"] != true && row.get("real_time").is_some() {
+        } else if row["skipped"] != true {
             usable.extend(preference.map(|preference| ((name, instance), preference, row)));
         }
     }
@@ -109,6 +109,9 @@ fn identify<'a>(row: &'a Value, names: &HashSet<&str>) -> Option<(&'a str, Optio
 fn read_row(name: &str, row: &Value, found: &mut Findings) -> Result<()> {
     let time = scale(row["time_unit"].as_str().unwrap_or("ns"));
     let Some(real_time) = number(&row["real_time"]) else { return found.fail(name, "its time is not a number") };
+    if number(&row["iterations"]) == Some(0.0) {
+        return found.fail(name, "it ran no iteration");
+    }
     found.add(reading(name, "time", real_time, time))?;
     for (key, value) in members(row) {
         let Some(value) = number(value) else { continue };

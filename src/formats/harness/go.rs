@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::go_cpus;
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::number::{known_scale, printed, scale};
@@ -69,9 +70,13 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
     // A benchmark that prints puts other lines between its name and its result.
     let (mut running, mut is_measuring) = (None, false);
     let mut awaits_summary = false;
+    let mut run = Run::default();
     for whole in text.split_inclusive('\n') {
         let line = whole.trim();
         let announced = announcement(whole);
+        if let Some(name) = running.filter(|_| is_measuring && (announced.is_some() || line == "PASS")) {
+            found.fail(&in_package(package, name), "it started and gave no result")?;
+        }
         is_measuring = announced.is_some() || (is_measuring && running.is_some());
         let started = announced.or(name_and_rest(line).filter(|_| !is_measuring));
         running = started.map(|(name, _)| name).or(running);
@@ -83,15 +88,19 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
             found.cut_off = true;
         }
         if let Some(name) = line.strip_prefix("pkg: ").filter(|_| !is_measuring) {
+            run.add_results(found)?;
             package = name.trim();
         } else if let Some(name) = running.filter(|_| !values.is_empty()) {
-            add(&in_package(package, name), &values, found)?;
+            run.results.push((in_package(package, name), values));
             running = None;
         } else if let Some((name, reason)) = failure(rest, running) {
             found.fail(&in_package(if rest.starts_with("FAIL") { "" } else { package }, name), reason)?;
             running = None;
         } else if line == "PASS" || rest.starts_with("--- SKIP") {
             running = None;
+        }
+        if line.starts_with("goos: ") || line == "PASS" || line == "FAIL" {
+            run.add_results(found)?;
         }
         match line.split_whitespace().next() {
             Some("goos:") => (awaits_summary, is_measuring) = (true, false),
@@ -103,7 +112,7 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
         }
     }
     found.cut_off |= awaits_summary || running.is_some();
-    Ok(())
+    run.add_results(found)
 }
 
 /// Go sets a package's name apart from `ok` or `FAIL`, and a sentence does not.
@@ -123,9 +132,23 @@ fn failure<'a>(line: &'a str, running: Option<&'a str>) -> Option<(&'a str, &'a 
     Some((package.split_whitespace().next()?, "its package failed, so benchmarks may be missing"))
 }
 
-fn add(name: &str, values: &[(f64, &str)], found: &mut Findings) -> Result<()> {
-    let is_timed = values.iter().any(|(_, unit)| *unit == "ns/op");
-    values.iter().try_for_each(|&(value, unit)| found.add(metric(name, value, unit, is_timed)))
+/// One package's results, held back until the names around each are known.
+#[derive(Default)]
+struct Run<'a> {
+    results: Vec<(String, Vec<(f64, &'a str)>)>,
+}
+
+impl Run<'_> {
+    fn add_results(&mut self, found: &mut Findings) -> Result<()> {
+        let results = std::mem::take(&mut self.results);
+        let names: Vec<&str> = results.iter().map(|(name, _)| name.as_str()).collect();
+        for ((name, values), mark) in results.iter().zip(go_cpus::marks(&names)) {
+            found.set_origin([mark]);
+            let is_timed = values.iter().any(|(_, unit)| *unit == "ns/op");
+            values.iter().try_for_each(|&(value, unit)| found.add(metric(name, value, unit, is_timed)))?;
+        }
+        Ok(())
+    }
 }
 
 pub fn metric(name: &str, value: f64, unit: &str, is_timed: bool) -> Metric {

@@ -16,7 +16,7 @@ pub const HARNESS: Harness =
 const KEPT_SAMPLES: f64 = 1000.0;
 
 fn recognises(record: &Value) -> bool {
-    record["benchmark"].is_string() && record["primaryMetric"].is_object()
+    record["benchmark"].is_string() && (record["primaryMetric"].is_object() || record["jmhVersion"].is_string())
 }
 
 pub fn benchmark_name(method: &str, params: &Value, threads: Option<f64>) -> String {

@@ -13,7 +13,10 @@ pub const HARNESS: Harness = Harness {
 };
 
 fn recognises(text: &str) -> bool {
-    text.lines().any(|line| starts_block(line) || (line.starts_with("test ") && line.contains(" ... bench:")))
+    // A benchmark that prints puts other lines between its name and its result.
+    let starts_benchmark = |line: &str| line.trim_start().starts_with("test ") && line.contains(" ...");
+    text.lines().any(starts_block)
+        || text.lines().skip_while(|line| !starts_benchmark(line)).any(|line| line.contains("bench:"))
 }
 
 fn starts_block(line: &str) -> bool {
@@ -23,20 +26,21 @@ fn starts_block(line: &str) -> bool {
 }
 
 fn read(text: &str, found: &mut Findings) -> Result<()> {
-    // A benchmark that prints puts other lines between its name and its result.
     let mut running = None;
     let mut in_block = false;
     let mut binaries = cargo::Binaries::default();
     for line in text.lines().map(str::trim) {
         let started = line.strip_prefix("test ").and_then(|rest| rest.rsplit_once(" ... ").or(rest.split_once(" ...")));
+        let is_boundary = starts_block(line) || line.starts_with("test result:");
+        let starts_binary = binaries.starts(line, found);
+        if let Some(name) = running.take_if(|_| started.is_some() || is_boundary || starts_binary) {
+            found.fail(name, "it started and gave no result")?;
+        }
         running = started.map(|(name, _)| name.trim()).or(running);
         let outcome = started.map_or(line, |(_, outcome)| outcome);
-        if binaries.starts(line, found) {
-            continue;
-        }
-        if starts_block(line) || line.starts_with("test result:") {
+        if is_boundary {
             found.cut_off |= in_block && starts_block(line);
-            (in_block, running) = (starts_block(line), None);
+            in_block = starts_block(line);
         } else if let Some(name) = running
             && read_outcome(name, outcome, found)?
         {

@@ -55,9 +55,11 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
         let name = format!("{kernel}/{provider}{mode}/{x_name}={x_value}{}/gpu={gpu}", settings(config));
         match numbers::parse(value, Some(decimal)) {
             // Its scripts divide bytes by 2^20.
-            Ok((value, "")) => {
-                found.add(reading(&name, measure, value, scale(if unit == "MB" { "MiB" } else { unit })))?
-            }
+            Ok((value, "")) => found.add_written(
+                reading(&name, measure, value, scale(if unit == "MB" { "MiB" } else { unit })),
+                unit,
+                "",
+            )?,
             _ => found
                 .fail(&format!("{name}/{measure}"), format_args!("line {}: `{value}` is not a number", row.line))?,
         }

@@ -2,14 +2,14 @@
 
 pub mod benchmarkdotnet;
 pub mod bmf;
-mod bmf_measure;
-mod cargo;
+pub mod cargo;
 pub mod catch2;
 pub mod criterion;
 pub mod custom_json;
 pub mod divan;
 pub mod gbench;
 pub mod go;
+mod go_cpus;
 pub mod hyperfine;
 pub mod jmh;
 pub mod libtest;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::{Harness, Reader};
-use crate::formats::findings::{Findings, check_length, reading};
+use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{elements, members, number, plain};
 use crate::formats::number::{BYTES_PER_SECOND, PER_SECOND, SECONDS, Scale};
 
@@ -40,11 +40,9 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
         devices.filter_map(|gpu| Some((plain(&gpu["id"]), gpu["name"].as_str()?))).collect();
     for benchmark in elements(&record["benchmarks"]) {
         let Some(name) = benchmark["name"].as_str() else { continue };
-        check_length(name)?;
         for (axes, state) in named(&benchmark["states"], "name") {
             // `Device=0` is whichever GPU came first that day.
             let gpu = models.get(&plain(&state["device"])).map(|model| format!("gpu={model}"));
-            check_length(gpu.as_deref().unwrap_or_default())?;
             let parts = [name, axes, gpu.as_deref().unwrap_or_default()];
             let parts: Vec<&str> = parts.into_iter().filter(|part| !part.is_empty()).collect();
             read_state(&parts.join("/"), state, found)?;
@@ -65,10 +63,20 @@ fn read_state(name: &str, state: &Value, found: &mut Findings) -> Result<()> {
         let error = state["skip_reason"].as_str().filter(|reason| reason.starts_with("Unexpected error"));
         return error.map_or(Ok(()), |error| found.fail(name, error));
     }
+    let summary = |tag: &str, old_name: &str| {
+        named(&state["summaries"], "tag").find(|(key, _)| *key == tag || *key == old_name).map(|(_, summary)| summary)
+    };
+    // Throttling can leave it so, and another of its times must not stand in.
+    if summary("nv/cold/sample_size", "Number of Samples (Cold)").and_then(value_of) == Some(0.0) {
+        return found.fail(name, "it has no samples");
+    }
+    let mut times = SUMMARIES.iter().filter(|(.., scale)| *scale == SECONDS);
+    if times.find_map(|(_, tag, old_name, _)| summary(tag, old_name)).and_then(value_of).is_none() {
+        return found.fail(name, "it was not skipped, and has no time");
+    }
     let mut has_gated = false;
     for (measure, tag, old_name, scale) in SUMMARIES {
-        let summary = named(&state["summaries"], "tag").find(|(key, _)| *key == tag || *key == old_name);
-        let Some(value) = summary.and_then(|(_, summary)| value_of(summary)) else { continue };
+        let Some(value) = summary(tag, old_name).and_then(value_of) else { continue };
         let metric = reading(name, measure, value, scale);
         found.add(if has_gated || scale != SECONDS { metric.tracked_only() } else { metric })?;
         has_gated = true;

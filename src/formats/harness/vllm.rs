@@ -24,6 +24,9 @@ const GATED: [&[&str]; 3] = [
 
 fn recognises(record: &Value) -> bool {
     GATED.iter().flat_map(|group| *group).chain(&["avg_latency"]).any(|key| number(&record[key]).is_some())
+        || (record.get("completed").is_some()
+            && record.get("num_prompts").is_some()
+            && record.get("model_id").is_some())
 }
 
 fn read(record: &Value, found: &mut Findings) -> Result<()> {
@@ -39,6 +42,13 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let latencies = samples(&record["latencies"], 1.0);
     if let Some(latency) = stats::median(&latencies).or(number(&record["avg_latency"])) {
         found.add(Metric { samples: latencies, ..reading(&name, "latency", latency, SECONDS) })?;
+    }
+    for group in GATED {
+        // Another of the group must not stand in for it.
+        let first = group.iter().find(|key| record.get(key).is_some());
+        if let Some(key) = first.filter(|key| number(&record[key]).is_none()) {
+            found.fail(&format!("{name}/{}", key.trim_end_matches("_ms")), "its value is not a finite number")?;
+        }
     }
     let gated = GATED.map(|group| group.iter().copied().find(|key| number(&record[key]).is_some()));
     for (key, value) in members(record) {

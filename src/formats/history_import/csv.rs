@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use super::csv_axes::Axes;
 use super::csv_layout::{self, Layout, ValueColumn};
 use super::{Budget, Past, PastRun, check_runs, commit_hash};
-use crate::formats::findings::{Findings, check_length, excerpt};
+use crate::formats::findings::{Findings, LONGEST_NAME, excerpt};
+use crate::formats::measure::stated_rate;
 use crate::formats::number::{COUNT, Scale};
 use crate::formats::table::dates::{self, DateOrder};
 use crate::formats::table::numbers::{self, Decimal};
@@ -41,6 +42,8 @@ struct Reader<'a> {
     layout: Layout,
     axes: Axes,
     stated_units: StatedUnits<'a>,
+    /// The unit that each name was last written with, which a blank cell repeats.
+    spellings: HashMap<String, String>,
     options: CsvOptions,
     width: usize,
     runs: BTreeMap<(Timestamp, Option<String>, Option<String>), Findings>,
@@ -67,6 +70,7 @@ pub fn read(text: &str, options: &CsvOptions) -> Result<Past> {
         layout,
         axes,
         stated_units,
+        spellings: HashMap::new(),
         options,
         width,
         runs: BTreeMap::new(),
@@ -120,24 +124,31 @@ impl Reader<'_> {
         );
         let cell = |column: Option<usize>| column.map(|column| row.cell(column)).filter(|cell| !cell.is_empty());
         let run = (time?, cell(self.layout.commit).and_then(commit_hash), cell(self.layout.device).map(str::to_owned));
-        check_length(run.2.as_deref().unwrap_or_default())?;
+        ensure!(
+            run.2.as_ref().is_none_or(|device| device.len() <= LONGEST_NAME),
+            "its device is longer than {LONGEST_NAME} bytes"
+        );
         for value in self.layout.values.iter().take(row.cells().count()) {
             if is_absent(row.cell(value.column)) {
                 self.remarks.entry("cells without a value are left out").or_insert(row.line);
                 continue;
             }
-            let (metric, remark) = self.metric(row, value)?;
+            let (metric, spelling, remark) = self.metric(row, value)?;
             if let Some(remark) = remark {
                 self.remarks.entry(remark).or_insert(row.line);
             }
             self.budget.spend(&metric.name)?;
-            self.runs.entry(run.clone()).or_default().add(metric)?;
+            let latest = self.spellings.entry(metric.name.clone()).or_default();
+            if !spelling.is_empty() {
+                *latest = spelling;
+            }
+            self.runs.entry(run.clone()).or_default().add_written(metric, latest, "")?;
             check_runs(self.runs.len())?;
         }
         Ok(())
     }
 
-    fn metric(&self, row: &Row, value: &ValueColumn) -> Result<(Metric, Option<&'static str>)> {
+    fn metric(&self, row: &Row, value: &ValueColumn) -> Result<(Metric, String, Option<&'static str>)> {
         let cell = |column: Option<usize>| column.map_or("", |column| row.cell(column));
         let written = row.cell(value.column);
         let (number, suffix) = numbers::parse(written, self.options.decimal)?;
@@ -147,13 +158,15 @@ impl Reader<'_> {
             excerpt(written)
         );
         let spellings = [suffix, cell(self.layout.unit), &value.unit, self.options.unit.as_deref().unwrap_or_default()];
-        let scale = match spellings.into_iter().find(|spelling| !spelling.is_empty()) {
+        let spelling = spellings.into_iter().find(|spelling| !spelling.is_empty());
+        let name = self.name(row, value)?;
+        let scale = match spelling {
             Some(spelling) => units::parse(spelling),
             // People write a unit once, and leave the cells below it blank.
             None => {
                 let stated = self.stated_units.get(&(self.layout.series(row), value.column)).copied();
                 let unclear = "it has no unit, and other rows of that name have several; fill it in, or give `--unit`";
-                stated.map(|scale| scale.context(unclear)).transpose()?
+                stated.map(|scale| scale.context(unclear)).transpose()?.or_else(|| stated_rate(&name))
             }
         };
         let (unit, factor) = scale.unwrap_or(COUNT);
@@ -166,7 +179,8 @@ impl Reader<'_> {
         };
         let remark = "values without a known unit are stored as counts; give them a `unit` column or `--unit`";
         Ok((
-            Metric { better, ..Metric::new(self.name(row, value)? + &self.axes.suffix(row), number * factor, unit) },
+            Metric { better, ..Metric::new(name + &self.axes.suffix(row), number * factor, unit) },
+            spelling.unwrap_or_default().to_owned(),
             scale.is_none().then_some(remark),
         ))
     }

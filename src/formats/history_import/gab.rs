@@ -42,6 +42,9 @@ fn read_newest(text: &str, found: &mut Findings) -> Result<()> {
         let Some(newest) = entries.iter().max_by_key(|entry| entry["date"].as_i64()) else { continue };
         let mut entry = Findings::default();
         gab_tools::read(newest, &mut entry)?;
+        for bench in elements(&newest["benches"]).iter().filter(|bench| number(&bench["value"]).is_none()) {
+            found.fail(bench["name"].as_str().unwrap_or(suite), "its value is not a number")?;
+        }
         for mut metric in entry.finish().metrics {
             if let Some(owner) = keep_apart(&mut metric, suite, &mut owners) {
                 found.note(shared_names(&excerpt(owner), suite));

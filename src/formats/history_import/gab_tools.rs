@@ -24,7 +24,7 @@ pub fn read(entry: &Value, found: &mut Findings) -> Result<()> {
         Some(Bench { name, value: number(&bench["value"])?, unit: text("unit"), extra: text("extra") })
     });
     match entry["tool"].as_str().unwrap_or_default() {
-        "cargo" => benches.try_for_each(|bench| found.add(by_unit(&bench))),
+        "cargo" => in_order(benches, found),
         "go" => benches.try_for_each(|bench| golang(&bench, found)),
         "jmh" => benches.try_for_each(|bench| found.add(java(&bench))),
         "pytest" => benches.try_for_each(|bench| pytest(&bench, found)),
@@ -39,7 +39,7 @@ pub fn read(entry: &Value, found: &mut Findings) -> Result<()> {
             );
             in_order(benches, found)
         }
-        tool => benches.try_for_each(|bench| found.add(custom(&bench, tool))),
+        tool => benches.try_for_each(|bench| found.add_written(custom(&bench, tool), bench.unit, bench.extra)),
     }
 }
 
@@ -61,7 +61,7 @@ fn custom(bench: &Bench, tool: &str) -> Metric {
     Metric { better, ..Metric::new(bench.name, bench.value * factor, unit) }
 }
 
-/// The action drops the test case or the job, so a repeated name is another benchmark.
+/// The action drops the bench binary, the test case or the job, so a repeated name is another benchmark.
 fn in_order<'a>(mut benches: impl Iterator<Item = Bench<'a>>, found: &mut Findings) -> Result<()> {
     found.start_run();
     benches.try_for_each(|bench| found.add(by_unit(&bench)))

@@ -12,13 +12,12 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 
 use super::clean::clean;
-use super::findings::{check_length, keep_note};
+use super::findings::{MOST_NAME_BYTES, keep_note};
 use crate::results::Metric;
 pub use csv::CsvOptions;
 
 const MOST_RUNS: usize = 100_000;
 const MOST_POINTS: usize = 5_000_000;
-const MOST_NAME_BYTES: usize = 512 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum HistoryFormat {
@@ -87,7 +86,6 @@ struct Budget {
 
 impl Budget {
     fn spend(&mut self, name: &str) -> Result<()> {
-        check_length(name)?;
         self.points += 1;
         self.name_bytes += name.len();
         ensure!(

@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use super::{Budget, Past, PastRun, check_runs};
+use crate::formats::findings::{LONGEST_NAME, storable};
 use crate::results::{Metric, Unit};
 
 #[derive(Deserialize)]
@@ -28,7 +29,11 @@ pub fn read(text: &str) -> Result<Past> {
         unknown.extend(unit.is_none().then_some(name));
         for (day, value) in values.iter().enumerate().filter_map(|(day, value)| Some((day, (*value)?))) {
             budget.spend(name)?;
-            days.entry(day).or_default().push(Metric::new(name, value, unit.unwrap_or(Unit::Count)));
+            days.entry(day).or_default().push(Metric::new(
+                storable(name, LONGEST_NAME),
+                value,
+                unit.unwrap_or(Unit::Count),
+            ));
             check_runs(days.len())?;
         }
     }

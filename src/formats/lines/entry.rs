@@ -6,6 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::formats::findings::storable;
+use crate::formats::number::subject_of;
 use crate::input::units;
 use crate::results::{Better, Unit};
 
@@ -19,6 +21,8 @@ pub type Labels = BTreeMap<String, String>;
 pub struct Entry {
     pub name: String,
     pub unit: Option<Unit>,
+    /// What the unit counts. `None` if the line gives no unit.
+    pub subject: Option<String>,
     /// In the stored unit. `None` for a window that is counted and not timed.
     pub value: Option<f64>,
     pub items: Option<f64>,
@@ -70,11 +74,12 @@ struct JsonLine {
 pub fn parse(line: &str) -> Result<Option<Entry>> {
     // Files joined with `cat` keep their byte order marks.
     let line = line.trim_start_matches('\u{feff}');
-    let Some(entry) = (if line.starts_with('{') { json(line)? } else { words(line)? }) else { return Ok(None) };
+    let Some(mut entry) = (if line.starts_with('{') { json(line)? } else { words(line)? }) else { return Ok(None) };
     ensure!(!entry.name.trim().is_empty(), "the name is empty");
-    let labels: usize = entry.source.labels.iter().map(|(key, value)| key.len() + value.len()).sum();
-    let longest = (entry.name.len() + labels).max(entry.traits.parent.as_ref().map_or(0, String::len));
-    ensure!(longest <= LONGEST_NAME, "a name with its labels is longer than the limit of {LONGEST_NAME} bytes");
+    let texts = [&mut entry.name].into_iter().chain(&mut entry.traits.parent).chain(entry.source.labels.values_mut());
+    texts.filter(|text| text.len() > LONGEST_NAME).for_each(|text| *text = storable(text, LONGEST_NAME));
+    let keys: usize = entry.source.labels.keys().map(String::len).sum();
+    ensure!(keys <= LONGEST_NAME, "its labels' keys are longer than the limit of {LONGEST_NAME} bytes");
     ensure!(entry.value.is_none_or(f64::is_finite), "the value is not a finite number");
     Ok(Some(entry))
 }
@@ -100,6 +105,7 @@ fn words(line: &str) -> Result<Option<Entry>> {
     Ok(Some(Entry {
         name: name.into(),
         unit: Some(unit),
+        subject: spelling.map(subject_of),
         value: Some(value * factor),
         items: None,
         is_window: false,
@@ -191,6 +197,7 @@ impl JsonLine {
         Ok(Entry {
             name: self.name,
             unit: (value.is_some() || self.unit.is_some()).then_some(unit),
+            subject: self.unit.as_deref().filter(|unit| !unit.is_empty()).map(subject_of),
             value,
             items: self.items,
             is_window: self.valid.is_some(),

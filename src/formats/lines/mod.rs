@@ -10,6 +10,7 @@ mod totals;
 use anyhow::{Context, Result};
 
 use crate::results::Metric;
+use crate::system::secrets::redact_message;
 
 /// How much of a bad line an error quotes, in characters.
 const QUOTED: usize = 80;
@@ -19,9 +20,10 @@ const QUOTED: usize = 80;
 pub fn parse(text: &str) -> Result<Vec<Metric>> {
     let mut families = series::Families::default();
     for (index, line) in text.lines().map(str::trim).enumerate() {
-        entry::parse(line)
-            .and_then(|entry| entry.map_or(Ok(()), |entry| families.add(entry)))
-            .with_context(|| format!("line {} (`{}`)", index + 1, line.chars().take(QUOTED).collect::<String>()))?;
+        entry::parse(line).and_then(|entry| entry.map_or(Ok(()), |entry| families.add(entry))).with_context(|| {
+            format!("line {} (`{}`)", index + 1, redact_message(line).chars().take(QUOTED).collect::<String>())
+        })?;
     }
+    families.in_order.iter_mut().for_each(series::Family::take_unit_from_name);
     totals::metrics(&families.in_order)
 }

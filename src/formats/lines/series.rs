@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Result, ensure};
 
 use super::entry::{Entry, Source, Traits};
+use crate::formats::measure::stated_rate;
 use crate::results::Unit;
 
 const MOST_SERIES: usize = 100_000;
@@ -21,6 +22,8 @@ pub struct Families {
 pub struct Family {
     pub name: String,
     pub unit: Option<Unit>,
+    /// What its unit counts. `None` if no line gives a unit.
+    subject: Option<String>,
     pub traits: Traits,
     /// A source has several series only where its time is shared: one for each sharer.
     pub sources: BTreeMap<Source, BTreeMap<Option<String>, Series>>,
@@ -41,6 +44,15 @@ impl Family {
         self.traits.gated.unwrap_or(self.traits.parent.is_none())
     }
 
+    /// With neither a unit nor a direction, a name such as `tokens_per_second` says what its values are.
+    pub fn take_unit_from_name(&mut self) {
+        let is_bare = self.unit == Some(Unit::Count) && self.subject.is_none() && self.traits.better.is_none();
+        let Some((unit, factor)) = is_bare.then(|| stated_rate(&self.name)).flatten() else { return };
+        self.unit = Some(unit);
+        let series = self.sources.values_mut().flat_map(BTreeMap::values_mut);
+        series.flat_map(|series| &mut series.values).for_each(|value| *value *= factor);
+    }
+
     /// The sources that had nothing but invalid windows.
     pub fn lost(&self) -> impl Iterator<Item = &Source> {
         self.doubted.iter().filter(|source| !self.sources.contains_key(source))
@@ -55,6 +67,15 @@ impl Families {
         }
         let family = &mut self.in_order[place];
         agree("unit", &mut family.unit, entry.unit)?;
+        // `3 ms` and `3 ms/op` may be one thing, and `3 allocs` and `3 calls` are not.
+        match entry.subject {
+            Some(subject) if subject.is_empty() => _ = family.subject.get_or_insert(subject),
+            Some(subject) => {
+                family.subject.take_if(|known| known.is_empty());
+                agree("unit", &mut family.subject, Some(subject))?;
+            }
+            None => {}
+        }
         agree("direction", &mut family.traits.better, entry.traits.better)?;
         agree("`gated`", &mut family.traits.gated, entry.traits.gated)?;
         agree("parent", &mut family.traits.parent, entry.traits.parent)?;

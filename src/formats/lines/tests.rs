@@ -55,7 +55,7 @@ fn a_bad_metric_names_its_line_and_the_fault() {
         (r#"{"name": "a", "value": 1, "units": "s"}"#, "unknown field `units`"),
         (r#"{"name": "a", "value": 1, "shared": "bits"}"#, "not one of its labels"),
         (r#"{"name": "a", "value": 1, "items": 4}"#, "a time"),
-        (&format!("{} 1", "a".repeat(2000)), "limit of 1024"),
+        (&format!(r#"{{"name": "a", "value": 1, "labels": {{"{}": 1}}}}"#, "a".repeat(2000)), "limit of 1024"),
     ] {
         let error = format!("{:#}", parse(&format!("first 1 s\n{line}")).unwrap_err());
         assert!(error.starts_with("line 2") && error.contains(fault), "{line}: {error}");

@@ -68,7 +68,6 @@ fn a_negative_time_is_broken_and_never_a_win() {
 #[test]
 fn limits_are_stated() {
     import(&"{\"a\":".repeat(100_000), "").exits(2).says("nested more than 64 deep");
-    import(&format!("Benchmark{} 1 1 ns/op\n", "X".repeat(5000)), "").exits(2).says("longer than 4096 bytes");
     let project = Project::without_git();
     File::create(project.path("huge")).unwrap().set_len(1 << 30).unwrap();
     project.gate("import huge").exits(2).says("limit of 256 MiB");

@@ -5,6 +5,7 @@ mod history;
 mod names;
 mod prints;
 mod spreadsheets;
+mod unmeasured;
 
 use std::fs::File;
 

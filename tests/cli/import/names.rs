@@ -115,12 +115,89 @@ fn a_name_that_comes_twice_in_one_run_is_two_benchmarks() {
 }
 
 #[test]
-fn a_whole_suite_that_comes_again_is_a_rerun_only_when_imported() {
+fn the_median_of_a_suite_that_comes_again_hides_no_slowdown() {
     let suite = |a: u32| format!("a  time:   [1 s {a} s 9 s]\nb  time:   [1 s 1 s 1 s]\n");
-    let ran = import(&(suite(1) + &suite(3)), "").exits(0).says("taken for 2 runs");
-    assert_eq!(listing(&ran.json()), ["a/time = 2e0 s, n=2", "b/time = 1e0 s, n=2"]);
-
     let project = with_manifest("[[case]]\nname = 'core'\ncommand = 'cat output'\nformat = 'criterion'");
-    project.write("output", suite(1) + &suite(3));
-    assert_eq!(project.gate("run --json --history history").exits(0).metric("core/a/time [#2]")["value"], 3.0);
+    project.write("before", [1, 5, 9].map(suite).concat());
+    project.write("output", [3, 5, 9].map(suite).concat());
+    project.gate("import before --out before.json").exits(0).says("every benchmark comes 3 times");
+    project.gate("import output").exits(0);
+    let report = project.gate("report --baseline before.json --json").exits(1);
+    assert_eq!(
+        (&report.metric("a/time")["value"], &report.metric("a/time [#1]")["verdict"]),
+        (&json!(5.0), &json!("regressed"))
+    );
+    assert_eq!(project.gate("run --json").exits(0).metric("core/a/time [#2]")["value"], 5.0);
+}
+
+#[test]
+fn what_a_unit_counts_keeps_namesakes_apart_and_its_scale_does_not() {
+    let entries = |one: &str, other: &str| {
+        let entry = |unit, value| json!({"name": "a", "unit": unit, "value": value});
+        metrics(&json!([entry(one, 3000), entry(other, 1)]).to_string())
+    };
+    assert_eq!(entries("instructions", "allocs"), ["a [instruction] = 3e3 count", "a [alloc] = 1e0 count"]);
+    assert_eq!(entries("tok/s", "req/s"), ["a [tok] = 3e3 1/s, higher", "a [req] = 1e0 1/s, higher"]);
+    assert_eq!(entries("ms/token", "s/request"), ["a [tok] = 3e0 s", "a [req] = 1e0 s"]);
+    assert_eq!(entries("tokens/sec", "ktok/s"), ["a = 2e3 1/s, higher, n=2"]);
+    assert_eq!(entries("ms", "s"), ["a = 2e0 s, n=2"]);
+
+    let described = |extra: &str, value: u32| json!({"name": "a", "unit": "s", "value": value, "extra": extra});
+    let one_run = json!([described("cold", 9), described("warm", 1)]);
+    assert_eq!(metrics(&one_run.to_string()), ["a [#1] = 9e0 s", "a [#2] = 1e0 s"]);
+    assert_eq!(metrics(&format!("[{}]\n[{}]", described("May", 3), described("June", 1))), ["a = 2e0 s, n=2"]);
+
+    import("a 5000 instructions\na 12 allocs\n", "").exits(2).says("line 2").says("another unit; rename one");
+}
+
+#[test]
+fn gos_cpu_suffix_is_told_from_a_names_own_end() {
+    let run = |lines: &[(&str, u32)]| {
+        let line = |(name, time): &(&str, u32)| format!("Benchmark{name} \t 1\t {time} ns/op\n");
+        lines.iter().map(line).collect::<String>() + "PASS\n"
+    };
+    let both = [("K", 1), ("K-2", 2), ("K-2", 8), ("K-2-2", 9)];
+    let expected = ["BenchmarkK-2/time [#1] = 2e-9 s", "BenchmarkK-2/time [#2] = 8e-9 s"];
+    assert_eq!(metrics(&run(&both))[1..3], expected);
+    let twice: Vec<_> = both.iter().flat_map(|line| [*line; 2]).collect();
+    assert_eq!(metrics(&run(&twice))[1..3], expected.map(|line| format!("{line}, n=2")));
+    let apart = run(&[("K", 1), ("K-2", 8)]) + &run(&[("K-2", 2), ("K-2-2", 9)]);
+    assert_eq!(metrics(&apart)[1..3], ["BenchmarkK-2/time [-] = 8e-9 s", "BenchmarkK-2/time [2 CPUs] = 2e-9 s"]);
+    assert_eq!(metrics(&run(&[("K", 1), ("K", 1), ("K-2", 2), ("K-2", 4)]))[1], "BenchmarkK-2/time = 3e-9 s, n=2");
+    assert_eq!(metrics(&run(&[("K-2", 2), ("K-2-2", 9)]))[0], "BenchmarkK-2/time = 2e-9 s");
+}
+
+#[test]
+fn over_long_names_are_shortened_and_stay_apart() {
+    let long = |middle: u32| format!("{0}{middle}{0}", "é".repeat(3000));
+    let outputs: [fn(&str) -> String; 4] = [
+        |name| format!("Benchmark{} 1 1 ns/op\n", name.replacen('é', "X", 1)),
+        |name| format!("{name} 1 s\n"),
+        |name| json!({name: {"latency": {"value": 1}}}).to_string() + "\n",
+        |name| json!({"Benchmarks": [{"FullName": name, "Statistics": {"Median": 1}}]}).to_string() + "\n",
+    ];
+    for output in outputs {
+        let all = metrics(&(output(&long(1)) + &output(&long(2)) + &output("éshort")));
+        assert!(all.len() == 3 && all.iter().all(|line| line.len() < 300 && !line.contains('[')), "{all:?}");
+        assert_eq!(metrics(&output(&long(2))), all[1..2]);
+    }
+}
+
+#[test]
+fn a_name_that_states_a_rate_is_one_without_a_unit() {
+    let text = "tokens_per_second 1\ndecode/tok_s 1\nrows/s 1\nread_mb_s 1\nframesPerSecond 1\n\
+                latency/min 1\nload_s 1\nretries_per_second 1 lower\nsteps_per_second 1 count\n";
+    let expected = [
+        "tokens_per_second = 1e0 1/s, higher, n=1",
+        "decode/tok_s = 1e0 1/s, higher, n=1",
+        "rows/s = 1e0 1/s, higher, n=1",
+        "read_mb_s = 1e6 B/s, higher, n=1",
+        "framesPerSecond = 1e0 1/s, higher, n=1",
+        "latency/min = 1e0 count, n=1",
+        "load_s = 1e0 count, n=1",
+        "retries_per_second = 1e0 count, n=1",
+        "steps_per_second = 1e0 count, n=1",
+    ];
+    assert_eq!(listing(&import(text, "--format lines").exits(0).json()), expected);
+    assert_eq!(metrics(r#"[{"name": "tokens_per_second", "value": 1}]"#), ["tokens_per_second = 1e0 1/s, higher"]);
 }

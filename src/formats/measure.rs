@@ -1,4 +1,4 @@
-//! What the name of a Bencher measure says: its unit, and whether it only repeats another.
+//! What the name of a measure says: its unit, and whether it only repeats another.
 
 use std::collections::HashSet;
 
@@ -43,6 +43,22 @@ impl Measure {
     fn is_central(&self) -> bool {
         !self.statistics.iter().any(|word| is_spread(word))
     }
+}
+
+/// The rate that the name of a value without a unit states, as `decode/tokens_per_second` does.
+pub fn stated_rate(name: &str) -> Option<Scale> {
+    let mut parts = name.rsplit('/');
+    let last = parts.next()?;
+    // The `s` of `tokens/s` belongs to the part before it, and the `min` of `latency/min` does not.
+    let measure = match parts
+        .next()
+        .filter(|amount| reads_as_rate(amount.rsplit(['_', ' ', '.']).next().unwrap_or(amount), last))
+    {
+        Some(amount) => format!("{amount}/{last}"),
+        None => last.to_owned(),
+    };
+    let words = measure.replace(['.', ':'], "_").replace("PerS", "_per_s");
+    Measure::new(&words).scale.filter(|scale| is_rate(*scale))
 }
 
 /// For each of one benchmark's measures, whether it says something that no other does.
