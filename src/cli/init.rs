@@ -51,7 +51,9 @@ pub fn execute(args: Args) -> Result<Exit> {
         console::out(format_args!("Found {}: {}{}", finding.name, finding.origin, left_out.unwrap_or_default()));
     }
     if plan.findings.is_empty() {
-        console::out("Found no benchmarks: no Cargo benches, pytest-benchmark, Go, Google Benchmark or CUDA kernels");
+        console::out(
+            "Found no benchmarks: no Cargo benches, pytest-benchmark, Go, Google Benchmark, vitest or CUDA kernels",
+        );
     }
     let mut other_workflows = Vec::new();
     for (path, content) in plan.files() {
@@ -95,7 +97,29 @@ fn plan(args: Args, root: &Path) -> Result<Scaffold> {
     let source = args.source.or_else(|| scaffold::installed_from().filter(|_| args.action.is_none()));
     let Args { shards, manifest, action, enterprise_server, .. } = args;
     let has_submodules = root.join(".gitmodules").is_file();
-    Ok(Scaffold { runner, devices, shards, manifest, source, action, enterprise_server, has_submodules, findings })
+    let has_lfs = has_lfs(root);
+    Ok(Scaffold {
+        runner,
+        devices,
+        shards,
+        manifest,
+        source,
+        action,
+        enterprise_server,
+        has_submodules,
+        has_lfs,
+        findings,
+    })
+}
+
+/// Whether any .gitattributes, a submodule's or one not yet added included, gives files to Git LFS.
+fn has_lfs(root: &Path) -> bool {
+    let list = |which| Git::at(root).ask(["ls-files", "-z", "--exclude-standard", which, "--", "*.gitattributes"]);
+    let listed: String = ["--recurse-submodules", "--others"].into_iter().filter_map(list).collect();
+    listed.split('\0').chain([".gitattributes"]).map(|path| root.join(path)).filter(|file| file.is_file()).any(|file| {
+        let rules = text::read(&file, text::CONFIG_LIMIT).unwrap_or_default();
+        rules.lines().any(|rule| !rule.starts_with('#') && rule.contains("filter=lfs"))
+    })
 }
 
 /// Whether the file was written. Anything at `path`, even a broken link, is kept.
@@ -123,8 +147,9 @@ fn next_steps(plan: &Scaffold, git: Option<&Git>) -> Vec<String> {
         }
         Some(_) => {}
     }
+    let first = if plan.needs_stand_in() { "Replace the stand-in case in" } else { "Look over" };
     steps.push(format!(
-        "Look over {}, then compare your working tree with its last commit: bench-gate run --against HEAD{option}",
+        "{first} {}, then compare your working tree with its last commit: bench-gate run --against HEAD{option}",
         plan.manifest
     ));
     if plan.source.is_none() && plan.action.is_none() {

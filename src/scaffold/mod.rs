@@ -36,6 +36,7 @@ pub struct Scaffold {
     pub action: Option<String>,
     pub enterprise_server: bool,
     pub has_submodules: bool,
+    pub has_lfs: bool,
     pub findings: Vec<Finding>,
 }
 
@@ -58,6 +59,10 @@ impl Scaffold {
         finding.obstacle.or(lacks_gpu.then_some("a hosted runner has no GPU"))
     }
 
+    pub fn needs_stand_in(&self) -> bool {
+        self.findings.iter().all(|finding| self.obstacle(finding).is_some())
+    }
+
     fn manifest_text(&self) -> String {
         let case = |finding: &Finding| match self.obstacle(finding) {
             None => finding.toml(),
@@ -67,8 +72,11 @@ impl Scaffold {
             }
         };
         let mut cases: Vec<String> = self.findings.iter().map(case).collect();
-        if self.findings.iter().all(|finding| self.obstacle(finding).is_some()) {
-            cases.insert(0, include_str!("templates/starter.toml").into());
+        if self.needs_stand_in() {
+            cases.insert(
+                0,
+                Template::default().value("manifest", &self.manifest).render(include_str!("templates/starter.toml")),
+            );
         }
         let template = Template::default().when("dedicated", self.runner == Runner::Dedicated);
         template.value("cases", cases.join("\n").trim_end()).render(include_str!("templates/bench-gate.toml"))

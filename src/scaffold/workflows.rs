@@ -12,6 +12,8 @@ const WORKFLOWS: [(&str, &str); 3] = [
     (".github/workflows/bench-fork.yml", include_str!("templates/bench-fork.yml")),
 ];
 
+const CHECKOUT: &str = include_str!("templates/parts/checkout.yml");
+
 const LOCAL_EXCEPTION: &str = "zizmor: ignore[self-repository] actionlint does not know the $/ form";
 const PUBLISHED_EXCEPTION: &str = "zizmor: ignore[unpinned-uses] as given to init";
 
@@ -49,7 +51,10 @@ fn template(plan: &Scaffold) -> Template {
         .value("expect", joined(plan.devices.iter().map(|device| format!("--expect {device}")), " "))
         .value("comparison", if dedicated { "--confirm base" } else { "--against base" })
         .value("run_options", run_options(plan))
-        .part("checkout", include_str!("templates/parts/checkout.yml"))
+        .part("checkout", CHECKOUT)
+        // Only the jobs that measure need large files, and their download is charged for.
+        .when("lfs", plan.has_lfs)
+        .part("measuring_checkout", CHECKOUT)
         .part("measuring_job", include_str!("templates/parts/measuring_job.yml"))
         .part("upload", include_str!("templates/parts/upload.yml"))
         .part("download", include_str!("templates/parts/download.yml"))
@@ -63,11 +68,10 @@ fn run_options(plan: &Scaffold) -> String {
 
 /// A dedicated runner keeps its own tools.
 fn setup_steps(plan: &Scaffold) -> String {
+    let tools = plan.findings.iter().filter(|_| plan.runner == Runner::Hosted).filter_map(|found| found.tools.as_ref());
     let mut steps: Vec<&str> = Vec::new();
-    for step in
-        plan.findings.iter().filter(|_| plan.runner == Runner::Hosted).filter_map(|found| found.setup.as_deref())
-    {
-        if !steps.contains(&step) {
+    for step in tools.chain(plan.findings.iter().filter_map(|found| found.dependencies.as_ref())) {
+        if !steps.contains(&step.as_str()) {
             steps.push(step);
         }
     }

@@ -1,6 +1,6 @@
 //! Go's benchmarks, one case a module.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::tree::{Tree, join, split};
 use super::{Finding, pattern, uses};
@@ -8,18 +8,25 @@ use crate::scaffold::quoted;
 
 pub fn detect(tree: &Tree) -> Vec<Finding> {
     let benchmark = pattern(r"(?m)^func Benchmark\w*\(");
-    let files = tree.paths().filter(|path| path.ends_with("_test.go") && benchmark.is_match(&tree.read(path)));
-    let modules: BTreeSet<&str> = files.filter_map(|path| tree.folder_with("go.mod", path)).collect();
-    modules.into_iter().map(finding).collect()
+    let own_tag = pattern(r"(?m)^//go:build ((?-u:\w)*(?:bench|perf)(?-u:\w)*)\s*$");
+    let is_test = |path: &&str| path.ends_with("_test.go") && !path.split('/').any(|name| name == "testdata");
+    let mut modules: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+    for file in tree.paths().filter(is_test) {
+        let source = tree.read(file);
+        if let Some(folder) = tree.folder_with("go.mod", file).filter(|_| benchmark.is_match(&source)) {
+            modules.entry(folder).or_default().extend(own_tag.captures(&source).map(|found| found[1].to_owned()));
+        }
+    }
+    modules.into_iter().map(|(folder, tags)| finding(folder, &Vec::from_iter(tags).join(","))).collect()
 }
 
-fn finding(folder: &str) -> Finding {
+fn finding(folder: &str, tags: &str) -> Finding {
     let module = join(folder, "go.mod");
     let name = if folder.is_empty() { "go" } else { split(folder).1 };
+    let tags = if tags.is_empty() { String::new() } else { format!(" -tags {tags}") };
     let finding = Finding::new(name, format!("Go benchmarks, {module}"))
         .within(folder)
-        .text("command", "go test -run '^$' -bench . -benchmem ./...")
-        .text("format", "go");
-    let setup = format!("{}\n  with:\n    go-version-file: {}", uses("setup-go@v6"), quoted(&module));
-    Finding { setup: Some(setup), ..finding }
+        .suite("go", &format!("go test{tags} -bench . -benchmem ./..."));
+    let tools = format!("{}\n  with:\n    go-version-file: {}", uses("setup-go@v6"), quoted(&module));
+    Finding { tools: Some(tools), ..finding }
 }

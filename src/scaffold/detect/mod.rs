@@ -6,6 +6,7 @@ mod gbench;
 mod go;
 mod pytest;
 mod tree;
+mod vitest;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -27,14 +28,16 @@ pub struct Finding {
     /// What the user must mend before it can run.
     pub(super) obstacle: Option<&'static str>,
     /// Workflow steps that install its tools on a hosted runner.
-    pub(super) setup: Option<String>,
+    pub(super) tools: Option<String>,
+    /// A workflow step that fills an ignored folder of the checkout, which no runner keeps.
+    pub(super) dependencies: Option<String>,
     /// The lines that follow `name`.
     body: String,
 }
 
 pub fn detect(root: &Path) -> Result<Vec<Finding>> {
     let tree = Tree::list(root)?;
-    let detectors = [cargo::detect, pytest::detect, go::detect, gbench::detect, cuda::detect];
+    let detectors = [cargo::detect, pytest::detect, go::detect, gbench::detect, vitest::detect, cuda::detect];
     let mut findings: Vec<Finding> = detectors.iter().flat_map(|detect| detect(&tree)).collect();
     let mut taken = BTreeSet::new();
     for finding in &mut findings {
@@ -52,7 +55,25 @@ impl Finding {
 
     /// Adds a key whose text has no placeholders.
     fn text(self, key: &str, text: &str) -> Self {
-        self.line(&format!("{key} = {}", quoted(&text.replace('{', "{{").replace('}', "}}"))))
+        self.line(&format!("{key} = {}", literal(text)))
+    }
+
+    fn suite(self, harness: &str, command: &str) -> Self {
+        self.text("suite", harness).text("command", command)
+    }
+
+    fn env(self, variables: &[(&str, String)]) -> Self {
+        let entries: Vec<_> = variables.iter().map(|(name, value)| format!("{name} = {}", literal(value))).collect();
+        self.line(&format!("env = {{ {} }}", entries.join(", ")))
+    }
+
+    fn link(self, paths: &[String]) -> Self {
+        let paths = paths.iter().map(|path| literal(path)).collect::<Vec<_>>().join(", ");
+        if paths.is_empty() {
+            self
+        } else {
+            self.line(&format!("link = [{paths}] # ignored by git, so the base borrows it"))
+        }
     }
 
     /// Runs in `folder`, which is empty for the root.
@@ -68,6 +89,16 @@ impl Finding {
     pub(super) fn toml(&self) -> String {
         format!("# {}\n[[case]]\nname = {}\n{}", self.origin, quoted(&self.name), self.body)
     }
+}
+
+/// As a manifest's string in which nothing is a placeholder.
+fn literal(text: &str) -> String {
+    quoted(&text.replace('{', "{{").replace('}', "}}"))
+}
+
+/// A file's name in the command must not be read as YAML, nor as an expression.
+fn run_step(command: &str) -> String {
+    format!("- run: {}", quoted(&command.replace("${{", "$''{{")))
 }
 
 fn uses(action: &str) -> String {

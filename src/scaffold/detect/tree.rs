@@ -47,6 +47,15 @@ impl Tree {
         self.files.contains(path)
     }
 
+    /// Ignored and vendored files count too.
+    pub fn is_on_disk(&self, path: &str) -> bool {
+        self.root.join(path).exists()
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.files.iter().map(String::as_str)
     }
@@ -78,8 +87,22 @@ pub fn stem(path: &str) -> &str {
     name.rsplit_once('.').map_or(name, |(stem, _)| stem)
 }
 
+/// With `.` and `..` resolved, so that it can be looked up.
 pub fn join(folder: &str, path: &str) -> String {
-    if folder.is_empty() { path.into() } else { format!("{folder}/{path}") }
+    let mut names = Vec::new();
+    for name in folder.split('/').chain(path.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()),
+            name => names.push(name),
+        }
+    }
+    names.join("/")
+}
+
+/// `path` as seen from `folder`, if it is at or below it.
+pub fn inside<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    Path::new(path).strip_prefix(folder).ok()?.to_str()
 }
 
 fn is_foreign(name: &str) -> bool {

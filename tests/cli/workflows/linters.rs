@@ -19,7 +19,14 @@ fn initialised(options: &str) -> Project {
     project.write("m_test.go", "func BenchmarkSort(b *testing.B) {}\n");
     project.write("test_speed.py", "def test_sort(benchmark): pass\n");
     project.write("pyproject.toml", "[project]\n");
+    project.write(".venv/pyvenv.cfg", "");
+    project.write("locked/uv.lock", "");
+    project.write("locked/test_speed.py", "def test_sort(benchmark): pass\n");
+    project.write("web/package.json", "{}");
+    project.write("web/yarn.lock", "");
+    project.write("web/sort.bench.ts", "import { bench } from 'vitest'\n");
     project.write(".gitmodules", "");
+    project.write(".gitattributes", "*.bin filter=lfs\n");
     project.write("speed.cc", "void f(benchmark::State&);\nBENCHMARK(f);\n");
     project.gate(&format!("init {options}")).exits(0);
     project

@@ -13,7 +13,7 @@
     permissions:
       contents: read
     steps:
-@checkout@
+@measuring_checkout@
 #if setup
 @setup@
 #end

@@ -1,7 +1,12 @@
 //! `init`, `completions` and `schema`.
 
+mod cargo;
+mod cmake;
+mod python;
+mod vitest;
+
+use std::fs;
 use std::os::unix::fs::symlink;
-use std::{env, fs};
 
 use serde_json::Value;
 
@@ -26,17 +31,33 @@ fn cases(project: &Project) -> Vec<Value> {
     manifest["case"].as_array().unwrap().clone()
 }
 
+/// The cases that `init` writes for these files.
+fn cases_for(files: &[(&str, &str)]) -> Vec<Value> {
+    let project = project_with(files);
+    project.gate("init").exits(0);
+    cases(&project)
+}
+
 fn column(cases: &[Value], key: &str) -> Vec<String> {
     cases.iter().map(|case| case[key].as_str().unwrap_or_default().to_owned()).collect()
 }
 
 #[test]
-fn with_nothing_to_find_it_writes_a_starter_that_runs() {
+fn with_nothing_to_find_its_stand_in_fails_and_says_what_to_do() {
+    let advice = "replace the case named example in bench-gate.toml";
     let project = Project::without_git();
-    project.gate("init").exits(0).says("Found no benchmarks").says("bench-gate run").says("git init").says("`source`");
-    let quick = project.read("bench-gate.toml").replace("sleep 0.05\"", "sleep 0.05\"\nsamples = 2");
-    project.write("bench-gate.toml", quick);
-    assert_eq!(project.gate("run --json").exits(0).metric("example/wall_time")["verdict"], "new");
+    project
+        .gate("init")
+        .exits(0)
+        .says("Found no benchmarks")
+        .says("Replace the stand-in")
+        .says("git init")
+        .says("`source`");
+    project.gate("run").exits(3).says(advice).never_says("No regression");
+
+    let project = Project::new();
+    project.gate("init").exits(0);
+    project.gate("run --against HEAD").exits(3).says(advice).never_says("No regression");
 }
 
 #[test]
@@ -55,8 +76,7 @@ fn the_suggested_command_compares_with_the_last_commit() {
     let project = project_with(&[("notes.txt", "")]);
     project.commit("Take notes");
     project.gate("init").exits(0).says("bench-gate run --against HEAD\n").never_says("first commit");
-    let steady = project.read("bench-gate.toml").replace("sleep 0.05\"", "echo time 5 ms\"\nformat = \"lines\"");
-    project.write("bench-gate.toml", steady);
+    project.write("bench-gate.toml", "[[case]]\nname = 'example'\ncommand = 'echo time 5 ms'\nformat = 'lines'\n");
     assert_eq!(project.gate("run --against HEAD --json").exits(0).metric("example/time")["verdict"], "unchanged");
 }
 
@@ -84,44 +104,29 @@ fn submodules_are_checked_out_where_there_are_some() {
 }
 
 #[test]
+fn the_jobs_that_measure_fetch_large_files_where_there_are_some() {
+    let rule = "*.bin filter=lfs diff=lfs merge=lfs -text\n";
+    for (file, content, wanted) in
+        [(".gitattributes", rule, 1), ("vendor/data/.gitattributes", rule, 1), (".gitattributes", "# filter=lfs\n", 0)]
+    {
+        for is_committed in [false, true] {
+            let project = project_with(&[(file, content)]);
+            is_committed.then(|| project.commit("Keep large files apart"));
+            project.gate("init").exits(0);
+            for workflow in [WORKFLOW, NIGHTLY].map(|path| project.read(path)) {
+                let (measuring, later) = workflow.split_once("name: Measure").unwrap();
+                assert_eq!(measuring.matches("\n          lfs: true\n").count(), wanted, "{file}: {workflow}");
+                assert!(!later.contains("lfs:"), "{workflow}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_dedicated_runner_is_told_what_pinning_needs() {
     let project = Project::new();
     project.gate("init --runner dedicated").exits(0).says("needs root");
     assert!([WORKFLOW, NIGHTLY].iter().all(|path| project.read(path).contains("sudo -E")));
-}
-
-#[test]
-fn python_packages_are_installed_for_each_side_or_else_found_in_its_tree() {
-    let benchmark = ("py/tests/test_speed.py", "def test_sort(benchmark): pass\n");
-    let project = project_with(&[benchmark, ("py/pyproject.toml", "[project]\n")]);
-    project.gate("init").exits(0);
-    let case = &cases(&project)[0];
-    assert!(case["build"].as_str().unwrap().ends_with("--target .bench-gate/python ./py"), "{case}");
-    assert_eq!(case["env"]["PYTHONPATH"], ".bench-gate/python:.");
-
-    let project = project_with(&[benchmark, ("lib/engine/__init__.py", ""), ("lib/engine/ops/__init__.py", "")]);
-    project.gate("init").exits(0);
-    assert_eq!(cases(&project)[0]["env"]["PYTHONPATH"], "src:.:lib");
-}
-
-#[test]
-#[ignore = "needs pip, setuptools and pytest-benchmark"]
-fn each_side_of_a_python_project_imports_its_own_code() {
-    let settings = "[project]\nname = 'engine'\nversion = '1'\n[tool.setuptools]\npackage-dir = { '' = 'lib' }\n";
-    let test = "import engine, os\ndef test_side(benchmark):
-    with open(os.environ['SIDES'], 'a') as log: print(engine.SIDE, file=log)
-    benchmark.pedantic(sum, [range(1000)], rounds=3)\n";
-    let code = "lib/engine/__init__.py";
-    let project = project_with(&[("pyproject.toml", settings), ("tests/test_side.py", test), (code, "SIDE = 'base'")]);
-    project.commit("Write the engine");
-    project.gate("init").exits(0);
-    project.write(code, "SIDE = 'changed'");
-    let mut run = project.command("run --against HEAD");
-    // pip reads 0 as "do without isolation", which keeps it off the network.
-    let ran = finish(run.env("SIDES", project.outside("sides")).env("PIP_NO_BUILD_ISOLATION", "0"));
-    let sides = fs::read_to_string(project.outside("sides")).unwrap_or_default();
-    let [base, changed] = ["base", "changed"].map(|side| sides.matches(side).count());
-    assert!(base > 0 && base == changed, "{sides}{}", ran.output());
 }
 
 #[test]
@@ -142,34 +147,6 @@ fn a_source_that_cannot_be_installed_or_committed_is_refused_without_being_repea
 }
 
 #[test]
-fn cargo_benches_are_found_as_cargo_finds_them() {
-    let member = r#"
-        package = { name = "core" }
-        bench = [
-          { name = "sort", harness = false, required-features = ["simd"] },
-          { name = "hash", harness = false, path = "perf/h.rs" },
-        ]"#;
-    let project = project_with(&[
-        ("Cargo.toml", "[workspace]\nmembers = ['crates/*']"),
-        ("crates/core/Cargo.toml", member),
-        ("crates/core/benches/sort.rs", "use criterion::Criterion;"),
-        ("crates/core/benches/helpers/mod.rs", "use criterion::Criterion;"),
-        ("crates/core/perf/h.rs", "fn main() { divan::main() }"),
-        ("crates/old/Cargo.toml", "\u{feff}[package]\r\nname = 'old'\r\n"),
-        ("crates/old/benches/sort/main.rs", "#[bench] fn sort() {}"),
-        ("crates/torn/Cargo.toml", "[package"),
-        ("vendor/dep/Cargo.toml", "[package]\nname = 'dep'"),
-        ("vendor/dep/benches/theirs.rs", "#[bench] fn theirs() {}"),
-    ]);
-    project.gate("init").exits(0).says("skipped crates/torn/Cargo.toml").never_says("skipped Cargo.toml");
-    let cases = cases(&project);
-    assert_eq!(column(&cases, "name"), ["sort", "hash", "sort-2"]);
-    assert_eq!(column(&cases, "format"), ["criterion", "divan", "libtest"]);
-    assert_eq!(column(&cases, "cwd"), ["crates/core", "crates/core", "crates/old"]);
-    assert_eq!(cases[0]["command"], "cargo bench --bench sort --features simd -- --noplot");
-}
-
-#[test]
 fn pytest_go_and_google_benchmark_are_found_with_the_steps_that_they_need() {
     let registered = "static void Sort(benchmark::State& state) {}\nBENCHMARK(Sort);\n";
     let project = project_with(&[
@@ -177,6 +154,7 @@ fn pytest_go_and_google_benchmark_are_found_with_the_steps_that_they_need() {
         ("tests/test_plain.py", "def test_benchmark_is_only_a_word(): pass\n"),
         ("server/go.mod", "module server\n"),
         ("server/route/route_test.go", "func BenchmarkRoute(b *testing.B) {}\n"),
+        ("server/route/slow_test.go", "//go:build perf\n\nfunc BenchmarkSlow(b *testing.B) {}\n"),
         ("CMakeLists.txt", "add_executable(tool main.cc)\nadd_executable(speed\n  perf/a.cc perf/b.cc)\n"),
         ("perf/a.cc", registered),
         ("perf/b.cc", registered),
@@ -184,8 +162,9 @@ fn pytest_go_and_google_benchmark_are_found_with_the_steps_that_they_need() {
     project.gate("init").exits(0);
     let cases = cases(&project);
     assert_eq!(column(&cases, "name"), ["pytest", "server", "speed"]);
-    assert_eq!(column(&cases, "format"), ["pytest-benchmark", "go", "gbench"]);
-    assert!(column(&cases, "command")[0].ends_with("\" 'tests/{{odd}} name_test.py'"), "{:?}", cases[0]);
+    assert_eq!(column(&cases, "suite"), ["pytest-benchmark", "go", "gbench"]);
+    assert!(column(&cases, "command")[0].ends_with("pytest 'tests/{{odd}} name_test.py'"), "{:?}", cases[0]);
+    assert_eq!(cases[1]["command"], "go test -tags perf -bench . -benchmem ./...");
     let workflow = project.read(WORKFLOW);
     assert!(["setup-python", "server/go.mod", "libbenchmark-dev"].iter().all(|step| workflow.contains(step)));
 }

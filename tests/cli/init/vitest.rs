@@ -1,0 +1,42 @@
+//! The cases that `init` writes for vitest's benchmarks.
+
+use serde_json::json;
+
+use super::{WORKFLOW, cases, cases_for, column, project_with};
+
+const PACKAGE: &str = r#"{"name": "engine", "scripts": {"build": "tsc"}, "devDependencies": {"vitest": "3"}}"#;
+
+#[test]
+fn the_base_borrows_node_modules_which_every_runner_installs() {
+    for runner in ["hosted", "dedicated"] {
+        let project = project_with(&[
+            ("package.json", PACKAGE),
+            ("pnpm-lock.yaml", ""),
+            ("bench/sort.bench.ts", "import { bench } from 'vitest'\nimport { sort } from '../src/sort'"),
+            ("other/package.json", "{}"),
+            ("other/own.bench.js", "import { bench } from 'mitata'\nbench('own', () => {})"),
+        ]);
+        project.gate(&format!("init --runner {runner}")).exits(0);
+        let command = "node_modules/.bin/vitest bench";
+        assert_eq!(
+            cases(&project),
+            [json!({"name": "vitest", "suite": "vitest", "command": command, "link": ["node_modules"]})]
+        );
+        let workflow = project.read(WORKFLOW);
+        assert!(workflow.contains("- run: \"pnpm install --frozen-lockfile\""), "{workflow}");
+        assert_eq!(workflow.contains("setup-node") && workflow.contains("corepack enable"), runner == "hosted");
+    }
+}
+
+#[test]
+fn each_side_of_a_workspace_installs_and_builds_its_own_packages() {
+    let cases = cases_for(&[
+        ("package.json", r#"{"workspaces": ["packages/*"]}"#),
+        ("packages/core/package.json", PACKAGE),
+        ("packages/core/sort.bench.js", "import { sort } from './dist/sort.js'\nbench('sort', sort)"),
+    ]);
+    assert_eq!(column(&cases, "cwd"), ["packages/core"]);
+    assert_eq!(cases[0]["build"], "(cd ../../ && npm install --no-save --no-audit --no-fund) && npm run build");
+    assert_eq!(cases[0]["command"], "../../node_modules/.bin/vitest bench");
+    assert!(cases[0]["link"].is_null());
+}
