@@ -20,7 +20,7 @@ macro_rules! sample {
     };
 }
 
-const SAMPLES: [(Format, &str); 17] = [
+const SAMPLES: [(Format, &str); 18] = [
     (Format::Criterion, sample!("criterion.txt")),
     (Format::Libtest, sample!("libtest.txt")),
     (Format::Divan, sample!("divan.txt")),
@@ -32,6 +32,7 @@ const SAMPLES: [(Format, &str); 17] = [
     (Format::Jmh, sample!("jmh.json")),
     (Format::Catch2, sample!("catch2.txt")),
     (Format::Benchmarkdotnet, sample!("benchmarkdotnet.json")),
+    (Format::Vitest, sample!("vitest.json")),
     (Format::LlamaBench, sample!("llama-bench.json")),
     (Format::Vllm, sample!("vllm.json")),
     (Format::Liger, sample!("liger.csv")),

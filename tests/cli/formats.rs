@@ -125,6 +125,18 @@ fn pytest_benchmark_uses_full_names_and_medians() {
 }
 
 #[test]
+fn vitest_names_hold_no_absolute_path_and_a_benchmark_that_threw_is_broken() {
+    let expected = [
+        "bench/sort.bench.ts > top/time = 2e-3 s",
+        "bench/sort.bench.ts > top/ops = 4e2 1/s, higher, tracked",
+        "bench/sort.bench.ts > arrays > short > without a median/time = 5e-7 s",
+        "bench/sort.bench.ts > arrays > short > without a median/ops = 2e6 1/s, higher, tracked",
+        "broken: bench/sort.bench.ts > arrays > short > throws",
+    ];
+    assert_reads("vitest.json", &expected);
+}
+
+#[test]
 fn hyperfine_keeps_parameters_apart_and_never_times_a_failure() {
     let expected = [
         "./sort \"a b\"/n=1/wall_time = 2e-1 s, n=3",

@@ -17,6 +17,7 @@ pub mod liger;
 pub mod llama_bench;
 pub mod nvbench;
 pub mod pytest_benchmark;
+pub mod vitest;
 pub mod vllm;
 
 use anyhow::Result;
