@@ -8,6 +8,7 @@ use std::{env, io};
 
 use anyhow::{Context, Result};
 
+use super::lending::lend;
 use super::populate::{Leftovers, populate};
 use crate::manifest::Manifest;
 use crate::results::digest;
@@ -16,6 +17,8 @@ use crate::system::{console, files, sudo};
 
 /// A link to the working tree that a cache belongs to.
 const OWNER: &str = "owner";
+/// In place of the stamp that says what a checkout holds.
+const DISTRUSTED: &str = "distrusted";
 
 /// Two, so that `bisect` can hold both sides. Their names are equally long.
 #[derive(Clone, Copy)]
@@ -51,6 +54,11 @@ impl Cache {
         self.working_tree.folder()
     }
 
+    /// The real paths of what checkouts borrow.
+    pub fn lent(&self) -> Vec<PathBuf> {
+        self.lent.iter().filter_map(|path| self.working_tree().join(path).canonicalize().ok()).collect()
+    }
+
     /// Returns the checkout's root.
     pub fn check_out(&self, slot: Slot, commit: &str) -> Result<PathBuf> {
         let root = self.folder.join(match slot {
@@ -59,7 +67,11 @@ impl Cache {
         });
         let (stamp_file, stamp) =
             (root.with_extension("stamp"), format!("{commit} {} {:?}", self.definitions, self.lent));
-        let is_current = fs::read_to_string(&stamp_file).is_ok_and(|found| found == stamp);
+        let found = fs::read_to_string(&stamp_file).unwrap_or_default();
+        if found == DISTRUSTED {
+            let _ = fs::remove_dir_all(&root);
+        }
+        let is_current = found == stamp;
         files::remove_if_present(&stamp_file)?;
         let fill = |leftovers| populate(&self.working_tree, &root, commit, leftovers);
         let filled = fill(if is_current { Leftovers::Keep } else { Leftovers::Remove }).or_else(|_| {
@@ -69,7 +81,7 @@ impl Cache {
         });
         filled.with_context(|| format!("cannot check out {commit}"))?;
         for path in &self.lent {
-            let lent = lend(&self.working_tree().join(path), &root.join(path));
+            let lent = lend(self.working_tree(), &root, path);
             lent.with_context(|| format!("cannot lend {} to the checkout of {commit}", path.display()))?;
         }
         files::write_atomic(&stamp_file, stamp)?;
@@ -84,6 +96,12 @@ impl Cache {
         files::hand_back(&link);
         Ok(link)
     }
+}
+
+/// Has the next run make the checkout at `root` from nothing. A build that found everything up to
+/// date would not show again what it had been made from.
+pub(super) fn distrust(root: &Path) {
+    let _ = files::write_atomic(&root.with_extension("stamp"), DISTRUSTED);
 }
 
 /// A place in the user's cache folder. Inside the working tree, the base would inherit the
@@ -123,18 +141,4 @@ fn lock(folder: &Path) -> io::Result<File> {
         lock.lock()?;
     }
     Ok(lock)
-}
-
-/// Adds what the checkout lacks. What the commit has stays the commit's.
-fn lend(source: &Path, target: &Path) -> io::Result<()> {
-    match target.symlink_metadata() {
-        Ok(found) if found.is_dir() && source.is_dir() && target.canonicalize()? != source.canonicalize()? => {
-            fs::read_dir(source)?.flatten().try_for_each(|entry| lend(&entry.path(), &target.join(entry.file_name())))
-        }
-        Ok(_) => Ok(()),
-        Err(_) => {
-            target.parent().map_or(Ok(()), files::create_folder)?;
-            symlink(source, target.components().as_path())
-        }
-    }
 }

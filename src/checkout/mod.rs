@@ -1,9 +1,13 @@
 //! Other commits' files, in folders of our own that keep their builds from run to run.
 
 mod cache;
+mod isolation;
+mod lending;
+mod lfs;
 mod populate;
 pub mod revision;
 mod sides;
 
 pub use cache::{Cache, Slot};
+pub use isolation::Isolation;
 pub use sides::Sides;

@@ -8,9 +8,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
+use super::lfs;
 use super::revision::fetch_if_absent;
 use crate::system::files;
-use crate::system::git::Git;
+use crate::system::git::{self, Git};
 
 /// What Cargo checks before it reuses. Its finished programs are not among them: it leaves those
 /// behind when a commit no longer has them.
@@ -30,7 +31,11 @@ pub fn populate(source: &Git, folder: &Path, commit: &str, leftovers: Leftovers)
     if source.ask(["config", "--get-regexp", r"^remote\..*\.promisor$"]).is_some() {
         source.run(["diff", "--shortstat", &source.run(["hash-object", "-t", "tree", "--stdin"])?, commit])?;
     }
-    own.run(["-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--force", "--detach", commit])?;
+    let mut checkout =
+        own.command(["-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--force", "--detach", commit]);
+    checkout.env("GIT_LFS_SKIP_SMUDGE", "1");
+    git::finish(checkout, "")?;
+    lfs::fill_like(source, &own)?;
     if leftovers == Leftovers::Remove {
         let kept = CARGO_CACHES.map(|name| format!("--exclude=**/target/**/{name}"));
         own.run(["clean", "-ffdxq"].into_iter().chain(kept.iter().map(String::as_str)))?;

@@ -4,7 +4,7 @@
 //! several percent (Mytkowicz and others, "Producing wrong data without doing anything obviously
 //! wrong!", 2009).
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -21,9 +21,13 @@ use crate::workload::{Tree, named_files};
 const CARGO_FOLDERS: [(&[&str], &str); 2] =
     [(&["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"], "target-dir"), (&["CARGO_BUILD_BUILD_DIR"], "build-dir")];
 
+const PYTHON_PATH: &str = "PYTHONPATH";
+
 pub struct Sides {
     /// Under their real paths, which build systems remember.
     pub built: Both<Tree>,
+    /// What the checkouts borrow from the working tree.
+    pub(super) lent: Vec<PathBuf>,
     /// To the two roots, and equally long.
     links: Both<PathBuf>,
 }
@@ -32,14 +36,19 @@ impl Sides {
     /// Either of `roots` may be the working tree.
     pub fn new(cases: Both<&Case>, roots: Both<&Path>, cache: &Cache) -> Result<Self> {
         let links = Both { base: cache.link("base", roots.base)?, head: cache.link("head", roots.head)? };
-        Ok(Self { built: trees(cases, roots, roots, cache.working_tree()), links })
+        Ok(Self { built: trees(cases, roots, roots, cache.working_tree()), lent: cache.lent(), links })
     }
 
     /// Under links of equal length, with environments of equal size. Call it after the builds.
-    pub fn measured(&self, cases: Both<&Case>) -> Both<Tree> {
+    /// Python looks in each side's own `imports` before it looks at what is installed.
+    pub(super) fn measured(&self, cases: Both<&Case>, imports: &BTreeSet<PathBuf>) -> Both<Tree> {
         let Both { base, head } = &self.built;
         let links = Both { base: &*self.links.base, head: &*self.links.head };
         let mut measured = trees(cases, Both { base: &base.root, head: &head.root }, links, &head.stands_for);
+        for side in [Side::Base, Side::Head].into_iter().filter(|_| !imports.is_empty()) {
+            let search_path = python_path(cases[side], &measured[side], imports);
+            measured[side].env.extend(search_path.map(|folders| (PYTHON_PATH.into(), folders)));
+        }
         let sizes = Both::from_fn(|side| environment_size(cases[side], &measured[side]));
         for (tree, size) in [(&mut measured.base, sizes.base), (&mut measured.head, sizes.head)] {
             tree.env.push(("BENCH_GATE_PADDING".into(), "x".repeat(sizes.base.max(sizes.head) - size).into()));
@@ -78,6 +87,13 @@ fn inherited_paths(case: &Case, roots: Both<&Path>, shown_as: &Path, working_tre
         (!stays && paths != value).then_some((name, paths))
     };
     env::vars_os().filter_map(variable).collect()
+}
+
+fn python_path(case: &Case, tree: &Tree, imports: &BTreeSet<PathBuf>) -> Option<OsString> {
+    let set = tree.environment(case).into_iter().rfind(|(name, _)| name == PYTHON_PATH).map(|(_, value)| value);
+    let earlier = set.or_else(|| env::var_os(PYTHON_PATH)).filter(|folders| !folders.is_empty());
+    let own = imports.iter().map(|folder| tree.shown_as.join(folder));
+    env::join_paths(earlier.iter().flat_map(env::split_paths).chain(own)).ok()
 }
 
 fn runs_from_target(case: &Case) -> bool {

@@ -35,6 +35,7 @@ mod rollup;
 mod run;
 mod schema;
 mod watchdog;
+mod watcher;
 
 use std::process::ExitCode;
 
@@ -70,6 +71,8 @@ enum Command {
     KernelWorker(kernel_worker::Args),
     #[command(hide = true)]
     Watchdog(watchdog::Args),
+    #[command(hide = true)]
+    Watcher(watcher::Args),
 }
 
 const AFTER_HELP: &str = "\
@@ -118,5 +121,6 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Launcher(args) => launcher::execute(args),
         Command::KernelWorker(args) => kernel_worker::execute(args),
         Command::Watchdog(args) => watchdog::execute(args),
+        Command::Watcher(args) => watcher::execute(args),
     }
 }

@@ -59,6 +59,8 @@ pub struct Case {
     pub budget: Option<Duration>,
     /// Ignored files that the base commit's checkout borrows.
     pub link: Vec<PathBuf>,
+    /// Files that both sides of a pair may use, whatever they seem to be.
+    pub shared: Vec<PathBuf>,
     pub memory: Option<Memory>,
     pub workload: Workload,
 }

@@ -94,6 +94,13 @@ impl CaseSpec {
             samples: self.samples,
             budget: self.budget.map(|budget| budget.0),
             link: self.links(point).context(At::Key("link"))?,
+            shared: self
+                .shared
+                .items()
+                .iter()
+                .map(|file| path(file, point))
+                .collect::<Result<_>>()
+                .context(At::Key("shared"))?,
             memory: None,
             workload,
         };

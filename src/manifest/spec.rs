@@ -88,6 +88,9 @@ pub struct CaseSpec {
     /// Ignored files or folders that the base commit's checkout borrows in a paired run.
     #[serde(default)]
     pub link: OrList<String>,
+    /// Files or folders that both sides of a paired run may use, since they are not built from this repository.
+    #[serde(default)]
+    pub shared: OrList<String>,
     /// The bytes that the command needs, or how to find out. What will not fit is skipped.
     pub memory: Option<OrTable<Expression, MemorySpec>>,
     /// The value of the `variant` axis that the others are compared with. Default: the first.

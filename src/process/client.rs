@@ -1,6 +1,5 @@
 //! Our side of the launcher.
 
-use std::env;
 use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
@@ -11,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
+use super::spawn::own_program;
 use super::{Launch, Reply, withhold_secrets};
 use crate::results::Failure;
 use crate::system::interrupt::{self, Cleanup};
@@ -50,9 +50,7 @@ impl Launcher {
 impl Connection {
     fn open() -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
-        // The link outlives a build that replaces our own executable.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
-        let mut command = Command::new(program);
+        let mut command = Command::new(own_program()?);
         // In a group of its own, it survives a SIGKILL of ours for long enough to clean up.
         command.arg0("bench-gate").arg("launcher").process_group(0);
         withhold_secrets(command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()));

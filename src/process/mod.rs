@@ -16,6 +16,7 @@ pub mod shell;
 mod spawn;
 mod tail;
 mod trust;
+mod watch;
 
 pub use client::Launcher;
 pub use ending::describe;
@@ -24,3 +25,4 @@ pub use scheduling::CAN_SHARE_A_CORE;
 pub use server::serve;
 pub use tail::Tail;
 pub use trust::{become_invoking_user, withhold_secrets};
+pub use watch::{Accesses, Watch, run_watched};

@@ -10,9 +10,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
-use std::{env, io, ptr};
+use std::{env, io, mem, ptr};
 
-use super::Job;
+use super::{Job, watch};
 
 const SHELL: &std::ffi::CStr = c"/bin/sh";
 
@@ -62,13 +62,22 @@ impl Program {
     pub fn of(job: &Job) -> io::Result<Self> {
         let mut variables: BTreeMap<OsString, OsString> = env::vars_os().collect();
         variables.extend(job.env.iter().map(|(name, value)| (name.into(), value.clone())));
-        let path = locate(job, variables.get(OsStr::new("PATH")))?.into_os_string();
+        variables.remove(OsStr::new(watch::VARIABLE));
+        let mut path = locate(job, variables.get(OsStr::new("PATH")))?.into_os_string();
         let words = |first: &[&OsStr]| {
             let rest = job.args.iter().map(OsStr::new);
             Strings::of(first.iter().copied().chain(rest).map(|word| word.as_bytes().to_vec()))
         };
+        // What cannot start is left to fail in the usual words.
+        let arguments = match watch::log_of(job).filter(|_| is_executable(job, path.as_ref())) {
+            Some(log) => {
+                let program = mem::replace(&mut path, own_program()?.into());
+                words(&["bench-gate".as_ref(), "watcher".as_ref(), "--".as_ref(), log, &program, &job.program])?
+            }
+            None => words(&[&job.program])?,
+        };
         Ok(Self {
-            arguments: words(&[&job.program])?,
+            arguments,
             shell_arguments: words(&["sh".as_ref(), &path])?,
             environment: Strings::of(
                 variables.iter().map(|(name, value)| [name.as_bytes(), value.as_bytes()].join(&b'=')),
@@ -85,12 +94,21 @@ fn locate(job: &Job, search_path: Option<&OsString>) -> io::Result<PathBuf> {
     if job.program.as_bytes().contains(&b'/') {
         return Ok(job.program.clone().into());
     }
-    let is_executable = |file: &PathBuf| {
-        let found = Path::new(&job.cwd).join(file).metadata();
-        found.is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-    };
     let folders = env::split_paths(search_path.map_or("/usr/bin:/bin".as_ref(), OsString::as_os_str));
-    folders.map(|folder| folder.join(&job.program)).find(is_executable).ok_or(io::ErrorKind::NotFound.into())
+    folders
+        .map(|folder| folder.join(&job.program))
+        .find(|file| is_executable(job, file))
+        .ok_or(io::ErrorKind::NotFound.into())
+}
+
+fn is_executable(job: &Job, file: &Path) -> bool {
+    let found = Path::new(&job.cwd).join(file).metadata();
+    found.is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+}
+
+/// The link outlives a build that replaces our own executable.
+pub fn own_program() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { env::current_exe() }
 }
 
 impl Strings {
@@ -137,7 +155,7 @@ impl Spawner {
 /// Returns once the child has executed its program or failed to.
 #[cfg(target_os = "linux")]
 fn fork(child_args: &ChildArgs, memory: Memory) -> io::Result<i32> {
-    let mut stack = std::mem::MaybeUninit::<[u128; 2048]>::uninit();
+    let mut stack = mem::MaybeUninit::<[u128; 2048]>::uninit();
     let flags = libc::CLONE_VFORK | libc::SIGCHLD | if memory == Memory::Shared { libc::CLONE_VM } else { 0 };
     // SAFETY: we are suspended while the child uses `child_args` and the stack, which grows down from its end.
     let pid = unsafe {

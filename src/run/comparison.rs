@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::stop_rules::{EnoughSamples, UntilJudged};
-use crate::checkout::Sides;
+use crate::checkout::{Isolation, Sides};
 use crate::clocks::Guard;
 use crate::manifest::Case;
 use crate::results::{Broken, Failure, Measured, Metric, Paired};
@@ -44,6 +44,7 @@ pub struct Attempt {
 
 pub struct Measurer<'a> {
     pub runner: &'a mut Runner,
+    pub isolation: &'a mut Isolation,
     pub guard: &'a Guard,
     /// In full, the metrics whose benchmarks are wanted. With none, all are.
     pub concerning: &'a [String],
@@ -74,7 +75,7 @@ impl Attempt {
 
 impl Measurer<'_> {
     pub fn alone(&mut self, case: &Case, tree: &Tree) -> Result<Attempt, Failure> {
-        self.runner.build(case, tree)?;
+        self.isolation.build_alone(self.runner, case, tree)?;
         let head = Target { case, built: tree.clone(), measured: tree.clone() };
         self.watched(&Targets { head, base: None }, None).map_err(|failed| failed.failure)
     }
@@ -85,8 +86,7 @@ impl Measurer<'_> {
         sides: &Sides,
         config: &PairingConfig,
     ) -> Result<Attempt, SideFailure> {
-        Both::in_turn(&[Side::Head, Side::Base], |side| self.runner.build(cases[side], &sides.built[side]))?;
-        let measured = sides.measured(cases);
+        let measured = self.isolation.build_apart(self.runner, cases, sides)?;
         let target =
             |side| Target { case: cases[side], built: sides.built[side].clone(), measured: measured[side].clone() };
         self.watched(&Targets { head: target(Side::Head), base: Some(target(Side::Base)) }, Some(config))

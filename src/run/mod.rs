@@ -15,6 +15,7 @@ mod tests;
 
 use anyhow::Result;
 
+use crate::checkout::Isolation;
 use crate::clocks::Guard;
 use crate::manifest::kernel::Arch;
 use crate::manifest::{Case, Manifest};
@@ -47,6 +48,7 @@ pub struct Run<'a> {
     method: Method<'a>,
     config: PairingConfig<'a>,
     runner: Runner,
+    isolation: Isolation,
     tree: Tree,
     memory_check: MemoryCheck,
     record: Record<'a>,
@@ -73,6 +75,7 @@ impl<'a> Run<'a> {
             method,
             config,
             runner,
+            isolation: Isolation::default(),
             tree,
             memory_check: MemoryCheck::new(manifest.memory_share),
             record,
@@ -137,7 +140,13 @@ impl<'a> Run<'a> {
                         let _ = self.record.checkpoint();
                     }
                 };
-                let measurer = &mut Measurer { runner: &mut self.runner, guard, concerning: &task.concerning, observe };
+                let measurer = &mut Measurer {
+                    runner: &mut self.runner,
+                    isolation: &mut self.isolation,
+                    guard,
+                    concerning: &task.concerning,
+                    observe,
+                };
                 match base.compare(measurer, case, &config) {
                     Ok(attempt) => self.record.set_pairs(at, attempt),
                     Err(SideFailure { side: Side::Head, failure }) => self.record.slots[at] = Slot::Broken(failure),
@@ -189,7 +198,8 @@ impl<'a> Run<'a> {
         match self.method {
             Method::Measure(guard) => {
                 let observe = &mut |status, benchmarks, _: &dyn Fn() -> Attempt| progress.update(&status, benchmarks);
-                Measurer { runner, guard, concerning: &task.concerning, observe }.alone(case, &self.tree)
+                Measurer { runner, isolation: &mut self.isolation, guard, concerning: &task.concerning, observe }
+                    .alone(case, &self.tree)
             }
             Method::Compile(arch) => {
                 runner.build(case, &self.tree)?;

@@ -6,6 +6,7 @@ pub mod kernel;
 mod runner;
 mod suite;
 mod tree;
+mod trial;
 
 use std::ops::Index;
 
@@ -14,6 +15,7 @@ use crate::results::{Clocks, Failure};
 use crate::sample::{Both, Session, Side, SideFailure};
 pub use runner::Runner;
 pub use tree::{Tree, named_files};
+pub use trial::Trial;
 
 /// One side of a case, whose `build` has run.
 pub struct Target<'a> {

@@ -1,12 +1,26 @@
 //! The files that a case runs among: the working tree, or a checkout of another commit.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::manifest::kernel::{Kernel, Launch};
 use crate::manifest::{Case, Invocation};
 use crate::process::{Job, Stdout, shell};
+use crate::system::files::OWN_FOLDER;
+
+const BEFORE_A_PATH: &str = r#"(?<before>^|[\s=:,;'"(<>]|(?:^|\s)-[A-Za-z])"#;
+/// NVRTC's options that end in a path.
+const PATH_OPTIONS: [&str; 4] = ["-I", "--include-path=", "-include=", "--pre-include="];
+
+/// A whole path from `/` or from the home folder.
+static ROOTED_PATH: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = format!(r#"{BEFORE_A_PATH}(?<home>~|\$HOME|\$\{{HOME\}})?(?<path>/[^\s:,;'"()<>|&]+)"#);
+    Regex::new(&pattern).expect("a valid pattern")
+});
 
 #[derive(Clone, Debug)]
 pub struct Tree {
@@ -46,16 +60,51 @@ impl Tree {
         self.shown_as.join(case.cwd.strip_prefix(&self.stands_for).unwrap_or(&case.cwd)).components().collect()
     }
 
-    /// An absolute path into the working tree would have both sides of a pair run the same code.
+    /// With the absolute paths of its source and headers leading to this tree's own.
+    pub fn own_kernel(&self, kernel: &Kernel) -> Kernel {
+        let mut kernel = kernel.clone();
+        let reference = kernel.reference.iter_mut().map(|reference| &mut reference.launch);
+        for Launch { code, .. } in reference.chain([&mut kernel.launch]) {
+            for path in code.include.iter_mut().chain([&mut code.source]) {
+                *path = self.own_version(path).unwrap_or_else(|| path.clone());
+            }
+            for option in &mut code.options {
+                let own =
+                    |flag| Some(format!("{flag}{}", self.own_version(option.strip_prefix(flag)?.as_ref())?.display()));
+                *option = PATH_OPTIONS.into_iter().find_map(own).unwrap_or_else(|| option.clone());
+            }
+        }
+        kernel
+    }
+
+    /// A path into the working tree would have both sides of a pair run the same code.
     fn redirect(&self, text: &str) -> String {
         let (from, to) = (self.stands_for.to_string_lossy(), self.shown_as.to_string_lossy());
-        if from == to || !text.contains(&*from) {
+        if from == to || !text.contains('/') {
             return text.into();
         }
-        let whole_path =
-            format!(r#"(?<before>^|[\s=:,;'"(<>]|(?:^|\s)-[A-Za-z]){}(?<after>$|[/\s:,;'")])"#, regex::escape(&from));
+        let whole_path = format!(r#"{BEFORE_A_PATH}{}(?<after>$|[/\s:,;'")])"#, regex::escape(&from));
         let moved = |found: &Captures| format!("{}{to}{}", &found["before"], &found["after"]);
-        Regex::new(&whole_path).map_or_else(|_| text.into(), |pattern| pattern.replace_all(text, moved).into())
+        let pattern = text.contains(&*from).then(|| Regex::new(&whole_path).ok()).flatten();
+        let text = pattern.map_or(text.into(), |pattern| pattern.replace_all(text, moved));
+        let text = ROOTED_PATH.replace_all(&text, |found: &Captures| {
+            let home = found.name("home").and_then(|_| env::home_dir()).unwrap_or_default();
+            let own = self.own_version(Path::new(&format!("{}{}", home.display(), &found["path"])));
+            // It may stand unquoted in a shell's line.
+            let own = own
+                .and_then(|own| own.to_str().map(String::from))
+                .filter(|own| own.chars().all(|it| it.is_alphanumeric() || "/._-+@".contains(it)));
+            let end = if found["path"].ends_with('/') { "/" } else { "" };
+            own.map_or_else(|| found[0].into(), |own| format!("{}{own}{end}", &found["before"]))
+        });
+        text.into()
+    }
+
+    /// For an absolute path that leads into the working tree, by whatever links, to what this tree has too.
+    fn own_version(&self, path: &Path) -> Option<PathBuf> {
+        let real = path.canonicalize().ok().filter(|_| path.is_absolute() && self.shown_as != self.stands_for)?;
+        let within = real.strip_prefix(&self.stands_for).ok().filter(|within| !within.starts_with(OWN_FOLDER))?;
+        self.root.join(within).exists().then(|| self.shown_as.join(within).components().collect())
     }
 }
 

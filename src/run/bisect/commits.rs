@@ -1,6 +1,6 @@
 //! Two commits, checked out and compared.
 
-use crate::checkout::{Cache, Sides, Slot};
+use crate::checkout::{Cache, Isolation, Sides, Slot};
 use crate::clocks::Guard;
 use crate::manifest::{Case, Manifest};
 use crate::results::{Failure, Measured};
@@ -12,6 +12,7 @@ use crate::workload::Runner;
 pub struct Commits<'a> {
     manifest: &'a Manifest,
     runner: Runner,
+    isolation: Isolation,
     cache: Cache,
     guard: &'a Guard,
     /// The commit in each slot.
@@ -20,15 +21,18 @@ pub struct Commits<'a> {
 
 impl<'a> Commits<'a> {
     pub fn new(manifest: &'a Manifest, runner: Runner, cache: Cache, guard: &'a Guard) -> Self {
-        Self { manifest, runner, cache, guard, held: Both::default() }
+        Self { manifest, runner, isolation: Isolation::default(), cache, guard, held: Both::default() }
     }
 
     pub fn compare(&mut self, case: &Case, commits: Both<&str>, config: &PairingConfig) -> Result<Measured, Failure> {
-        let Self { manifest, runner, cache, guard, held } = self;
+        let Self { manifest, runner, isolation, cache, guard, held } = self;
         let mut hold = |held: &'_ mut Option<(String, Checkout)>, slot, commit: &str| -> Result<_, Failure> {
             let checkout = match held.take() {
                 Some((held, checkout)) if held == commit => checkout,
-                _ => Checkout::open(cache, slot, commit, manifest).inspect(|it| runner.forget_builds_in(&it.root))?,
+                _ => Checkout::open(cache, slot, commit, manifest).inspect(|it| {
+                    runner.forget_builds_in(&it.root);
+                    isolation.forget(&it.root);
+                })?,
             };
             let (_, checkout) = held.insert((commit.to_owned(), checkout));
             Ok((checkout.root.clone(), checkout.case(case)))
@@ -38,8 +42,8 @@ impl<'a> Commits<'a> {
         let cases = Both { base: &base.1, head: &head.1 };
         let sides = Sides::new(cases, Both { base: &base.0, head: &head.0 }, cache)?;
         let concerning = &Vec::from_iter(config.only_gated.map(String::from));
-        let compared =
-            Measurer { runner, guard, concerning, observe: &mut |_, _, _| {} }.compare(cases, &sides, config);
+        let compared = Measurer { runner, isolation, guard, concerning, observe: &mut |_, _, _| {} }
+            .compare(cases, &sides, config);
         let compared = compared.map_err(|SideFailure { side, failure }| match side {
             Side::Head => failure,
             Side::Base => Failure { reason: format!("at {}, {}", commits.base, failure.reason), ..failure },

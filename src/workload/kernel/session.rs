@@ -58,7 +58,8 @@ impl KernelSession {
     fn open(Target { case, built, .. }: &Target, clocks: &Clocks) -> Result<Self, Failure> {
         let (kernel, root) = (kernel_of(case)?, &built.root);
         let mut worker = Worker::start(&case.env, case.timeout)?;
-        let request = Request::Prepare { kernel: Box::new(kernel.clone()), root: root.into(), clocks: clocks.clone() };
+        let request =
+            Request::Prepare { kernel: Box::new(built.own_kernel(kernel)), root: root.into(), clocks: clocks.clone() };
         let mut session = Self {
             prepared: worker.ask(&request)?,
             worker,
@@ -83,8 +84,10 @@ impl KernelSession {
                  history, with a plain `bench-gate run`",
             ));
         }
-        let request =
-            Request::PrepareBase { kernel: Box::new(kernel_of(case)?.clone()), root: built.root.clone().into() };
+        let request = Request::PrepareBase {
+            kernel: Box::new(built.own_kernel(kernel_of(case)?)),
+            root: built.root.clone().into(),
+        };
         self.base_hash = Some(self.worker.ask(&request)?);
         self.warm_up(case, Side::Base)
     }

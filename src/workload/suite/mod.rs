@@ -7,7 +7,7 @@ use super::{Runner, Target, Targets};
 use crate::manifest::{Harness, Invocation};
 use crate::results::Failure;
 use crate::sample::{Session, SideFailure};
-use driver::Driver;
+pub(super) use driver::Driver;
 
 pub fn open<'a>(
     runner: &'a mut Runner,
@@ -19,7 +19,7 @@ pub fn open<'a>(
     Ok(Box::new(session::Suite::open(runner, drivers)?))
 }
 
-fn open_driver(runner: &mut Runner, target: &Target, harness: Harness) -> Result<Box<dyn Driver>, Failure> {
+pub(super) fn open_driver(runner: &mut Runner, target: &Target, harness: Harness) -> Result<Box<dyn Driver>, Failure> {
     let Some(Invocation::Direct(command)) = target.case.command() else { return Err(Failure::new("is not a suite")) };
     let _ = (runner, command);
     match harness {

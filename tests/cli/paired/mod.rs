@@ -3,6 +3,8 @@
 
 mod checkouts;
 mod confirm;
+mod isolation;
+mod lfs;
 mod timing;
 
 use crate::support::{Project, finish, steady};

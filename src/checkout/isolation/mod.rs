@@ -1,0 +1,190 @@
+//! The proof that each side of a pair runs its own code.
+//!
+//! No rewriting of paths catches every way to the other side's files. So the builds and one discarded
+//! execution of each side are watched, and judged by the files that they opened. No sample is watched.
+
+mod changes;
+mod contents;
+mod evidence;
+mod includes;
+mod leak;
+mod observed;
+mod observer;
+mod origin;
+mod python;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::{Sides, cache, lfs};
+use crate::manifest::Case;
+use crate::results::Failure;
+use crate::sample::{Both, Side, SideFailure};
+use crate::system::console;
+use crate::workload::{Runner, Target, Tree};
+use evidence::{Evidence, SideEvidence};
+use leak::Leak;
+use observer::{Observation, Observer};
+
+const HEAD_FIRST: [Side; 2] = [Side::Head, Side::Base];
+
+/// What is known of the trees, from case to case.
+#[derive(Default)]
+pub struct Isolation {
+    observer: Observer,
+    changed: Option<BTreeSet<PathBuf>>,
+    /// The Git LFS pointers under each root.
+    pointers: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
+    /// The cases that have run alone and read none of them.
+    free_of_pointers: BTreeSet<String>,
+    has_noted_blindness: bool,
+}
+
+impl Isolation {
+    /// For a checkout that now holds another commit.
+    pub fn forget(&mut self, root: &Path) {
+        self.changed = None;
+        self.pointers.remove(root);
+        self.observer.forget(root);
+    }
+
+    /// Builds a case that runs alone. Only in a tree with LFS pointers is there anything to watch for.
+    pub fn build_alone(&mut self, runner: &mut Runner, case: &Case, tree: &Tree) -> Result<(), Failure> {
+        if !self.has_pointers(&tree.root) || self.free_of_pointers.contains(&case.name) {
+            return runner.build(case, tree);
+        }
+        let target = self.observer.target(runner, case, tree, tree);
+        let trial = self.observer.build(runner, &target).and_then(|()| self.observer.prepare(runner, &target));
+        let seen = self.observer.execute(runner, &target, trial?)?;
+        self.note_blindness(&seen);
+        self.refuse_pointers(case, tree, &seen)?;
+        self.free_of_pointers.insert(case.name.clone());
+        Ok(())
+    }
+
+    /// Builds both sides, and returns the trees to measure them in.
+    pub fn build_apart(
+        &mut self,
+        runner: &mut Runner,
+        cases: Both<&Case>,
+        sides: &Sides,
+    ) -> Result<Both<Tree>, SideFailure> {
+        let Both { base, head } = &sides.built;
+        if self.changed.is_none() {
+            self.changed =
+                Some(changes::changed_files(&base.root, &head.root).map_err(|error| Side::Base.failed(error))?);
+        }
+        let are_alike = self.changed.iter().all(BTreeSet::is_empty) && cases.base.definition == cases.head.definition;
+        if are_alike && !self.has_pointers(&head.root) {
+            Both::in_turn(&HEAD_FIRST, |side| runner.build(cases[side], &sides.built[side]))?;
+            return Ok(sides.measured(cases, &BTreeSet::new()));
+        }
+        self.observer.lent.clone_from(&sides.lent);
+        let proven = self.prove(runner, cases, sides);
+        let target = self.observer.target(runner, cases.head, head, head);
+        let lost = match &proven {
+            Ok(Err(Leak::SharedOutput { file })) => Some(&**file),
+            _ => None,
+        };
+        // The head may yet be measured alone, and the user wants their own program back in any case.
+        let is_intact = self.observer.restore(runner, &target, &base.root, lost).map_err(|it| Side::Head.failed(it))?;
+        proven?.map_err(|leak| {
+            if !matches!(leak, Leak::Prebuilt { .. }) {
+                cache::distrust(&base.root);
+            }
+            let is_heads = !is_intact || matches!(leak, Leak::OtherVersion { side: Side::Head, .. });
+            (if is_heads { Side::Head } else { Side::Base }).failed(Failure::new(leak.describe(&head.stands_for)))
+        })
+    }
+
+    fn prove(
+        &mut self,
+        runner: &mut Runner,
+        cases: Both<&Case>,
+        sides: &Sides,
+    ) -> Result<Result<Both<Tree>, Leak>, SideFailure> {
+        Both::in_turn(&HEAD_FIRST, |side| {
+            let target = self.observer.target(runner, cases[side], &sides.built[side], &sides.built[side]);
+            self.observer.build(runner, &target)
+        })?;
+        let mut measured = sides.measured(cases, &BTreeSet::new());
+        let mut seen = self.try_both(runner, cases, sides, &measured)?;
+        for side in HEAD_FIRST {
+            self.note_blindness(&seen[side]);
+            self.refuse_pointers(cases.head, &sides.built[side], &seen[side]).map_err(|it| side.failed(it))?;
+            seen[side].run.presume_imports(&sides.built.head.stands_for);
+        }
+        let shared = shared_by(cases.head, &sides.built.head);
+        let imports = self.evidence(sides, &seen, &shared).misplaced_imports();
+        if !imports.is_empty() {
+            let redirected = sides.measured(cases, &imports);
+            // A checkout may lack a module that installing generates.
+            let works =
+                |again: &Both<Observation>| HEAD_FIRST.iter().all(|&side| again[side].failures <= seen[side].failures);
+            if let Some(again) = self.try_both(runner, cases, sides, &redirected).ok().filter(works) {
+                (measured, seen) = (redirected, again);
+            }
+        }
+        Ok(self.evidence(sides, &seen, &shared).leak().map_or(Ok(measured), Err))
+    }
+
+    /// In the order of a real comparison, where the second setup can undo the first.
+    fn try_both(
+        &mut self,
+        runner: &mut Runner,
+        cases: Both<&Case>,
+        sides: &Sides,
+        measured: &Both<Tree>,
+    ) -> Result<Both<Observation>, SideFailure> {
+        let targets: Both<Target> =
+            Both::from_fn(|side| self.observer.target(runner, cases[side], &sides.built[side], &measured[side]));
+        let head = self.observer.prepare(runner, &targets.head).map_err(|it| Side::Head.failed(it))?;
+        let base = self.observer.prepare(runner, &targets.base).map_err(|it| Side::Base.failed(it))?;
+        Ok(Both {
+            head: self.observer.execute(runner, &targets.head, head).map_err(|it| Side::Head.failed(it))?,
+            base: self.observer.execute(runner, &targets.base, base).map_err(|it| Side::Base.failed(it))?,
+        })
+    }
+
+    fn evidence<'a>(&'a self, sides: &'a Sides, seen: &'a Both<Observation>, shared: &'a [PathBuf]) -> Evidence<'a> {
+        static NOTHING: BTreeSet<PathBuf> = BTreeSet::new();
+        let of =
+            |side| SideEvidence { side, root: &sides.built[side].root, build: &seen[side].build, run: &seen[side].run };
+        let (working_tree, changed) = (&sides.built.head.stands_for, self.changed.as_ref().unwrap_or(&NOTHING));
+        Evidence { working_tree, changed, shared, base: of(Side::Base), head: of(Side::Head) }
+    }
+
+    fn has_pointers(&mut self, root: &Path) -> bool {
+        !self.pointers.entry(root.to_owned()).or_insert_with(|| lfs::pointers(root)).is_empty()
+    }
+
+    fn refuse_pointers(&mut self, case: &Case, tree: &Tree, seen: &Observation) -> Result<(), Failure> {
+        if !self.has_pointers(&tree.root) {
+            return Ok(());
+        }
+        let shared = shared_by(case, tree);
+        let was_read = |pointer: &&PathBuf| {
+            (seen.run.read.contains(*pointer) || seen.build.read.contains(*pointer))
+                && !shared.iter().any(|shared| pointer.starts_with(shared))
+                // The build may have fetched it.
+                && lfs::is_pointer(pointer)
+        };
+        let found = self.pointers[&tree.root].iter().find(was_read);
+        found.map_or(Ok(()), |pointer| Err(lfs::was_read(pointer.strip_prefix(&tree.root).unwrap_or(pointer))))
+    }
+
+    fn note_blindness(&mut self, seen: &Observation) {
+        if seen.run.is_partial && !std::mem::replace(&mut self.has_noted_blindness, true) {
+            console::note(
+                "programs cannot be traced here, so only the files that a command names are checked for being \
+                 the other side's, or Git LFS pointers",
+            );
+        }
+    }
+}
+
+/// The real paths of the case's `shared`, in the working tree and in `tree`.
+fn shared_by(case: &Case, tree: &Tree) -> Vec<PathBuf> {
+    let paths = case.shared.iter().flat_map(|path| [tree.stands_for.join(path), tree.root.join(path)]);
+    paths.filter_map(|path| path.canonicalize().ok()).collect()
+}

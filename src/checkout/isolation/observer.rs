@@ -1,0 +1,154 @@
+//! Watches a side's build and its discarded execution. A build runs once for many cases, so what it
+//! did is remembered.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::observed::{ObservedBuild, ObservedRun, Products};
+use super::{contents, includes, python};
+use crate::manifest::{Case, Invocation};
+use crate::process::{Accesses, Watch};
+use crate::results::Failure;
+use crate::workload::{Runner, Target, Tree, Trial};
+
+#[derive(Default)]
+pub struct Observer {
+    /// The parts of the working tree that checkouts borrow, as real paths.
+    pub lent: Vec<PathBuf>,
+    builds: HashMap<Recipe, ObservedBuild>,
+    /// By root, since one case's build may find that another's has done its work.
+    products: BTreeMap<PathBuf, Products>,
+}
+
+pub struct Observation {
+    pub build: ObservedBuild,
+    pub run: ObservedRun,
+    /// They are left for the real executions to report, since watching may have caused them.
+    pub failures: usize,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Recipe {
+    root: PathBuf,
+    cwd: PathBuf,
+    steps: [Option<Invocation>; 2],
+    env: BTreeMap<String, String>,
+}
+
+impl Observer {
+    pub fn forget(&mut self, root: &Path) {
+        self.builds.retain(|recipe, _| recipe.root != root);
+        self.products.remove(root);
+    }
+
+    /// One whose jobs can be watched.
+    pub fn target<'a>(&self, runner: &Runner, case: &'a Case, built: &Tree, measured: &Tree) -> Target<'a> {
+        let [built, measured] = [built, measured].map(|tree| {
+            let mut tree = tree.clone();
+            tree.env.push(watch(runner).variable());
+            tree
+        });
+        Target { case, built, measured }
+    }
+
+    pub fn build(&mut self, runner: &mut Runner, target: &Target) -> Result<(), Failure> {
+        self.building(runner, target, Recipe::of_build(target), |runner| runner.build(target.case, &target.built))
+    }
+
+    pub fn prepare(&mut self, runner: &mut Runner, target: &Target) -> Result<Trial, Failure> {
+        self.building(runner, target, Recipe::of_setup(target), |runner| Trial::prepare(runner, target))
+    }
+
+    pub fn execute(&mut self, runner: &mut Runner, target: &Target, trial: Trial) -> Result<Observation, Failure> {
+        let (failures, mut accesses) = watching(runner, |runner| trial.execute(runner, target))?;
+        if let Some(kernel) = target.case.kernel() {
+            accesses.read.extend(includes::files_of(&target.built.own_kernel(kernel).launch.code, &target.built.root));
+        }
+        let mut build = ObservedBuild::default();
+        for recipe in [Recipe::of_build(target), Recipe::of_setup(target)] {
+            self.builds.get(&recipe).into_iter().for_each(|step| build.add(step.clone()));
+        }
+        build.products = self.products.get(&target.built.root).cloned().unwrap_or_default();
+        Ok(Observation { build, run: ObservedRun::of(&accesses), failures })
+    }
+
+    /// Builds `target` again if the build in `other` has replaced its code, or the file that is `lost`.
+    /// Tells whether that file is now as `target`'s build left it.
+    pub fn restore(
+        &mut self,
+        runner: &mut Runner,
+        target: &Target,
+        other: &Path,
+        lost: Option<&Path>,
+    ) -> Result<bool, Failure> {
+        let root = &target.built.root;
+        let is_own = |observer: &Self, file: &Path| {
+            observer.product(root, file).is_some_and(|own| Some(own) == contents::hash(file))
+        };
+        let is_replaced = |(file, own): (&PathBuf, &u64)| {
+            self.product(other, file).is_some_and(|theirs| theirs != *own)
+                && (contents::is_code(file) || python::is_path_file(file))
+                && !is_own(self, file)
+        };
+        if lost.is_some_and(|file| !is_own(self, file))
+            || self.products.get(root).into_iter().flatten().any(is_replaced)
+        {
+            runner.forget_builds_in(root);
+            self.build(runner, target)?;
+        }
+        Ok(lost.is_none_or(|file| is_own(self, file)))
+    }
+
+    fn product(&self, root: &Path, file: &Path) -> Option<u64> {
+        self.products.get(root)?.get(file).copied()
+    }
+
+    fn building<T>(
+        &mut self,
+        runner: &mut Runner,
+        target: &Target,
+        recipe: Recipe,
+        work: impl FnOnce(&mut Runner) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let (root, began) = (&target.built.root, SystemTime::now());
+        let (outcome, accesses) = watching(runner, work)?;
+        // The folder of temporary files is ours, and holds each side's things apart.
+        let scratch = runner.scratch().canonicalize().unwrap_or_default();
+        let is_private = |file: &Path| {
+            file.starts_with(&scratch)
+                || (file.starts_with(root) && !self.lent.iter().any(|lent| file.starts_with(lent)))
+        };
+        let mut observed = ObservedBuild::of(&accesses, is_private, began);
+        self.products.entry(root.clone()).or_default().append(&mut observed.products);
+        self.builds.entry(recipe).or_default().add(observed);
+        outcome
+    }
+}
+
+impl Recipe {
+    fn of_build(Target { case, built, .. }: &Target) -> Self {
+        Self {
+            root: built.root.clone(),
+            cwd: case.cwd.clone(),
+            steps: [case.build.clone(), None],
+            env: case.env.clone(),
+        }
+    }
+
+    /// A suite's command says what its harness compiles.
+    fn of_setup(target: &Target) -> Self {
+        Self { steps: [target.case.setup.clone(), target.case.command().cloned()], ..Self::of_build(target) }
+    }
+}
+
+fn watch(runner: &Runner) -> Watch {
+    Watch::at(runner.scratch().join("opened"))
+}
+
+fn watching<T>(runner: &mut Runner, work: impl FnOnce(&mut Runner) -> T) -> Result<(T, Accesses), Failure> {
+    let watch = watch(runner);
+    watch.start()?;
+    let outcome = work(runner);
+    Ok((outcome, watch.stop()?))
+}

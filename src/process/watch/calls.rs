@@ -1,0 +1,145 @@
+//! The system calls that name a file to read or write, and the filter that stops a process at them.
+
+use std::ffi::{OsString, c_long};
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::{fs, io, ptr};
+
+use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+
+/// What a stopped process is about to do.
+pub enum Call {
+    Read(PathBuf),
+    Write(PathBuf),
+    /// As a debugger or a leak checker does. A process can have only one tracer.
+    Trace,
+    Other,
+}
+
+/// Where a call has its arguments.
+struct Shape {
+    number: c_long,
+    /// The descriptor that a relative path starts from; without one, the working folder.
+    folder: Option<usize>,
+    path: usize,
+    mode: Mode,
+}
+
+enum Mode {
+    Flags(usize),
+    /// The argument points to a structure that starts with the flags.
+    FlagsBehind(usize),
+    Creates,
+}
+
+const fn shape(number: c_long, folder: Option<usize>, path: usize, mode: Mode) -> Shape {
+    Shape { number, folder, path, mode }
+}
+
+const SHAPES: &[Shape] = &[
+    shape(libc::SYS_openat, Some(0), 1, Mode::Flags(2)),
+    shape(libc::SYS_openat2, Some(0), 1, Mode::FlagsBehind(2)),
+    shape(libc::SYS_renameat2, Some(2), 3, Mode::Creates),
+    shape(libc::SYS_linkat, Some(2), 3, Mode::Creates),
+    #[cfg(target_arch = "aarch64")]
+    shape(38, Some(2), 3, Mode::Creates), // renameat, which libc does not name here
+    #[cfg(target_arch = "x86_64")]
+    shape(libc::SYS_renameat, Some(2), 3, Mode::Creates),
+    #[cfg(target_arch = "x86_64")]
+    shape(libc::SYS_open, None, 0, Mode::Flags(1)),
+    #[cfg(target_arch = "x86_64")]
+    shape(libc::SYS_creat, None, 0, Mode::Creates),
+    #[cfg(target_arch = "x86_64")]
+    shape(libc::SYS_rename, None, 1, Mode::Creates),
+    #[cfg(target_arch = "x86_64")]
+    shape(libc::SYS_link, None, 1, Mode::Creates),
+];
+
+/// The kernel's `ptrace_syscall_info` at a seccomp stop, which libc lacks for musl.
+#[repr(C)]
+#[derive(Default)]
+struct Stop {
+    _header: [u64; 3],
+    number: u64,
+    arguments: [u64; 6],
+}
+
+const PTRACE_GET_SYSCALL_INFO: c_long = 0x420e;
+
+/// Every other call goes on at full speed.
+pub fn filter() -> Vec<sock_filter> {
+    let step = |code: u32, skipped_if_false, k| sock_filter { code: code as u16, jt: 0, jf: skipped_if_false, k };
+    let stop_at = |number: c_long| {
+        [step(BPF_JMP | BPF_JEQ | BPF_K, 1, number as u32), step(BPF_RET | BPF_K, 0, libc::SECCOMP_RET_TRACE)]
+    };
+    let stops = SHAPES.iter().map(|shape| shape.number).chain([libc::SYS_ptrace]).flat_map(stop_at);
+    let load_number = step(BPF_LD | BPF_W | BPF_ABS, 0, 0);
+    [load_number].into_iter().chain(stops).chain([step(BPF_RET | BPF_K, 0, libc::SECCOMP_RET_ALLOW)]).collect()
+}
+
+/// Makes system calls and nothing else, so it may run between fork and exec.
+pub fn install(filter: &[sock_filter]) -> io::Result<()> {
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+    // Without the flag, older kernels slow a filtered process down against Spectre.
+    let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    // SAFETY: the kernel only reads `program`, which describes `filter`; prctl takes integers.
+    let is_installed = unsafe {
+        let try_it = || libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &raw const program) == 0;
+        try_it() || (libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_usize, 0_usize, 0_usize, 0_usize) == 0 && try_it())
+    };
+    if is_installed { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// For a thread that the filter has stopped. Fails before Linux 5.3, and where its memory is closed to us.
+pub fn pending(thread: i32) -> io::Result<Call> {
+    let mut stop = Stop::default();
+    // SAFETY: the kernel writes no more than the size given.
+    if unsafe { libc::syscall(libc::SYS_ptrace, PTRACE_GET_SYSCALL_INFO, thread, size_of::<Stop>(), &raw mut stop) } < 0
+    {
+        return Err(io::Error::last_os_error());
+    }
+    let Some(shape) = SHAPES.iter().find(|shape| shape.number as u64 == stop.number) else { return Ok(Call::Trace) };
+    let flags = match shape.mode {
+        Mode::Flags(at) => stop.arguments[at] as i32,
+        Mode::FlagsBehind(at) => u64::from_ne_bytes(memory(thread, stop.arguments[at])?) as i32,
+        Mode::Creates => libc::O_WRONLY,
+    };
+    if flags & (libc::O_DIRECTORY | libc::O_PATH) != 0 {
+        return Ok(Call::Other);
+    }
+    let mut path = string(thread, stop.arguments[shape.path])?;
+    if path.is_relative() {
+        let folder = match shape.folder.map(|at| stop.arguments[at] as i32) {
+            None | Some(libc::AT_FDCWD) => format!("/proc/{thread}/cwd"),
+            Some(descriptor) => format!("/proc/{thread}/fd/{descriptor}"),
+        };
+        path = fs::read_link(folder)?.join(path);
+    }
+    Ok(if flags & libc::O_ACCMODE == libc::O_RDONLY { Call::Read(path) } else { Call::Write(path) })
+}
+
+fn string(thread: i32, address: u64) -> io::Result<PathBuf> {
+    // Aligned pieces never cross into a page that may not be mapped.
+    const PIECE: usize = 256;
+    let (mut bytes, mut skipped) = (Vec::new(), address as usize % PIECE);
+    for start in (address - skipped as u64..=u64::MAX).step_by(PIECE).take(libc::PATH_MAX as usize / PIECE + 1) {
+        let piece = memory::<PIECE>(thread, start)?;
+        bytes.extend(piece[skipped..].iter().take_while(|&&byte| byte != 0));
+        if piece[skipped..].contains(&0) {
+            break;
+        }
+        skipped = 0;
+    }
+    Ok(OsString::from_vec(bytes).into())
+}
+
+fn memory<const LENGTH: usize>(thread: i32, address: u64) -> io::Result<[u8; LENGTH]> {
+    let mut bytes = [0; LENGTH];
+    let ours = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: LENGTH };
+    let theirs = libc::iovec { iov_base: ptr::without_provenance_mut(address as usize), iov_len: LENGTH };
+    // SAFETY: `ours` describes `bytes`, and the kernel checks `theirs`.
+    match unsafe { libc::process_vm_readv(thread, &ours, 1, &theirs, 1, 0) } {
+        ..0 => Err(io::Error::last_os_error()),
+        _ => Ok(bytes),
+    }
+}

@@ -1,0 +1,135 @@
+//! Follows a program and all that it starts with ptrace, which needs no privilege and sees static
+//! programs too. Seccomp's own notifications would be quicker, but a signal makes a waiting `open` fail.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::{io, thread};
+
+use super::calls::{self, Call};
+use super::{READ, UNSEEN, WRITTEN, record};
+
+const OPTIONS: i32 = libc::PTRACE_O_TRACESECCOMP
+    | libc::PTRACE_O_TRACEEXEC
+    | libc::PTRACE_O_TRACEFORK
+    | libc::PTRACE_O_TRACEVFORK
+    | libc::PTRACE_O_TRACECLONE
+    | libc::PTRACE_O_EXITKILL;
+
+struct Tracer<'a> {
+    log: &'a File,
+    recorded: HashSet<(u8, PathBuf)>,
+    threads: HashSet<i32>,
+    /// Something ran that does not work when traced, such as sudo or a leak checker.
+    was_hindered: bool,
+}
+
+/// `None` means that the command is still to be run, untraced.
+pub fn trace(mut command: Command, log: &File) -> Option<ExitStatus> {
+    let filter = calls::filter();
+    // SAFETY: between fork and exec, this only makes system calls.
+    unsafe {
+        command.pre_exec(move || match libc::ptrace(libc::PTRACE_TRACEME, 0, 0_usize, 0_usize) {
+            0 => calls::install(&filter),
+            _ => Err(io::Error::last_os_error()),
+        });
+    }
+    let mut tracer = Tracer { log, recorded: HashSet::new(), threads: HashSet::new(), was_hindered: false };
+    // When the thread ends, the kernel kills whatever it still traces.
+    let follow = || tracer.follow(command.spawn().ok()?.id() as i32).ok();
+    let status = thread::scope(|scope| scope.spawn(follow).join().ok()?);
+    status.filter(|_| !tracer.was_hindered)
+}
+
+impl Tracer<'_> {
+    /// Until `first` ends.
+    fn follow(&mut self, first: i32) -> io::Result<ExitStatus> {
+        loop {
+            let mut status = 0;
+            // SAFETY: the pointer outlives the call.
+            let thread = unsafe { libc::waitpid(-1, &mut status, libc::__WALL) };
+            if thread < 0 {
+                return Err(io::Error::last_os_error());
+            } else if libc::WIFSTOPPED(status) {
+                let signal = self.attend(thread, status, first)?;
+                // SAFETY: this request takes integers. It fails only for a thread that was killed meanwhile.
+                unsafe { libc::ptrace(libc::PTRACE_CONT, thread, 0_usize, signal as usize) };
+            } else if thread == first {
+                return Ok(ExitStatus::from_raw(status));
+            } else {
+                self.threads.remove(&thread);
+            }
+        }
+    }
+
+    /// Returns the signal that the stopped thread is to receive, or 0.
+    fn attend(&mut self, thread: i32, status: i32, first: i32) -> io::Result<i32> {
+        let is_new = self.threads.insert(thread);
+        match (status >> 16, libc::WSTOPSIG(status)) {
+            _ if is_new && thread == first => {
+                // SAFETY: this request takes integers.
+                if unsafe { libc::ptrace(libc::PTRACE_SETOPTIONS, thread, 0_usize, OPTIONS as usize) } != 0 {
+                    let error = io::Error::last_os_error();
+                    // SAFETY: kill takes integers, and the process is our unreaped child.
+                    unsafe { libc::kill(first, libc::SIGKILL) };
+                    return Err(error);
+                }
+                self.note_program(thread)?;
+            }
+            (libc::PTRACE_EVENT_EXEC, _) => self.note_program(thread)?,
+            (libc::PTRACE_EVENT_SECCOMP, _) => self.note_call(thread)?,
+            // The kernel stops each new thread for its tracer. No other stop lasts under one anyway.
+            (0, libc::SIGSTOP) => {}
+            (0, signal) => return Ok(signal),
+            _ => {}
+        }
+        Ok(0)
+    }
+
+    fn note_program(&mut self, process: i32) -> io::Result<()> {
+        let link = format!("/proc/{process}/exe");
+        // SAFETY: geteuid has no preconditions.
+        let is_root = unsafe { libc::geteuid() } == 0;
+        self.was_hindered |= match fs::metadata(&link) {
+            Ok(program) => !is_root && program.mode() & (libc::S_ISUID | libc::S_ISGID) != 0,
+            Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
+        };
+        fs::read_link(link).map_or(Ok(()), |program| self.note(process, READ, program))
+    }
+
+    fn note_call(&mut self, thread: i32) -> io::Result<()> {
+        match calls::pending(thread) {
+            Ok(Call::Read(path)) => return self.note(thread, READ, path),
+            Ok(Call::Write(path)) => return self.note(thread, WRITTEN, path),
+            Ok(Call::Trace) => self.was_hindered = true,
+            Ok(Call::Other) => {}
+            // The thread is gone, or its call is about to fail.
+            Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::EFAULT | libc::ENOENT)) => {}
+            Err(_) => return self.note(thread, UNSEEN, PathBuf::new()),
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, thread: i32, kind: u8, path: PathBuf) -> io::Result<()> {
+        let entry = (kind, path);
+        // Under /proc and /dev, a path means something else to each process.
+        if entry.1.starts_with("/proc") || entry.1.starts_with("/dev/fd") || self.recorded.contains(&entry) {
+            return Ok(());
+        }
+        // To say whether a tree is dirty, git reads files that the case does not use.
+        if kind == READ && (!entry.1.is_file() || is_git(thread)) {
+            return Ok(());
+        }
+        record(self.log, kind, &entry.1)?;
+        self.recorded.insert(entry);
+        Ok(())
+    }
+}
+
+fn is_git(thread: i32) -> bool {
+    fs::read_link(format!("/proc/{thread}/exe"))
+        .is_ok_and(|program| program.ends_with("git") || program.ends_with("git-lfs"))
+}
