@@ -2,7 +2,7 @@
 
 mod clean;
 mod collector;
-mod duplicate_names;
+pub mod duplicate_names;
 mod findings;
 mod format;
 mod harness;

@@ -84,6 +84,7 @@ pub fn details(row: &Row) -> String {
         Some(paired) => parts.push(match paired.method {
             PairedMethod::Solo => count(paired.pairs, "solo pair"),
             PairedMethod::Duet => count(paired.pairs, "duet"),
+            PairedMethod::SharedCore => count(paired.pairs, "shared-core pair"),
             PairedMethod::Interleaved => count(paired.pairs, "interleaved pair"),
         }),
         None if row.is_red() && row.remeasured => parts.push(format!("median of {} attempts", row.attempts)),

@@ -79,6 +79,9 @@ pub enum PairedMethod {
     Solo,
     /// Both sides at once on one core, compared by CPU time.
     Duet,
+    /// Both sides of a suite's benchmark at once on one core, each timed without its waits for it.
+    #[serde(rename = "shared-core")]
+    SharedCore,
     /// Kernel launches taking turns in one process.
     Interleaved,
 }

@@ -15,7 +15,7 @@ use crate::system::files;
 use crate::system::interrupt::{self, Cleanup};
 
 /// A case's `timeout` is sized for its command; a cold build may need far longer.
-const BUILD_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
+pub const BUILD_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 pub struct Runner {
     pub launcher: Launcher,

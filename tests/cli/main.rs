@@ -25,6 +25,7 @@ mod report;
 mod rollup;
 mod secrets;
 mod shell;
+mod suites;
 mod support;
 mod sweeps;
 mod thresholds;

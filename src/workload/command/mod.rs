@@ -1,7 +1,7 @@
 //! Command cases: timed from outside, or asked for their own metrics.
 
 mod duet;
-mod inspection;
+pub mod inspection;
 mod reported;
 mod timed;
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::process::Job;
 use crate::results::{Failure, Metric};
 use crate::workload::Runner;
 
@@ -10,7 +11,7 @@ pub trait Driver {
     /// Named as `import` names them: a benchmark's metrics are `NAME/time` and so on.
     fn list(&mut self, runner: &mut Runner) -> Result<Vec<String>, Failure>;
 
-    /// How many iterations fill about `slice`. Asked once a benchmark; both sides then run that many.
+    /// How many iterations fill about `slice`. Each side is asked once a benchmark.
     fn calibrate(&mut self, runner: &mut Runner, benchmark: &str, slice: Duration) -> Result<u64, Failure>;
 
     /// One slice. A failure, such as a crash or a hang, breaks this benchmark alone.
@@ -18,4 +19,20 @@ pub trait Driver {
 
     /// A process that serves many slices ends here, so that the next round has a fresh one.
     fn end_round(&mut self) {}
+
+    /// From now on, a process that takes longer hangs. The case's timeout holds too.
+    fn set_limit(&mut self, _limit: Duration) {}
+
+    /// For a benchmark that calibration showed to be one thread's work, with no waiting.
+    fn own_time(&self, _benchmark: &str) -> Option<&dyn OwnTime> {
+        None
+    }
+}
+
+/// Slices whose times leave out waits for a core, so that both sides can share one.
+pub trait OwnTime {
+    fn job(&self, benchmark: &str, iterations: u64, on_one_core: bool) -> Result<Job, Failure>;
+
+    /// What the latest job measured.
+    fn read(&self, benchmark: &str) -> Result<Vec<Metric>, Failure>;
 }

@@ -1,6 +1,7 @@
 //! A project's own benchmark suite, run a short slice of one benchmark at a time. One file a harness.
 
 mod driver;
+mod native;
 mod session;
 
 use super::{Runner, Target, Targets};
@@ -21,11 +22,12 @@ pub fn open<'a>(
 
 pub(super) fn open_driver(runner: &mut Runner, target: &Target, harness: Harness) -> Result<Box<dyn Driver>, Failure> {
     let Some(Invocation::Direct(command)) = target.case.command() else { return Err(Failure::new("is not a suite")) };
-    let _ = (runner, command);
     match harness {
-        Harness::Criterion | Harness::Divan | Harness::Libtest | Harness::Go | Harness::Gbench => {
-            Err(Failure::new("has no native driver"))
-        }
+        Harness::Criterion => native::criterion::open(runner, target, command),
+        Harness::Divan => native::divan::open(runner, target, command),
+        Harness::Libtest => native::libtest::open(runner, target, command),
+        Harness::Go => native::go::open(runner, target, command),
+        Harness::Gbench => native::gbench::open(runner, target, command),
 
         Harness::PytestBenchmark | Harness::Vitest => Err(Failure::new("has no scripted driver")),
     }

@@ -1,9 +1,11 @@
 //! Both sides' benchmarks, taking turns in short slices.
 
-use std::time::Duration;
+use std::collections::{BTreeSet, HashSet};
+use std::time::{Duration, Instant};
 
 use super::driver::Driver;
-use crate::results::{Broken, Failure, Measured, Metric};
+use crate::process::Launch;
+use crate::results::{Broken, Failure, Measured, Metric, NOTES_DETAIL, PairedMethod, Unit, stats};
 use crate::sample::{Allowance, Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure};
 use crate::verdict::pairs::FIRST_LOOK;
 use crate::workload::Runner;
@@ -16,59 +18,157 @@ const PAIRED_TIME: Duration = Duration::from_millis(1800);
 const PRESSING_TIME: Duration = Duration::from_millis(2700);
 /// Beyond the fewest that a red needs, so that one disturbed pair does not deny a slow benchmark its verdict.
 const SPARE_PAIRS: usize = 3;
+/// Within this factor both sides run the same count, so that fixed costs weigh the same on both.
+const SIMILAR_SPEED: u64 = 3;
+/// A process hangs if it takes this long, and so many times what the base or its own calibration took.
+const LEAST_PATIENCE: Duration = Duration::from_secs(20);
+const PATIENCE_WITH_CODE: u32 = 100;
+const PATIENCE_WITH_LOAD: u32 = 20;
+/// In seconds: half a cycle at 5 GHz.
+const LEAST_WORK: f64 = 1e-10;
+
+type Outcomes = Both<Option<Result<Vec<Metric>, Failure>>>;
 
 pub struct Suite<'a> {
     runner: &'a mut Runner,
     drivers: Both<Option<Box<dyn Driver>>>,
     benchmarks: Vec<Benchmark>,
+    /// Gated times that were too short for any work at least once.
+    vanishing: HashSet<String>,
 }
 
 struct Benchmark {
     name: String,
     is_in: Both<bool>,
-    iterations: Option<u64>,
+    /// Nothing until it is first asked for.
+    plans: Option<Both<Option<Result<Plan, Failure>>>>,
+    /// Two copies at once have failed where one alone did not, as over a port or a file.
+    collides: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Plan {
+    iterations: u64,
+    limit: Duration,
 }
 
 impl<'a> Suite<'a> {
     pub fn open(runner: &'a mut Runner, mut drivers: Both<Option<Box<dyn Driver>>>) -> Result<Self, SideFailure> {
-        let mut list = |side: Side| {
-            let names = drivers[side].as_mut().map(|driver| driver.list(runner)).transpose();
-            names.map(Option::unwrap_or_default).map_err(|failure| side.failed(failure))
-        };
-        let (head, base) = (list(Side::Head)?, list(Side::Base)?);
-        if head.is_empty() {
+        // Go runs its benchmarks to list them, so the base goes first and shows how long that takes.
+        let (mut names, mut limit) = (Both::<Vec<String>>::default(), Duration::MAX);
+        for side in [Side::Base, Side::Head] {
+            let (Some(driver), began) = (&mut drivers[side], Instant::now()) else { continue };
+            driver.set_limit(limit);
+            names[side] = driver.list(runner).map_err(|failure| side.failed(failure))?;
+            if !names[side].is_empty() {
+                limit = patience(began, PATIENCE_WITH_CODE);
+            }
+        }
+        if names.head.is_empty() {
             return Err(Side::Head.failed(Failure::new("has no benchmarks; check its `command`")));
         }
-        let benchmark = |name: &String| Benchmark {
-            name: name.clone(),
-            is_in: Both { base: base.contains(name), head: head.contains(name) },
-            iterations: None,
+        let sets = Both::from_fn(|side| names[side].iter().collect::<HashSet<_>>());
+        let benchmark = |name: &String| {
+            Benchmark { name: name.clone(), is_in: sets.map(|set| set.contains(name)), plans: None, collides: false }
         };
-        let benchmarks = head.iter().chain(base.iter().filter(|name| !head.contains(name))).map(benchmark).collect();
-        Ok(Self { runner, drivers, benchmarks })
+        let only_in_base = names.base.iter().filter(|name| !sets.head.contains(name));
+        let benchmarks = names.head.iter().chain(only_in_base).map(benchmark).collect();
+        Ok(Self { runner, drivers, benchmarks, vanishing: HashSet::new() })
     }
 
-    fn slice(&mut self, at: usize, side: Side) -> Option<Result<Vec<Metric>, Failure>> {
-        let benchmark = &mut self.benchmarks[at];
-        let driver = self.drivers[side].as_mut().filter(|_| benchmark.is_in[side])?;
-        let iterations = benchmark.iterations.map_or_else(|| driver.calibrate(self.runner, &benchmark.name, SLICE), Ok);
-        benchmark.iterations = iterations.as_ref().ok().copied();
-        Some(iterations.and_then(|iterations| driver.run(self.runner, &benchmark.name, iterations)))
-    }
-
-    fn reading(&mut self, benchmark: usize, order: &[Side]) -> Reading {
-        let mut sides = Both::default();
-        for &side in order {
-            sides[side] = self.slice(benchmark, side).map(|outcome| match outcome {
-                Ok(metrics) => Measured { metrics, ..Measured::default() },
-                Err(failure) => {
-                    let case = self.benchmarks[benchmark].name.clone();
-                    Measured { broken: vec![Broken { case, failure }], ..Measured::default() }
-                }
-            });
+    /// Each side by itself, since the head may be a thousand times slower or faster.
+    fn calibrate(&mut self, at: usize) -> Both<Option<Result<Plan, Failure>>> {
+        let (benchmark, mut plans, mut limit) = (&self.benchmarks[at], Both::default(), Duration::MAX);
+        for side in [Side::Base, Side::Head].into_iter().filter(|&side| benchmark.is_in[side]) {
+            let (Some(driver), began) = (&mut self.drivers[side], Instant::now()) else { continue };
+            driver.set_limit(limit);
+            plans[side] = Some(driver.calibrate(self.runner, &benchmark.name, SLICE).map(|iterations| {
+                limit = patience(began, PATIENCE_WITH_CODE);
+                Plan { iterations, limit: patience(began, PATIENCE_WITH_LOAD) }
+            }));
         }
-        Reading { benchmark, ..Reading::of(sides) }
+        if let Both { base: Some(Ok(base)), head: Some(Ok(head)) } = &mut plans {
+            let (fewer, more) = (base.iterations.min(head.iterations), base.iterations.max(head.iterations));
+            if more <= fewer.saturating_mul(SIMILAR_SPEED) {
+                (base.iterations, head.iterations) = (fewer.midpoint(more), fewer.midpoint(more));
+            }
+        }
+        plans
     }
+
+    fn reading(&mut self, at: usize, order: &[Side]) -> Reading {
+        let plans = self.benchmarks[at].plans.take().unwrap_or_else(|| self.calibrate(at));
+        for &side in order {
+            if let (Some(driver), Some(Ok(plan))) = (&mut self.drivers[side], &plans[side]) {
+                driver.set_limit(plan.limit);
+            }
+        }
+        let (method, mut outcomes) = match self.by_own_time(at, order, &plans) {
+            Some(outcomes) => (PairedMethod::SharedCore, outcomes),
+            None => (PairedMethod::Solo, self.in_turn(at, order, &plans)),
+        };
+        self.benchmarks[at].plans = Some(plans);
+        self.ungate_vanishing(&mut outcomes);
+        let measured = |outcome: &Result<Vec<Metric>, Failure>| match outcome.clone() {
+            Ok(metrics) => Measured { metrics, ..Measured::default() },
+            Err(failure) => {
+                let case = self.benchmarks[at].name.clone();
+                Measured { broken: vec![Broken { case, failure }], ..Measured::default() }
+            }
+        };
+        Reading { benchmark: at, method, ..Reading::of(outcomes.map(|outcome| outcome.as_ref().map(measured))) }
+    }
+
+    /// Both sides at once on one core, or a lone side anywhere. `None` unless all can be timed so: a
+    /// side that was forgiven its waits would look faster than one that was not.
+    fn by_own_time(&mut self, at: usize, order: &[Side], plans: &Both<Option<Result<Plan, Failure>>>) -> Option<Outcomes> {
+        let Benchmark { name, collides, .. } = Some(&mut self.benchmarks[at]).filter(|it| !it.collides)?;
+        let own_time = |side: Side| self.drivers[side].as_ref()?.own_time(name);
+        let job = |&side: &Side| {
+            let iterations = plans[side].as_ref()?.as_ref().ok()?.iterations;
+            own_time(side)?.job(name, iterations, order.len() > 1).ok()
+        };
+        let launch = match <[_; 2]>::try_from(order.iter().map(job).collect::<Option<Vec<_>>>()?) {
+            Ok(mut jobs) => {
+                jobs[0].timeout = jobs[0].timeout.max(jobs[1].timeout);
+                Launch::Duet(jobs)
+            }
+            Err(mut jobs) => Launch::once(jobs.pop()?),
+        };
+        // If the failure is a side's own, a run alone shows whose.
+        *collides = true;
+        self.runner.launcher.run(&launch).ok()?;
+        let mut outcomes = Outcomes::default();
+        for &side in order {
+            outcomes[side] = Some(Ok(own_time(side)?.read(name).ok()?));
+        }
+        *collides = false;
+        Some(outcomes)
+    }
+
+    fn in_turn(&mut self, at: usize, order: &[Side], plans: &Both<Option<Result<Plan, Failure>>>) -> Outcomes {
+        let mut outcomes = Outcomes::default();
+        for &side in order {
+            let run = |(driver, plan): (&mut Box<dyn Driver>, Result<Plan, Failure>)| {
+                driver.run(self.runner, &self.benchmarks[at].name, plan?.iterations)
+            };
+            outcomes[side] = self.drivers[side].as_mut().zip(plans[side].clone()).map(run);
+        }
+        outcomes
+    }
+
+    /// So that no time is spent on deciding them. A single reading with real work gates it again.
+    fn ungate_vanishing(&mut self, Both { base, head }: &mut Outcomes) {
+        let mut metrics: Vec<&mut Metric> = base.iter_mut().chain(head).flatten().flatten().collect();
+        let is_vanishing = |metric: &&&mut Metric| metric.gated && metric.unit == Unit::Seconds && metric.value < LEAST_WORK;
+        let names: Vec<String> = metrics.iter().filter(is_vanishing).map(|metric| metric.name.clone()).collect();
+        metrics.iter_mut().filter(|metric| names.contains(&metric.name)).for_each(|metric| metric.gated = false);
+        self.vanishing.extend(names);
+    }
+}
+
+fn patience(since: Instant, factor: u32) -> Duration {
+    LEAST_PATIENCE + Duration::from_secs((since.elapsed() * factor).as_secs())
 }
 
 impl Session for Suite<'_> {
@@ -90,6 +190,23 @@ impl Session for Suite<'_> {
         Budget {
             open: Allowance { time: PAIRED_TIME * benchmarks as u32, rounds: FIRST_LOOK },
             pressing: Allowance { time: PRESSING_TIME * benchmarks as u32, rounds: fewest_pairs + SPARE_PAIRS },
+        }
+    }
+
+    fn finish(&mut self, measured: &mut Measured) {
+        let mut notes = BTreeSet::new();
+        for metric in measured.metrics.iter_mut().filter(|metric| self.vanishing.contains(&metric.name)) {
+            let base = metric.pairs.as_ref().and_then(|pairs| stats::median(&pairs.base));
+            let place = match (metric.value < LEAST_WORK, base.is_some_and(|base| base < LEAST_WORK)) {
+                (true, _) => "",
+                (false, true) => " in the base",
+                (false, false) => continue,
+            };
+            metric.gated = false;
+            notes.insert(format!("`{}` was optimised away{place} (under 0.1 ns), so it is not gated", metric.name));
+        }
+        if !notes.is_empty() {
+            measured.details.insert(NOTES_DETAIL.into(), Vec::from_iter(notes).join("; "));
         }
     }
 }

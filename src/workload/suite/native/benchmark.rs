@@ -1,0 +1,61 @@
+//! What each harness tells the driver about one of its benchmarks.
+
+use std::time::Duration;
+
+use super::program::{Call, Caller, Output, Program};
+use super::stopwatch::Report;
+use crate::formats::{self, Format};
+use crate::results::{Failure, Metric, Unit};
+
+/// No benchmark does anything in less. It keeps iteration counts finite.
+pub const SHORTEST_ITERATION: f64 = 1e-10;
+
+pub type Lister = fn(&mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure>;
+
+pub trait Benchmark {
+    /// As its harness's reader gives it, which need not be unique.
+    fn name(&self) -> &str;
+
+    /// Finds out how to run it, in as little time as can be. It comes before any `call`.
+    fn probe(&mut self, caller: &mut Caller, slice: Duration) -> Result<Probe, Failure>;
+
+    /// One slice. A harness that counts time itself ignores `iterations`.
+    fn call(&self, program: &Program, iterations: u64, on_one_core: bool) -> Call;
+
+    /// The metrics of every benchmark that the call ran. One that skipped itself has none.
+    fn read(&self, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure>;
+}
+
+#[derive(Default)]
+pub struct Probe {
+    /// How many fill a slice.
+    pub iterations: u64,
+    /// It is already known not to be one thread's own work.
+    pub needs_wall_time: bool,
+    /// If the probe was a whole slice.
+    pub report: Option<Report>,
+}
+
+impl Probe {
+    pub fn filling(slice: Duration, iteration: f64) -> Self {
+        Self { iterations: (slice.as_secs_f64() / iteration.max(SHORTEST_ITERATION)).ceil() as u64, ..Self::default() }
+    }
+}
+
+pub fn parse(text: &str, format: Format, output: &Output) -> Result<Vec<Metric>, Failure> {
+    let parsed = formats::parse(text.as_bytes(), format);
+    let parsed = parsed.map_err(|error| Failure { stderr: output.ending(), ..error.into() })?;
+    parsed.broken.into_iter().next().map_or(Ok(parsed.metrics), |broken| Err(broken.failure))
+}
+
+/// Of the slowest benchmark in `metrics`, less the share that other programs are known to have taken.
+pub fn iteration_seconds(metrics: &[Metric], output: &Output) -> f64 {
+    let times = metrics.iter().filter(|metric| metric.gated && metric.unit == Unit::Seconds);
+    let share = output.report.filter(|report| !report.has_helpers()).map_or(1.0, |report| report.undisturbed_share());
+    times.map(|metric| metric.value).fold(0.0, f64::max) * share
+}
+
+/// The names in a list like libtest's, which criterion imitates.
+pub fn listed(output: &Output) -> impl Iterator<Item = &str> {
+    output.stdout.lines().filter_map(|line| line.strip_suffix(": benchmark").or(line.strip_suffix(": bench")))
+}

@@ -1,0 +1,132 @@
+//! Divan. Its figure is the median of samples a few microseconds long, and a slice takes thousands.
+
+use std::time::Duration;
+
+use super::benchmark::{self, Benchmark, Probe};
+use super::program::{Call, Caller, Output, Program};
+use super::stopwatch::Mode;
+use super::{Workshop, cargo};
+use crate::formats::Format;
+use crate::results::{Failure, Metric, Unit};
+use crate::workload::{Runner, Target};
+use crate::workload::suite::driver::Driver;
+
+const HARNESS: cargo::Harness = cargo::Harness { name: "divan", trace: "DIVAN_SAMPLE_COUNT" };
+/// The user's options that say how to run a benchmark, and not which ones or for how long.
+const KEPT_FLAGS: [&str; 2] = ["--ignored", "--include-ignored"];
+const KEPT_OPTIONS: [&str; 7] =
+    ["--threads", "--items-count", "--bytes-count", "--chars-count", "--cycles-count", "--bytes-format", "--sample-size"];
+/// In seconds, about as divan would choose. But its choice differs from run to run, and the timer's
+/// own cost is spread over it.
+const SAMPLE: f64 = 4e-6;
+/// In seconds. Divan counts against `--max-time` how long it takes to measure its own overhead.
+const START_UP: f64 = 0.05;
+
+struct Divan {
+    name: String,
+    filter: Vec<String>,
+    slice: f64,
+    /// The benchmark's own, which it may need in order to fit its inputs into memory.
+    sample_size: Option<u64>,
+}
+
+pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
+    Ok(super::driver(cargo::programs(&mut Workshop::new(runner, target)?, command, &HARNESS)?, list))
+}
+
+/// `--list` leaves out a function's arguments. A test without samples has them, and iterates nothing,
+/// but it does run what comes before the loop. If that fails, each function is one benchmark.
+fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
+    let arguments = &caller.program.arguments;
+    let call = |action| Call::of(arguments).and([action]).with(("DIVAN_SAMPLE_COUNT", "0"));
+    let tested = caller.run(call("--test"), Mode::Wall);
+    let is_exact = tested.is_ok();
+    let output = tested.or_else(|_| caller.run(call("--list"), Mode::Wall))?;
+    let benchmark = |path: Vec<&str>| -> Box<dyn Benchmark> {
+        let filter = match path.join("::") {
+            path if is_exact => vec!["--exact".into(), path],
+            path => vec![format!("^{}($|::)", super::program::literal(&path))],
+        };
+        Box::new(Divan { name: path.join("/"), filter, slice: 0.0, sample_size: None })
+    };
+    Ok(leaves(&output.stdout).into_iter().map(benchmark).collect())
+}
+
+/// The path to each benchmark of a tree. No filter selects one count of threads, so those stay together.
+fn leaves(tree: &str) -> Vec<Vec<&str>> {
+    let (mut leaves, mut path, mut above, mut is_finished) = (Vec::<Vec<&str>>::new(), Vec::new(), "", true);
+    for line in tree.lines() {
+        let branch = line.trim_start_matches(['│', ' ']);
+        let Some(label) = branch.strip_prefix(['├', '╰']).and_then(|rest| rest.strip_prefix("─ ")) else {
+            above = line.trim();
+            continue;
+        };
+        let depth = line[..line.len() - branch.len()].chars().count() / 3 + 1;
+        // A branch of the root that comes after its last is the first of another tree.
+        if depth == 1 && std::mem::replace(&mut is_finished, branch.starts_with('╰')) {
+            path = vec![above];
+        }
+        if label.trim_end().strip_prefix("t=").is_some_and(|count| count.parse::<u32>().is_ok()) {
+            continue;
+        }
+        path.truncate(depth);
+        leaves.pop_if(|parent| *parent == path);
+        path.push(label.trim_end());
+        leaves.push(path.clone());
+    }
+    leaves.retain(|path| path.last().is_some_and(|label| !label.ends_with("(ignored)")));
+    leaves
+}
+
+/// Iterations to a sample, from the table's last two columns.
+fn sample_size(table: &str) -> Option<u64> {
+    table.lines().find_map(|line| {
+        let mut cells = line.rsplit('│').map(|cell| cell.trim().parse::<u64>().ok());
+        cells.next()??.checked_div(cells.next()??)
+    })
+}
+
+impl Divan {
+    fn selection(&self, program: &Program) -> Call {
+        let words = &program.arguments;
+        let is_kept = |&(place, word): &(usize, &String)| {
+            let is_value = place > 0 && KEPT_OPTIONS.contains(&&*words[place - 1]);
+            is_value || KEPT_FLAGS.contains(&&**word) || KEPT_OPTIONS.contains(&word.split('=').next().unwrap_or(word))
+        };
+        let kept = words.iter().enumerate().filter(is_kept).map(|(_, word)| word);
+        Call::of(kept).and(&self.filter).and(["--timer", "os", "--min-time", "0"])
+    }
+}
+
+impl Benchmark for Divan {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn probe(&mut self, caller: &mut Caller, slice: Duration) -> Result<Probe, Failure> {
+        self.slice = slice.as_secs_f64();
+        let longest = (START_UP + self.slice).to_string();
+        let call = self.selection(caller.program).and(["--sample-count", "20", "--max-time", &longest]);
+        let output = caller.run(call, Mode::Wall)?;
+        let metrics = self.read(caller.program, &output)?;
+        let times = metrics.iter().filter(|metric| metric.unit == Unit::Seconds);
+        let iteration = times.map(|metric| metric.value).fold(0.0, f64::max);
+        let is_chosen = |size: &u64| !(SAMPLE / 4.0..SAMPLE * 4.0).contains(&(*size as f64 * iteration));
+        self.sample_size = sample_size(&output.stdout).filter(is_chosen);
+        Ok(Probe::filling(slice, iteration))
+    }
+
+    fn call(&self, program: &Program, iterations: u64, _: bool) -> Call {
+        let size = self.sample_size.unwrap_or((iterations as f64 * SAMPLE / self.slice).ceil() as u64).max(1);
+        let count = iterations.div_ceil(size).min((self.slice / SAMPLE) as u64);
+        // What makes the inputs is not timed, and may take far longer than what is.
+        let longest = START_UP + 2.0 * self.slice;
+        self.selection(program)
+            .and(["--sample-count", &count.to_string(), "--max-time", &longest.to_string()])
+            .with(("DIVAN_SAMPLE_SIZE", size.to_string()))
+    }
+
+    fn read(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
+        benchmark::parse(&output.stdout, Format::Divan, output)
+    }
+}

@@ -1,0 +1,93 @@
+//! Google Benchmark. Of two options with one name the later wins, so ours follow the user's.
+
+use std::time::Duration;
+
+use super::Workshop;
+use super::benchmark::{self, Benchmark, Probe, iteration_seconds};
+use super::program::{self, Call, Caller, Output, Program, literal};
+use super::stopwatch::Mode;
+use crate::formats::Format;
+use crate::results::{Failure, Metric};
+use crate::workload::{Runner, Target};
+use crate::workload::suite::driver::Driver;
+
+/// It aims this far beyond the time that it is given.
+const OVERSHOOT: f64 = 1.4;
+const RESULTS: &str = "results.json";
+
+struct Gbench {
+    name: String,
+    /// From 1.8 on it can be given a count of iterations, and a time needs its unit.
+    is_modern: bool,
+    slice: Duration,
+}
+
+pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
+    let mut workshop = Workshop::new(runner, target)?;
+    let mut programs = vec![workshop.program(command.first().map_or("", String::as_str), command.to_vec())];
+    workshop.preload_stopwatch(&mut programs)?;
+    Ok(super::driver(programs, list))
+}
+
+fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
+    let program = caller.program;
+    let listing = || with_own_output(program).and(["--benchmark_list_tests=true", "--benchmark_format=console"]);
+    // A `main` that parses options of its own may end with an error after its help.
+    let _ = caller.run(listing().and(["--help"]), Mode::Wall);
+    let is_modern = program.output(String::new()).stdout.contains("<integer>x");
+    // Whatever the program prints when nothing matches is no benchmark's name.
+    let _ = caller.run(listing().and(["--benchmark_filter=^$"]), Mode::Wall);
+    let chatter = program.output(String::new()).stdout;
+    let output = caller.run(listing(), Mode::Wall)?;
+    let names = output.stdout.lines().filter(|line| !line.is_empty() && !chatter.lines().any(|other| other == *line));
+    Ok(names.map(|name| Box::new(Gbench { name: name.into(), is_modern, slice: Duration::ZERO }) as _).collect())
+}
+
+/// The user's own `--benchmark_out` is not written over.
+fn with_own_output(program: &Program) -> Call {
+    let file = format!("--benchmark_out={}", program.folder.join(RESULTS).display());
+    Call::of(&program.arguments).and([&file, "--benchmark_out_format=json"])
+}
+
+impl Gbench {
+    fn lasting(&self, program: &Program, length: &str) -> Call {
+        let filter = format!("--benchmark_filter=^{}$", literal(&self.name));
+        with_own_output(program).and([filter, format!("--benchmark_min_time={length}")]).and([
+            "--benchmark_repetitions=1",
+            "--benchmark_report_aggregates_only=false",
+        ])
+    }
+
+    fn seconds(&self, time: Duration) -> String {
+        format!("{:.6}{}", time.as_secs_f64() / OVERSHOOT, if self.is_modern { "s" } else { "" })
+    }
+}
+
+impl Benchmark for Gbench {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn probe(&mut self, caller: &mut Caller, slice: Duration) -> Result<Probe, Failure> {
+        self.slice = slice;
+        let output = caller.run(self.lasting(caller.program, &self.seconds(slice / 8)), Mode::Watch)?;
+        let metrics = self.read(caller.program, &output)?;
+        let cpu_time = metrics.iter().filter(|metric| metric.name.contains("/cpu_time")).map(|metric| metric.value);
+        let iteration = cpu_time.fold(iteration_seconds(&metrics, &output), f64::max);
+        Ok(Probe { needs_wall_time: self.name.contains("/manual_time"), ..Probe::filling(slice, iteration) })
+    }
+
+    fn call(&self, program: &Program, iterations: u64, _: bool) -> Call {
+        let count = format!("{}x", iterations.min(1_000_000_000));
+        self.lasting(program, &if self.is_modern { count } else { self.seconds(self.slice) })
+    }
+
+    fn read(&self, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
+        let results = program::read(&program.folder.join(RESULTS));
+        let is_skipped = |results: serde_json::Value| results["benchmarks"][0]["skipped"] == true;
+        match benchmark::parse(&results, Format::Gbench, output) {
+            Err(_) if serde_json::from_str(&results).is_ok_and(is_skipped) => Ok(Vec::new()),
+            read => read,
+        }
+    }
+}

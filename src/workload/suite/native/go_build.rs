@@ -1,0 +1,156 @@
+//! From a `go test` command to the test binaries that it would run.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::program::Program;
+use super::{Workshop, stopwatch};
+use crate::process::CAN_SHARE_A_CORE;
+use crate::results::Failure;
+
+const BUILD_FLAGS: [&str; 11] =
+    ["a", "asan", "buildvcs", "cover", "linkshared", "modcacherw", "msan", "race", "trimpath", "work", "x"];
+const BUILD_OPTIONS: [&str; 18] = [
+    "C",
+    "asmflags",
+    "buildmode",
+    "compiler",
+    "covermode",
+    "coverpkg",
+    "gccgoflags",
+    "gcflags",
+    "installsuffix",
+    "ldflags",
+    "mod",
+    "modfile",
+    "overlay",
+    "p",
+    "pgo",
+    "pkgdir",
+    "tags",
+    "toolexec",
+];
+/// Those that `go test` hands to the binary, as `-test.NAME`.
+const KEPT_FLAGS: [&str; 2] = ["benchmem", "short"];
+const KEPT_OPTIONS: [&str; 3] = ["bench", "cpu", "skip"];
+/// How long to run and what to write is for the driver to say.
+const DROPPED_FLAGS: [&str; 4] = ["failfast", "fullpath", "json", "v"];
+const DROPPED_OPTIONS: [&str; 15] = [
+    "benchtime",
+    "blockprofile",
+    "count",
+    "coverprofile",
+    "cpuprofile",
+    "memprofile",
+    "mutexprofile",
+    "o",
+    "outputdir",
+    "parallel",
+    "run",
+    "shuffle",
+    "timeout",
+    "trace",
+    "vet",
+];
+
+#[derive(Debug, Default, PartialEq)]
+struct Command {
+    build: Vec<String>,
+    packages: Vec<String>,
+    /// For the test binary, with each of Go's own as one word.
+    arguments: Vec<String>,
+}
+
+pub fn programs(workshop: &mut Workshop, command: &[String]) -> Result<Vec<Program>, Failure> {
+    let (go, command) = match command {
+        [go, test, rest @ ..] if test == "test" => (go, Command::read(rest)),
+        _ => return Err(Failure::new("its command must be `go test` with any flags and packages")),
+    };
+    let words = |subcommand: &str, rest: &[&str]| -> Vec<String> {
+        let flags = command.build.iter().map(String::as_str);
+        [go, subcommand].into_iter().chain(flags).chain(rest.iter().copied()).map(String::from).collect()
+    };
+    let listed = workshop.build("`go list`", [words("list", &["-json"]), command.packages.clone()].concat())?;
+    let mut overlay = None;
+    if CAN_SHARE_A_CORE && !command.build.iter().any(|flag| flag.starts_with("-overlay")) {
+        let root = workshop.build("`go list`", words("list", &["-f", "{{.Root}}", "testing"]))?;
+        overlay = stopwatch::go_overlay(Path::new(root.trim()), &workshop.folder)?;
+    }
+    let mut programs = Vec::new();
+    for package in serde_json::Deserializer::from_str(&listed).into_iter::<Value>().flatten().filter(has_benchmarks) {
+        let [name, folder] = ["ImportPath", "Dir"].map(|key| package[key].as_str().unwrap_or_default());
+        let file = workshop.folder.join(format!("{}.test", programs.len())).to_string_lossy().into_owned();
+        // Files that are named one by one make a package that no path imports.
+        let sources = if name == "command-line-arguments" { command.packages.clone() } else { vec![name.into()] };
+        let mut compile = |extra: &[&str]| {
+            let words = [words("test", &[&["-c", "-vet=off", "-o", &file], extra].concat()), sources.clone()].concat();
+            workshop.build(&format!("`go test -c {name}`"), words)
+        };
+        // Go allows no overlay on a toolchain that it has downloaded itself.
+        if overlay.as_ref().is_none_or(|overlay| compile(&["-overlay", &overlay.to_string_lossy()]).is_err()) {
+            compile(&[])?;
+        }
+        let mut program = workshop.program(name, [vec![file], command.arguments.clone()].concat());
+        program.job.cwd = workshop.as_measured(folder).into();
+        program.job.env.push(("PWD".into(), program.job.cwd.clone()));
+        programs.push(program);
+    }
+    Ok(programs)
+}
+
+/// Linking a test binary takes a second or so, and most packages of a module have no benchmark.
+fn has_benchmarks(package: &Value) -> bool {
+    let folder = Path::new(package["Dir"].as_str().unwrap_or_default());
+    let files = ["TestGoFiles", "XTestGoFiles"].into_iter().filter_map(|key| package[key].as_array()).flatten();
+    let mut sources = files.filter_map(|file| fs::read(folder.join(file.as_str()?)).ok());
+    sources.any(|source| String::from_utf8_lossy(&source).contains("func Benchmark"))
+}
+
+impl Command {
+    /// What follows `go test`.
+    fn read(words: &[String]) -> Self {
+        let (mut command, mut words) = (Self::default(), words.iter().cloned());
+        // Once a flag has come that only the tests know, a word is its value and no package.
+        let mut has_all_packages = false;
+        while let Some(word) = words.next().filter(|word| word != "-args" && word != "--args") {
+            let Some(flag) = word.strip_prefix('-').map(|flag| flag.trim_start_matches('-')) else {
+                if has_all_packages { &mut command.arguments } else { &mut command.packages }.push(word);
+                continue;
+            };
+            let flag = flag.strip_prefix("test.").unwrap_or(flag);
+            let name = flag.split('=').next().unwrap_or(flag);
+            let is_option = [&BUILD_OPTIONS[..], &KEPT_OPTIONS, &DROPPED_OPTIONS].concat().contains(&name);
+            let value = (is_option && name == flag).then(|| words.next()).flatten();
+            let whole = value.map_or(flag.to_owned(), |value| format!("{name}={value}"));
+            if BUILD_FLAGS.contains(&name) || BUILD_OPTIONS.contains(&name) {
+                command.build.push(format!("-{whole}"));
+            } else if KEPT_FLAGS.contains(&name) || KEPT_OPTIONS.contains(&name) {
+                command.arguments.push(format!("-test.{whole}"));
+            } else if !is_option && !DROPPED_FLAGS.contains(&name) {
+                has_all_packages = true;
+                command.arguments.push(word);
+            }
+        }
+        command.arguments.extend(words);
+        command
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn flags_go_to_the_build_or_the_binary_wherever_they_stand() {
+        let words = |line: &str| line.split(' ').map(String::from).collect::<Vec<_>>();
+        let line = "-tags x -run ^$ ./a ./b/... --bench=Parse/long -benchmem -count 5 -race -size 3 -args -count 7";
+        let expected = Command {
+            build: words("-tags=x -race"),
+            packages: words("./a ./b/..."),
+            arguments: words("-test.bench=Parse/long -test.benchmem -size 3 -count 7"),
+        };
+        assert_eq!(Command::read(&words(line)), expected);
+    }
+}

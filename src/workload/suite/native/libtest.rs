@@ -1,0 +1,62 @@
+//! Rust's `#[bench]`. It has no option for how long to run, and takes 0.3 to 4 seconds a benchmark by
+//! the clock. So that clock is made to run fast, and its figures are scaled back.
+
+use std::time::Duration;
+
+use super::benchmark::{self, Benchmark, Probe};
+use super::program::{Call, Caller, Output, Program};
+use super::stopwatch::{self, Mode};
+use super::{Workshop, cargo};
+use crate::formats::Format;
+use crate::results::{Failure, Metric, Unit};
+use crate::workload::{Runner, Target};
+use crate::workload::suite::driver::Driver;
+
+const HARNESS: cargo::Harness = cargo::Harness { name: "libtest", trace: "RUST_TEST_THREADS" };
+const HASTE: u32 = 25;
+/// Libtest reads the clock about 200 times a pass, and makes a dozen passes at most. Any more is the
+/// benchmark's own doing, and it must not be misled.
+const MOST_READINGS: f64 = 4000.0;
+
+struct Libtest {
+    name: String,
+    haste: u32,
+}
+
+pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
+    Ok(super::driver(cargo::programs(&mut Workshop::new(runner, target)?, command, &HARNESS)?, list))
+}
+
+fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
+    let output = caller.run(Call::of(&caller.program.arguments).and(["--list"]), Mode::Wall)?;
+    Ok(benchmark::listed(&output).map(|name| Box::new(Libtest { name: name.into(), haste: HASTE }) as _).collect())
+}
+
+impl Benchmark for Libtest {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn probe(&mut self, caller: &mut Caller, _: Duration) -> Result<Probe, Failure> {
+        let report = caller.run(self.call(caller.program, 0, false), Mode::Watch)?.report;
+        let is_unaware = report.is_some_and(|it| it.readings < MOST_READINGS && !it.waits() && !it.has_helpers());
+        self.haste = if is_unaware { HASTE } else { 1 };
+        Ok(Probe { needs_wall_time: report.is_none(), report, ..Probe::default() })
+    }
+
+    fn call(&self, program: &Program, _: u64, _: bool) -> Call {
+        let kept = program.arguments.iter().filter(|word| matches!(word.as_str(), "--ignored" | "--include-ignored"));
+        Call::of(kept).and(["--exact", &self.name]).with(stopwatch::haste(self.haste))
+    }
+
+    fn read(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
+        if output.stdout.contains(" 0 failed; 1 ignored; 0 measured") {
+            return Ok(Vec::new());
+        }
+        let scaled = |metric: Metric| {
+            let factor = f64::from(self.haste).powi(if metric.unit == Unit::Seconds { -1 } else { 1 });
+            Metric { value: metric.value * factor, resolution: metric.resolution * factor, ..metric }
+        };
+        Ok(benchmark::parse(&output.stdout, Format::Libtest, output)?.into_iter().map(scaled).collect())
+    }
+}

@@ -1,0 +1,8 @@
+//! Suite cases, with the real harnesses.
+
+mod criterion;
+mod divan;
+mod gbench;
+mod go;
+mod libtest;
+mod native;
