@@ -28,6 +28,15 @@ struct Connection {
     _on_signal: Cleanup,
 }
 
+pub struct Dismissal(UnixStream);
+
+impl Dismissal {
+    /// Has the launcher end its job and itself, and does not wait.
+    pub fn dismiss(&self) {
+        let _ = self.0.shutdown(Shutdown::Write);
+    }
+}
+
 impl Launcher {
     /// A plan that stopped short is a failure.
     pub fn run(&mut self, plan: &Launch) -> Result<Reply, Failure> {
@@ -39,6 +48,11 @@ impl Launcher {
     /// The ancestor of everything that it runs.
     pub fn pid(&mut self) -> Result<i32> {
         Ok(self.connection()?.process.id() as i32)
+    }
+
+    /// For another thread than the one that waits in `run`.
+    pub fn dismissal(&mut self) -> Result<Dismissal> {
+        Ok(Dismissal(self.connection()?.socket.get_ref().try_clone()?))
     }
 
     fn connection(&mut self) -> Result<&mut Connection> {

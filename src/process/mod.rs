@@ -18,7 +18,7 @@ mod tail;
 mod trust;
 mod watch;
 
-pub use client::Launcher;
+pub use client::{Dismissal, Launcher};
 pub use ending::describe;
 pub use job::{Job, Launch, Reply, Stdout, Usage};
 pub use scheduling::CAN_SHARE_A_CORE;

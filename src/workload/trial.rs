@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::suite::{self, Driver};
+use super::suite::Prepared;
 use super::{Runner, Target, Targets, command};
 use crate::manifest::{Case, CommandCase, Workload};
 use crate::results::Failure;
 use crate::sample::{Request, Side};
 
-pub struct Trial(Option<Box<dyn Driver>>);
+pub struct Trial(Option<Prepared>);
 
 impl Trial {
     /// Does what a paired session does only once: the setup, and a harness's own build.
@@ -17,19 +17,13 @@ impl Trial {
             runner.setup(target.case, &target.built)?;
         }
         let Workload::Suite(suite) = &target.case.workload else { return Ok(Self(None)) };
-        Ok(Self(Some(suite::open_driver(runner, target, suite.harness)?)))
+        Ok(Self(Some(Prepared::new(runner, target, suite.harness)?)))
     }
 
     /// Returns how many of its benchmarks failed. A kernel is not run.
     pub fn execute(self, runner: &mut Runner, target: &Target) -> usize {
         match (self.0, &target.case.workload) {
-            (Some(mut driver), _) => {
-                let Ok(names) = driver.list(runner) else { return usize::MAX };
-                let admitted = names.iter().filter(|name| target.case.admits_benchmark(name));
-                let failures = admitted.filter(|name| driver.run(runner, name, 1).is_err()).count();
-                driver.end_round();
-                failures
-            }
+            (Some(suite), _) => suite.try_each(runner, target.case),
             (None, Workload::Command(command)) => usize::from(!succeeds(runner, target, command)),
             (None, _) => 0,
         }

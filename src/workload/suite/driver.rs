@@ -1,4 +1,4 @@
-//! What a harness must offer to be run benchmark by benchmark.
+//! What a compiled harness must offer to be run benchmark by benchmark.
 
 use std::time::Duration;
 
@@ -17,16 +17,11 @@ pub trait Driver {
     /// One slice. A failure, such as a crash or a hang, breaks this benchmark alone.
     fn run(&mut self, runner: &mut Runner, benchmark: &str, iterations: u64) -> Result<Vec<Metric>, Failure>;
 
-    /// A process that serves many slices ends here, so that the next round has a fresh one.
-    fn end_round(&mut self) {}
-
     /// From now on, a process that takes longer hangs. The case's timeout holds too.
-    fn set_limit(&mut self, _limit: Duration) {}
+    fn set_limit(&mut self, limit: Duration);
 
     /// For a benchmark that calibration showed to be one thread's work, with no waiting.
-    fn own_time(&self, _benchmark: &str) -> Option<&dyn OwnTime> {
-        None
-    }
+    fn own_time(&self, benchmark: &str) -> Option<&dyn OwnTime>;
 }
 
 /// Slices whose times leave out waits for a core, so that both sides can share one.

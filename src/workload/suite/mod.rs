@@ -1,14 +1,28 @@
-//! A project's own benchmark suite, run a short slice of one benchmark at a time. One file a harness.
+//! A project's own benchmark suite, run a short slice of one benchmark at a time.
+//!
+//! A compiled harness has a [`Driver`], and each slice is a fresh process. One in an interpreter has a
+//! [`Helper`], and a process serves a whole round.
 
 mod driver;
 mod native;
+mod pace;
+mod pytest;
 mod session;
+mod vitest;
+mod worker;
 
 use super::{Runner, Target, Targets};
-use crate::manifest::{Harness, Invocation};
+use crate::manifest::{Case, Harness, Invocation};
 use crate::results::Failure;
-use crate::sample::{Session, SideFailure};
-pub(super) use driver::Driver;
+use crate::sample::{Both, Session, Side, SideFailure};
+use driver::Driver;
+use worker::Helper;
+
+/// One side's harness, ready to be run.
+pub enum Prepared {
+    Compiled(Box<dyn Driver>),
+    Interpreted(Box<dyn Helper>),
+}
 
 pub fn open<'a>(
     runner: &'a mut Runner,
@@ -16,19 +30,46 @@ pub fn open<'a>(
     harness: Harness,
 ) -> Result<Box<dyn Session + 'a>, SideFailure> {
     targets.set_up(runner)?;
-    let drivers = targets.each(|target| open_driver(runner, target, harness))?;
-    Ok(Box::new(session::Suite::open(runner, drivers)?))
+    let mut prepared = targets.each(|target| Prepared::new(runner, target, harness))?;
+    let (mut drivers, mut helpers) = (Both::default(), Both::default());
+    for side in [Side::Base, Side::Head] {
+        match prepared[side].take() {
+            Some(Prepared::Compiled(driver)) => drivers[side] = Some(driver),
+            Some(Prepared::Interpreted(helper)) => helpers[side] = Some(helper),
+            None => {}
+        }
+    }
+    match helpers.head {
+        Some(_) => Ok(Box::new(worker::Workers::open(runner, helpers)?)),
+        None => Ok(Box::new(session::Suite::open(runner, drivers)?)),
+    }
 }
 
-pub(super) fn open_driver(runner: &mut Runner, target: &Target, harness: Harness) -> Result<Box<dyn Driver>, Failure> {
-    let Some(Invocation::Direct(command)) = target.case.command() else { return Err(Failure::new("is not a suite")) };
-    match harness {
-        Harness::Criterion => native::criterion::open(runner, target, command),
-        Harness::Divan => native::divan::open(runner, target, command),
-        Harness::Libtest => native::libtest::open(runner, target, command),
-        Harness::Go => native::go::open(runner, target, command),
-        Harness::Gbench => native::gbench::open(runner, target, command),
+impl Prepared {
+    pub fn new(runner: &mut Runner, target: &Target, harness: Harness) -> Result<Self, Failure> {
+        let Some(Invocation::Direct(command)) = target.case.command() else {
+            return Err(Failure::new("is not a suite"));
+        };
+        Ok(match harness {
+            Harness::Criterion => Self::Compiled(native::criterion::open(runner, target, command)?),
+            Harness::Divan => Self::Compiled(native::divan::open(runner, target, command)?),
+            Harness::Libtest => Self::Compiled(native::libtest::open(runner, target, command)?),
+            Harness::Go => Self::Compiled(native::go::open(runner, target, command)?),
+            Harness::Gbench => Self::Compiled(native::gbench::open(runner, target, command)?),
+            Harness::PytestBenchmark => Self::Interpreted(pytest::open(runner, target, command)?),
+            Harness::Vitest => Self::Interpreted(vitest::open(runner, target, command)?),
+        })
+    }
 
-        Harness::PytestBenchmark | Harness::Vitest => Err(Failure::new("has no scripted driver")),
+    /// Runs each of the case's benchmarks as briefly as it can be. Returns how many failed.
+    pub fn try_each(self, runner: &mut Runner, case: &Case) -> usize {
+        let is_wanted = |name: &str| case.admits_benchmark(name);
+        match self {
+            Self::Compiled(mut driver) => driver.list(runner).map_or(usize::MAX, |names| {
+                names.iter().filter(|name| is_wanted(name) && driver.run(runner, name, 1).is_err()).count()
+            }),
+            Self::Interpreted(helper) => worker::Workers::open(runner, Both { base: None, head: Some(helper) })
+                .map_or(usize::MAX, |workers| workers.try_each(is_wanted)),
+        }
     }
 }

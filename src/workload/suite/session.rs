@@ -4,20 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::time::{Duration, Instant};
 
 use super::driver::Driver;
+use super::pace;
 use crate::process::Launch;
 use crate::results::{Broken, Failure, Measured, Metric, NOTES_DETAIL, PairedMethod, Unit, stats};
-use crate::sample::{Allowance, Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure};
-use crate::verdict::pairs::FIRST_LOOK;
+use crate::sample::{Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure};
 use crate::workload::Runner;
 
 const SLICE: Duration = Duration::from_millis(40);
-const SAMPLES: SampleCount =
-    SampleCount { fewest: 3, most: 15, time: Duration::from_millis(500), stops_when_steady: false };
-/// For each benchmark, and shared by all: what a decided one leaves goes to the others.
-const PAIRED_TIME: Duration = Duration::from_millis(1800);
-const PRESSING_TIME: Duration = Duration::from_millis(2700);
-/// Beyond the fewest that a red needs, so that one disturbed pair does not deny a slow benchmark its verdict.
-const SPARE_PAIRS: usize = 3;
 /// Within this factor both sides run the same count, so that fixed costs weigh the same on both.
 const SIMILAR_SPEED: u64 = 3;
 /// A process hangs if it takes this long, and so many times what the base or its own calibration took.
@@ -177,20 +170,15 @@ impl Session for Suite<'_> {
     }
 
     fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
-        let readings = request.benchmarks.iter().map(|&benchmark| self.reading(benchmark, request.order)).collect();
-        self.drivers.base.iter_mut().chain(&mut self.drivers.head).for_each(|driver| driver.end_round());
-        Ok(readings)
+        Ok(request.benchmarks.iter().map(|&benchmark| self.reading(benchmark, request.order)).collect())
     }
 
     fn usual_samples(&self) -> SampleCount {
-        SAMPLES
+        pace::SAMPLES
     }
 
     fn usual_paired_budget(&self, benchmarks: usize, fewest_pairs: usize) -> Budget {
-        Budget {
-            open: Allowance { time: PAIRED_TIME * benchmarks as u32, rounds: FIRST_LOOK },
-            pressing: Allowance { time: PRESSING_TIME * benchmarks as u32, rounds: fewest_pairs + SPARE_PAIRS },
-        }
+        pace::paired_budget(benchmarks, fewest_pairs)
     }
 
     fn finish(&mut self, measured: &mut Measured) {

@@ -6,3 +6,5 @@ mod gbench;
 mod go;
 mod libtest;
 mod native;
+mod pytest;
+mod vitest;

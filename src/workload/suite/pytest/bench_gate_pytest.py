@@ -1,0 +1,254 @@
+"""A pytest plugin that runs each benchmark when bench-gate asks, and times it in short turns.
+
+A test runs as it always does, up to its call of the `benchmark` fixture. That call lasts until
+bench-gate has had its turns, and then the rest of the test runs.
+"""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import sys
+import time
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any, Callable
+
+import pytest
+from bench_gate_imports import OwnCode
+from bench_gate_worker import FOLDER, Channel, without_preemption
+
+# Taken out, so that a pytest which a test starts is no second worker.
+SETTINGS = json.loads(os.environ.pop("BENCH_GATE_WORKER"))
+ENVIRONMENT = dict(os.environ)
+
+OWN_CODE = OwnCode(SETTINGS["root"], SETTINGS["working_tree"], os.path.join(FOLDER, "bytecode"))
+IMPORTED_TOO_EARLY = OWN_CODE.imported_too_early()
+OWN_CODE.install()
+
+# What a project may set for its ordinary test runs, and what would stop, blur or outlive a measurement.
+OVERRIDDEN_OPTIONS: dict[str, object] = {
+    "benchmark_disable": False,
+    "benchmark_skip": False,
+    "benchmark_save": None,
+    "benchmark_autosave": None,
+    "benchmark_json": None,
+    "benchmark_compare": [],
+    "benchmark_compare_fail": None,
+    "benchmark_histogram": [],
+    "benchmark_cprofile": None,
+    "benchmark_storage": "file://" + os.path.join(FOLDER, "storage"),
+    "numprocesses": 0,
+    "dist": "no",
+    "distload": False,
+    "tx": [],
+    "forked": False,
+    "cov_source": [],
+    "timeout": 0,
+    "reruns": 0,
+    "xmlpath": None,
+    "usepdb": False,
+    "randomly_seed": SETTINGS["seed"],
+}
+
+# A pedantic benchmark whose remaining rounds would take more seconds than this is cut short.
+LONGEST_REST = 0.02
+
+
+def _override(options: object) -> None:
+    for name, value in OVERRIDDEN_OPTIONS.items():
+        if hasattr(options, name):
+            setattr(options, name, value)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, None, None]:
+    _override(early_config.known_args_namespace)
+    yield
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Generator[None, None, None]:
+    _override(config.option)
+    yield
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config.option, "benchmark_only"):
+        raise pytest.UsageError(f"pytest-benchmark is not installed for {sys.executable}")
+    if IMPORTED_TOO_EARLY:
+        raise pytest.UsageError(
+            f"pytest itself imports {IMPORTED_TOO_EARLY[0]}, and got a copy from outside this tree; "
+            "put the folder that holds it in the case's `env`, as PYTHONPATH"
+        )
+    config.pluginmanager.register(Worker(Channel(SETTINGS["pipes"])))
+
+
+class Visit:
+    """One benchmark, from the request to enter it to the request to leave."""
+
+    def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
+        self.channel = channel
+        self.warm_up: int = request["warm_up"]
+        self.is_first: bool = request["is_first"]
+        self.has_entered = self.has_left = self.was_reached = self.slept = False
+        self.wanted, self.calls, self.seconds, self.per_call = 0, 0, 0.0, 0.0
+
+    def next_turn(self, is_repeatable: bool = True) -> int:
+        """How many more calls to time. Once a turn has had them all, waits for the next; 0 is the end."""
+        if self.calls >= self.wanted and not self.has_left:
+            if self.has_entered:
+                self.per_call = self.seconds / self.calls
+                self.channel.reply(seconds=self.per_call, slept=self.slept)
+            else:
+                self.channel.reply(is_repeatable=is_repeatable, pid=os.getpid())
+            self.has_entered, self.slept = True, False
+            request = self.channel.receive()
+            self.warm_up, self.wanted = request.get("warm_up", 0), request.get("calls", 0)
+            self.calls, self.seconds = 0, 0.0
+            self.has_left = self.wanted == 0
+        return self.wanted - self.calls
+
+    def time(self, fixture: Any, runner: Callable[[range | None], Any], loops: range | None) -> Any:
+        """Calls one of pytest-benchmark's runners, which without loops returns the result too."""
+        returned: Any = None
+
+        def timed() -> float:
+            nonlocal returned
+            returned = runner(loops)
+            return float(returned if loops else returned[0])
+
+        seconds, slept = without_preemption(timed) if fixture._timer is time.perf_counter else (timed(), True)
+        self.seconds, self.slept = self.seconds + seconds, self.slept or slept
+        self.calls += len(loops) if loops else 1
+        return returned
+
+    def plain(self, fixture: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        self.was_reached = True
+        runner = fixture._make_runner(function, args, kwargs)
+        runner(range(1 + self.warm_up))
+        last = None
+        while calls := self.next_turn():
+            if self.warm_up:
+                runner(range(self.warm_up))
+            last = self.time(fixture, runner, range(calls) if calls > 1 else None)
+        # The test may go on to read its statistics.
+        fixture._make_stats(1).update(self.per_call)
+        return last[1] if isinstance(last, tuple) else function(*args, **kwargs)
+
+    def pedantic(self, fixture: Any, original: Callable[..., Any], target: Any, options: dict[str, Any]) -> Any:
+        """Runs the rounds as written, for the test may count on them, and pauses between them."""
+        self.was_reached = True
+        make_runner, rounds, unmeasured = fixture._make_runner, options["rounds"], options["warmup_rounds"]
+        # One call may be all that the function can take, or the only cold one.
+        is_repeatable = rounds * options["iterations"] + unmeasured > 1
+
+        def make_pausing_runner(*call: Any) -> Callable[[range | None], Any]:
+            def runner(loops: range | None) -> Any:
+                nonlocal rounds, unmeasured
+                if unmeasured:
+                    unmeasured -= 1
+                    return make_runner(*call)(loops)
+                rounds -= 1
+                if self.next_turn(is_repeatable):
+                    return self.time(fixture, make_runner(*call), loops)
+                if not self.is_first and rounds * options["iterations"] * self.per_call > LONGEST_REST:
+                    pytest.skip("measured")
+                return make_runner(*call)(loops)
+
+            return runner
+
+        fixture._make_runner = make_pausing_runner
+        result = original(fixture, target, **options)
+        self.next_turn(is_repeatable)
+        return result
+
+
+class Worker:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.visit: Visit | None = None
+        self.reports: list[pytest.TestReport | pytest.CollectReport] = []
+        self.files = {Path(file) for file in SETTINGS.get("files", ())}
+        self.folders = {folder for file in self.files for folder in file.parents}
+
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        """Once the files with benchmarks are known, the others are not worth importing."""
+        is_needed = collection_path in self.files or collection_path in self.folders
+        return None if is_needed or not self.files or collection_path.name == "__init__.py" else True
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.reports.append(report)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.reports.append(report)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        collection_failure = self.failure("cannot be collected")
+        if not session.config.option.continue_on_collection_errors and collection_failure:
+            while self.channel.receive()["ask"] != "quit":
+                self.channel.reply(**collection_failure)
+            return True
+        self.take_over_fixture()
+        items = [item for item in session.items if "benchmark" in getattr(item, "fixturenames", ())]
+        by_name = {item.nodeid: (item, following) for item, following in zip(items, [*items[1:], None])}
+        while (request := self.channel.receive())["ask"] != "quit":
+            if request["ask"] == "list":
+                self.channel.reply(benchmarks=[{"name": name, "address": name} for name in by_name],
+                                    restart=_restart(items))
+            elif request["address"] in by_name:
+                self.run(*by_name[request["address"]], Visit(self.channel, request))
+            else:
+                self.channel.reply(failure="is not collected every time; give its parameters ids that do not change")
+        getattr(session.config, "_benchmarksession").benchmarks.clear()  # noqa: B009
+        # Ending is quicker if the collector has nothing to look through.
+        gc.freeze()
+        return True
+
+    def take_over_fixture(self) -> None:
+        from pytest_benchmark.fixture import BenchmarkFixture
+
+        fixture_class: Any = BenchmarkFixture
+        original = fixture_class._raw_pedantic
+
+        def plain(fixture: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            return self.visit and self.visit.plain(fixture, function, args, kwargs)
+
+        def pedantic(fixture: Any, target: Any, **options: Any) -> Any:
+            return self.visit and self.visit.pedantic(fixture, original, target, options)
+
+        fixture_class._raw, fixture_class._raw_pedantic = plain, pedantic
+
+    def run(self, item: pytest.Item, following: pytest.Item | None, visit: Visit) -> None:
+        """Runs the test, and again while a pedantic benchmark has too few rounds for its turns."""
+        self.visit = visit
+        while True:
+            self.reports.clear()
+            visit.was_reached = False
+            # The last test kept the fixtures of the one that follows it, which need not be this one.
+            item.session._setupstate.teardown_exact(item)
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            if failure := self.failure("failed"):
+                return self.channel.reply(**failure)
+            if visit.has_left:
+                return self.channel.reply()
+            if not visit.was_reached or any(report.skipped for report in self.reports):
+                return self.channel.reply(is_skipped=True)
+
+    def failure(self, verb: str) -> dict[str, str]:
+        report = next((report for report in self.reports if report.failed), None)
+        if report is None:
+            return {}
+        errors = [line[1:].strip() for line in report.longreprtext.splitlines() if line.startswith("E ")]
+        subject = f"{report.nodeid} " if report.when == "collect" else ""
+        return {"failure": ": ".join([subject + verb, *errors[:1]]), "details": report.longreprtext}
+
+
+def _restart(items: list[pytest.Item]) -> dict[str, object]:
+    """How to start this process again, without whatever found its environment."""
+    files = {str(node.path) for item in items for node in item.listchain() if isinstance(node, pytest.File)}
+    arguments = getattr(sys, "orig_argv", [])[1:]
+    command = [sys.executable, *arguments] if arguments else None
+    return {"command": command, "env": ENVIRONMENT, "files": sorted(files)}

@@ -1,0 +1,71 @@
+// The conversation with bench-gate: requests and replies, a line of JSON each, through two named pipes.
+//
+// Vitest's main process and its workers take turns at it, and a request that has been read but not yet taken
+// on waits in a file. Reads block, so that nothing here runs while the other side is timed.
+
+import fs from "node:fs";
+
+/**
+ * @typedef {{ file: number, task: string, place: number }} Address `place` counts the benchmarks within a test.
+ * @typedef {{ ask: "enter", address: Address, warm_up: number, round: number }} Enter
+ * @typedef {{ ask: "time", warm_up: number, calls: number }} Time
+ * @typedef {{ ask: "list" } | { ask: "leave" } | { ask: "quit" } | Time | Enter} Request
+ * @typedef {{ request: Request, isFromWorker: boolean }} Pending
+ * @typedef {{ name: string, task: string, place: number }} Listed
+ */
+
+const { appendFileSync, existsSync, openSync, readFileSync, readSync, rmSync, writeFileSync, writeSync } = fs;
+const { parse, stringify } = JSON;
+const folder = JSON.parse(process.env.BENCH_GATE_WORKER ?? "").pipes;
+const [pendingFile, listFile] = [`${folder}/pending`, `${folder}/list`];
+const requests = openSync(`${folder}/requests`, "r");
+const replies = openSync(`${folder}/replies`, "w");
+const buffer = Buffer.alloc(1 << 16);
+
+/** @returns {Request} */
+export function receive() {
+  let length = 0;
+  do {
+    const count = readSync(requests, buffer, length, buffer.length - length, null);
+    if (count === 0) return { ask: "quit" };
+    length += count;
+  } while (buffer[length - 1] !== "\n".charCodeAt(0));
+  return parse(buffer.toString("utf8", 0, length));
+}
+
+/** @param {object} fields */
+export function reply(fields) {
+  writeSync(replies, `${stringify(fields)}\n`);
+}
+
+/**
+ * @param {string} what
+ * @param {any} error
+ */
+export function replyWithFailure(what, error) {
+  const message = String(error?.message ?? error).split("\n")[0];
+  reply({ failure: `${what}: ${message}`, details: String(error?.stack ?? "") });
+}
+
+/** @returns {Pending | undefined} */
+export function pending() {
+  return existsSync(pendingFile) ? parse(readFileSync(pendingFile, "utf8")) : undefined;
+}
+
+/** @param {Pending | undefined} next */
+export function setPending(next) {
+  if (next) writeFileSync(pendingFile, stringify(next));
+  else rmSync(pendingFile, { force: true });
+}
+
+/** @param {Listed} benchmark */
+export function addToList(benchmark) {
+  appendFileSync(listFile, `${stringify(benchmark)}\n`);
+}
+
+/** @returns {Listed[]} */
+export function takeList() {
+  const lines = existsSync(listFile) ? readFileSync(listFile, "utf8").trimEnd().split("\n") : [];
+  rmSync(listFile, { force: true });
+  return lines.map((line) => parse(line));
+}
