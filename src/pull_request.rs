@@ -132,9 +132,20 @@ impl Proposal {
         self.trailers(vec![tip.into(), start]).into_iter().filter_map(read).collect()
     }
 
+    /// The newest commit of the main line that the tested one holds.
+    pub fn main_commit(&self) -> Option<String> {
+        self.base.as_ref().and_then(|base| self.fork_point(base))
+    }
+
+    /// A file as it was before the change. Empty if there was none.
+    pub fn content_before(&self, path: &Path) -> String {
+        let blob = |commit| self.git.ask(["cat-file", "blob", &format!("{commit}:{}", path.display())]);
+        self.main_commit().and_then(blob).unwrap_or_default()
+    }
+
     /// Whether the pull request's own commits change the file at `path` from the repository's root.
     pub fn changes(&self, path: &Path) -> bool {
-        let Some(fork_point) = self.base.as_ref().and_then(|base| self.fork_point(base)) else { return false };
+        let Some(fork_point) = self.main_commit() else { return false };
         let content =
             |commit: &str| self.git.ask(["rev-parse", "--verify", "--quiet", &format!("{commit}:{}", path.display())]);
         fork_point != self.tips[0] && content(&fork_point) != content(&self.tips[0])

@@ -8,7 +8,7 @@ use super::options::ThresholdOptions;
 
 #[derive(clap::Args)]
 pub struct AcceptOptions {
-    /// Accept slowdowns of the matching metrics up to a size, like a `Bench-Accept:` trailer
+    /// Accept slowdowns of the matching metrics up to a size, or their removal, like a `Bench-Accept:` trailer
     #[arg(long, value_name = "GLOB N% REASON")]
     pub accept: Vec<Acceptance>,
 }
@@ -31,8 +31,18 @@ pub fn read_trailers(
     results.acceptances.extend(proposal.merged(nightlies));
     let path = thresholds.path();
     let path = path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path);
-    if let Some(path) = path.strip_prefix(git.folder()).ok().filter(|path| proposal.changes(path)) {
-        results.notes.push(format!("This change itself edits `{}`, which sets the thresholds.", path.display()));
+    if let Ok(within) = path.strip_prefix(git.folder()) {
+        // A paired run tests the working tree. A file that git does not know is the user's own, and never merged.
+        let has_uncommitted_edit = || {
+            git.ask(["diff", "--name-only", "HEAD", "--", &within.to_string_lossy()])
+                .is_some_and(|changed| !changed.is_empty())
+        };
+        if proposal.changes(within) || (results.base_commit.is_some() && has_uncommitted_edit()) {
+            results.notes.push(format!("This change itself edits `{}`, which sets the thresholds.", within.display()));
+            let is_chosen = thresholds.thresholds.is_some() || results.paired_floor_pct.is_some();
+            results.base_thresholds = (!is_chosen).then(|| proposal.content_before(within));
+        }
     }
+    results.main_commit = proposal.main_commit();
     results.notes.extend(proposal.notes);
 }

@@ -5,23 +5,45 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
+use super::options::HistoryOptions;
 use crate::history::{Recent, Store, Timeline};
 use crate::input::{text, versioned};
 use crate::results::{Expectation, Expectations, Expected, Results, SCHEMA};
 use crate::system::console;
 use crate::verdict::baseline::WINDOW;
 
-/// The runs that may set limits for `commit`.
-pub fn recent(store: &Store, device: &str, commit: Option<&str>, before: Option<Timestamp>) -> Result<Timeline> {
-    store.recent(device, Recent { nightlies: WINDOW, before, tested_commit: commit })
+/// The runs that may set limits for `commit`. One dated after `now` is from a wrong clock.
+pub fn recent(store: &Store, device: &str, commit: Option<&str>, now: Timestamp) -> Result<Timeline> {
+    store.recent(device, Recent { nightlies: WINDOW, before: Some(now), tested_commit: commit })
 }
 
 /// The runs that `results` name, or else those before its time.
 pub fn of_results(store: &Store, results: &Results) -> Result<Timeline> {
     match &results.judged_against[..] {
-        [] => recent(store, &results.device, results.commit.as_deref(), Some(results.time)),
+        [] => recent(store, &results.device, results.commit.as_deref(), results.time),
         ids => store.named(&results.device, ids),
     }
+}
+
+/// Why an empty `timeline` is not simply that of a first run.
+pub fn problem(store: &Store, timeline: &Timeline, options: &HistoryOptions) -> Result<Option<String>> {
+    if !timeline.runs.is_empty() || timeline.foreign_runs > 0 {
+        return Ok(None);
+    }
+    let (devices, location) = (store.devices()?, &store.location);
+    Ok(match devices.first() {
+        None => options.history.is_some().then(|| format!("history {location} is empty. Correct `--history`")),
+        Some(_) if devices.contains(&timeline.device) => Some(
+            "all its runs in history are excluded, or not dated before this one. Check the machines' clocks".into(),
+        ),
+        Some(first) => {
+            let likeliest = devices.iter().find(|name| name.eq_ignore_ascii_case(&timeline.device)).unwrap_or(first);
+            Some(format!(
+                "history has runs only of {}. If this is one, name it: `--device {likeliest}`",
+                devices.join(", ")
+            ))
+        }
+    })
 }
 
 /// Reads either form that `expectations` writes.

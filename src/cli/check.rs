@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde_json::{Value as Json, json};
 
 use super::Exit;
+use super::options::ThresholdOptions;
 use crate::manifest::{self, Case, Invocation, Manifest, Need, Selection, Workload};
 use crate::render::quantity::count;
 use crate::results::{CallCost, SCHEMA, Step};
@@ -17,6 +18,8 @@ use crate::workload::kernel;
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    #[command(flatten)]
+    thresholds: ThresholdOptions,
     /// Print one JSON document
     #[arg(long)]
     json: bool,
@@ -34,6 +37,11 @@ pub fn execute(args: Args) -> Result<Exit> {
         .find_map(|case| case.faster_way())
         .into_iter()
         .for_each(|advice| console::note(format_args!("note: {}", one_line(&advice))));
+    let names =
+        || manifest.cases.iter().map(|case| &case.name).chain(manifest.sweeps.steps.iter().map(|step| &step.name));
+    for entry in args.thresholds.load()?.entries().iter().filter(|entry| !names().any(|name| entry.could_cover(name))) {
+        console::warn(format_args!("the thresholds' rule for `{}` matches no case of this manifest", entry.metric()));
+    }
     if args.json {
         console::json(&document(&manifest, &cases, &steps))?;
     } else {

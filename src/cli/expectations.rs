@@ -52,7 +52,8 @@ pub fn execute(args: Args) -> Result<Exit> {
     let store = args.history.fetch()?;
     let device = args.history.device.clone().map_or_else(|| choose_device(&store), Ok)?;
     let head = Git::discover(Path::new(".")).ok().flatten().and_then(|git| git.commit("HEAD"));
-    let expectations = judge::export(&baseline_source::recent(&store, &device, head.as_deref(), None)?, &thresholds);
+    let expectations =
+        judge::export(&baseline_source::recent(&store, &device, head.as_deref(), jiff::Timestamp::now())?, &thresholds);
     match (&args.out, args.format) {
         (Some(path), Form::Json) => files::write_atomic(path, serde_json::to_string_pretty(&expectations)? + "\n")?,
         (Some(path), Form::Lines) => {

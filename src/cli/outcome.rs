@@ -15,8 +15,10 @@ pub struct OutcomeOptions {
     /// Print one JSON document on stdout instead of the table
     #[arg(long)]
     pub json: bool,
-    /// Also exit 3 for a missing metric, device or shard, a stale baseline, an inconclusive
-    /// verdict, an unpinned clock, or no history at all
+    /// Show every metric, under its full name
+    #[arg(long)]
+    verbose: bool,
+    /// Also exit 3 for any inconclusive verdict, an unpinned clock, or having no history at all
     #[arg(long)]
     pub strict: bool,
 }
@@ -48,7 +50,7 @@ impl OutcomeOptions {
         if self.json {
             console::json(&Document { schema: SCHEMA, exit_code: exit.code(), report, findings })?;
         } else {
-            console::out(terminal::render(report, findings, self.strict));
+            console::out(terminal::render(report, findings, self.strict, self.verbose));
         }
         troubles.iter().for_each(console::error);
         Ok(exit)

@@ -44,6 +44,6 @@ impl PairingArgs {
 
     pub fn config<'a>(self, thresholds: &'a Thresholds, device: &'a str) -> PairingConfig<'a> {
         let (floor_pct, budget) = (self.floor_pct(), self.budget.map(|budget| budget.0));
-        PairingConfig { thresholds, device, floor_pct, budget, risk: RUN_RISK, only_gated: None }
+        PairingConfig { thresholds, base_thresholds: None, device, floor_pct, budget, risk: RUN_RISK, only_gated: None }
     }
 }

@@ -13,6 +13,9 @@ use crate::render::quantity::count;
 use crate::results::{Results, SCHEMA};
 use crate::system::console;
 
+/// Two machines' clocks may differ by this much without anybody needing to know.
+const CLOCK_SLACK: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);
+
 /// Append results to history
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  bench-gate run --reference && bench-gate record --push")]
@@ -89,6 +92,12 @@ fn admit(path: &Path, args: &Args, actions: &Actions) -> Result<Option<Results>>
         let why = if results.finished { "has no metric to keep" } else { "is unfinished" };
         console::warn(format_args!("{name} {why}, and was not recorded"));
         return Ok(None);
+    }
+    if results.time > jiff::Timestamp::now() + CLOCK_SLACK {
+        console::warn(format_args!(
+            "{name} is dated {}, and sets no baseline before then; check that machine's clock",
+            results.time
+        ));
     }
     for broken in &results.broken {
         console::warn(format_args!("{name}: `{}` was broken; the other cases are recorded", broken.case));

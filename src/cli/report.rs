@@ -36,7 +36,7 @@ pub struct Args {
     /// Compare with these results instead of history
     #[arg(long, value_name = "RESULTS")]
     baseline: Vec<PathBuf>,
-    /// A device that should have reported; its absence is named, and fails --strict
+    /// A device that should have reported; without it the exit code is 3
     #[arg(long, value_name = "DEVICE", value_parser = check_device)]
     expect: Vec<String>,
     /// The files come from a fork: limit their size, and ignore the limits and acceptances in them
@@ -89,6 +89,7 @@ fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
     for trouble in &troubles {
         report.remark("", Severity::Fails, format!("Left out: {trouble}."));
     }
+    judge::note_idle_rules(&mut report, &files, &judge.thresholds);
     report.sort();
 
     let findings = Findings::of(&files, &report);
@@ -128,6 +129,7 @@ fn admit(mut results: Results, args: &Args) -> Results {
         (results.acceptances, results.expectations) = (Vec::new(), None);
     }
     let has_own_floor = args.untrusted || args.thresholds.thresholds.is_some();
+    results.base_thresholds.take_if(|_| has_own_floor || args.floor.is_some());
     results.paired_floor_pct = args.floor.map(|floor| floor.0).or(results.paired_floor_pct.filter(|_| !has_own_floor));
     if !args.baseline.is_empty() {
         results.expectations = None;
@@ -157,7 +159,7 @@ impl DeviceJudge<'_> {
         for at in 0..files.len() {
             let named = &files[at].judged_against;
             if at == 0 || named.is_empty() || *named != files[at - 1].judged_against {
-                timelines.push(self.timeline(&files[at])?);
+                timelines.push(self.timeline(&mut files[at])?);
             }
             places.push(timelines.len() - 1);
         }
@@ -170,7 +172,7 @@ impl DeviceJudge<'_> {
         Ok(())
     }
 
-    fn timeline(&mut self, results: &Results) -> Result<Timeline> {
+    fn timeline(&mut self, results: &mut Results) -> Result<Timeline> {
         let device = &results.device;
         if let Some(baseline) = &self.baseline {
             let timeline = Timeline::of_results(device, baseline)?;
@@ -184,7 +186,10 @@ impl DeviceJudge<'_> {
             Some(store) => store,
             unopened => unopened.insert(self.args.history.fetch()?),
         };
-        baseline_source::of_results(store, results)
+        let timeline = baseline_source::of_results(store, results)?;
+        results.history_problem =
+            baseline_source::problem(store, &timeline, &self.args.history)?.or(results.history_problem.take());
+        Ok(timeline)
     }
 
     /// `run` has read the trailers for its own results. Imported ones get them from this checkout,

@@ -20,6 +20,13 @@ impl Glob {
     pub fn matches(&self, name: &str) -> bool {
         self.0.matches(name)
     }
+
+    /// Whether it would match something under `folder/`, given the right name.
+    pub fn could_match_under(&self, folder: &str) -> bool {
+        let (pattern, folder) = (self.to_string(), format!("{folder}/"));
+        let start = pattern.split('*').next().unwrap_or_default();
+        start.starts_with(&folder) || (pattern.contains('*') && folder.starts_with(start))
+    }
 }
 
 impl From<String> for Glob {

@@ -7,7 +7,7 @@ use super::toml_file::NumberOrText;
 use super::units;
 use crate::results::Unit;
 
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "NumberOrText")]
 pub struct Quantity {
     value: f64,

@@ -8,7 +8,6 @@ use super::forms::OrList;
 use super::matrix::Pattern;
 use super::plan::{Plan, Point};
 use super::spec::CaseSpec;
-use super::suite::could_match_benchmark;
 use super::value::Value;
 use super::variables::MODEL;
 use crate::input::glob::Glob;
@@ -82,7 +81,7 @@ impl Selection {
 
     /// What a chosen suite's benchmarks must match. Nothing, if it is chosen whole.
     pub(super) fn filter_within(&self, case: &str) -> Vec<Glob> {
-        let within = self.filter.iter().filter(|glob| could_match_benchmark(glob, case));
+        let within = self.filter.iter().filter(|glob| glob.could_match_under(case));
         within.filter(|_| !self.admits(case)).cloned().collect()
     }
 
@@ -107,7 +106,7 @@ impl Selection {
 }
 
 fn could_match_in(glob: &Glob, point: &Point, tables: &[CaseSpec]) -> bool {
-    tables[point.table].suite.is_some() && could_match_benchmark(glob, &point.name)
+    tables[point.table].suite.is_some() && glob.could_match_under(&point.name)
 }
 
 fn require_match(glob: &Glob, names: &[&str]) -> Result<()> {

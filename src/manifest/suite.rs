@@ -33,13 +33,6 @@ pub fn matches_benchmark(glob: &Glob, full_name: &str) -> bool {
     glob.matches(full_name) || glob.matches(&format!("{full_name}/time"))
 }
 
-/// Whether `glob` would match some benchmark of `case`, if it had the right one.
-pub(super) fn could_match_benchmark(glob: &Glob, case: &str) -> bool {
-    let (pattern, case) = (glob.to_string(), format!("{case}/"));
-    let start = pattern.split('*').next().unwrap_or_default();
-    start.starts_with(&case) || (pattern.contains('*') && case.starts_with(start))
-}
-
 impl Case {
     pub fn admits_benchmark(&self, benchmark: &str) -> bool {
         let Workload::Suite(SuiteCase { filter, .. }) = &self.workload else { return true };

@@ -96,6 +96,7 @@ fn score_table(Summary { current, compared, suggested, .. }: &Summary) -> String
         row("False reds per 1000 metrics", &|test| test.score.false_reds_per_1000.map(rate)),
         row("False reds per run", &|test| test.score.false_reds_per_run.map(rate)),
         row("Runs with a false red", &|test| test.score.falsely_red_runs_pct.map(percent)),
+        row("Runs with no verdict", &|test| test.score.runs_without_verdict_pct.map(percent)),
     ];
     for (at, pct) in SLOWDOWNS_PCT.iter().enumerate() {
         rows.push(row(&format!("Catches a {pct}% slowdown"), &|test| test.score.catches[at].caught_pct.map(percent)));

@@ -1,17 +1,17 @@
 //! A report as a pull request comment or a step summary.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::escape::{block, code, prose, prose_with_code};
-use super::quantity::{count, short_commit, sparkline};
+use super::quantity::{change, count, short_commit, sparkline};
 use super::rollup::{self, Style};
 use super::truncate::{Section, fit};
 use super::wording;
 use crate::results::owning_case;
 use crate::rollup::Findings;
-use crate::verdict::{BrokenCase, Device, Remark, Report, Row, Severity, Verdict};
+use crate::verdict::{BrokenCase, Device, Remark, Report, Row, Severity, Verdict, geometric_mean_pct};
 
 const TABLE_HEADER: &str =
     "| metric | baseline → now | worse by | threshold | trend | notes |\n|---|---|--:|--:|---|---|\n";
@@ -77,6 +77,8 @@ impl Markdown<'_> {
             Section::plain("", Vec::from_iter(Some(findings).filter(|text| !text.is_empty()))),
             titled("Inconclusive", Verdict::Inconclusive),
             Section::plain("**Missing**\n\n", self.missing()),
+            Section::plain("**Suites**\n\n", self.suites()),
+            Section::plain("**Defined differently in the base**\n\n", self.redefined()),
             Section::plain("**Notes**\n\n", remarks(|weight| weight == Severity::Informs)),
             Section::plain("**Compared with**\n\n", self.bases()),
         ];
@@ -153,14 +155,29 @@ impl Markdown<'_> {
         self.report
             .with(Verdict::Missing)
             .filter(unexplained)
-            .map(|row| self.item(&row.device, &row.name, ""))
+            .map(|row| self.item(&row.device, &row.name, &wording::details(row)))
             .collect()
+    }
+
+    fn suites(&self) -> Vec<String> {
+        let line = |(suite, rows): (String, Vec<&Row>)| {
+            let (pct, times) = geometric_mean_pct(&rows)?;
+            Some(format!("- {}: {} in the geometric mean of {}", code(&suite), change(pct), count(times, "benchmark")))
+        };
+        wording::suites(self.report).filter_map(line).collect()
+    }
+
+    /// The other verdicts have their rows, with the same note. A suite is named once.
+    fn redefined(&self) -> Vec<String> {
+        let item =
+            |row: &Row| Some(self.item(&row.device, row.suite.as_ref().unwrap_or(&row.name), row.redefined.as_ref()?));
+        self.report.with(Verdict::Unchanged).filter_map(item).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn bases(&self) -> Vec<String> {
         let line = |device: &Device| {
-            let tested =
-                device.commit.as_ref().map_or(String::new(), |commit| format!(" at {}", code(&short_commit(commit))));
+            let commit = device.commit.as_ref().filter(|_| device.commit != device.base_commit);
+            let tested = commit.map_or(String::new(), |commit| format!(" at {}", code(&short_commit(commit))));
             Some(format!("- {}{tested}: {}", code(&device.name), prose(&wording::basis(device)?)))
         };
         self.report.devices.iter().filter_map(line).collect()

@@ -5,6 +5,7 @@ pub mod changes;
 pub mod dashboard;
 pub mod escape;
 pub mod markdown;
+mod metric_tables;
 pub mod quantity;
 pub mod rollup;
 pub mod table;

@@ -1,8 +1,13 @@
 //! The sentences that the terminal and Markdown share. Names in them are not escaped yet.
 
+use std::collections::BTreeMap;
+
 use super::quantity::{change, count, date, percent, short_commit};
 use crate::results::{PairedMethod, Unit, amount};
 use crate::verdict::{Device, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict};
+
+/// Stands for a number that there is not.
+pub const UNKNOWN: &str = "–";
 
 pub fn verdict(verdict: Verdict) -> &'static str {
     match verdict {
@@ -19,13 +24,18 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 
 pub fn headline(report: &Report, strict: bool) -> String {
     match (report.with(Verdict::Regressed).count(), report.broken.len()) {
+        (0, 0) if report.falls_short(strict) => "No verdict".into(),
         (0, 0) if !report.compares_anything() => "Nothing to compare".into(),
         (0, 0) if !report.rows.iter().any(Row::could_be_red) => "No gated metric to compare".into(),
-        (0, 0) if report.falls_short(strict) => "No regression found, but the check is incomplete".into(),
-        (0, 0) => match report.with(Verdict::Inconclusive).count() {
-            0 => "No regression".into(),
-            unsure => format!("No regression found, with {}", count(unsure, "inconclusive metric")),
-        },
+        (0, 0) if !report.has(Verdict::Inconclusive) => "No regression".into(),
+        (0, 0) => {
+            let bound = |row: &Row| Some(row.paired.as_ref()?.interval_pct?.1);
+            match report.with(Verdict::Inconclusive).map(bound).try_fold(0.0, |most: f64, bound| Some(most.max(bound?)))
+            {
+                Some(most) => format!("No regression above {}", percent(most)),
+                None => "No regression in what could be judged".into(),
+            }
+        }
         (0, broken) => count(broken, "broken case"),
         (red, 0) => count(red, "regression"),
         (red, broken) => format!("{} and {}", count(red, "regression"), count(broken, "broken case")),
@@ -46,7 +56,9 @@ pub fn too_noisy(number: usize) -> String {
 
 /// What a device was compared with.
 pub fn basis(device: &Device) -> Option<String> {
-    let base = device.base_commit.as_ref().map(|commit| format!("paired with {}", short_commit(commit)));
+    let base = device.base_commit.as_ref().map(|commit| {
+        format!("{}paired with {}", if device.dirty { "uncommitted changes " } else { "" }, short_commit(commit))
+    });
     let history = device.baseline_time.zip(device.baseline_age_days);
     let history =
         history.map(|(time, days)| format!("baseline from {}, {} old", date(time), count(days as usize, "day")));
@@ -54,12 +66,12 @@ pub fn basis(device: &Device) -> Option<String> {
 }
 
 pub fn value(row: &Row, value: Option<f64>) -> String {
-    value.map_or("–".into(), |value| amount(value, row.unit.unwrap_or(Unit::Count)))
+    value.map_or(UNKNOWN.into(), |value| amount(value, row.unit.unwrap_or(Unit::Count)))
 }
 
 /// With its interval, where it has one.
 pub fn change_of(row: &Row) -> String {
-    let estimate = row.change_pct.map_or("–".into(), change);
+    let estimate = row.change_pct.map_or(UNKNOWN.into(), change);
     match row.paired.as_ref().and_then(|paired| paired.interval_pct) {
         Some((low, high)) => format!("{estimate} ({} to {})", change(low), change(high)),
         None => estimate,
@@ -67,26 +79,35 @@ pub fn change_of(row: &Row) -> String {
 }
 
 pub fn threshold(row: &Row) -> String {
-    row.threshold_pct.map_or("–".into(), percent)
+    row.threshold_pct.map_or(UNKNOWN.into(), percent)
 }
 
 /// Everything else that a reader should know about a row.
 pub fn details(row: &Row) -> String {
+    notes(row, true).join("; ")
+}
+
+/// The parts of [`details`]. A table may have a column for the count of pairs.
+pub fn notes(row: &Row, with_count: bool) -> Vec<String> {
     let mut parts: Vec<String> = Vec::new();
-    parts.extend(
-        row.accepted.iter().map(|accepted| format!("up to {}%: {}", accepted.up_to_pct as f32, accepted.reason)),
-    );
+    parts.extend(row.accepted.iter().map(|accepted| match accepted.removed {
+        true => format!("removed: {}", accepted.reason),
+        false => format!("up to {}%: {}", accepted.up_to_pct as f32, accepted.reason),
+    }));
     parts.extend(row.budget.map(|budget| format!("over its budget of {}", value(row, Some(budget)))));
     parts.extend(row.explanation.clone());
     parts.extend(row.redefined.clone());
     match &row.paired {
         Some(_) if row.verdict == Verdict::Ungated => {}
-        Some(paired) => parts.push(match paired.method {
-            PairedMethod::Solo => count(paired.pairs, "solo pair"),
-            PairedMethod::Duet => count(paired.pairs, "duet"),
-            PairedMethod::SharedCore => count(paired.pairs, "shared-core pair"),
-            PairedMethod::Interleaved => count(paired.pairs, "interleaved pair"),
-        }),
+        Some(paired) => {
+            let noun = match paired.method {
+                PairedMethod::Solo => "solo pair",
+                PairedMethod::Duet => "duet",
+                PairedMethod::SharedCore => "shared-core pair",
+                PairedMethod::Interleaved => "interleaved pair",
+            };
+            parts.push(if with_count { count(paired.pairs, noun) } else { format!("{noun}s") });
+        }
         None if row.is_red() && row.remeasured => parts.push(format!("median of {} attempts", row.attempts)),
         None if row.is_red() => parts.push("not re-measured".into()),
         None => {}
@@ -94,7 +115,17 @@ pub fn details(row: &Row) -> String {
     parts.extend(row.baseline_age_days.filter(|_| row.stale).map(|days| format!("stale baseline, {days} days old")));
     parts.extend(row.is_too_noisy().then(|| "too noisy".into()));
     parts.extend(row.notes.iter().cloned());
-    parts.join("; ")
+    parts
+}
+
+/// Each suite's name, with its device where there are several, and its rows.
+pub fn suites(report: &Report) -> impl Iterator<Item = (String, Vec<&Row>)> {
+    let mut suites: BTreeMap<String, Vec<&Row>> = BTreeMap::new();
+    for (suite, row) in report.rows.iter().filter_map(|row| Some((row.suite.as_ref()?, row))) {
+        let name = if report.devices.len() > 1 { format!("{suite} on {}", row.device) } else { suite.clone() };
+        suites.entry(name).or_default().push(row);
+    }
+    suites.into_iter()
 }
 
 /// One line about a red, for an annotation.

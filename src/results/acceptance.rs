@@ -1,4 +1,4 @@
-//! A slowdown that somebody has agreed to.
+//! A slowdown, or the removal of a metric, that somebody has agreed to.
 
 use std::str::FromStr;
 
@@ -8,7 +8,10 @@ use serde::{Deserialize, Serialize};
 pub struct Acceptance {
     /// A glob over metric names.
     pub metric: String,
+    /// 0 for a removal.
     pub up_to_pct: f64,
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub removed: bool,
     pub reason: String,
     /// The commit that carries the trailer; `None` for `--accept`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -27,22 +30,28 @@ pub struct Acceptance {
 impl FromStr for Acceptance {
     type Err = String;
 
-    /// Reads `GLOB 12% reason`. The glob ends at the first percentage, so it may hold spaces.
+    /// Reads `GLOB 12% reason` or `GLOB removed reason`. The glob ends at the first of those, so it may hold spaces.
     fn from_str(text: &str) -> Result<Self, String> {
         let words: Vec<&str> = text.split_whitespace().collect();
-        let percentage = |word: &str| word.strip_suffix('%')?.parse::<f64>().ok();
-        let size = words.iter().enumerate().skip(1).find_map(|(at, word)| Some((at, percentage(word)?)));
-        match size {
-            Some((at, up_to_pct)) if up_to_pct.is_finite() && up_to_pct > 0.0 && at + 1 < words.len() => Ok(Self {
+        let size = |word: &str| match word.eq_ignore_ascii_case("removed") {
+            true => Some(None),
+            false => word.strip_suffix('%')?.parse::<f64>().ok().map(Some),
+        };
+        match words.iter().enumerate().skip(1).find_map(|(at, word)| Some((at, size(word)?))) {
+            Some((at, pct)) if pct.is_none_or(|pct| pct.is_finite() && pct > 0.0) && at + 1 < words.len() => Ok(Self {
                 metric: words[..at].join(" "),
-                up_to_pct,
+                up_to_pct: pct.unwrap_or(0.0),
+                removed: pct.is_none(),
                 reason: words[at + 1..].join(" "),
                 commit: None,
                 merged: false,
                 in_history: false,
                 merged_after: None,
             }),
-            _ => Err("expected a glob, a percentage above 0 and a reason, as in `sort/* 12% stable order`".into()),
+            _ => {
+                Err("expected a glob, a percentage above 0 or `removed`, and a reason, as in `sort/* 12% stable order`"
+                    .into())
+            }
         }
     }
 }

@@ -94,3 +94,15 @@ pub enum CaseState {
 pub fn owning_case(metric: &str, is_case: impl Fn(&str) -> bool) -> Option<&str> {
     metric.rmatch_indices('/').map(|(at, _)| &metric[..at]).find(|start| is_case(start))
 }
+
+/// What all `names` start with, up to and including a `/`.
+pub fn common_prefix<'a>(mut names: impl Iterator<Item = &'a str>) -> &'a str {
+    let up_to_a_slash = |text: &'a str| &text[..text.rfind('/').map_or(0, |at| at + 1)];
+    let mut prefix = up_to_a_slash(names.next().unwrap_or_default());
+    for name in names {
+        while !name.starts_with(prefix) {
+            prefix = up_to_a_slash(&prefix[..prefix.len() - 1]);
+        }
+    }
+    prefix
+}

@@ -22,6 +22,12 @@ pub struct Expectation {
     /// Set when the limit is a budget's.
     #[serde(skip_serializing_if = "super::is_default")]
     pub budgeted: bool,
+    /// The worst value among those nightlies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worst: Option<f64>,
+    /// The baseline has followed what may be only a spike, or has not yet followed an improvement.
+    #[serde(skip_serializing_if = "super::is_default")]
+    pub unconfirmed: bool,
     /// The newest values, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub recent: Vec<f64>,

@@ -51,6 +51,15 @@ pub struct Results {
     /// What `--floor` set, so that `report` reaches the same verdict.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paired_floor_pct: Option<f64>,
+    /// The text of the thresholds before a change that edits them. Looser ones apply once they are merged.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub base_thresholds: Option<String>,
+    /// The newest commit of the main line that `commit` holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub main_commit: Option<String>,
+    /// Why finding no history of this device is a mistake, and not a first run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history_problem: Option<String>,
     /// The ids of the history runs that set the limits.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub judged_against: Vec<String>,
@@ -107,6 +116,9 @@ impl Results {
             unpaired: Vec::new(),
             removed: Vec::new(),
             paired_floor_pct: None,
+            base_thresholds: None,
+            main_commit: None,
+            history_problem: None,
             judged_against: Vec::new(),
             expectations: None,
             acceptances: Vec::new(),

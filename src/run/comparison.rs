@@ -19,6 +19,8 @@ pub const RUN_RISK: f64 = 0.01;
 #[derive(Clone, Copy)]
 pub struct PairingConfig<'a> {
     pub thresholds: &'a Thresholds,
+    /// Those before a change that edits them.
+    pub base_thresholds: Option<&'a Thresholds>,
     pub device: &'a str,
     /// Overrides every rule's.
     pub floor_pct: Option<f64>,
@@ -55,6 +57,8 @@ pub struct Measurer<'a> {
 impl PairingConfig<'_> {
     pub fn rule(&self, metric: &str) -> Rule {
         let rule = self.thresholds.rule(self.device, metric);
+        let before = self.base_thresholds.map(|before| before.rule(self.device, metric));
+        let rule = before.iter().fold(rule, Rule::stricter_for_pairs);
         let gated = self.only_gated.map(|only| only == metric).or(rule.gated);
         Rule { paired_floor_pct: self.floor_pct.unwrap_or(rule.paired_floor_pct), gated, ..rule }
     }

@@ -9,7 +9,9 @@ use crate::results::Acceptance;
 /// one compound, while those of one change are statements of the same slowdown.
 pub fn allowance<'a>(acceptances: impl Iterator<Item = &'a Acceptance>, metric: &str) -> Option<(&'a Acceptance, f64)> {
     let mut by_change: BTreeMap<Option<&str>, &Acceptance> = BTreeMap::new();
-    for acceptance in acceptances.filter(|acceptance| Glob::new(&acceptance.metric).matches(metric)) {
+    for acceptance in
+        acceptances.filter(|acceptance| !acceptance.removed && Glob::new(&acceptance.metric).matches(metric))
+    {
         let change = acceptance.commit.as_deref().filter(|_| acceptance.merged);
         let largest = by_change.entry(change).or_insert(acceptance);
         if acceptance.up_to_pct > largest.up_to_pct {

@@ -1,6 +1,7 @@
 //! The one function that turns a series into a baseline and a limit. Retry, `expectations`,
 //! `report`, `backtest` and the dashboard all come through [`expect`].
 
+use super::VISIBLE_SLOWDOWN_PCT;
 pub use super::baseline::FEW_POINTS;
 use super::baseline::{self, Estimate};
 use super::comparable_history::ComparableHistory;
@@ -22,6 +23,7 @@ pub struct Policy<'a> {
     pub gated: bool,
     /// No smaller absolute change is red.
     pub min_change: f64,
+    pub floor_pct: f64,
     pub paired_floor_pct: f64,
     /// Whether `better` is a rule's, and so beyond dispute.
     pub states_direction: bool,
@@ -67,6 +69,7 @@ impl<'a> Policy<'a> {
             better: rule.better.unwrap_or(better),
             gated: rule.gated.unwrap_or(gated),
             min_change: rule.min_change.and_then(|amount| amount.in_unit(unit)).unwrap_or(resolution),
+            floor_pct: rule.floor_pct,
             paired_floor_pct: rule.paired_floor_pct,
             states_direction: rule.better.is_some(),
         }
@@ -90,6 +93,8 @@ pub fn from_values(policy: Policy, values: &[f64], rule: &Rule) -> Expectation {
     let mut expectation = Expectation { points: values.len(), recent, ..Expectation::default() };
     if let Some(Estimate { baseline, noise, unconfirmed }) = level(policy.better, values) {
         (expectation.baseline, expectation.noise_pct) = (Some(baseline), Some(100.0 * noise));
+        expectation.worst = values.iter().copied().reduce(|a, b| if policy.better.is_worse(a, b) { a } else { b });
+        expectation.unconfirmed = unconfirmed;
         if policy.gated && values.len() < rule.needs_history {
             expectation.note = Some(format!("needs {} nightlies and has {}", rule.needs_history, values.len()));
         } else if policy.gated {
@@ -140,8 +145,23 @@ pub fn limit(better: Better, baseline: f64, threshold_pct: f64, min_change: f64)
     (limit.clamp(f64::MIN, f64::MAX), threshold_pct)
 }
 
+/// A value equal to its baseline is red only when it is over a budget.
 pub fn is_red(expectation: &Expectation, better: Better, value: f64) -> bool {
-    expectation.limit.is_some_and(|limit| !better.is_worse(limit, value)) && expectation.baseline != Some(value)
+    let is_past = |limit| match expectation.baseline == Some(value) {
+        true => expectation.budgeted && better.is_worse(value, limit),
+        false => !better.is_worse(limit, value),
+    };
+    expectation.limit.is_some_and(is_past)
+}
+
+/// Whether a value that its threshold lets pass is still much worse than every nightly that set it.
+/// A floor or a `min_change` that allows more is the user's own word, and holds.
+pub fn is_far_worse(expectation: &Expectation, policy: Policy, value: f64) -> bool {
+    let margin_pct = VISIBLE_SLOWDOWN_PCT.max(policy.floor_pct);
+    let is_past = |worst| policy.better.is_worse(value, limit(policy.better, worst, margin_pct, policy.min_change).0);
+    expectation.threshold_pct.is_some()
+        && expectation.worst.is_some_and(is_past)
+        && !is_red(expectation, policy.better, value)
 }
 
 /// The estimate, with its baseline in the metric's own terms.

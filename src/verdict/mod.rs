@@ -18,5 +18,7 @@ mod thresholds;
 
 pub use comparable_history::ComparableHistory;
 pub use replay::{Replay, Trial};
-pub use report::{BrokenCase, Device, Remark, Report, Row, Severity, VISIBLE_SLOWDOWN_PCT, Verdict};
+pub use report::{
+    BrokenCase, Device, Doubt, Remark, Report, Row, Severity, VISIBLE_SLOWDOWN_PCT, Verdict, geometric_mean_pct,
+};
 pub use thresholds::{Rule, Thresholds};

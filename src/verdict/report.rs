@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::limit::FEW_POINTS;
-use super::pairs::leaves_large_slowdown_open;
-use crate::results::{Acceptance, Better, Broken, Paired, PairedVerdict, Results, Unit};
+use crate::results::{Acceptance, Better, Broken, Paired, Results, Unit};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -65,6 +64,9 @@ pub struct Row {
     pub explanation: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
+    /// Why it denies the run a green.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub doubt: Option<Doubt>,
     /// How the base's manifest defines its case otherwise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub redefined: Option<String>,
@@ -77,6 +79,24 @@ pub struct Row {
     /// Its threshold is its smallest absolute change, which no quieter measurement would narrow.
     #[serde(skip)]
     pub coarse: bool,
+    /// Its baseline may not be where the base commit is.
+    #[serde(skip)]
+    pub unvouched: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Doubt {
+    /// Gated, gone, and nobody has accepted that.
+    Missing,
+    /// Its program or the GPU's watch calls its value inconclusive, or its direction is in dispute.
+    Untrusted,
+    /// Its pairs leave a large slowdown open.
+    WideInterval,
+    /// Within its threshold, but much worse than every nightly.
+    FarWorse,
+    /// Its baseline is old, and main has moved since.
+    Stale,
 }
 
 #[derive(Debug, Serialize)]
@@ -162,6 +182,8 @@ impl Row {
             budget: None,
             explanation: None,
             notes: Vec::new(),
+            doubt: None,
+            unvouched: false,
             redefined: None,
             suite: None,
             recent: Vec::new(),
@@ -187,15 +209,25 @@ impl Row {
     pub fn is_suspect(&self) -> bool {
         let half_way =
             self.change_pct.zip(self.threshold_pct).is_some_and(|(change, threshold)| change >= threshold / 2.0);
-        let blind = self.points < FEW_POINTS || self.stale || self.is_too_noisy();
+        let blind = self.points < FEW_POINTS || self.stale || self.is_too_noisy() || self.unvouched;
         self.verdict != Verdict::Ungated && (self.verdict <= Verdict::Inconclusive || half_way || blind)
     }
 
-    /// Whether its pairs leave a large slowdown open, or it has no value to trust. Then a green would not be honest.
-    pub fn lacks_verdict(&self) -> bool {
-        let is_bounded =
-            |paired: &Paired| paired.verdict == PairedVerdict::Inconclusive && !leaves_large_slowdown_open(paired);
-        self.verdict == Verdict::Inconclusive && !self.paired.as_ref().is_some_and(is_bounded)
+    /// A would-be red, or a value that would deny the run its verdict if it held.
+    pub fn needs_retry(&self) -> bool {
+        self.is_red() || self.doubt == Some(Doubt::FarWorse)
+    }
+
+    /// Of two rows for one metric, the one with the greater counts.
+    pub fn gravity(&self) -> (bool, bool, bool, f64) {
+        let cost =
+            self.value.zip(self.better).map(|(value, better)| if better == Better::Lower { value } else { -value });
+        (
+            self.verdict == Verdict::Regressed,
+            self.doubt.is_some(),
+            self.is_compared(),
+            self.change_pct.or(cost).unwrap_or(0.0),
+        )
     }
 
     pub fn is_too_noisy(&self) -> bool {
@@ -203,6 +235,14 @@ impl Row {
             && !self.coarse
             && self.threshold_pct.is_some_and(|pct| pct > VISIBLE_SLOWDOWN_PCT)
     }
+}
+
+/// The change of the gated times among `rows`, and how many they are. `None` with fewer than two.
+pub fn geometric_mean_pct(rows: &[&Row]) -> Option<(f64, usize)> {
+    let times = rows.iter().filter(|row| row.unit == Some(Unit::Seconds) && row.verdict != Verdict::Ungated);
+    let logarithms: Vec<f64> = times.filter_map(|row| Some((row.change_pct? / 100.0).ln_1p())).collect();
+    let mean = logarithms.iter().sum::<f64>() / logarithms.len() as f64;
+    (logarithms.len() > 1 && mean.is_finite()).then(|| (100.0 * mean.exp_m1(), logarithms.len()))
 }
 
 impl Report {
@@ -221,9 +261,8 @@ impl Report {
     /// Whether the absence of a regression would mean too little to pass.
     pub fn falls_short(&self, strict: bool) -> bool {
         let worst_allowed = if strict { Severity::Informs } else { Severity::FailsStrict };
-        let doubtful = |row: &Row| row.stale || matches!(row.verdict, Verdict::Missing | Verdict::Inconclusive);
+        let doubtful = |row: &Row| row.stale || row.verdict == Verdict::Inconclusive;
         !self.broken.is_empty()
-            || self.rows.iter().any(Row::lacks_verdict)
             || self.remarks.iter().any(|remark| remark.weight < worst_allowed)
             || (strict && self.rows.iter().any(doubtful))
     }

@@ -11,7 +11,7 @@ use crate::input::glob::Glob;
 use crate::input::percent::Percent;
 use crate::input::quantity::Quantity;
 use crate::input::toml_file;
-use crate::results::Better;
+use crate::results::{Better, Results};
 
 const DEFAULT_PAIRED_FLOOR_PCT: f64 = 2.0;
 /// Two missed weekly runs.
@@ -38,8 +38,8 @@ pub struct Thresholds {
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct RuleEntry {
-    /// A glob over metric names; all of them by default.
+pub struct RuleEntry {
+    /// A glob over the names of metrics or of cases; all of them by default.
     metric: Option<Glob>,
     /// A glob over device names; all of them by default.
     device: Option<Glob>,
@@ -115,14 +115,18 @@ impl Thresholds {
         Self { floor: Some(Percent(floor_pct)), k: Some(Multiplier(k)), ..self.clone() }
     }
 
+    /// Those of the results' base, where the change edits them. It may be what mends a file that does not parse.
+    pub fn before_change(results: &Results) -> Option<Self> {
+        Self::parse(Path::new(""), results.base_thresholds.as_ref()?.trim_start_matches('\u{feff}')).ok()
+    }
+
+    pub fn entries(&self) -> &[RuleEntry] {
+        &self.rules
+    }
+
     pub fn rule(&self, device: &str, metric: &str) -> Rule {
-        let admits = |glob: &Option<Glob>, name| glob.as_ref().is_none_or(|glob| glob.matches(name));
-        let matching: Vec<&RuleEntry> = self
-            .rules
-            .iter()
-            .rev()
-            .filter(|entry| admits(&entry.device, device) && admits(&entry.metric, metric))
-            .collect();
+        let matching: Vec<&RuleEntry> =
+            self.rules.iter().rev().filter(|entry| entry.admits_device(device) && entry.covers(metric)).collect();
         let latest = || matching.iter();
         Rule {
             k: latest().find_map(|entry| entry.k).or(self.k).map_or(DEFAULT_K, |Multiplier(k)| k),
@@ -150,12 +154,57 @@ impl Thresholds {
 }
 
 impl RuleEntry {
+    pub fn metric(&self) -> String {
+        self.metric.as_ref().map_or("*".into(), Glob::to_string)
+    }
+
+    pub fn admits_device(&self, device: &str) -> bool {
+        self.device.as_ref().is_none_or(|glob| glob.matches(device))
+    }
+
+    pub fn covers(&self, metric: &str) -> bool {
+        self.matched_part(metric).is_some()
+    }
+
+    /// Whether it would cover a metric of `case`, given the right name.
+    pub fn could_cover(&self, case: &str) -> bool {
+        self.covers(&format!("{case}/")) || self.metric.as_ref().is_some_and(|glob| glob.could_match_under(case))
+    }
+
+    pub fn amounts(&self) -> impl Iterator<Item = (&'static str, Quantity)> {
+        [("budget", self.budget), ("min_change", self.min_change)]
+            .into_iter()
+            .filter_map(|(key, amount)| Some((key, amount?)))
+    }
+
+    /// The whole name, or else its case, `CASE[/AXIS=VALUE...]`, with any number of the axes.
+    fn matched_part<'a>(&self, metric: &'a str) -> Option<&'a str> {
+        let starts = metric.match_indices('/').map(|(at, _)| &metric[..at]);
+        let cases = starts.take_while(|start| start.rsplit_once('/').is_none_or(|(_, last)| last.contains('=')));
+        std::iter::once(metric).chain(cases).find(|name| self.metric.as_ref().is_none_or(|glob| glob.matches(name)))
+    }
+
     fn former_name_of(&self, metric: &str) -> Option<String> {
         let former = self.former_name.as_ref()?;
-        let pattern = self.metric.as_ref().map_or("*".into(), Glob::to_string);
-        Some(match pattern.split_once('*') {
-            Some((start, end)) => former.replacen('*', metric.strip_prefix(start)?.strip_suffix(end)?, 1),
+        let matched = self.matched_part(metric)?;
+        let renamed = match self.metric().split_once('*') {
+            Some((start, end)) => former.replacen('*', matched.strip_prefix(start)?.strip_suffix(end)?, 1),
             None => former.clone(),
-        })
+        };
+        Some(renamed + &metric[matched.len()..])
+    }
+}
+
+impl Rule {
+    /// What pairs must be sampled to, for a verdict under either.
+    pub fn stricter_for_pairs(self, other: &Self) -> Self {
+        let gated =
+            [self.gated, other.gated].into_iter().max_by_key(|gated| gated.map_or(1, |gated| 2 * u8::from(gated)));
+        Self {
+            paired_floor_pct: self.paired_floor_pct.min(other.paired_floor_pct),
+            min_change: self.min_change.filter(|_| self.min_change == other.min_change),
+            gated: gated.flatten(),
+            ..self
+        }
     }
 }

@@ -17,9 +17,9 @@ use crate::manifest::kernel::Arch;
 use crate::manifest::{self, Selection};
 use crate::results::{Mode, Results};
 use crate::rollup::Findings;
-use crate::run::{Method, Run};
-use crate::verdict::Report;
+use crate::run::{Method, PairingConfig, Run};
 use crate::verdict::judge::{self, Judged};
+use crate::verdict::{Report, Thresholds};
 use crate::workload::kernel;
 use modes::Driver;
 use start::Start;
@@ -97,7 +97,9 @@ pub fn execute(args: Args) -> Result<Exit> {
         }
     };
     let device = results.device.clone();
-    let config = args.paired.args.config(&thresholds, &device);
+    let base_thresholds = Thresholds::before_change(&results);
+    let config =
+        PairingConfig { base_thresholds: base_thresholds.as_ref(), ..args.paired.args.config(&thresholds, &device) };
     let save = |results: &Results| results_files::write(&out, results);
     let run = Run::new(&manifest, method, config, results, &save)?;
     let (mut results, timeline) = Driver { args: &args, run, timeline, thresholds: &thresholds }.drive(base)?;
@@ -110,6 +112,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     }
     let mut report = Report::default();
     judge::add_device(&mut report, &[Judged::new(&results, &timeline, &thresholds)]);
+    judge::note_idle_rules(&mut report, std::slice::from_ref(&results), &thresholds);
     report.sort();
     let exit = args.outcome.exit(&report, !args.reference, &troubles);
     args.outcome.show(&report, &Findings::of([&results], &report), exit, &troubles)

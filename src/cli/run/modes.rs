@@ -29,7 +29,7 @@ impl Driver<'_> {
             (_, None) => self.run.pass("measuring", &self.run.all_cases())?,
         }
         if !self.args.reference {
-            self.run.retry(|results| names(results, &self.timeline, self.thresholds, Row::is_red))?;
+            self.run.retry(|results| names(results, &self.timeline, self.thresholds, Row::needs_retry))?;
         }
         Ok((self.run.finish(), self.timeline))
     }

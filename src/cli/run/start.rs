@@ -13,7 +13,7 @@ use crate::render::quantity::count;
 use crate::results::{Fingerprint, Mode, Results};
 use crate::run::Base;
 use crate::system::git::Git;
-use crate::system::{console, machine};
+use crate::system::machine;
 use crate::verdict::judge;
 use crate::workload::kernel::{self, Gpu};
 
@@ -79,21 +79,12 @@ pub fn read_history(args: &Args, results: &mut Results) -> Result<Timeline> {
         return Ok(Timeline::empty(&results.device));
     }
     let store = args.history.fetch()?;
-    let timeline = baseline_source::recent(&store, &results.device, results.commit.as_deref(), None)?;
+    let timeline = baseline_source::recent(&store, &results.device, results.commit.as_deref(), results.time)?;
     results.judged_against = timeline.runs.iter().map(|run| run.id.to_string()).collect();
-    match (timeline.runs.len(), timeline.foreign_runs) {
-        (0, 0) => {
-            let others = store.devices()?;
-            if !others.is_empty() {
-                console::note(format_args!("History has no run of {}, only of: {}", results.device, others.join(", ")));
-            }
-        }
-        (0, _) | (_, 0) => {}
-        (_, foreign) => {
-            results
-                .notes
-                .push(format!("Left out of the baseline: {} of commits that this one lacks.", count(foreign, "run")));
-        }
+    results.history_problem = baseline_source::problem(&store, &timeline, &args.history)?;
+    if !timeline.runs.is_empty() && timeline.foreign_runs > 0 {
+        let runs = count(timeline.foreign_runs, "run");
+        results.notes.push(format!("Left out of the baseline: {runs} of commits that this one lacks."));
     }
     Ok(timeline)
 }

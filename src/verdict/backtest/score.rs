@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::results::Better;
 use crate::verdict::Trial;
-use crate::verdict::limit::{is_red, limit};
+use crate::verdict::limit::{is_far_worse, is_red, limit};
 
 /// What each quiet night's value is made worse by, to see whether it is caught.
 pub const SLOWDOWNS_PCT: [f64; 3] = [3.0, 5.0, 10.0];
@@ -22,6 +22,8 @@ pub struct Score {
     pub runs: usize,
     pub false_reds_per_run: Option<f64>,
     pub falsely_red_runs_pct: Option<f64>,
+    /// Runs with no false red that would exit 3, for a quiet value far worse than every nightly before it.
+    pub runs_without_verdict_pct: Option<f64>,
     /// Reds on nights when the level moved.
     pub reds_at_changes: usize,
     pub catches: [Catch; 3],
@@ -43,6 +45,7 @@ pub(super) struct Tally {
     reds_at_changes: usize,
     runs: HashSet<RunKey>,
     falsely_red_runs: HashSet<RunKey>,
+    doubted_runs: HashSet<RunKey>,
     /// The quiet trials but for zeros, which no percentage makes worse.
     injected: usize,
     caught: [usize; 3],
@@ -67,6 +70,9 @@ impl Tally {
             self.false_reds += 1;
             self.falsely_red_runs.insert(run);
         }
+        if is_far_worse(&trial.expectation, trial.policy, value) {
+            self.doubted_runs.insert(run);
+        }
         if value != 0.0 {
             self.injected += 1;
             for (caught, value) in self.caught.iter_mut().zip(slowed(better, value)) {
@@ -86,6 +92,11 @@ impl Tally {
             runs: self.runs.len(),
             false_reds_per_run: rate(1.0, self.false_reds, self.runs.len()),
             falsely_red_runs_pct: rate(100.0, self.falsely_red_runs.len(), self.runs.len()),
+            runs_without_verdict_pct: rate(
+                100.0,
+                self.doubted_runs.difference(&self.falsely_red_runs).count(),
+                self.runs.len(),
+            ),
             reds_at_changes: self.reds_at_changes,
             catches: std::array::from_fn(catch),
         }

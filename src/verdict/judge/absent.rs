@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Judged;
 use super::limits::Known;
-use crate::results::{CaseState, Mode, owning_case};
-use crate::verdict::{Row, Verdict};
+use crate::input::glob::Glob;
+use crate::results::{Acceptance, CaseState, Mode, owning_case};
+use crate::verdict::{Doubt, Row, Thresholds, Verdict};
 
 #[derive(Default)]
 pub struct Absent {
@@ -31,7 +32,9 @@ impl Judged<'_> {
         for metric in known.iter().filter(|metric| !present.contains(metric.name)) {
             let case = owning_case(metric.name, is_case);
             let is_missing = match case.and_then(|case| states.get(case)) {
-                Some(CaseState::Omitted | CaseState::Skipped { .. }) => false,
+                Some(CaseState::Omitted) => false,
+                // What the nightly cannot run here either is not missed.
+                Some(CaseState::Skipped { .. }) => metric.last_seen == latest,
                 Some(_) => metric.last_seen == latest_by_case[&case],
                 // Results that list no cases stand for everything on their device.
                 None if states.is_empty() => metric.last_seen == latest,
@@ -43,13 +46,20 @@ impl Judged<'_> {
                     false
                 }
             };
-            absent.missing.extend(is_missing.then(|| self.missing(metric)));
+            absent.missing.extend(is_missing.then(|| self.missing(metric, false)));
         }
-        absent.missing.extend(results.base_only.iter().map(|metric| {
-            let (unit, better, last_value) = (Some(metric.unit), Some(metric.better), Some(metric.value));
-            self.missing(&Known { name: &metric.name, unit, better, last_value, last_seen: None })
-        }));
         absent
+    }
+
+    /// What the base commit reported in the same run.
+    pub(super) fn base_only(&self) -> impl Iterator<Item = Row> {
+        self.results.base_only.iter().map(|metric| {
+            let (unit, better, last_value) = (Some(metric.unit), Some(metric.better), Some(metric.value));
+            self.missing(
+                &Known { name: &metric.name, unit, better, gated: metric.gated, last_value, last_seen: None },
+                true,
+            )
+        })
     }
 
     /// With the names that they used to have.
@@ -62,8 +72,21 @@ impl Judged<'_> {
             .collect()
     }
 
-    fn missing(&self, metric: &Known) -> Row {
+    fn missing(&self, metric: &Known, is_in_base: bool) -> Row {
+        let results = self.results;
+        let is_gated =
+            |thresholds: &Thresholds| thresholds.rule(&results.device, metric.name).gated.unwrap_or(metric.gated);
+        // A broken case says so itself, and an unfinished one has not had its chance.
+        let is_explained = !results.finished
+            || owning_case(metric.name, |case| results.broken.iter().any(|broken| broken.case == case)).is_some();
+        // The base commit has what was merged, so what it still reports is another removal.
+        let applies =
+            |it: &&Acceptance| it.removed && !(it.merged && is_in_base) && Glob::new(&it.metric).matches(metric.name);
+        let accepted = results.acceptances.iter().find(applies).cloned();
+        let is_missed = self.base_thresholds.iter().chain([self.thresholds]).any(is_gated) && !is_explained;
         Row {
+            doubt: (is_missed && accepted.is_none()).then_some(Doubt::Missing),
+            accepted,
             unit: metric.unit,
             better: metric.better,
             baseline: metric.last_value,

@@ -49,7 +49,13 @@ impl<'a> Limits<'a> {
     pub fn policy<'m>(&self, metric: &'m Metric, rule: &Rule) -> Policy<'m> {
         let policy = Policy::of_metric(metric, rule);
         let exported = self.entry(&metric.name, rule).filter(|entry| entry.unit == Some(metric.unit));
-        Policy { better: rule.better.or(exported.and_then(|entry| entry.better)).unwrap_or(policy.better), ..policy }
+        let better = rule.better.or(exported.and_then(|entry| entry.better)).unwrap_or(policy.better);
+        // A change cannot take a metric out of the gate by calling it tracked only.
+        let was_gated = match &self.source {
+            LimitSource::History(past) => past.points(&metric.name).next_back().is_some_and(|point| point.gated),
+            LimitSource::Exported(_) => exported.is_some_and(|entry| entry.expectation.limit.is_some()),
+        };
+        Policy { better, gated: rule.gated.unwrap_or(metric.gated || was_gated), ..policy }
     }
 
     /// Whether history has it the other way round, and no rule settles which is right.
@@ -94,6 +100,7 @@ impl<'a> Limits<'a> {
                     name,
                     unit: Some(point.unit),
                     better: Some(point.better),
+                    gated: point.gated,
                     last_value: Some(point.value),
                     last_seen: Some(past.nightly_time(point)),
                 };
@@ -104,6 +111,7 @@ impl<'a> Limits<'a> {
                     name: &entry.name,
                     unit: entry.unit,
                     better: entry.better,
+                    gated: entry.expectation.limit.or(entry.expectation.threshold_pct).is_some(),
                     last_value: entry.expectation.recent.last().copied().or(entry.expectation.baseline),
                     last_seen: entry.expectation.baseline_time,
                 };
@@ -119,6 +127,7 @@ pub struct Known<'a> {
     pub name: &'a str,
     pub unit: Option<Unit>,
     pub better: Option<Better>,
+    pub gated: bool,
     pub last_value: Option<f64>,
     pub last_seen: Option<jiff::Timestamp>,
 }

@@ -1,17 +1,20 @@
 //! Results judged: a row for each metric, and what there is to say about each device.
 
 mod absent;
+mod doubts;
+mod idle_rules;
 mod limits;
 mod remarks;
 mod row;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+pub use idle_rules::note_idle_rules;
 pub use limits::export;
 pub use remarks::note_unreported;
 
 use super::attribution::{Moved, explain};
-use super::{BrokenCase, Device, Report, Row, Severity, Thresholds, Verdict};
+use super::{BrokenCase, Device, Report, Row, Severity, Thresholds};
 use crate::history::Timeline;
 use crate::results::{CaseRecord, CaseState, Nightly, Results};
 use limits::Limits;
@@ -21,6 +24,7 @@ pub struct Judged<'a> {
     results: &'a Results,
     limits: Limits<'a>,
     thresholds: &'a Thresholds,
+    base_thresholds: Option<Thresholds>,
     /// Cases whose definition has changed since the baseline.
     redefined: BTreeSet<&'a str>,
     cases: HashMap<&'a str, &'a CaseRecord>,
@@ -38,7 +42,7 @@ impl<'a> Judged<'a> {
         };
         let redefined = results.cases.iter().filter(is_redefined).map(|case| case.name.as_str()).collect();
         let cases = results.cases.iter().map(|case| (case.name.as_str(), case)).collect();
-        Self { results, limits, thresholds, redefined, cases }
+        Self { results, limits, thresholds, base_thresholds: Thresholds::before_change(results), redefined, cases }
     }
 
     /// One for each of the results' metrics, in their order.
@@ -89,20 +93,20 @@ pub fn add_device(report: &mut Report, files: &[Judged]) {
     report.devices.push(summary);
 }
 
-/// A metric in two files was measured twice, and the later one stands.
+/// A metric in two files was measured twice, as by two compilers, and the worse counts.
 fn merged_rows(report: &mut Report, files: &[Judged]) -> Vec<Row> {
     let (mut rows, mut places) = (Vec::<Row>::new(), HashMap::new());
-    for row in files.iter().flat_map(Judged::rows) {
+    for row in files.iter().flat_map(|file| file.rows().into_iter().chain(file.base_only())) {
         let place = *places.entry(row.name.clone()).or_insert(rows.len());
         if let Some(earlier) = rows.get_mut(place) {
             report.remark(
                 &row.device,
                 Severity::Informs,
-                "Some metrics are in several files, and the latest of each is used.",
+                "Some metrics are in several files, and the worse of each counts.",
             );
-            let hidden_red = earlier.verdict == Verdict::Regressed && row.verdict != Verdict::Regressed;
-            *earlier = row;
-            earlier.notes.extend(hidden_red.then(|| "red in an earlier file".into()));
+            if row.gravity() > earlier.gravity() {
+                *earlier = row;
+            }
         } else {
             rows.push(row);
         }

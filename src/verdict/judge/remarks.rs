@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::Judged;
+use super::{Judged, doubts};
 use crate::results::{Mode, NOTES_DETAIL, Results, owning_case};
 use crate::verdict::{Report, Row, Severity, Verdict};
 
@@ -11,13 +11,28 @@ const NAMES_IN_A_SENTENCE: usize = 5;
 /// `files` and `rows` are one device's.
 pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
     let Some(newest) = files.last() else { return };
-    let mut say = |weight, text: String| report.remark(&newest.results.device, weight, text);
+    let (device, is_nightly) = (&newest.results.device, newest.results.mode == Mode::Reference);
+    if !files.iter().all(|file| file.results.finished) {
+        report.remark(
+            device,
+            Severity::Fails,
+            "The results are unfinished: the run was stopped before its end. Run it again.",
+        );
+    }
+    let is_untrusted = |file: &Judged| file.results.metrics.iter().all(|metric| metric.inconclusive.is_some());
+    if rows.iter().all(|row| row.value.is_none()) {
+        report.remark(device, Severity::Fails, "Nothing was measured.");
+    } else if is_nightly && files.iter().all(is_untrusted) {
+        report.remark(device, Severity::Fails, "Nothing was measured that can be trusted; the notes say why.");
+    }
+    // A nightly is how history gets mended, so nothing that it is compared with can fail it.
+    let worst = if is_nightly { Severity::FailsStrict } else { Severity::Fails };
+    let mut say = |weight: Severity, text: String| report.remark(device, weight.max(worst), text);
+    doubts::remarks(rows).into_iter().for_each(|(weight, text)| say(weight, text));
     let measured: Vec<&Row> = rows.iter().filter(|row| row.value.is_some()).collect();
     let gated: Vec<&&Row> = measured.iter().filter(|row| row.verdict != Verdict::Ungated).collect();
     let compared: HashSet<&str> = measured.iter().filter(|row| row.baseline.is_some()).map(|row| &*row.name).collect();
-    if measured.is_empty() {
-        say(Severity::Fails, "Nothing was measured.".into());
-    } else if gated.is_empty() {
+    if !measured.is_empty() && gated.is_empty() {
         say(Severity::Informs, "No metric is gated, so none could have been red.".into());
     } else if !compared.is_empty() && !gated.iter().any(|row| row.could_be_red()) {
         say(Severity::FailsStrict, "Every gated metric is new, so none could have been red.".into());
@@ -25,11 +40,6 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
     if !measured.is_empty() && compared.is_empty() {
         let (weight, text) = newest.why_nothing_compares();
         say(weight, text);
-    }
-    let excused = measured.iter().filter(|row| row.budget.is_some() && !row.is_red());
-    let excused: Vec<&str> = excused.map(|row| &*row.name).collect();
-    if !excused.is_empty() {
-        say(Severity::Informs, format!("Over budget, but equal to its baseline: {}.", sentence(excused.into_iter())));
     }
     let by_history: Vec<&Row> =
         measured.iter().copied().filter(|row| row.paired.is_none() && row.baseline.is_some()).collect();
@@ -51,26 +61,31 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
 impl Judged<'_> {
     fn why_nothing_compares(&self) -> (Severity, String) {
         let (results, limits) = (self.results, &self.limits);
+        let nightly = "record a nightly: `bench-gate run --reference && bench-gate record`";
+        let after_a_rename = "After a rename, give a rule a `former_name`";
         if results.base_commit.is_some() && results.base_failure.is_none() {
-            return (
-                Severity::FailsStrict,
-                "The base commit has none of these metrics, so nothing was compared.".into(),
-            );
+            let text = "The base commit has none of these metrics, so nothing was compared";
+            return match results.base_only.is_empty() && results.removed.is_empty() {
+                true => (Severity::FailsStrict, format!("{text}.")),
+                false => (Severity::Fails, format!("{text}. {after_a_rename}, or rename in a change of its own.")),
+            };
         }
         if !limits.has_history {
-            let remedy =
-                "Record some with `run --reference` and `record`, or compare with a commit: `run --against base`";
-            return (
-                Severity::FailsStrict,
-                format!("There is no history for this device, so nothing was compared. {remedy}."),
-            );
+            let text = "There is no history for this device, so nothing was compared";
+            return match &results.history_problem {
+                Some(problem) => (Severity::Fails, format!("{text}: {problem}; or {nightly}.")),
+                None => (
+                    Severity::FailsStrict,
+                    format!("{text}. Compare with a commit: `bench-gate run --against base`; or {nightly}."),
+                ),
+            };
         }
         let why = match &limits.mismatch {
             Some(mismatch) => format!("{mismatch}. Put that back, or record new nightlies with `run --reference`"),
             None if limits.origin.nightlies.is_empty() && limits.foreign_runs > 0 => {
                 "none of its commits is an ancestor of the tested one. Rebase, or use `run --against base`".into()
             }
-            None => "it has none of these metrics in these units. After a rename, give a rule a `former_name`".into(),
+            None => format!("it has none of these metrics in these units. {after_a_rename}; or {nightly}"),
         };
         let weight = if results.mode == Mode::Reference { Severity::Informs } else { Severity::Fails };
         (weight, format!("This device has history, but none of it is comparable: {why}."))
@@ -83,9 +98,6 @@ impl Judged<'_> {
             owning_case(&row.name, |case| unjudged.contains(case)).map(|case| unjudged.remove(case));
         }
         let mut remarks = Vec::new();
-        if !results.finished {
-            remarks.push((Severity::Fails, "The results are unfinished: the run was stopped before its end.".into()));
-        }
         if let Some(failure) = &results.base_failure {
             let (weight, outcome) = match (by_history, unjudged.len()) {
                 ([], _) => (Severity::Fails, "and history has no verdict".into()),
@@ -119,7 +131,11 @@ pub fn note_unreported(report: &mut Report, files: &[Results], expected: &[Strin
         report.remark("", Severity::Fails, "Nothing was measured: there are no results.");
     }
     for device in expected.iter().filter(|&device| files.iter().all(|results| results.device != *device)) {
-        report.remark(device, Severity::FailsStrict, "This device never reported.");
+        report.remark(
+            device,
+            Severity::Fails,
+            "This device never reported. Rerun its job, or take it out of `--expect`.",
+        );
     }
     let mut arrived: BTreeMap<(&str, u16), BTreeSet<u16>> = BTreeMap::new();
     for (results, shard) in files.iter().filter_map(|results| Some((results, results.shard?))) {
@@ -130,12 +146,16 @@ pub fn note_unreported(report: &mut Report, files: &[Results], expected: &[Strin
             (1..=count).filter(|index| !indices.contains(index)).map(|index| format!("{index}/{count}")).collect();
         if !lost.is_empty() {
             let shards = sentence(lost.iter().map(String::as_str));
-            report.remark(device, Severity::FailsStrict, format!("Shard {shards} never reported."));
+            report.remark(
+                device,
+                Severity::Fails,
+                format!("Shard {shards} never reported. Rerun it: `bench-gate run --shard {}`.", lost[0]),
+            );
         }
     }
 }
 
-fn sentence<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+pub(super) fn sentence<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     let more = names.len().saturating_sub(NAMES_IN_A_SENTENCE);
     let shown = names.take(NAMES_IN_A_SENTENCE).collect::<Vec<_>>().join(", ");
     if more == 0 { shown } else { format!("{shown} and {more} more") }

@@ -1,19 +1,39 @@
 //! One measured metric's verdict.
 
+use jiff::Timestamp;
+
 use super::Judged;
 use crate::results::{
     Acceptance, CaseRecord, Expectation, Metric, Paired, PairedVerdict, REDEFINED_DETAIL, owning_case,
 };
 use crate::verdict::allowance::allowance;
 use crate::verdict::limit::{self, Policy};
-use crate::verdict::{Row, Rule, Verdict, pairs};
+use crate::verdict::{Doubt, Row, Rule, Verdict, pairs};
 
 /// Absorbs rounding, so that a change of exactly 12% is within an acceptance of 12%.
 const SLACK_PCT: f64 = 1e-9;
 
 impl Judged<'_> {
+    /// A change's own thresholds may tighten the gate at once, and loosen it only when they are merged.
     pub(super) fn row(&self, metric: &Metric) -> Row {
         let rule = self.thresholds.rule(&self.results.device, &metric.name);
+        let former_name = rule.former_name.clone();
+        let row = self.row_under(metric, rule);
+        let Some(before) = self.base_thresholds.as_ref().filter(|_| row.verdict != Verdict::Regressed) else {
+            return row;
+        };
+        let rule = Rule { former_name, ..before.rule(&self.results.device, &metric.name) };
+        let mut strict = self.row_under(metric, rule.clone());
+        if strict.budget.is_some() {
+            self.accept(&mut strict, self.limits.policy(metric, &rule), metric.value);
+        }
+        strict
+            .notes
+            .push("judged by the base's thresholds: looser ones apply once merged, or with `--thresholds FILE`".into());
+        if strict.verdict == Verdict::Regressed || (strict.is_red() && !row.is_red()) { strict } else { row }
+    }
+
+    fn row_under(&self, metric: &Metric, rule: Rule) -> Row {
         let rule = Rule { paired_floor_pct: self.results.paired_floor_pct.unwrap_or(rule.paired_floor_pct), ..rule };
         let policy = self.limits.policy(metric, &rule);
         let paired = pairs::compare(metric, &policy);
@@ -34,18 +54,18 @@ impl Judged<'_> {
         // A budget holds whatever history, the base commit or an acceptance says.
         let own_budget = limit::from_values(policy, &[], &rule).limit;
         let budget = own_budget.or(expectation.limit.filter(|_| expectation.budgeted));
-        let over_budget = Expectation { limit: budget, baseline: row.baseline, ..Expectation::default() };
+        let over_budget =
+            Expectation { limit: budget, budgeted: true, baseline: row.baseline, ..Expectation::default() };
         if let Some(reason) = metric.inconclusive.as_ref().filter(|_| row.verdict != Verdict::Ungated) {
-            row.verdict = Verdict::Inconclusive;
+            (row.verdict, row.doubt) = (Verdict::Inconclusive, Some(Doubt::Untrusted));
             row.notes.push(reason.clone());
         } else if limit::is_red(&over_budget, policy.better, metric.value) {
             row.verdict = Verdict::Regressed;
             row.budget = budget;
-        } else if row.verdict == Verdict::Regressed {
+        } else if row.needs_retry() {
             self.accept(&mut row, policy, metric.value);
-        } else {
-            row.budget = budget.filter(|&budget| policy.better.is_worse(metric.value, budget));
         }
+        row.doubt.take_if(|_| matches!(row.verdict, Verdict::Regressed | Verdict::Accepted));
         row.redefined = self.detail(&metric.name, REDEFINED_DETAIL).filter(|_| row.verdict != Verdict::Ungated);
         row.suite = self.case_of(&metric.name).filter(|case| case.is_suite).map(|case| case.name.clone());
         let margin = row.threshold_pct.zip(row.baseline).map(|(pct, baseline)| pct * baseline.abs() / 100.0);
@@ -75,12 +95,32 @@ impl Judged<'_> {
             (Some(_), Some(_)) => Verdict::Unchanged,
         };
         if row.verdict == Verdict::Improved && self.limits.disputes_direction(policy, rule) {
-            row.verdict = Verdict::Inconclusive;
+            (row.verdict, row.doubt) = (Verdict::Inconclusive, Some(Doubt::Untrusted));
             row.notes.push("in history the other direction is better; say which in a rule's `better`".into());
+        } else if limit::is_far_worse(expectation, policy, metric.value) {
+            (row.verdict, row.doubt) = (Verdict::Inconclusive, Some(Doubt::FarWorse));
+        } else if row.stale && self.has_main_moved_since(baseline_time) {
+            row.doubt = Some(Doubt::Stale);
         }
+        let is_past_newest = expectation.recent.last().zip(threshold_pct).is_some_and(|(&newest, pct)| {
+            policy.better.is_worse(metric.value, limit::limit(policy.better, newest, pct, policy.min_change).0)
+        });
+        let is_redefined = owning_case(&metric.name, |case| self.redefined.contains(case)).is_some();
+        row.unvouched = expectation.unconfirmed || is_past_newest || is_redefined;
         if row.verdict != Verdict::Regressed && metric.attempts.first().is_some_and(|&first| is_red(first)) {
             row.notes.push("cleared by retry".into());
         }
+    }
+
+    /// What cannot be told is taken to have moved.
+    fn has_main_moved_since(&self, baseline_time: Option<Timestamp>) -> bool {
+        let nightly = self.limits.origin.nightlies.iter().rfind(|nightly| Some(nightly.time) >= baseline_time);
+        let main = self.results.main_commit.as_ref().or(self.results.commit.as_ref());
+        let is_same = |(then, now): (&String, &String)| then.len() >= 7 && now.starts_with(then);
+        // Only the newest few nightlies are known, and the baseline may be older than them all.
+        let is_known = self.limits.origin.nightlies.last().is_some_and(|oldest| Some(oldest.time) <= baseline_time)
+            || self.limits.origin.nightlies.len() == 1;
+        !(is_known && nightly.and_then(|nightly| nightly.commit.as_ref()).zip(main).is_some_and(is_same))
     }
 
     fn accept(&self, row: &mut Row, policy: Policy, value: f64) {
@@ -140,6 +180,10 @@ fn by_pairs(row: &mut Row, paired: &Paired, policy: Policy) {
         PairedVerdict::Regressed => Verdict::Regressed,
         PairedVerdict::Inconclusive => Verdict::Inconclusive,
     };
+    row.doubt = pairs::leaves_large_slowdown_open(paired).then_some(match paired.to_settle {
+        None if paired.interval_pct.is_none() && paired.pairs >= pairs::FIRST_LOOK => Doubt::Untrusted,
+        _ => Doubt::WideInterval,
+    });
     row.threshold_pct = Some(paired.floor_pct);
     row.limit = Some(limit::limit(policy.better, paired.base, paired.floor_pct, 0.0).0);
     row.notes.extend(paired.note.clone().filter(|_| row.verdict == Verdict::Inconclusive));

@@ -61,8 +61,11 @@ impl<'a> Suite<'a> {
             return Err(Side::Head.failed(Failure::new("has no benchmarks; check its `command`")));
         }
         let sets = Both::from_fn(|side| names[side].iter().collect::<HashSet<_>>());
-        let benchmark = |name: &String| {
-            Benchmark { name: name.clone(), is_in: sets.map(|set| set.contains(name)), plans: None, collides: false }
+        let benchmark = |name: &String| Benchmark {
+            name: name.clone(),
+            is_in: sets.map(|set| set.contains(name)),
+            plans: None,
+            collides: false,
         };
         let only_in_base = names.base.iter().filter(|name| !sets.head.contains(name));
         let benchmarks = names.head.iter().chain(only_in_base).map(benchmark).collect();
@@ -114,7 +117,12 @@ impl<'a> Suite<'a> {
 
     /// Both sides at once on one core, or a lone side anywhere. `None` unless all can be timed so: a
     /// side that was forgiven its waits would look faster than one that was not.
-    fn by_own_time(&mut self, at: usize, order: &[Side], plans: &Both<Option<Result<Plan, Failure>>>) -> Option<Outcomes> {
+    fn by_own_time(
+        &mut self,
+        at: usize,
+        order: &[Side],
+        plans: &Both<Option<Result<Plan, Failure>>>,
+    ) -> Option<Outcomes> {
         let Benchmark { name, collides, .. } = Some(&mut self.benchmarks[at]).filter(|it| !it.collides)?;
         let own_time = |side: Side| self.drivers[side].as_ref()?.own_time(name);
         let job = |&side: &Side| {
@@ -153,7 +161,8 @@ impl<'a> Suite<'a> {
     /// So that no time is spent on deciding them. A single reading with real work gates it again.
     fn ungate_vanishing(&mut self, Both { base, head }: &mut Outcomes) {
         let mut metrics: Vec<&mut Metric> = base.iter_mut().chain(head).flatten().flatten().collect();
-        let is_vanishing = |metric: &&&mut Metric| metric.gated && metric.unit == Unit::Seconds && metric.value < LEAST_WORK;
+        let is_vanishing =
+            |metric: &&&mut Metric| metric.gated && metric.unit == Unit::Seconds && metric.value < LEAST_WORK;
         let names: Vec<String> = metrics.iter().filter(is_vanishing).map(|metric| metric.name.clone()).collect();
         metrics.iter_mut().filter(|metric| names.contains(&metric.name)).for_each(|metric| metric.gated = false);
         self.vanishing.extend(names);

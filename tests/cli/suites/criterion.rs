@@ -23,8 +23,11 @@ criterion_main!(benches);
 const COMMAND: &str = "cargo bench --bench all -- \"empty|own|long\"";
 
 fn check(version: &str) {
-    let dependency = format!("criterion = {{ version = '{version}', default-features = false, features = ['cargo_bench_support'] }}");
-    let project = cargo_project(&format!("[dev-dependencies]\n{dependency}\n[[bench]]\nname = 'all'\nharness = false\n"));
+    let dependency = format!(
+        "criterion = {{ version = '{version}', default-features = false, features = ['cargo_bench_support'] }}"
+    );
+    let project =
+        cargo_project(&format!("[dev-dependencies]\n{dependency}\n[[bench]]\nname = 'all'\nharness = false\n"));
     project.write("benches/all.rs", BENCHMARKS);
     project.write("bench-gate.toml", manifest("criterion", COMMAND, "timeout = '30s'"));
     project.commit("Add a suite");

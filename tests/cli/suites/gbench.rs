@@ -30,13 +30,17 @@ const COMMAND: &str = "./bench --benchmark_filter=-left_out";
 /// `variable` names the folder that the library is installed under.
 fn check(variable: &str) {
     let prefix = env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; run .ci/steps/suites"));
-    let build = format!("c++ -O2 bench.cc -o bench -I{prefix}/include -L{prefix}/lib -Wl,-rpath,{prefix}/lib -lbenchmark -pthread");
+    let build = format!(
+        "c++ -O2 bench.cc -o bench -I{prefix}/include -L{prefix}/lib -Wl,-rpath,{prefix}/lib -lbenchmark -pthread"
+    );
     let project = Project::new();
     project.write(".gitignore", "/bench\n/plain.json\n");
     project.write("bench.cc", BENCHMARKS);
     project.write("bench-gate.toml", manifest("gbench", COMMAND, &format!("build = '{build}'")));
     project.commit("Add a suite");
-    let plain = format!("{build} && {COMMAND} --benchmark_min_time=0.01 --benchmark_out=plain.json >/dev/null 2>&1; cat plain.json");
+    let plain = format!(
+        "{build} && {COMMAND} --benchmark_min_time=0.01 --benchmark_out=plain.json >/dev/null 2>&1; cat plain.json"
+    );
     let mut plain = names(&imported(&project, "gbench", &plain));
     edit(&project, "bench.cc", "work, 100", "work, 1000");
     edit(&project, "bench.cc", "work, 300", "work, 3000");

@@ -36,7 +36,8 @@ fn packages_sub_benchmarks_allocations_and_crashes() {
     let project = Project::new();
     project.write("go.mod", "module example.com/m\n\ngo 1.21\n");
     project.write("m_test.go", format!("package m\n{HEADER}{BENCHMARKS}"));
-    let reads = r#"func BenchmarkData(b *testing.B) { if _, err := os.Stat("data"); err != nil { b.Fatal(err) }; work(b, 9) }"#;
+    let reads =
+        r#"func BenchmarkData(b *testing.B) { if _, err := os.Stat("data"); err != nil { b.Fatal(err) }; work(b, 9) }"#;
     project.write("inner/inner_test.go", format!("package inner\n{HEADER}{reads}"));
     project.write("inner/data", "");
     project.write("untested/untested.go", "package untested\n");

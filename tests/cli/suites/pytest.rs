@@ -37,7 +37,10 @@ fn project(package: &str, tests: &str, command: &str, more: &str) -> Project {
     project.write(&format!("{package}/__init__.py"), library(1));
     project.write("tests/test_shop.py", format!("{HEADER}{tests}"));
     project.write(".gitignore", ".venv\n");
-    project.write("bench-gate.toml", format!("[[case]]\nname = 'py'\nsuite = 'pytest-benchmark'\ncommand = '{command}'\n{more}\n"));
+    project.write(
+        "bench-gate.toml",
+        format!("[[case]]\nname = 'py'\nsuite = 'pytest-benchmark'\ncommand = '{command}'\n{more}\n"),
+    );
     project
 }
 
@@ -132,7 +135,10 @@ def test_ordinary():
     assert_eq!((imported.len(), imported["py/tests/test_shop.py::test_setup/time"]), (14, (6.0, true)));
 
     let options = "--benchmark-disable --benchmark-skip --benchmark-autosave -n 2 --cov=shop --junitxml=junit.xml -x";
-    project.write("pytest.ini", format!("[pytest]\naddopts = {options}\nfilterwarnings = error\n  ignore:Benchmark fixture\n"));
+    project.write(
+        "pytest.ini",
+        format!("[pytest]\naddopts = {options}\nfilterwarnings = error\n  ignore:Benchmark fixture\n"),
+    );
     project.commit("Add the shop");
     finish(project.command("run").env("LOG", &log)).exits(0);
     assert_eq!(values(&project.read_json(RESULTS)), imported);
@@ -153,7 +159,9 @@ fn an_added_sleep_is_red_and_each_pair_has_new_interpreters_with_one_hash_seed()
 
     let log = fs::read_to_string(project.outside("log")).unwrap();
     let mut by_hash: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    log.lines().filter_map(|line| line.split_once(' ')).for_each(|(pid, hash)| by_hash.entry(hash).or_default().push(pid));
+    log.lines()
+        .filter_map(|line| line.split_once(' '))
+        .for_each(|(pid, hash)| by_hash.entry(hash).or_default().push(pid));
     assert!(by_hash.len() >= 8 && by_hash.values().all(|pids| pids.len() == 2 && pids[0] != pids[1]), "{log}");
 }
 
@@ -187,7 +195,10 @@ fn one_that_fails_crashes_or_hangs_is_broken_by_name_and_the_others_go_on() {
 #[test]
 #[ignore = "needs pytest-benchmark"]
 fn a_suite_that_cannot_start_says_why() {
-    flat("import absent\n", "").gate("run").exits(3).says("tests/test_shop.py cannot be collected: ModuleNotFoundError");
+    flat("import absent\n", "")
+        .gate("run")
+        .exits(3)
+        .says("tests/test_shop.py cannot be collected: ModuleNotFoundError");
     flat("def test_ordinary():\n    pass\n", "").gate("run").exits(3).says("has no benchmarks");
     let command = format!("{} -m pytest -p no:benchmark", python());
     project("shop", ONE_TEST, &command, "").gate("run").exits(3).says("pytest-benchmark is not installed");
@@ -201,7 +212,8 @@ fn no_worker_outlives_a_killed_run() {
     for signal in [libc::SIGTERM, libc::SIGKILL] {
         let project = flat(tests, "");
         let mut command = project.command("run");
-        let mut run = command.env("TMPDIR", project.outside("")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        let mut run =
+            command.env("TMPDIR", project.outside("")).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         wait_until("the benchmark runs", || project.path("pid").exists());
         let worker: i32 = project.read("pid").parse().unwrap();
         // SAFETY: kill takes only integers, and signal 0 only asks.
@@ -225,7 +237,8 @@ fn each_side_imports_its_own_code_however_a_shared_environment_has_it_installed(
         match install {
             "path" => fs::write(packages.join("shop.pth"), project.path("src").to_str().unwrap()),
             "finder" => fs::write(packages.join("shop.pth"), finder.replace("PACKAGE", source.to_str().unwrap())),
-            _ => fs::create_dir(packages.join("shop")).and_then(|()| fs::write(packages.join("shop/__init__.py"), library(9))),
+            _ => fs::create_dir(packages.join("shop"))
+                .and_then(|()| fs::write(packages.join("shop/__init__.py"), library(9))),
         }
         .unwrap();
         pair_with_slower(&project, package);
@@ -253,11 +266,15 @@ const PYPROJECT: &str = "[project]\nname = 'shop'\nversion = '1'\nrequires-pytho
 #[ignore = "needs pytest-benchmark and uv"]
 fn uv_run_in_the_base_leaves_the_users_environment_alone() {
     let project = project("src/shop", ONE_TEST, "uv run --offline python -m pytest", "link = ['.venv']");
-    project.write("pyproject.toml", format!("{PYPROJECT}[build-system]\nrequires = ['uv_build']\nbuild-backend = 'uv_build'\n"));
+    project.write(
+        "pyproject.toml",
+        format!("{PYPROJECT}[build-system]\nrequires = ['uv_build']\nbuild-backend = 'uv_build'\n"),
+    );
     own_environment(&project, &project.path(".venv"));
     finish(project.program("uv").args(["sync", "--offline"])).exits(0);
     pair_with_slower(&project, "src/shop");
-    let installed = finish(project.program(project.path(".venv/bin/python")).args(["-c", "import shop; print(shop.__file__)"]));
+    let installed =
+        finish(project.program(project.path(".venv/bin/python")).args(["-c", "import shop; print(shop.__file__)"]));
     assert_eq!(Path::new(installed.stdout.trim_end()), project.path("src/shop/__init__.py"));
 }
 

@@ -115,7 +115,10 @@ fn one_that_fails_crashes_or_hangs_is_broken_by_name_and_the_others_go_on() {
             let found = broken.iter().find(|broken| broken["case"] == name);
             found.unwrap_or_else(|| panic!("vitest {version}: {}", ran.output()))["reason"].to_string()
         };
-        assert_eq!((reason("throws"), reason("hangs")), (r#""failed: no stock""#.into(), r#""timed out after 15s""#.into()));
+        assert_eq!(
+            (reason("throws"), reason("hangs")),
+            (r#""failed: no stock""#.into(), r#""timed out after 15s""#.into())
+        );
         assert!(reason("crashes").contains("failed: ") && broken.len() == 3, "vitest {version}: {}", ran.output());
         assert!(ran.metric(&format!("{}/time", full_name(*version, "a.bench.ts > works")))["value"].is_number());
     };

@@ -17,8 +17,8 @@ use super::{Workshop, cargo};
 use crate::formats::Format;
 use crate::input::units;
 use crate::results::{Failure, Metric, Unit};
-use crate::workload::{Runner, Target};
 use crate::workload::suite::driver::Driver;
+use crate::workload::{Runner, Target};
 
 const HARNESS: cargo::Harness = cargo::Harness { name: "criterion", trace: "Criterion Benchmark" };
 /// The fewest that criterion allows. Whatever a benchmark prepares, it prepares for each.
@@ -115,7 +115,8 @@ impl Benchmark for Criterion {
 
     fn probe(&mut self, caller: &mut Caller, slice: Duration) -> Result<Probe, Failure> {
         let output = caller.run(self.call(caller.program, 0, false), Mode::Watch)?;
-        let (iteration, seconds) = (iteration_seconds(&self.read(caller.program, &output)?, &output), slice.as_secs_f64());
+        let (iteration, seconds) =
+            (iteration_seconds(&self.read(caller.program, &output)?, &output), slice.as_secs_f64());
         let plan = Plan::read(&output).unwrap_or(Plan { samples: 10.0, seconds: 0.0, iterations: 0.0 });
         // It is not for a benchmark that watches the clock itself, nor where the stopwatch did not load.
         let is_hurried = plan.seconds > 10.0 * plan.iterations * iteration && iteration < SUSPECT_ITERATION;

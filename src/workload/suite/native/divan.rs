@@ -8,14 +8,21 @@ use super::stopwatch::Mode;
 use super::{Workshop, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
-use crate::workload::{Runner, Target};
 use crate::workload::suite::driver::Driver;
+use crate::workload::{Runner, Target};
 
 const HARNESS: cargo::Harness = cargo::Harness { name: "divan", trace: "DIVAN_SAMPLE_COUNT" };
 /// The user's options that say how to run a benchmark, and not which ones or for how long.
 const KEPT_FLAGS: [&str; 2] = ["--ignored", "--include-ignored"];
-const KEPT_OPTIONS: [&str; 7] =
-    ["--threads", "--items-count", "--bytes-count", "--chars-count", "--cycles-count", "--bytes-format", "--sample-size"];
+const KEPT_OPTIONS: [&str; 7] = [
+    "--threads",
+    "--items-count",
+    "--bytes-count",
+    "--chars-count",
+    "--cycles-count",
+    "--bytes-format",
+    "--sample-size",
+];
 /// In seconds, about as divan would choose. But its choice differs from run to run, and the timer's
 /// own cost is spread over it.
 const SAMPLE: f64 = 4e-6;

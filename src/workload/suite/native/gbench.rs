@@ -8,8 +8,8 @@ use super::program::{self, Call, Caller, Output, Program, literal};
 use super::stopwatch::Mode;
 use crate::formats::Format;
 use crate::results::{Failure, Metric};
-use crate::workload::{Runner, Target};
 use crate::workload::suite::driver::Driver;
+use crate::workload::{Runner, Target};
 
 /// It aims this far beyond the time that it is given.
 const OVERSHOOT: f64 = 1.4;
@@ -52,10 +52,9 @@ fn with_own_output(program: &Program) -> Call {
 impl Gbench {
     fn lasting(&self, program: &Program, length: &str) -> Call {
         let filter = format!("--benchmark_filter=^{}$", literal(&self.name));
-        with_own_output(program).and([filter, format!("--benchmark_min_time={length}")]).and([
-            "--benchmark_repetitions=1",
-            "--benchmark_report_aggregates_only=false",
-        ])
+        with_own_output(program)
+            .and([filter, format!("--benchmark_min_time={length}")])
+            .and(["--benchmark_repetitions=1", "--benchmark_report_aggregates_only=false"])
     }
 
     fn seconds(&self, time: Duration) -> String {

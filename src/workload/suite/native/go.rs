@@ -8,8 +8,8 @@ use super::stopwatch::Mode;
 use super::{Workshop, go_build, go_list};
 use crate::formats::Format;
 use crate::results::{Failure, Metric};
-use crate::workload::{Runner, Target};
 use crate::workload::suite::driver::Driver;
+use crate::workload::{Runner, Target};
 
 /// What `go test` gives a benchmark, and the most iterations.
 const PLAIN_RUN: Duration = Duration::from_secs(1);
@@ -79,7 +79,8 @@ impl Benchmark for Go {
 
         // With the collector at rest, only the benchmark's goroutines give other threads work.
         let length = format!("{}us", (slice / 8 + Duration::from_secs_f64(2.0 * once)).min(PLAIN_RUN).as_micros());
-        let call = self.lasting(program, &length, self.processors, 1).with(("GOGC", "off")).with(("GOMEMLIMIT", "512MiB"));
+        let call =
+            self.lasting(program, &length, self.processors, 1).with(("GOGC", "off")).with(("GOMEMLIMIT", "512MiB"));
         let output = caller.run(call, Mode::Watch)?;
         let count = iterations_run(&output.stdout).unwrap_or(1.0);
         let average = iteration_seconds(&self.read(program, &output)?, &output);

@@ -49,7 +49,8 @@ pub fn list(caller: &mut Caller) -> Result<Listing, Failure> {
 /// Runs each benchmark of `function` once. One that ends the process is kept, to be broken by name,
 /// and is skipped in the next, which finds those after it.
 fn expand(caller: &mut Caller, function: &str, pattern: &str, processors: &mut Option<u32>) -> Vec<String> {
-    let (mut names, mut skipped) = (Vec::<String>::new(), Vec::from_iter(option(caller.program, "skip").map(String::from)));
+    let (mut names, mut skipped) =
+        (Vec::<String>::new(), Vec::from_iter(option(caller.program, "skip").map(String::from)));
     loop {
         let skip = (!skipped.is_empty()).then(|| format!("-test.skip={}", skipped.join("|")));
         let flags = [format!("-test.bench={pattern}"), "-test.benchtime=1x".into(), "-test.v".into()];

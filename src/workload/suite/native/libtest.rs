@@ -9,8 +9,8 @@ use super::stopwatch::{self, Mode};
 use super::{Workshop, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
-use crate::workload::{Runner, Target};
 use crate::workload::suite::driver::Driver;
+use crate::workload::{Runner, Target};
 
 const HARNESS: cargo::Harness = cargo::Harness { name: "libtest", trace: "RUST_TEST_THREADS" };
 const HASTE: u32 = 25;

@@ -26,7 +26,7 @@ use crate::manifest::Invocation;
 use crate::process::{CAN_SHARE_A_CORE, Job};
 use crate::results::{Failure, Metric};
 use crate::system::files;
-use crate::workload::command::inspection::Sightings;
+use crate::workload::command::inspection::ObservedUse;
 use crate::workload::{Runner, Target};
 use benchmark::{Benchmark, Lister, Probe};
 use names::Naming;
@@ -156,7 +156,7 @@ impl Driver for Native {
     fn calibrate(&mut self, runner: &mut Runner, benchmark: &str, slice: Duration) -> Result<u64, Failure> {
         let entry = self.entries.get_mut(benchmark).ok_or_else(|| Failure::new("is not in the suite"))?;
         let caller = &mut Caller { runner, program: &self.programs[entry.program], limit: self.limit };
-        let (seen, probe) = Sightings::during(caller.runner.launcher.pid()?, || entry.benchmark.probe(caller, slice));
+        let (seen, probe) = ObservedUse::during(caller.runner.launcher.pid()?, || entry.benchmark.probe(caller, slice));
         let probe = probe?;
         // Waiting for a GPU is spinning, which looks like work.
         entry.has_own_time = CAN_SHARE_A_CORE && !seen.gpu && !probe.needs_wall_time && entry.watch(caller, &probe)?;

@@ -24,6 +24,8 @@ pub fn settle(found: &[(usize, &str)], programs: &[Program]) -> Vec<Naming> {
     let identity = |(&(program, name), (rank, _)): (&(usize, &str), _)| Identity {
         name: name.into(),
         unit: "",
+        subject: String::new(),
+        unmasked: None,
         origin: Origin::new([&programs[program].name]),
         rank,
     };

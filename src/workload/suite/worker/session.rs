@@ -9,8 +9,8 @@ use super::side::{Interpreter, Name, Round};
 use super::turns::{Calls, Outcome, Visit};
 use crate::results::{Broken, Failure, Measured, Metric, Unit};
 use crate::sample::{Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure};
-use crate::workload::suite::pace;
 use crate::workload::Runner;
+use crate::workload::suite::pace;
 
 /// For a benchmark's turns in one round.
 const VISIT: Duration = Duration::from_millis(50);
@@ -33,7 +33,9 @@ impl Workers {
 
     /// One turn of each wanted benchmark of the head. Returns how many failed.
     pub fn try_each(mut self, is_wanted: impl Fn(&str) -> bool) -> usize {
-        let mut visit = |name| Visit::new(&mut self.sides, &[Side::Head], self.round).measure(name, &mut Some(Calls::ONE), Duration::ZERO);
+        let mut visit = |name| {
+            Visit::new(&mut self.sides, &[Side::Head], self.round).measure(name, &mut Some(Calls::ONE), Duration::ZERO)
+        };
         let names = self.benchmarks.iter().map(|(name, _)| name).filter(|name| is_wanted(&name.text));
         names.filter(|name| matches!(visit(name).head, Some(Err(_)))).count()
     }
@@ -41,7 +43,8 @@ impl Workers {
     /// The processes that list go on to serve the first round.
     fn list(&mut self) -> Result<(), SideFailure> {
         let round = self.round;
-        let mut sent = Both::from_fn(|side| self.sides[side].as_mut().map(|it| it.send(&json!({"ask": "list"}), round)));
+        let mut sent =
+            Both::from_fn(|side| self.sides[side].as_mut().map(|it| it.send(&json!({"ask": "list"}), round)));
         let Both { base, head } = Both::from_fn(|side| {
             let Some((sent, interpreter)) = sent[side].take().zip(self.sides[side].as_mut()) else { return Ok(vec![]) };
             sent.and_then(|()| interpreter.receive_list()).map_err(|failure| side.failed(failure))
@@ -76,9 +79,14 @@ fn measured(Name { text, number }: &Name, outcome: Outcome) -> Option<Measured> 
         Ok(seconds) => {
             let time = Metric::new(format!("{text}/time{number}"), seconds, Unit::Seconds);
             let rate = Metric::new(format!("{text}/ops{number}"), seconds.recip(), Unit::PerSecond).tracked_only();
-            Measured { metrics: [time, rate].into_iter().filter(|it| it.value.is_finite()).collect(), ..Measured::default() }
+            Measured {
+                metrics: [time, rate].into_iter().filter(|it| it.value.is_finite()).collect(),
+                ..Measured::default()
+            }
         }
-        Err(failure) => Measured { broken: vec![Broken { case: format!("{text}{number}"), failure }], ..Measured::default() },
+        Err(failure) => {
+            Measured { broken: vec![Broken { case: format!("{text}{number}"), failure }], ..Measured::default() }
+        }
     })
 }
 

@@ -11,7 +11,8 @@ use super::Helper;
 use super::process::{Quitting, Worker};
 use crate::process::Tail;
 use crate::results::Failure;
-use crate::system::text_safety::{one_line, redact};
+use crate::system::secrets::redact;
+use crate::system::text_safety::one_line;
 
 const LONGEST_REASON: usize = 300;
 
@@ -81,7 +82,10 @@ impl Interpreter {
         let Some(reason) = &answer.failure else { return Ok(answer) };
         let mut details = Tail::default();
         let _ = details.write_all(answer.details.as_bytes());
-        Err(Failure { reason: one_line(&redact(reason)).chars().take(LONGEST_REASON).collect(), stderr: details.text() })
+        Err(Failure {
+            reason: one_line(&redact(reason)).chars().take(LONGEST_REASON).collect(),
+            stderr: details.text(),
+        })
     }
 
     pub fn receive_list(&mut self) -> Result<Vec<Name>, Failure> {
@@ -112,8 +116,7 @@ impl Interpreter {
 
     pub fn send_enter(&mut self, name: &Name, warm_up: u64, round: Round) -> Result<(), Failure> {
         let (address, is_first) = (self.addresses.get(name), self.entered.insert(name.clone()));
-        let request =
-            json!({"ask": "enter", "address": address, "warm_up": warm_up, "round": round.number, "is_first": is_first});
+        let request = json!({"ask": "enter", "address": address, "warm_up": warm_up, "round": round.number, "is_first": is_first});
         self.send(&request, round)
     }
 

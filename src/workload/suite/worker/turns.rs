@@ -71,7 +71,11 @@ impl<'a> Visit<'a> {
     }
 
     /// A side that fails or skips drops out, and the other goes on.
-    fn attempt(&mut self, side: Side, step: impl FnOnce(&mut Interpreter) -> Result<Answer, Failure>) -> Option<Answer> {
+    fn attempt(
+        &mut self,
+        side: Side,
+        step: impl FnOnce(&mut Interpreter) -> Result<Answer, Failure>,
+    ) -> Option<Answer> {
         match step(self.sides[side].as_mut()?) {
             Ok(answer) if !answer.is_skipped => return Some(answer),
             outcome => self.outcomes[side] = outcome.err().map(Err),
@@ -106,7 +110,10 @@ impl<'a> Visit<'a> {
             made += calls;
             calls = fitting(warm_up / 8.0, best).clamp(1, 8 * calls).min(MOST_CALLS);
         }
-        Calls { warm_up: fitting(warm_up, best).min(2 * made), turn: fitting(TURN.as_secs_f64(), best).min(calls).max(1) }
+        Calls {
+            warm_up: fitting(warm_up, best).min(2 * made),
+            turn: fitting(TURN.as_secs_f64(), best).min(calls).max(1),
+        }
     }
 
     fn take_turns(&mut self, calls: u64, time: Duration, entered: &[Answer]) -> Vec<Both<f64>> {
@@ -119,7 +126,9 @@ impl<'a> Visit<'a> {
             }
             // One that sleeps may be waiting for threads that it starts, and they would inherit the one core.
             if !slept {
-                core.get_or_insert_with(|| OneCore::hold(entered.iter().filter_map(|answer| answer.pid).chain([THIS_THREAD])));
+                core.get_or_insert_with(|| {
+                    OneCore::hold(entered.iter().filter_map(|answer| answer.pid).chain([THIS_THREAD]))
+                });
             }
         }
         turns
