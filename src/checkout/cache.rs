@@ -54,9 +54,17 @@ impl Cache {
         self.working_tree.folder()
     }
 
-    /// The real paths of what checkouts borrow.
-    pub fn lent(&self) -> Vec<PathBuf> {
-        self.lent.iter().filter_map(|path| self.working_tree().join(path).canonicalize().ok()).collect()
+    /// Also lends to each of `sides` what its own manifest links. Returns the real paths of all that is lent.
+    pub fn lend_own(&self, sides: [(&Path, &[PathBuf]); 2]) -> Result<Vec<PathBuf>> {
+        let mut all = self.lent.clone();
+        for (root, paths) in sides.into_iter().filter(|(root, _)| *root != self.working_tree()) {
+            let is_due = |path: &&PathBuf| !self.lent.contains(*path) && self.working_tree().join(path).exists();
+            for path in paths.iter().filter(is_due) {
+                lend(self.working_tree(), root, path).with_context(|| format!("cannot lend {}", path.display()))?;
+                all.insert(path.clone());
+            }
+        }
+        Ok(all.iter().filter_map(|path| self.working_tree().join(path).canonicalize().ok()).collect())
     }
 
     /// Returns the checkout's root.

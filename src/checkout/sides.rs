@@ -36,7 +36,8 @@ impl Sides {
     /// Either of `roots` may be the working tree.
     pub fn new(cases: Both<&Case>, roots: Both<&Path>, cache: &Cache) -> Result<Self> {
         let links = Both { base: cache.link("base", roots.base)?, head: cache.link("head", roots.head)? };
-        Ok(Self { built: trees(cases, roots, roots, cache.working_tree()), lent: cache.lent(), links })
+        let lent = cache.lend_own([(roots.base, &cases.base.link), (roots.head, &cases.head.link)])?;
+        Ok(Self { built: trees(cases, roots, roots, cache.working_tree()), lent, links })
     }
 
     /// Under links of equal length, with environments of equal size. Call it after the builds.

@@ -68,7 +68,7 @@ impl CaseSpec {
                 let problem =
                     "a suite's command is plain words, with no shell syntax; use `env`, `cwd` and `build` for the rest";
                 refuse("command", matches!(command, Invocation::Shell(_)), problem)?;
-                Workload::Suite(SuiteCase { harness, command, filter: Vec::new() })
+                Workload::Suite(SuiteCase { harness, command, filter: Vec::new(), concerning: Vec::new() })
             }
             (Some(command), None, _) => Workload::Command(CommandCase {
                 command,

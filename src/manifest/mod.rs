@@ -35,7 +35,7 @@ pub use load::{load, load_in};
 pub use selection::Selection;
 pub use source::DEFAULT_NAME;
 pub use spec::{Growth, Pool};
-pub use suite::{Harness, matches_benchmark};
+pub use suite::{Harness, is_under, matches_benchmark};
 
 pub fn schema() -> schemars::Schema {
     schemars::schema_for!(spec::ManifestSpec)

@@ -43,7 +43,7 @@ pub fn render(report: &Report, verbose: bool) -> String {
     text += &footnotes.text;
     match report.rows.len() - shown.len() {
         0 => text,
-        hidden => format!("{text}--verbose shows {} more, tracked only or unchanged.\n", count(hidden, "metric")),
+        hidden => format!("{text}--verbose shows {}, tracked only or unchanged.\n", count(hidden, "more metric")),
     }
 }
 

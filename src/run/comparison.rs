@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::stop_rules::{EnoughSamples, UntilJudged};
 use crate::checkout::{Isolation, Sides};
 use crate::clocks::Guard;
-use crate::manifest::Case;
+use crate::manifest::{Case, is_under};
 use crate::results::{Broken, Failure, Measured, Metric, Paired};
 use crate::sample::{Both, Sampler, Samples, Side, SideFailure, Status, StopRule};
 use crate::verdict::limit::Policy;
@@ -79,6 +79,7 @@ impl Attempt {
 
 impl Measurer<'_> {
     pub fn alone(&mut self, case: &Case, tree: &Tree) -> Result<Attempt, Failure> {
+        let case = &case.concerning(self.concerning);
         self.isolation.build_alone(self.runner, case, tree)?;
         let head = Target { case, built: tree.clone(), measured: tree.clone() };
         self.watched(&Targets { head, base: None }, None).map_err(|failed| failed.failure)
@@ -90,6 +91,8 @@ impl Measurer<'_> {
         sides: &Sides,
         config: &PairingConfig,
     ) -> Result<Attempt, SideFailure> {
+        let narrowed = cases.map(|case| case.concerning(self.concerning));
+        let cases = Both { base: &narrowed.base, head: &narrowed.head };
         let measured = self.isolation.build_apart(self.runner, cases, sides)?;
         let target =
             |side| Target { case: cases[side], built: sides.built[side].clone(), measured: measured[side].clone() };
@@ -111,7 +114,7 @@ impl Measurer<'_> {
         let case = targets.head.case;
         let mut session = workload::open(self.runner, targets, &self.guard.pinned())?;
         let names = session.benchmarks();
-        let chosen = choose(case, &names, self.concerning);
+        let chosen = case.wanted_benchmarks(&names);
         let (mut rule, budget): (Box<dyn StopRule>, _) = match config {
             Some(config) => {
                 let rule = UntilJudged::new(&case.name, config);
@@ -145,20 +148,4 @@ impl Measurer<'_> {
         session.finish(&mut measured);
         Ok(attempt(&samples, measured))
     }
-}
-
-/// The benchmarks that `--filter` admits and, if any of them is behind a metric of `concerning`, only those.
-fn choose(case: &Case, names: &[String], concerning: &[String]) -> Vec<usize> {
-    let admitted = (0..names.len()).filter(|&at| case.admits_benchmark(&names[at]));
-    let owner = |metric: &String| {
-        let metric = metric.strip_prefix(&case.name)?.strip_prefix('/')?;
-        admitted.clone().filter(|&at| is_under(metric, &names[at])).max_by_key(|&at| names[at].len())
-    };
-    let owners: Option<Vec<usize>> = concerning.iter().map(owner).collect();
-    let owners = owners.filter(|owners| !owners.is_empty());
-    admitted.filter(|at| owners.as_ref().is_none_or(|owners| owners.contains(at))).collect()
-}
-
-fn is_under(metric: &str, benchmark: &str) -> bool {
-    metric.strip_prefix(benchmark).is_some_and(|rest| rest.starts_with('/'))
 }

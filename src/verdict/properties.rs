@@ -28,7 +28,10 @@ fn judged(past: &[f64], value: f64, unit: Unit, thresholds: &Thresholds) -> Row 
 }
 
 fn redness(verdict: Verdict) -> usize {
-    [Verdict::Improved, Verdict::Unchanged, Verdict::Regressed].iter().position(|&known| known == verdict).unwrap()
+    [Verdict::Improved, Verdict::Unchanged, Verdict::Inconclusive, Verdict::Regressed]
+        .iter()
+        .position(|&known| known == verdict)
+        .unwrap()
 }
 
 fn close(a: Option<f64>, b: Option<f64>) -> bool {

@@ -112,11 +112,14 @@ fn once_squashed_into_main_it_shields_others_only_until_the_nightlies_catch_up()
 }
 
 #[test]
-fn a_pull_request_that_edits_the_thresholds_is_pointed_out() {
+fn looser_thresholds_apply_only_once_merged_or_asked_for() {
     let hub = Hub::new();
     hub.test(&hub.propose("Harmless", "o/r"), 1.0, "").exits(0).never_says("edits");
     hub.main.write("thresholds.toml", "floor = 50");
-    hub.test(&hub.propose("Loosen", "o/r"), 1.2, "").exits(0).says("itself edits `thresholds.toml`");
+    let event = hub.propose("Loosen", "o/r");
+    hub.test(&event, 1.2, "").exits(1).says("itself edits `thresholds.toml`").says("looser ones apply once merged");
+    hub.test(&event, 1.2, "--thresholds thresholds.toml").exits(0);
+    hub.test(&event, 1.2, "--accept 'a/t 25% agreed'").exits(0);
 }
 
 #[test]
@@ -126,7 +129,7 @@ fn a_local_branch_needs_no_event_and_a_bad_flag_says_the_form() {
     hub.main.commit(TRAILER);
     hub.main.play("a", &["t 1.2 s"]);
     assert_eq!(hub.main.gate("run --device box --json").exits(0).metric("a/t")["verdict"], "accepted");
-    hub.main.gate("run --accept 'a/t 12%'").exits(2).says("a glob, a percentage above 0 and a reason");
+    hub.main.gate("run --accept 'a/t 12%'").exits(2).says("a glob, a percentage above 0 or `removed`, and a reason");
 }
 
 #[test]

@@ -102,6 +102,7 @@ fn the_history_and_report_pages_run_as_written() {
     let project = Project::scripted(&["a"]);
     project.publish();
     project.play("a", &["t 1 s"]);
+    project.never_stale();
     project.record(steady(&["a/t"]), "--device jetson");
     let pages = pages();
     for name in ["history.md", "reports.md"] {

@@ -8,6 +8,7 @@ use crate::support::{Project, results, steady};
 fn the_exporters_direction_holds_and_the_devices_own_rule_can_ungate() {
     let project = Project::scripted(&["a"]);
     project.record(steady(&["a/t"]), "");
+    project.never_stale();
     project.write("hub.toml", "[[rule]]\nbetter = 'higher'\n");
     project.gate("expectations --thresholds hub.toml --out limits").exits(0);
     project.play("a", &["t 1.001 s"]);

@@ -72,6 +72,7 @@ fn retries_come_after_the_rest_and_only_for_the_red_case() {
 fn a_metric_that_first_turns_red_in_a_retry_is_retried_too() {
     let project = Project::scripted(&["a"]);
     project.record(steady(&["a/x", "a/y"]), "");
+    project.never_stale();
     project.play("a", &["x 2 s;y 1 s", "x 1 s;y 2 s", "x 1 s;y 2 s", "x 1 s;y 1 s"]);
     assert_eq!(project.gate("run --device box --json").exits(0).metric("a/y")["attempts"], 5);
 }
@@ -82,7 +83,7 @@ fn a_red_that_cannot_be_measured_again_is_no_red() {
     project.play("a", &["t 2 s", "crash"]);
     project.gate("run --device box").exits(3).says("broken: a").says("segment 7 is on fire");
     project.play("a", &["t 2 s", "other 1 s"]);
-    assert_eq!(project.gate("run --device box --json").exits(0).metric("a/t")["verdict"], "inconclusive");
+    assert_eq!(project.gate("run --device box --json").exits(3).metric("a/t")["verdict"], "inconclusive");
 }
 
 #[test]
@@ -127,14 +128,15 @@ fn expectations_gate_a_machine_without_history_in_either_form() {
 fn missing_filtered_and_removed_are_told_apart() {
     let project = Project::scripted(&["a", "b"]);
     project.record(steady(&["a/t", "a/gone", "b/t", "old/t"]), "");
-    project.write("thresholds.toml", "max_age_days = 100000");
+    project.never_stale();
     project.play("a", &["t 1 s;fresh 1 s"]);
-    let report = project.gate("run --device box --filter a --json").exits(0).json();
+    let report = project.gate("run --device box --filter a --json").exits(3).json();
     let verdicts: Vec<_> =
         report["metrics"].as_array().unwrap().iter().map(|row| json!([row["name"], row["verdict"]])).collect();
     assert_eq!(json!(verdicts), json!([["a/gone", "missing"], ["a/t", "unchanged"], ["a/fresh", "new"]]));
     assert_eq!(report["devices"][0]["removed"], json!(["old"]));
-    project.gate("report --strict").exits(3);
+    project.gate("report").exits(3).says("`Bench-Accept: a/gone removed REASON`");
+    project.gate("run --device box --filter a --accept 'a/gone removed it measured nothing'").exits(0);
     project.play("a", &["t 1 s;gone 1 s"]);
     project.gate("run --device box --filter a --strict").exits(0).says("removed from the manifest: old");
 }

@@ -74,9 +74,9 @@ fn devices_and_shards_merge_and_the_absent_are_named() {
         project.file(&format!("artifacts/{metric}/results.json"), &part);
     }
     project.file("artifacts/gpu.json", &results("gpu", 12, &[("a/t", 5.0)]));
-    let report = project.gate("report ../artifacts --expect gpu --expect arm").exits(0);
+    let report = project.gate("report ../artifacts --expect gpu --expect arm").exits(3);
     report.says("3 metrics: 3 unchanged").says("box: Shard 2/3 never reported").says("arm: This device never reported");
-    project.gate("report ../artifacts --strict").exits(3);
+    project.gate("report ../artifacts").exits(3).says("`bench-gate run --shard 2/3`");
     project.gate("report ../none --expect gpu").exits(3).says("gpu: This device never reported");
 }
 

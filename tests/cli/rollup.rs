@@ -67,7 +67,7 @@ fn set_times(project: &Project, file: &str, milliseconds: &[f64]) {
 
 fn run(project: &Project, flags: &str) -> Ran {
     project.write("log", "");
-    project.gate(&format!("run --json --device toy --history ../history {flags}"))
+    project.gate(&format!("run --json --device toy {flags}"))
 }
 
 fn executions(project: &Project, name: &str) -> usize {
@@ -86,7 +86,7 @@ fn with_history() -> Project {
         project.write(&format!(".bench-gate/nightlies/{days}.json"), nightly.to_string());
     }
     let files: Vec<String> = (1..=5).map(|days| format!(".bench-gate/nightlies/{days}.json")).collect();
-    project.gate(&format!("record --history ../history {}", files.join(" "))).exits(0);
+    project.gate(&format!("record {}", files.join(" "))).exits(0);
     project
 }
 
@@ -254,7 +254,7 @@ fn a_report_ranks_changes_by_their_cost_to_the_step_without_the_manifest() {
     set_times(&project, "times/gemm32", &[84.0]);
     run(&project, "").exits(1);
     std::fs::remove_file(project.path("bench-gate.toml")).unwrap();
-    project.gate("report --history ../history --markdown comment.md").exits(1);
+    project.gate("report --markdown comment.md").exits(1);
     let comment = project.read("comment.md");
     let at = |text: &str| comment.find(text).unwrap_or_else(|| panic!("no {text:?} in:\n{comment}"));
     assert!(at("`gemm` +5.0% is +4.0% of a `decode/model=toy` step") < at("`norm` +20.0% is +0.4% of a"));

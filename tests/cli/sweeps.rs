@@ -156,8 +156,8 @@ fn the_report_names_the_fastest_variant_of_each_shape() {
     for (file, rate) in [("tiled1", 25), ("naive1", 10), ("split1", 20), ("tiled2", 3), ("naive2", 4)] {
         project.write(file, format!("rate {rate} tok/s\nload 1 s\n"));
     }
-    project.gate("run --history history").exits(3).says("2.50×").says("no result: split");
-    let variants = &project.gate("report --history history --json").exits(3).json()["variants"];
+    project.gate("run").exits(3).says("2.50×").says("no result: split");
+    let variants = &project.gate("report --json").exits(3).json()["variants"];
     let row = |at: usize| json!(["shape", "fastest", "speedup"].map(|key| &variants[at][key]));
     assert_eq!([row(0), row(1)], [json!(["gemm/n=1", "tiled", 2.5]), json!(["gemm/n=2", "naive", 1.0])]);
 }
@@ -169,7 +169,7 @@ fn skipped(ran: &Ran, case: &str) -> String {
 }
 
 #[test]
-fn what_will_not_fit_is_skipped_by_name_and_is_not_missing() {
+fn what_will_not_fit_is_skipped_by_name_and_is_missed_only_if_it_used_to_fit() {
     let manifest = |bytes: &str| {
         let memory = format!("memory = {{ need = 'n * {bytes}', on = 'host' }}");
         format!("[[case]]\nname = 'op'\ncommand = 'echo time 1 s'\nformat = 'lines'\nmatrix.n = [0, 1024]\n{memory}")
@@ -181,6 +181,10 @@ fn what_will_not_fit_is_skipped_by_name_and_is_not_missing() {
     project.gate("record --history ../history").exits(0);
 
     project.write("bench-gate.toml", manifest("1 TiB"));
+    project.commit("Need more memory");
+    project.gate("run --history ../history").exits(3).says("`Bench-Accept: op/n=1024/time removed REASON`");
+    project.gate("run --reference --history ../history").exits(0);
+    project.gate("record --history ../history").exits(0);
     let ran = project.gate("run --json --history ../history").exits(0).never_says("\"missing\"");
     assert!(skipped(&ran, "op/n=1024").contains("needs 1024 TiB of host memory, and it may have "));
     assert_eq!(ran.metric("op/n=0/time")["verdict"], "unchanged");
@@ -211,7 +215,7 @@ fn a_probe_extrapolates_from_small_sizes() {
              matrix.n = [{large}, 4]\nmemory = {{ probe = 'n', growth = '{growth}', from = 3 }}"
         ));
         project.write("hog.c", HOG);
-        let ran = project.gate("run --json --history history").exits(0);
+        let ran = project.gate("run --json").exits(0);
         let reason = skipped(&ran, &format!("hog/n={large}"));
         let need: f64 = reason.split_once("needs ").unwrap().1.split_once(" TiB of host").unwrap().0.parse().unwrap();
         assert!((870.0..1180.0).contains(&need), "{reason}");
@@ -225,7 +229,7 @@ fn probes_start_small_and_pass_over_sizes_that_are_refused() {
         "[[case]]\nname = 'op'\ncommand = 'echo {n} >> log; test {n} -ge 64'\nsamples = 1\nwarmup = 0\n\
          matrix.n = 512\nmemory = { probe = 'n', on = 'host' }",
     );
-    project.gate("run --history history").exits(0).never_says("may not fit");
+    project.gate("run").exits(0).never_says("may not fit");
     assert_eq!(project.read("log"), "16\n64\n128\n256\n512\n");
 }
 
@@ -235,7 +239,7 @@ fn a_failed_probe_is_reported_and_the_case_still_runs() {
         "[[case]]\nname = 'op'\ncommand = 'test {n} = 64'\nsamples = 1\nmatrix.n = 64\nmemory = { probe = 'n' }",
     );
     project
-        .gate("run --history history")
+        .gate("run")
         .exits(0)
         .says("the memory probe `op/n=16` failed")
         .says("may not fit")
@@ -271,7 +275,7 @@ mod cuda {
         project.write("engine.sh", ENGINE);
         let gpu = FakeGpu::new(&project);
         gpu.nvml.set("used", 300 << 20);
-        let ran = gpu.gate("run --json --history history").exits(0);
+        let ran = gpu.gate("run --json").exits(0);
         assert!(skipped(&ran, "probed/n=64").ends_with("needs 640 MiB of GPU memory, and it may have 512 MiB"));
         assert!(skipped(&ran, "declared").contains("needs 600 MiB of GPU memory"));
         assert_eq!(ran.metric("probed/n=8/time")["value"], 1.0);

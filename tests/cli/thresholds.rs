@@ -40,7 +40,8 @@ fn each_setting_changes_the_verdict_that_it_should() {
         ("", 0.8, "improved"),
         ("floor = 25", 1.2, "unchanged"),
         ("floor = \"25%\"", 1.3, "regressed"),
-        ("k = 1000", 1.2, "unchanged"),
+        ("k = 1000", 1.09, "unchanged"),
+        ("k = 1000", 1.2, "inconclusive"),
         ("[[rule]]\nmetric = \"a/*\"\nfloor = 25", 1.2, "unchanged"),
         ("[[rule]]\nmetric = \"b/*\"\nfloor = 25", 1.2, "regressed"),
         ("[[rule]]\ndevice = \"b*\"\nfloor = 25", 1.2, "unchanged"),
@@ -105,13 +106,22 @@ fn zeros_negatives_and_changed_units_get_an_answer() {
 }
 
 #[test]
-fn a_stale_baseline_still_judges_and_fails_strict() {
+fn a_stale_baseline_can_give_a_red_but_no_green() {
     let bench = Bench::with(steady(&["a/t"]));
     assert_eq!(bench.row("", &results("box", 40, &[("a/t", 2.0)]))["verdict"], "regressed");
     assert_eq!(bench.row("max_age_days = 30", &results("box", 40, &[("a/t", 1.0)]))["stale"], false);
     bench.0.write("thresholds.toml", "");
-    bench.0.gate("report ../now.json --history history").exits(0).says("stale baseline, 29 days old");
-    bench.0.gate("report ../now.json --history history --strict").exits(3);
+    bench
+        .0
+        .gate("report ../now.json --history history")
+        .exits(3)
+        .says("stale baseline, 29 days old")
+        .says("run --confirm base");
+    let mut unmoved = results("box", 40, &[("a/t", 1.0)]);
+    unmoved["commit"] = results("box", 11, &[])["commit"].clone();
+    let report = format!("report {} --history history", bench.0.file("now.json", &unmoved));
+    bench.0.gate(&report).exits(0);
+    bench.0.gate(&format!("{report} --strict")).exits(3);
 }
 
 #[test]
@@ -148,13 +158,10 @@ fn a_green_that_could_not_have_been_red_says_so() {
         project.file("now.json", &results("box", 12, &[("a/t", 1.0), ("a/new", 1.0)]))
     );
     project.write("thresholds.toml", "[[rule]]\nmetric = 'a/t'\ngated = false");
-    project
-        .gate(&format!("{report} --strict"))
-        .exits(3)
-        .says("No gated metric to compare")
-        .says("Every gated metric is new");
+    project.gate(&format!("{report} --strict")).exits(3).says("Every gated metric is new");
+    project.gate(&report).exits(0).says("No gated metric to compare");
     project.write("thresholds.toml", "[[rule]]\nmetric = 'a/t'\nbudget = 0.5");
-    project.gate(&report).exits(0).says("Over budget, but equal to its baseline: a/t");
+    project.gate(&report).exits(1).says("over its budget of 500 ms");
     project.write("thresholds.toml", "[[rule]]\nmin_change = 0.5");
     project.gate(&report).exits(0).never_says("too noisy");
 }

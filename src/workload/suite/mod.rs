@@ -63,13 +63,13 @@ impl Prepared {
 
     /// Runs each of the case's benchmarks as briefly as it can be. Returns how many failed.
     pub fn try_each(self, runner: &mut Runner, case: &Case) -> usize {
-        let is_wanted = |name: &str| case.admits_benchmark(name);
         match self {
             Self::Compiled(mut driver) => driver.list(runner).map_or(usize::MAX, |names| {
-                names.iter().filter(|name| is_wanted(name) && driver.run(runner, name, 1).is_err()).count()
+                let wanted = case.wanted_benchmarks(&names).into_iter();
+                wanted.filter(|&at| driver.run(runner, &names[at], 1).is_err()).count()
             }),
             Self::Interpreted(helper) => worker::Workers::open(runner, Both { base: None, head: Some(helper) })
-                .map_or(usize::MAX, |workers| workers.try_each(is_wanted)),
+                .map_or(usize::MAX, |workers| workers.try_each(case)),
         }
     }
 }

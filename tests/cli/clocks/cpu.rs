@@ -71,9 +71,9 @@ fn a_virtual_machine_fails_strict_until_the_manifest_says_off() {
     let rig = Rig::new(FakeSysfs::without_cpufreq, "");
     rig.gate(RUN).exits(0).says("no cpufreq");
     rig.gate("record .bench-gate/results.json --history history").exits(0);
-    rig.gate(&format!("{RUN} --strict")).exits(3).says("set `cpu = \"off\"` under [clocks]");
+    rig.gate(&format!("{RUN} --history history --strict")).exits(3).says("set `cpu = \"off\"` under [clocks]");
     rig.set_clocks("cpu = 'off'");
-    rig.gate(&format!("{RUN} --strict")).exits(0);
+    rig.gate(&format!("{RUN} --history history --strict")).exits(0);
 }
 
 #[test]
@@ -121,5 +121,7 @@ fn an_unpinned_run_is_not_compared_with_pinned_history() {
     let rig = Rig::new(FakeSysfs::intel, "");
     rig.gate(RUN).exits(0);
     rig.gate("record .bench-gate/results.json --history history").exits(0);
-    rig.gate(&format!("{RUN} --clocks off")).exits(3).says("CPU clock was performance, boost off and is now unpinned");
+    rig.gate(&format!("{RUN} --history history --clocks off"))
+        .exits(3)
+        .says("CPU clock was performance, boost off and is now unpinned");
 }

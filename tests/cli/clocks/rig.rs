@@ -14,7 +14,7 @@ use crate::support::fake_sysfs::FakeSysfs;
 use crate::support::{Project, Ran, finish, wait_until};
 
 pub const NOBODY: u32 = 65534;
-pub const RUN: &str = "run --history history --device bench";
+pub const RUN: &str = "run --device bench";
 
 /// Counts its attempts, and goes on while the file `hold` exists.
 const CASE: &str = r#"

@@ -90,6 +90,7 @@ fn link_lends_ignored_files_and_their_absence_suggests_it() {
     project.write("weights/model", "y 5\n");
     let keys = "command = 'cat metrics weights/model'";
     project.write("bench-gate.toml", case("c", keys));
+    project.commit("Read the weights");
     project.gate("run --against HEAD").exits(3).says("git ignores weights/model; `link` lends");
     project.write("bench-gate.toml", case("c", &format!("{keys}\nlink = ['weights']")));
     assert_eq!(project.gate("run --against HEAD --json").exits(0).metric("c/y")["verdict"], "unchanged");
@@ -97,6 +98,9 @@ fn link_lends_ignored_files_and_their_absence_suggests_it() {
     project.commit("Link");
     project.gate("run --against HEAD").exits(0);
     assert_eq!(project.read("weights/model"), "y 5\n");
+    // The base's own `link` holds when the head's manifest has dropped it.
+    project.write("bench-gate.toml", case("c", "command = 'cat metrics; echo y 5'"));
+    project.gate("run --against HEAD").exits(0);
 }
 
 #[test]
@@ -106,6 +110,8 @@ fn a_build_is_kept_for_its_commit_and_only_cargos_caches_for_another() {
         "mkdir -p target/release/deps; for f in built target/release/deps/a target/release/a; do echo >> $f; done";
     let count = "echo x $(wc -l < built); echo cache $(wc -l < target/release/deps/a); echo program $(wc -l < target/release/a)";
     project.write("bench-gate.toml", case("c", &format!("build = '{build}'\ncommand = '{count}'")));
+    project.commit("Count the builds");
+    project.commit("Change nothing");
     assert_eq!([baseline(&project, "HEAD"), baseline(&project, "HEAD")], [1.0, 2.0]);
     let ran = project.gate("run --against HEAD~1 --json");
     assert_eq!(["c/x", "c/cache", "c/program"].map(|name| ran.metric(name)["baseline"].clone()), [1.0, 3.0, 1.0]);
@@ -153,8 +159,8 @@ fn absolute_paths_into_the_working_tree_lead_to_each_sides_own_files() {
 }
 
 #[test]
-fn a_changed_build_line_starts_the_base_afresh() {
-    let project = printing("x 1\n");
+fn a_changed_build_line_starts_a_base_that_borrows_it_afresh() {
+    let project = Project::new();
     for value in [1.0, 2.0] {
         let keys = format!("build = 'test -f built || echo x {value} > built'\ncommand = 'cat built'");
         project.write("bench-gate.toml", case("c", &keys));

@@ -222,8 +222,9 @@ fn equal_trees_may_share_anything() {
 
 #[test]
 fn only_one_execution_of_each_side_is_traced() {
-    let project =
-        slowed("command = 'grep TracerPid /proc/self/status >> ~/log; env | grep _WATCH >> ~/log; sh src/prog.sh'");
+    let project = slowed(
+        "command = 'grep TracerPid /proc/self/status >> ~/log; env | sed -n /_WATCH/p >> ~/log; sh src/prog.sh'",
+    );
     assert_twice_as_slow(pair(&project));
     let log = fs::read_to_string(project.outside("log")).unwrap();
     let is_traced: Vec<bool> = log.lines().map(|line| line != "TracerPid:\t0").collect();

@@ -74,7 +74,7 @@ fn many_samples_of_one_process_are_one_pair_and_no_verdict() {
 #[test]
 fn the_order_is_balanced_and_both_sides_see_equally_long_paths_and_environments() {
     let project = printing("A");
-    let script = "echo $(cat metrics) ${#PWD} $(env | wc -c) >> \"$LOG\"; echo x 1";
+    let script = "echo $(cat metrics) ${#PWD} $(env | wc -c) >> \"$LOG\"; echo x 1 s";
     project.write("look.sh", script);
     project.write("bench-gate.toml", case("c", "command = 'sh look.sh'"));
     project.commit("Look around");
@@ -85,8 +85,9 @@ fn the_order_is_balanced_and_both_sides_see_equally_long_paths_and_environments(
     let log = std::fs::read_to_string(project.outside("log")).unwrap();
     let (sides, sizes): (String, Vec<&str>) = log.lines().map(|line| line.split_at(1)).unzip();
     assert!(sizes.iter().all(|size| *size == sizes[0]), "{log}");
+    // The first execution of each side is the one that is watched.
     assert!(
-        sides.len() >= 16 && sides.as_bytes().chunks_exact(4).all(|four| four == b"ABBA" || four == b"BAAB"),
+        sides.len() >= 18 && sides.as_bytes()[2..].chunks_exact(4).all(|four| four == b"ABBA" || four == b"BAAB"),
         "{sides}"
     );
 }
@@ -137,7 +138,8 @@ fn renaming_a_cases_file_does_not_make_it_new() {
     let project = printing("time 100 ms\n");
     project.git(&["mv", "metrics", "renamed"]);
     project.write("bench-gate.toml", case("c", "command = 'cat renamed'"));
-    project.gate("run --against HEAD").exits(3).says("The base commit could not be measured");
+    project.write("renamed", "time 200 ms\n");
+    project.gate("run --against HEAD").exits(1).says("the manifest changes its build, command");
 }
 
 #[test]
@@ -147,6 +149,7 @@ fn history_stands_in_for_the_base_only_in_the_cases_that_it_has() {
     project.commit("Report nothing");
     project.write("metrics", "t 1 s\n");
     project.record(steady(&["c/t"]), "");
+    project.never_stale();
     project.gate("run --against HEAD --device box --filter c").exits(0).says("history's verdict stands");
     project.gate("run --against HEAD --device box").exits(3).says("history has no verdict on d");
 }

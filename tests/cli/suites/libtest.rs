@@ -105,6 +105,8 @@ fn retries_and_confirmations_run_only_the_suspect() {
     let [suspect, other] = processes(&project);
     assert!(suspect >= 9 && one_attempt.contains(&other), "{suspect} and {other}");
 
+    // One nightly vouches for nothing, so only what is not gated is above suspicion.
+    project.write("thresholds.toml", "floor = 400.0\n[[rule]]\nmetric = 's/print/time'\ngated = false\n");
     let ran = gate(&project, "run --confirm HEAD --json").exits(1);
     assert_regressed(&ran, "s/parse/time", "shared-core");
     assert!(one_attempt.contains(&processes(&project)[1]));
@@ -114,15 +116,22 @@ fn retries_and_confirmations_run_only_the_suspect() {
 fn an_interrupted_run_keeps_what_it_had_decided() {
     let project = two_benchmarks();
     edit(&project, "benches/first.rs", "work(100)", "work(10000)");
-    // Too fine for the other benchmark ever to be called unchanged, and it is never called red.
     project.write("thresholds.toml", "[[rule]]\nmetric = '*/print/time'\npaired_floor = 0.0001\n");
-    let decoy = "lib::work(if std::process::id() / 2 % 2 == 0 { 20 } else { 2000 })";
-    edit(&project, "benches/first.rs", "lib::work(200)", decoy);
+    // Ten times slower and faster in turn, so that it is never decided.
+    let log = project.outside("ran");
+    let decoy = format!(
+        "static WORK: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {{
+        let runs = std::fs::read_to_string({log:?}).unwrap().matches(\"head\").count();
+        log(\"head\\n\");
+        if runs % 2 == 0 {{ 20 }} else {{ 2000 }}
+    }}); lib::work(*WORK)"
+    );
+    edit(&project, "benches/first.rs", "lib::work(200)", &decoy);
     let mut command = with_tools(project.command("run --against HEAD --budget 10m"));
     let mut run = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     wait_until("the slowdown is decided", || {
         let log = fs::read_to_string(project.outside("ran")).unwrap_or_default();
-        log.contains("parse") && log.lines().rev().take_while(|line| *line == "print").count() > 12
+        log.contains("parse") && log.lines().rev().take_while(|line| *line != "parse").count() > 18
     });
     // SAFETY: kill takes only integers, and the child has not been waited for.
     unsafe { libc::kill(run.id() as i32, libc::SIGINT) };

@@ -33,6 +33,11 @@ impl Project {
         self.commit("Set the cases");
     }
 
+    /// For tests that judge a run of today against [`steady`] and are not about its age.
+    pub fn never_stale(&self) {
+        self.write("thresholds.toml", "max_age_days = 100000\n");
+    }
+
     /// What `case` prints on each of its next attempts, or `crash`.
     pub fn play(&self, case: &str, attempts: &[&str]) {
         fs::write(self.outside(&format!("queue-{case}")), attempts.join("\n") + "\n").unwrap();

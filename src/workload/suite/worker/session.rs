@@ -7,6 +7,7 @@ use serde_json::json;
 use super::Helper;
 use super::side::{Interpreter, Name, Round};
 use super::turns::{Calls, Outcome, Visit};
+use crate::manifest::Case;
 use crate::results::{Broken, Failure, Measured, Metric, Unit};
 use crate::sample::{Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure};
 use crate::workload::Runner;
@@ -32,12 +33,12 @@ impl Workers {
     }
 
     /// One turn of each wanted benchmark of the head. Returns how many failed.
-    pub fn try_each(mut self, is_wanted: impl Fn(&str) -> bool) -> usize {
+    pub fn try_each(mut self, case: &Case) -> usize {
+        let wanted = case.wanted_benchmarks(&self.benchmarks());
         let mut visit = |name| {
             Visit::new(&mut self.sides, &[Side::Head], self.round).measure(name, &mut Some(Calls::ONE), Duration::ZERO)
         };
-        let names = self.benchmarks.iter().map(|(name, _)| name).filter(|name| is_wanted(&name.text));
-        names.filter(|name| matches!(visit(name).head, Some(Err(_)))).count()
+        wanted.into_iter().filter(|&at| matches!(visit(&self.benchmarks[at].0).head, Some(Err(_)))).count()
     }
 
     /// The processes that list go on to serve the first round.
