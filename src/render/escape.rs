@@ -4,6 +4,8 @@ use crate::system::text_safety::{inert, one_line};
 
 /// Longer than any name that a person would read, and short enough that one cannot fill a comment.
 const LONGEST: usize = 400;
+/// Odd, so that what is left over is running text.
+const MOST_PIECES: usize = 15;
 
 /// A code span that is safe inside a table. It also stops mentions and links.
 pub fn code(text: &str) -> String {
@@ -38,7 +40,8 @@ pub fn prose_with_code(text: &str) -> String {
         _ if piece.is_empty() => " ".into(),
         _ => prose(piece),
     };
-    shorten(&one_line(&text.replace('\n', " "))).split('`').enumerate().map(piece).collect()
+    // Each piece is shortened by itself, so that a command at the end survives a long list of names.
+    one_line(&text.replace('\n', " ")).splitn(MOST_PIECES, '`').enumerate().map(piece).collect()
 }
 
 /// A fenced block, for a child's output.

@@ -13,8 +13,6 @@ use crate::results::owning_case;
 use crate::rollup::Findings;
 use crate::verdict::{BrokenCase, Device, Remark, Report, Row, Severity, Verdict, geometric_mean_pct};
 
-const TABLE_HEADER: &str =
-    "| metric | baseline → now | worse by | threshold | trend | notes |\n|---|---|--:|--:|---|---|\n";
 const FINDINGS_IN_COMMENT: usize = 10;
 const FINDINGS_IN_SUMMARY: usize = 200;
 const STDERR_CHARACTERS: usize = 2000;
@@ -38,7 +36,7 @@ impl Markdown<'_> {
         let mut sections = self.sections(FINDINGS_IN_SUMMARY);
         let rest = self.report.rows.iter().filter(|row| row.verdict >= Verdict::Unchanged);
         let rest = rest.map(|row| self.table_row(row, Some(wording::verdict(row.verdict))));
-        sections.push(Section::plain(format!("**All other metrics**\n\n{TABLE_HEADER}"), rest.collect()));
+        sections.push(Section::plain(format!("**All other metrics**\n\n{}", self.table_header()), rest.collect()));
         let silence =
             if self.report.compares_anything() { "" } else { "\nNo metric is comparable, so there is no comment.\n" };
         fit(&(self.heading() + silence), sections, limit)
@@ -62,9 +60,9 @@ impl Markdown<'_> {
     }
 
     fn sections(&self, most_findings: usize) -> Vec<Section> {
-        let report = self.report;
+        let (report, header) = (self.report, self.table_header());
         let table = |verdict| report.with(verdict).map(|row| self.table_row(row, None)).collect::<Vec<_>>();
-        let titled = |title: &str, verdict| Section::plain(format!("**{title}**\n\n{TABLE_HEADER}"), table(verdict));
+        let titled = |title: &str, verdict| Section::plain(format!("**{title}**\n\n{header}"), table(verdict));
         let remarks = |wanted: fn(Severity) -> bool| {
             report.remarks.iter().filter(|remark| wanted(remark.weight)).map(remark).collect()
         };
@@ -83,7 +81,7 @@ impl Markdown<'_> {
             Section::plain("**Compared with**\n\n", self.bases()),
         ];
         let improved = table(Verdict::Improved);
-        sections.push(Section::folded(&count(improved.len(), "improvement"), TABLE_HEADER, improved));
+        sections.push(Section::folded(&count(improved.len(), "improvement"), &header, improved));
         sections.extend(self.named_lists());
         sections
     }
@@ -117,6 +115,16 @@ impl Markdown<'_> {
         ]
     }
 
+    /// Only history has trends, so a paired run has no column for them.
+    fn has_trends(&self) -> bool {
+        self.report.rows.iter().any(|row| !row.recent.is_empty())
+    }
+
+    fn table_header(&self) -> String {
+        let (title, rule) = if self.has_trends() { (" trend |", "---|") } else { ("", "") };
+        format!("| metric | baseline → now | worse by | threshold |{title} notes |\n|---|---|--:|--:|{rule}---|\n")
+    }
+
     fn table_row(&self, row: &Row, verdict: Option<&str>) -> String {
         let trend = match (row.recent.is_empty(), row.value) {
             (false, Some(value)) => sparkline(&[&row.recent[..], &[value]].concat()),
@@ -129,8 +137,9 @@ impl Markdown<'_> {
             }
             None => trend,
         };
+        let trend = if self.has_trends() { format!(" {trend} |") } else { String::new() };
         format!(
-            "| {} | {} → {} | {} | {} | {trend} | {} |",
+            "| {} | {} → {} | {} | {} |{trend} {} |",
             self.name(&row.device, &row.name),
             wording::value(row, row.baseline),
             wording::value(row, row.value),

@@ -2,6 +2,8 @@
 
 /// A change, always with its sign.
 pub fn change(pct: f64) -> String {
+    // Or it would show as -0.0.
+    let pct = if pct.abs() < 0.05 { 0.0 } else { pct };
     if pct.abs() < 1e6 { format!("{pct:+.1}%") } else { format!("{pct:+.1e}%") }
 }
 

@@ -122,7 +122,8 @@ impl Measurer<'_> {
                 (Box::new(rule), budget)
             }
             None => {
-                let (rule, budget) = EnoughSamples::new(case, session.usual_samples(), chosen.len());
+                let (rule, budget) =
+                    EnoughSamples::new(case.samples, case.budget, session.usual_samples(), chosen.len());
                 (Box::new(rule), budget)
             }
         };

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::PairingConfig;
-use crate::manifest::Case;
 use crate::results::stats;
 use crate::sample::{Allowance, Budget, MetricSamples, Need, SampleCount, Samples, Session, StopRule};
 use crate::verdict::Rule;
@@ -25,9 +24,15 @@ const GROWTH_BETWEEN_JUDGINGS: f64 = 0.03;
 pub struct EnoughSamples(SampleCount);
 
 impl EnoughSamples {
-    pub fn new(case: &Case, usual: SampleCount, benchmarks: usize) -> (Self, Budget) {
-        let fixed = case.samples.map(|count| count as usize);
-        let time = case.budget.unwrap_or(usual.time.saturating_mul(benchmarks as u32));
+    /// `samples` and `budget` are the case's own.
+    pub fn new(
+        samples: Option<u32>,
+        budget: Option<Duration>,
+        usual: SampleCount,
+        benchmarks: usize,
+    ) -> (Self, Budget) {
+        let fixed = samples.map(|count| count as usize);
+        let time = budget.unwrap_or(usual.time.saturating_mul(benchmarks as u32));
         let count = SampleCount { fewest: fixed.unwrap_or(usual.fewest), most: fixed.unwrap_or(usual.most), ..usual };
         let [open, pressing] = [time, Duration::MAX].map(|time| Allowance { time, rounds: 0 });
         (Self(count), Budget { open, pressing })

@@ -1,4 +1,7 @@
 use super::*;
+use crate::results::{Metric, Unit};
+use crate::verdict::Thresholds;
+use crate::verdict::limit::{self, Policy};
 
 /// Each `(level, nights)` in turn, scattered by up to 1%.
 fn nightlies(levels: &[(f64, usize)]) -> Vec<f64> {
@@ -9,8 +12,8 @@ fn nightlies(levels: &[(f64, usize)]) -> Vec<f64> {
 
 #[track_caller]
 fn passes_and_stops(costs: &[f64], green: f64, red: f64) {
-    let Estimate { baseline, noise, .. } = estimate(costs).unwrap();
-    let limit = baseline + baseline.abs() * (DEFAULT_K * noise).max(DEFAULT_FLOOR_PCT / 100.0);
+    let (metric, rule) = (Metric::new("a/t", 0.0, Unit::Seconds), Thresholds::default().rule("box", "a/t"));
+    let limit = limit::from_values(Policy::of_metric(&metric, &rule), costs, &rule).limit.unwrap();
     assert!(green < limit && limit <= red, "the limit is {limit} for {costs:.1?}");
 }
 

@@ -7,6 +7,7 @@ use crate::results::{Mode, NOTES_DETAIL, Results, owning_case};
 use crate::verdict::{Report, Row, Severity, Verdict};
 
 const NAMES_IN_A_SENTENCE: usize = 5;
+const LENGTH_OF_NAMES: usize = 200;
 
 /// `files` and `rows` are one device's.
 pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
@@ -74,6 +75,7 @@ impl Judged<'_> {
             let text = "There is no history for this device, so nothing was compared";
             return match &results.history_problem {
                 Some(problem) => (Severity::Fails, format!("{text}: {problem}; or {nightly}.")),
+                None if results.base_commit.is_some() => (Severity::FailsStrict, format!("{text}.")),
                 None => (
                     Severity::FailsStrict,
                     format!("{text}. Compare with a commit: `bench-gate run --against base`; or {nightly}."),
@@ -156,7 +158,12 @@ pub fn note_unreported(report: &mut Report, files: &[Results], expected: &[Strin
 }
 
 pub(super) fn sentence<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
-    let more = names.len().saturating_sub(NAMES_IN_A_SENTENCE);
-    let shown = names.take(NAMES_IN_A_SENTENCE).collect::<Vec<_>>().join(", ");
+    let (count, mut length) = (names.len(), 0);
+    let has_room = |name: &&str| {
+        length += name.len();
+        length == name.len() || length <= LENGTH_OF_NAMES
+    };
+    let shown: Vec<&str> = names.take(NAMES_IN_A_SENTENCE).take_while(has_room).collect();
+    let (more, shown) = (count - shown.len(), shown.join(", "));
     if more == 0 { shown } else { format!("{shown} and {more} more") }
 }

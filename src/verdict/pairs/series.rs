@@ -64,6 +64,9 @@ impl<'a> Series<'a> {
 
     /// `None` without any pair. `seconds` is what the pairs took.
     pub fn conclude(&self, seconds: f64) -> Option<Paired> {
+        if self.is_exact() && self.base.len() >= EXACT_PAIRS {
+            return self.exactly();
+        }
         let whole = Look { pairs: self.base.len(), miss_share: LAST_LOOK_SHARE, red_share: LAST_LOOK_SHARE };
         let last = self.look(whole, seconds)?;
         let earlier = || self.settled().map(|settled| Paired { base: last.base, ..settled });
