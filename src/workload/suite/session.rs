@@ -17,8 +17,10 @@ const SIMILAR_SPEED: u64 = 3;
 const LEAST_PATIENCE: Duration = Duration::from_secs(20);
 const PATIENCE_WITH_CODE: u32 = 100;
 const PATIENCE_WITH_LOAD: u32 = 20;
-/// In seconds: half a cycle at 5 GHz.
-const LEAST_WORK: f64 = 1e-10;
+/// In seconds. An empty loop takes a cycle or two, by where it happens to lie.
+const EMPTY_LOOP: f64 = 1e-9;
+/// Half a cycle at 5 GHz: not even the loop is left.
+const NO_LOOP: f64 = 1e-10;
 
 type Outcomes = Both<Option<Result<Vec<Metric>, Failure>>>;
 
@@ -160,13 +162,21 @@ impl<'a> Suite<'a> {
 
     /// So that no time is spent on deciding them. A single reading with real work gates it again.
     fn ungate_vanishing(&mut self, Both { base, head }: &mut Outcomes) {
-        let mut metrics: Vec<&mut Metric> = base.iter_mut().chain(head).flatten().flatten().collect();
-        let is_vanishing =
-            |metric: &&&mut Metric| metric.gated && metric.unit == Unit::Seconds && metric.value < LEAST_WORK;
-        let names: Vec<String> = metrics.iter().filter(is_vanishing).map(|metric| metric.name.clone()).collect();
-        metrics.iter_mut().filter(|metric| names.contains(&metric.name)).for_each(|metric| metric.gated = false);
+        let time = |side: &Option<Result<Vec<Metric>, Failure>>, name: &str| {
+            Some(side.as_ref()?.as_ref().ok()?.iter().find(|metric| metric.name == name)?.value)
+        };
+        let times = head.iter().flatten().flatten().filter(|metric| metric.gated && metric.unit == Unit::Seconds);
+        let vanishing = times.filter(|metric| vanished_in(time(base, &metric.name), metric.value).is_some());
+        let names: Vec<String> = vanishing.map(|metric| metric.name.clone()).collect();
+        let metrics = base.iter_mut().chain(head).flatten().flatten();
+        metrics.filter(|metric| names.contains(&metric.name)).for_each(|metric| metric.gated = false);
         self.vanishing.extend(names);
     }
+}
+
+/// Where a benchmark does no work, as words for a note. A base that did next to none is still a base.
+fn vanished_in(base: Option<f64>, head: f64) -> Option<&'static str> {
+    if head < EMPTY_LOOP { Some("") } else { base.filter(|&base| base < NO_LOOP).map(|_| " in the base") }
 }
 
 fn patience(since: Instant, factor: u32) -> Duration {
@@ -194,13 +204,9 @@ impl Session for Suite<'_> {
         let mut notes = BTreeSet::new();
         for metric in measured.metrics.iter_mut().filter(|metric| self.vanishing.contains(&metric.name)) {
             let base = metric.pairs.as_ref().and_then(|pairs| stats::median(&pairs.base));
-            let place = match (metric.value < LEAST_WORK, base.is_some_and(|base| base < LEAST_WORK)) {
-                (true, _) => "",
-                (false, true) => " in the base",
-                (false, false) => continue,
-            };
+            let Some(place) = vanished_in(base, metric.value) else { continue };
             metric.gated = false;
-            notes.insert(format!("`{}` was optimised away{place} (under 0.1 ns), so it is not gated", metric.name));
+            notes.insert(format!("`{}` was optimised away{place} (under 1 ns), so it is not gated", metric.name));
         }
         if !notes.is_empty() {
             measured.details.insert(NOTES_DETAIL.into(), Vec::from_iter(notes).join("; "));

@@ -1,6 +1,6 @@
 //! Divan. Its figure is the median of samples a few microseconds long, and a slice takes thousands.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::benchmark::{self, Benchmark, Probe};
 use super::program::{Call, Caller, Output, Program};
@@ -27,12 +27,13 @@ const KEPT_OPTIONS: [&str; 7] = [
 /// own cost is spread over it.
 const SAMPLE: f64 = 4e-6;
 /// In seconds. Divan counts against `--max-time` how long it takes to measure its own overhead.
-const START_UP: f64 = 0.05;
+const USUAL_START_UP: f64 = 0.05;
 
 struct Divan {
     name: String,
     filter: Vec<String>,
     slice: f64,
+    start_up: f64,
     /// The benchmark's own, which it may need in order to fit its inputs into memory.
     sample_size: Option<u64>,
 }
@@ -54,7 +55,7 @@ fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
             path if is_exact => vec!["--exact".into(), path],
             path => vec![format!("^{}($|::)", super::program::literal(&path))],
         };
-        Box::new(Divan { name: path.join("/"), filter, slice: 0.0, sample_size: None })
+        Box::new(Divan { name: path.join("/"), filter, slice: 0.0, start_up: USUAL_START_UP, sample_size: None })
     };
     Ok(leaves(&output.stdout).into_iter().map(benchmark).collect())
 }
@@ -85,11 +86,12 @@ fn leaves(tree: &str) -> Vec<Vec<&str>> {
     leaves
 }
 
-/// Iterations to a sample, from the table's last two columns.
-fn sample_size(table: &str) -> Option<u64> {
+/// The samples and iterations, from the table's last two columns.
+fn counts(table: &str) -> Option<(u64, u64)> {
     table.lines().find_map(|line| {
         let mut cells = line.rsplit('│').map(|cell| cell.trim().parse::<u64>().ok());
-        cells.next()??.checked_div(cells.next()??)
+        let iterations = cells.next()??;
+        Some((cells.next()??, iterations))
     })
 }
 
@@ -103,6 +105,16 @@ impl Divan {
         let kept = words.iter().enumerate().filter(is_kept).map(|(_, word)| word);
         Call::of(kept).and(&self.filter).and(["--timer", "os", "--min-time", "0"])
     }
+
+    /// The output of a few samples, and their time for an iteration.
+    fn try_out(&self, caller: &mut Caller) -> Result<(Output, f64), Failure> {
+        let longest = (self.start_up + self.slice).to_string();
+        let call = self.selection(caller.program).and(["--sample-count", "20", "--max-time", &longest]);
+        let output = caller.run(call, Mode::Wall)?;
+        let metrics = self.read(caller.program, &output)?;
+        let times = metrics.iter().filter(|metric| metric.unit == Unit::Seconds);
+        Ok((output, times.map(|metric| metric.value).fold(0.0, f64::max)))
+    }
 }
 
 impl Benchmark for Divan {
@@ -112,14 +124,15 @@ impl Benchmark for Divan {
 
     fn probe(&mut self, caller: &mut Caller, slice: Duration) -> Result<Probe, Failure> {
         self.slice = slice.as_secs_f64();
-        let longest = (START_UP + self.slice).to_string();
-        let call = self.selection(caller.program).and(["--sample-count", "20", "--max-time", &longest]);
-        let output = caller.run(call, Mode::Wall)?;
-        let metrics = self.read(caller.program, &output)?;
-        let times = metrics.iter().filter(|metric| metric.unit == Unit::Seconds);
-        let iteration = times.map(|metric| metric.value).fold(0.0, f64::max);
+        let began = Instant::now();
+        let (mut output, mut iteration) = self.try_out(caller)?;
+        // A slow start, as of an unoptimised divan, leaves time for one cold sample only.
+        if iteration < self.slice && counts(&output.stdout).is_some_and(|(samples, _)| samples == 1) {
+            self.start_up = 2.0 * began.elapsed().as_secs_f64();
+            (output, iteration) = self.try_out(caller)?;
+        }
         let is_chosen = |size: &u64| !(SAMPLE / 4.0..SAMPLE * 4.0).contains(&(*size as f64 * iteration));
-        self.sample_size = sample_size(&output.stdout).filter(is_chosen);
+        self.sample_size = counts(&output.stdout).and_then(|(samples, all)| all.checked_div(samples)).filter(is_chosen);
         Ok(Probe::filling(slice, iteration))
     }
 
@@ -127,7 +140,7 @@ impl Benchmark for Divan {
         let size = self.sample_size.unwrap_or((iterations as f64 * SAMPLE / self.slice).ceil() as u64).max(1);
         let count = iterations.div_ceil(size).min((self.slice / SAMPLE) as u64);
         // What makes the inputs is not timed, and may take far longer than what is.
-        let longest = START_UP + 2.0 * self.slice;
+        let longest = self.start_up + 2.0 * self.slice;
         self.selection(program)
             .and(["--sample-count", &count.to_string(), "--max-time", &longest.to_string()])
             .with(("DIVAN_SAMPLE_SIZE", size.to_string()))
