@@ -91,7 +91,8 @@ fn every_way_to_write_a_benchmark_gives_what_import_gives_whatever_the_project_s
 @pytest.fixture(scope="module")
 def three():
     yield 3
-    open(os.environ["LOG"], "a").write("torn down\n")
+    with open(os.environ["LOG"], "a") as log:
+        log.write("torn down\n")
 def test_fixture(benchmark, three):
     assert benchmark(shop.work, times=three) == 3
     assert round(benchmark.stats.stats.mean) == 3
@@ -159,7 +160,9 @@ fn an_added_sleep_is_red_and_each_pair_has_new_interpreters_with_one_hash_seed()
 
     let log = fs::read_to_string(project.outside("log")).unwrap();
     let mut by_hash: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    // The first process of each side is the one that is watched.
     log.lines()
+        .skip(2)
         .filter_map(|line| line.split_once(' '))
         .for_each(|(pid, hash)| by_hash.entry(hash).or_default().push(pid));
     assert!(by_hash.len() >= 8 && by_hash.values().all(|pids| pids.len() == 2 && pids[0] != pids[1]), "{log}");

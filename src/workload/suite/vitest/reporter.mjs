@@ -13,7 +13,10 @@ const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
 function configure(config) {
   Object.assign(config, { pool: "forks", isolate: true, bail: 0, retry: 0, testTimeout: 0 });
   if (config.benchmark?.enabled === undefined) {
-    config.poolOptions = { ...config.poolOptions, forks: { ...config.poolOptions?.forks, isolate: true, singleFork: false } };
+    config.poolOptions = {
+      ...config.poolOptions,
+      forks: { ...config.poolOptions?.forks, isolate: true, singleFork: false },
+    };
     config.runner = beside("runner.mjs");
   } else {
     config.benchmark.provider = beside("provider.mjs");
