@@ -9,6 +9,7 @@ use std::{env, io};
 use anyhow::{Context, Result};
 
 use super::lending::lend;
+use super::lock_files;
 use super::populate::{Leftovers, populate};
 use crate::manifest::Manifest;
 use crate::results::digest;
@@ -92,6 +93,7 @@ impl Cache {
             let lent = lend(self.working_tree(), &root, path);
             lent.with_context(|| format!("cannot lend {} to the checkout of {commit}", path.display()))?;
         }
+        lock_files::copy_untracked(&self.working_tree, &root, commit)?;
         files::write_atomic(&stamp_file, stamp)?;
         Ok(root)
     }

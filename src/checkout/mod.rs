@@ -4,6 +4,7 @@ mod cache;
 mod isolation;
 mod lending;
 mod lfs;
+mod lock_files;
 mod populate;
 pub mod revision;
 mod sides;

@@ -118,6 +118,21 @@ fn a_build_is_kept_for_its_commit_and_only_cargos_caches_for_another() {
 }
 
 #[test]
+fn the_base_gets_an_ignored_lock_file_unless_it_tracks_its_own() {
+    let project = printing("");
+    project.write(".gitignore", "Cargo.lock\n");
+    project.write("bench-gate.toml", case("c", "command = 'cat Cargo.lock'"));
+    project.commit("Ignore the lock");
+    project.write("Cargo.lock", "x 3\n");
+    assert_eq!(baseline(&project, "HEAD"), 3.0);
+    project.git(&["add", "-f", "Cargo.lock"]);
+    project.commit("Track it");
+    project.git(&["rm", "-q", "--cached", "Cargo.lock"]);
+    project.write("Cargo.lock", "x 4\n");
+    assert_eq!(baseline(&project, "HEAD"), 3.0);
+}
+
+#[test]
 fn a_shared_cargo_folder_is_not_shared_with_the_base() {
     let project = printing("x 1\n");
     let folder = "\"${CARGO_TARGET_DIR:-$HOME/shared}\"";

@@ -128,8 +128,9 @@ ssize_t write(int descriptor, const void *text, size_t length) {
       write_report();
     } else if (!says(text, length, ": Collecting ")) {
       tally = (struct tally){0};
-      mark.wall = 0;
     }
+    // Or a wait since the last mark would be taken off the next sample, which never had it.
+    mark.wall = 0;
   }
   return real_write(descriptor, text, length);
 }
