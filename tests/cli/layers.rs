@@ -107,10 +107,9 @@ fn the_shipped_manifest_runs() {
     let scratch = tempfile::tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_bench-gate"));
     command.current_dir(env!("CARGO_MANIFEST_DIR")).env("BENCH_GATE_CLOCKS", "off").env_remove("GITHUB_ACTIONS");
-    command
-        .args(["run", "--manifest", "manifests/inference.toml", "--json", "--history"])
-        .arg(scratch.path().join("none"));
-    let ran = finish(command.arg("--out").arg(scratch.path().join("results.json"))).exits(0);
+    command.args(["run", "--manifest", "manifests/inference.toml", "--json", "--history"]);
+    command.arg(scratch.path().join("none"));
+    let ran = finish(command.arg("--out").arg(scratch.path().join("results.json"))).exits(3).says("is empty");
     for name in ["load", "prefill/rate", "decode/rate", "round_trip", "prefetch_hit_rate"] {
         assert!(ran.metric(&format!("transformer/{name}"))["value"].as_f64() > Some(0.0), "{name}");
     }
