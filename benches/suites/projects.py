@@ -1,8 +1,8 @@
 """The real suites, and the two edits that each is tried with.
 
-Where a harness times many calls together, the slower function does its work again on one call in twenty. The
-repeat is counted as a call, hence 21. pytest-benchmark and vitest time calls one by one, so there every call
-does a little more.
+Where a harness times many calls together, the slower function does its work again on one call in twenty, or
+as often as makes its benchmark 5% slower in a long run. The repeat is counted as a call, hence 21.
+pytest-benchmark and vitest time calls one by one, so there every call does a little more.
 """
 
 import sys
@@ -43,13 +43,13 @@ class Project:
         return original.replace(self.anchor, self.anchor + self.extra) + self.appended
 
 
-def again_in_rust(call: str) -> str:
+def again_in_rust(call: str, every: int) -> str:
     return f"""
         use core::sync::atomic::{{AtomicU32, Ordering::Relaxed}};
         static CALLS: AtomicU32 = AtomicU32::new(0);
         let calls = CALLS.load(Relaxed);
-        CALLS.store(if calls == 20 {{ 0 }} else {{ calls + 1 }}, Relaxed);
-        if calls == 20 {{
+        CALLS.store(if calls == {every} {{ 0 }} else {{ calls + 1 }}, Relaxed);
+        if calls == {every} {{
             let _ = core::hint::black_box({call});
         }}
 """
@@ -68,7 +68,7 @@ PROJECTS = [
         source="src/parse.rs",
         anchor="impl FromStr for VersionReq {\n    type Err = Error;\n\n"
         "    fn from_str(text: &str) -> Result<Self, Self::Err> {",
-        extra=again_in_rust("Self::from_str(core::hint::black_box(text))"),
+        extra=again_in_rust("Self::from_str(core::hint::black_box(text))", every=12),
         slowed="parse VersionReq",
     ),
     Project(
@@ -82,7 +82,7 @@ PROJECTS = [
         plain=["cargo", "bench", "--bench", "display"],
         source="src/lib.rs",
         anchor="            fmt::Display::fmt(&display, f)\n        } else {",
-        extra=again_in_rust('alloc::format!("|{:-^10}|", core::hint::black_box(self))'),
+        extra=again_in_rust('alloc::format!("|{:-^10}|", core::hint::black_box(self))', every=20),
         slowed="display_bytesize_custom",
     ),
     Project(

@@ -41,7 +41,7 @@ pub fn open<'a>(
     }
     match helpers.head {
         Some(_) => Ok(Box::new(worker::Workers::open(runner, helpers)?)),
-        None => Ok(Box::new(session::Suite::open(runner, drivers)?)),
+        None => Ok(Box::new(session::Suite::open(runner, drivers, harness)?)),
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::driver::Driver;
 use super::pace;
+use crate::manifest::Harness;
 use crate::process::Launch;
 use crate::results::{Broken, Failure, Measured, Metric, NOTES_DETAIL, PairedMethod, Unit, stats};
 use crate::sample::{Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure};
@@ -30,6 +31,7 @@ pub struct Suite<'a> {
     benchmarks: Vec<Benchmark>,
     /// Gated times that were too short for any work at least once.
     vanishing: HashSet<String>,
+    harness: Harness,
 }
 
 struct Benchmark {
@@ -48,7 +50,11 @@ struct Plan {
 }
 
 impl<'a> Suite<'a> {
-    pub fn open(runner: &'a mut Runner, mut drivers: Both<Option<Box<dyn Driver>>>) -> Result<Self, SideFailure> {
+    pub fn open(
+        runner: &'a mut Runner,
+        mut drivers: Both<Option<Box<dyn Driver>>>,
+        harness: Harness,
+    ) -> Result<Self, SideFailure> {
         // Go runs its benchmarks to list them, so the base goes first and shows how long that takes.
         let (mut names, mut limit) = (Both::<Vec<String>>::default(), Duration::MAX);
         for side in [Side::Base, Side::Head] {
@@ -71,7 +77,7 @@ impl<'a> Suite<'a> {
         };
         let only_in_base = names.base.iter().filter(|name| !sets.head.contains(name));
         let benchmarks = names.head.iter().chain(only_in_base).map(benchmark).collect();
-        Ok(Self { runner, drivers, benchmarks, vanishing: HashSet::new() })
+        Ok(Self { runner, drivers, benchmarks, vanishing: HashSet::new(), harness })
     }
 
     /// Each side by itself, since the head may be a thousand times slower or faster.
@@ -197,7 +203,9 @@ impl Session for Suite<'_> {
     }
 
     fn usual_paired_budget(&self, benchmarks: usize, fewest_pairs: usize) -> Budget {
-        pace::paired_budget(benchmarks, fewest_pairs)
+        // A plain run of criterion takes 8 s a benchmark, where the others take about one.
+        let shares = if self.harness == Harness::Criterion { 2 } else { 1 };
+        pace::paired_budget(shares * benchmarks, fewest_pairs)
     }
 
     fn finish(&mut self, measured: &mut Measured) {

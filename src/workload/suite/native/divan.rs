@@ -1,8 +1,8 @@
-//! Divan. Its figure is the median of samples a few microseconds long, and a slice takes thousands.
+//! Divan. Its figure is the median of short samples, and a slice takes hundreds.
 
 use std::time::{Duration, Instant};
 
-use super::benchmark::{self, Benchmark, Probe};
+use super::benchmark::{self, Benchmark, Probe, SHORTEST_ITERATION};
 use super::program::{Call, Caller, Output, Program};
 use super::stopwatch::Mode;
 use super::{Workshop, cargo};
@@ -23,9 +23,12 @@ const KEPT_OPTIONS: [&str; 7] = [
     "--bytes-format",
     "--sample-size",
 ];
-/// In seconds, about as divan would choose. But its choice differs from run to run, and the timer's
-/// own cost is spread over it.
-const SAMPLE: f64 = 4e-6;
+/// In seconds. Divan's own choice differs from run to run, and after a cold first call it is one iteration.
+/// The median of such samples moves in ticks of the timer, and misses whatever is done every so often.
+const SAMPLE: f64 = 50e-6;
+/// A sample's inputs are all made before it, so its size grows in steps, and only while that is cheap.
+const GROWTH: u64 = 16;
+const MOST_SAMPLES: u64 = 10_000;
 /// In seconds. Divan counts against `--max-time` how long it takes to measure its own overhead.
 const USUAL_START_UP: f64 = 0.05;
 
@@ -34,7 +37,7 @@ struct Divan {
     filter: Vec<String>,
     slice: f64,
     start_up: f64,
-    /// The benchmark's own, which it may need in order to fit its inputs into memory.
+    /// Iterations to a sample. Divan chooses until it is probed.
     sample_size: Option<u64>,
 }
 
@@ -103,7 +106,8 @@ impl Divan {
             is_value || KEPT_FLAGS.contains(&&**word) || KEPT_OPTIONS.contains(&word.split('=').next().unwrap_or(word))
         };
         let kept = words.iter().enumerate().filter(is_kept).map(|(_, word)| word);
-        Call::of(kept).and(&self.filter).and(["--timer", "os", "--min-time", "0"])
+        let call = Call::of(kept).and(&self.filter).and(["--timer", "os", "--min-time", "0"]);
+        self.sample_size.into_iter().fold(call, |call, size| call.with(("DIVAN_SAMPLE_SIZE", size.to_string())))
     }
 
     /// The output of a few samples, and their time for an iteration.
@@ -131,19 +135,26 @@ impl Benchmark for Divan {
             self.start_up = 2.0 * began.elapsed().as_secs_f64();
             (output, iteration) = self.try_out(caller)?;
         }
-        let is_chosen = |size: &u64| !(SAMPLE / 4.0..SAMPLE * 4.0).contains(&(*size as f64 * iteration));
-        self.sample_size = counts(&output.stdout).and_then(|(samples, all)| all.checked_div(samples)).filter(is_chosen);
+        let patience = 2 * began.elapsed() + slice;
+        let mut size = counts(&output.stdout).and_then(|(samples, all)| all.checked_div(samples)).unwrap_or(1).max(1);
+        while (size as f64) * iteration.max(SHORTEST_ITERATION) < SAMPLE / 2.0 {
+            let larger = ((SAMPLE / iteration.max(SHORTEST_ITERATION)) as u64).min(GROWTH * size);
+            self.sample_size = Some(larger);
+            let began = Instant::now();
+            match self.try_out(caller) {
+                Ok((_, warmer)) if began.elapsed() < patience => (size, iteration) = (larger, warmer),
+                _ => break,
+            }
+        }
+        self.sample_size = Some(size);
         Ok(Probe::filling(slice, iteration))
     }
 
     fn call(&self, program: &Program, iterations: u64, _: bool) -> Call {
-        let size = self.sample_size.unwrap_or((iterations as f64 * SAMPLE / self.slice).ceil() as u64).max(1);
-        let count = iterations.div_ceil(size).min((self.slice / SAMPLE) as u64);
+        let count = iterations.div_ceil(self.sample_size.unwrap_or(1)).min(MOST_SAMPLES);
         // What makes the inputs is not timed, and may take far longer than what is.
         let longest = self.start_up + 2.0 * self.slice;
-        self.selection(program)
-            .and(["--sample-count", &count.to_string(), "--max-time", &longest.to_string()])
-            .with(("DIVAN_SAMPLE_SIZE", size.to_string()))
+        self.selection(program).and(["--sample-count", &count.to_string(), "--max-time", &longest.to_string()])
     }
 
     fn read(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
