@@ -1,5 +1,6 @@
 //! What a compiled harness must offer to be run benchmark by benchmark.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::process::Job;
@@ -16,6 +17,8 @@ pub trait Driver {
 
     /// One slice. A failure, such as a crash or a hang, breaks this benchmark alone.
     fn run(&mut self, runner: &mut Runner, benchmark: &str, iterations: u64) -> Result<Vec<Metric>, Failure>;
+
+    fn executable(&self, benchmark: &str) -> Option<PathBuf>;
 
     /// From now on, a process that takes longer hangs. The case's timeout holds too.
     fn set_limit(&mut self, limit: Duration);

@@ -6,6 +6,7 @@
 mod driver;
 mod native;
 mod pace;
+mod page_cache;
 mod pytest;
 mod session;
 mod vitest;

@@ -1,10 +1,11 @@
 //! Both sides' benchmarks, taking turns in short slices.
 
 use std::collections::{BTreeSet, HashSet};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::driver::Driver;
-use super::pace;
+use super::{pace, page_cache};
 use crate::manifest::Harness;
 use crate::process::Launch;
 use crate::results::{Broken, Failure, Measured, Metric, NOTES_DETAIL, PairedMethod, Unit, stats};
@@ -195,6 +196,11 @@ impl Session for Suite<'_> {
     }
 
     fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
+        let executables = |side: &Side| -> BTreeSet<PathBuf> {
+            let of = |&at: &usize| self.drivers[*side].as_ref()?.executable(&self.benchmarks[at].name);
+            request.benchmarks.iter().filter_map(of).collect()
+        };
+        page_cache::reload(&request.order.iter().flat_map(executables).collect::<Vec<_>>());
         Ok(request.benchmarks.iter().map(|&benchmark| self.reading(benchmark, request.order)).collect())
     }
 

@@ -169,6 +169,10 @@ impl Driver for Native {
         entry.read(program, &Caller { runner, program, limit: self.limit }.run(call, Mode::Wall)?)
     }
 
+    fn executable(&self, benchmark: &str) -> Option<PathBuf> {
+        self.find(benchmark).ok().map(|(_, Program { job, .. })| PathBuf::from(&job.cwd).join(&job.program))
+    }
+
     fn set_limit(&mut self, limit: Duration) {
         self.limit = limit;
     }
