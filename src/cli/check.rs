@@ -79,6 +79,8 @@ fn entry(case: &Case) -> Json {
             }
         }
         Workload::Suite(suite) => (entry["command"], entry["suite"]) = (json!(suite.command), json!(suite.harness)),
+        Workload::Trace(trace) => (entry["command"], entry["gpu_trace"]) = (json!(trace.command), json!(trace)),
+        Workload::CompileOnly(files) => entry["compile_only"] = json!(files),
         Workload::Kernel(kernel) => {
             entry["kernel"] = json!(kernel);
             entry["memory"] = json!(kernel.device_bytes());
@@ -105,6 +107,7 @@ fn workload(case: &Case) -> String {
     match case.command() {
         Some(Invocation::Direct(words)) => words.iter().map(quoted).collect::<Vec<_>>().join(" "),
         Some(Invocation::Shell(script)) => format!("sh: {script}"),
+        None if let Workload::CompileOnly(files) = &case.workload => format!("compiles {}", files.sources.join(" ")),
         None => {
             let code = case.kernel().map(|kernel| &kernel.launch.code);
             code.map(|code| format!("{} in {}", code.entry, code.source.display())).unwrap_or_default()

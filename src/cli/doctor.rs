@@ -105,11 +105,13 @@ fn hardware_checks(device: Option<String>) -> Vec<Check> {
     let mut checks = vec![
         Check::new("device", Ok(format!("results from here are filed under `{device}`"))),
         Check::new("cuda", gpu.map_err(anyhow::Error::msg)),
-        Check::new("nvrtc", cuda.nvrtc.map_err(anyhow::Error::msg)),
+    ];
+    checks.extend(cuda.tools.map(|(name, found)| Check::new(name, found.map_err(anyhow::Error::msg))));
+    checks.extend([
         Check::new("journal", clocks.journal),
         Check::new("cpu-clock", clocks.cpu),
         Check::new("gpu-clock", clocks.gpu),
-    ];
+    ]);
     checks.extend(clocks.gpu_load.map(|load| Check::new("gpu-load", load)));
     checks
 }

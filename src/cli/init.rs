@@ -11,13 +11,15 @@ use crate::input::text;
 use crate::manifest::DEFAULT_NAME;
 use crate::scaffold::{self, OWN_ACTION, Runner, Scaffold};
 use crate::system::git::Git;
+use crate::system::text_safety::one_line;
 use crate::system::{console, files};
+use crate::workload::kernel;
 
 /// Write a manifest for this repository's benchmarks, thresholds and workflows
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  bench-gate init --runner dedicated --device rtx-4060 --device h100")]
 pub struct Args {
-    /// What the benchmarks run on [default: hosted, or dedicated where there are CUDA kernels]
+    /// What the benchmarks run on [default: hosted, or dedicated where there are CUDA programs]
     #[arg(long)]
     runner: Option<Runner>,
     /// A runner's label, which is also its name in history (repeatable) [default: ubuntu-latest, or bench]
@@ -49,6 +51,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     for finding in &plan.findings {
         let left_out = plan.obstacle(finding).map(|obstacle| format!("; left as a comment, because {obstacle}"));
         console::out(format_args!("Found {}: {}{}", finding.name, finding.origin, left_out.unwrap_or_default()));
+        finding.omissions.iter().for_each(|omission| console::out(format_args!("  Left out {}", one_line(omission))));
     }
     if plan.findings.is_empty() {
         console::out(
@@ -86,7 +89,7 @@ fn plan(args: Args, root: &Path) -> Result<Scaffold> {
     if let Some(source) = &args.source {
         scaffold::check_source(source).context("invalid value for --source")?;
     }
-    let findings = scaffold::detect(root)?;
+    let findings = scaffold::detect(root, kernel::nvcc)?;
     let needs_gpu = findings.iter().any(|finding| finding.needs_gpu);
     let runner = args.runner.unwrap_or(if needs_gpu { Runner::Dedicated } else { Runner::Hosted });
     let usual_device = if runner == Runner::Hosted && !args.enterprise_server { "ubuntu-latest" } else { "bench" };

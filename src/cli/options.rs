@@ -8,7 +8,7 @@ use crate::clocks::{Guard, Request};
 use crate::history::{Location, Store};
 use crate::input::text;
 use crate::input::toml_file::did_you_mean;
-use crate::manifest::Manifest;
+use crate::manifest::{Case, Manifest};
 use crate::results::check_device;
 use crate::system::git::Git;
 use crate::verdict::Thresholds;
@@ -98,8 +98,9 @@ pub struct ClockOptions {
 impl ClockOptions {
     pub fn acquire(&self, manifest: &Manifest, gpu: Option<&Gpu>) -> Result<Guard> {
         // Selected or not, so that a filter or a shard pins what the nightly pinned.
-        let has_kernels = manifest.cases.iter().any(|case| case.kernel().is_some());
+        let has_kernels = manifest.cases.iter().any(Case::needs_gpu);
+        let off = self.clocks.is_some() || manifest.times_nothing();
         let gpu_uuid = gpu.map(|gpu| gpu.uuid.as_str());
-        Guard::acquire(Request { settings: &manifest.clocks, off: self.clocks.is_some(), has_kernels, gpu_uuid })
+        Guard::acquire(Request { settings: &manifest.clocks, off, has_kernels, gpu_uuid })
     }
 }

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::input::versioned;
+use crate::results::gpu::MACHINE_CODE;
 use crate::results::{
     Acceptance, Better, CaseState, Environment, Fingerprint, Metric, Provenance, Results, SCHEMA, Unit, is_default,
     is_true, yes,
@@ -29,6 +30,9 @@ pub struct StoredRun<'a> {
     /// The digest of each measured case's definition.
     #[serde(default, skip_serializing_if = "is_default")]
     pub definitions: BTreeMap<String, String>,
+    /// Likewise of each kernel case's instructions.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub machine_code: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub acceptances: Vec<Acceptance>,
     #[serde(borrow)]
@@ -65,6 +69,10 @@ impl<'a> StoredRun<'a> {
             provenance: results.provenance.clone(),
             fingerprint: results.fingerprint.clone(),
             environment: results.environment.clone(),
+            machine_code: measured
+                .clone()
+                .filter_map(|case| Some((case.name.clone(), case.details.get(MACHINE_CODE)?.clone())))
+                .collect(),
             definitions: measured.map(|case| (case.name.clone(), case.definition.clone())).collect(),
             acceptances: results.acceptances.iter().filter(|acceptance| !acceptance.in_history).cloned().collect(),
             metrics: trusted.map(StoredMetric::of).collect(),

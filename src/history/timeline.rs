@@ -19,6 +19,8 @@ pub struct Timeline {
     pub series: Vec<Series>,
     /// The digest of each case's latest definition.
     pub definitions: BTreeMap<String, String>,
+    /// Likewise of each kernel case's instructions.
+    pub machine_code: BTreeMap<String, String>,
     pub acknowledgements: Vec<Acknowledgement>,
     /// Runs that were passed over because their commits are not ancestors of the tested one.
     pub foreign_runs: usize,
@@ -108,7 +110,7 @@ impl Builder {
     }
 
     pub fn add_older(&mut self, id: RunId, stored: StoredRun, excluded: Option<String>) {
-        let Timeline { runs, series, definitions, .. } = &mut self.timeline;
+        let Timeline { runs, series, definitions, machine_code, .. } = &mut self.timeline;
         let run = runs.len() as u32;
         let metrics = stored.metrics.len();
         let mut next = 0;
@@ -128,6 +130,9 @@ impl Builder {
         }
         for (case, definition) in stored.definitions {
             definitions.entry(case).or_insert(definition);
+        }
+        for (case, digest) in stored.machine_code {
+            machine_code.entry(case).or_insert(digest);
         }
         runs.push(Run {
             id,

@@ -9,7 +9,8 @@ use serde::Serialize;
 
 use super::clocks::ClockSettings;
 use super::derive::Derivations;
-use super::kernel::Kernel;
+use super::gpu_trace::TraceCase;
+use super::kernel::{Arch, CompileOnly, Kernel};
 use super::selection::Selection;
 use super::spec::{CaseSpec, Growth, Pool};
 use super::suite::SuiteCase;
@@ -33,6 +34,14 @@ pub struct Manifest {
     /// The filters that match no case, and so must match a benchmark of a suite.
     pub benchmark_filters: Vec<Glob>,
     pub(super) selection: Selection,
+}
+
+impl Manifest {
+    /// Whether it only compiles, so that clocks and hardware do not matter.
+    pub fn times_nothing(&self) -> bool {
+        self.selection.compile_for.is_some()
+            || self.cases.iter().all(|case| matches!(case.workload, Workload::CompileOnly(_)))
+    }
 }
 
 /// One point of a `[[case]]`'s matrix. Its paths are relative to a root, so that it can run in the
@@ -69,7 +78,9 @@ pub struct Case {
 pub enum Workload {
     Command(CommandCase),
     Suite(SuiteCase),
+    Trace(TraceCase),
     Kernel(Box<Kernel>),
+    CompileOnly(Box<CompileOnly>),
 }
 
 impl Workload {
@@ -86,12 +97,26 @@ impl Case {
             Workload::Command(CommandCase { command, .. }) | Workload::Suite(SuiteCase { command, .. }) => {
                 Some(command)
             }
-            Workload::Kernel(_) => None,
+            Workload::Trace(trace) => Some(&trace.command),
+            Workload::Kernel(_) | Workload::CompileOnly(_) => None,
         }
     }
 
     pub fn kernel(&self) -> Option<&Kernel> {
         if let Workload::Kernel(kernel) = &self.workload { Some(kernel) } else { None }
+    }
+
+    pub fn needs_gpu(&self) -> bool {
+        matches!(self.workload, Workload::Kernel(_) | Workload::Trace(_))
+    }
+
+    /// For `--compile-only`. Its definition stays, since the manifest's has not changed.
+    pub(super) fn reduce_to_compiling(&mut self, arch: &Arch) {
+        match &mut self.workload {
+            Workload::Kernel(kernel) => self.workload = Workload::CompileOnly(CompileOnly::of(kernel, arch).into()),
+            Workload::CompileOnly(files) => drop(files.code.arch.get_or_insert_with(|| arch.clone())),
+            _ => self.selected = false,
+        }
     }
 
     /// Its name without its axes.

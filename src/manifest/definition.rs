@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::case::{Case, Workload};
 
 /// The places in a definition that decide what is built and run, and what people call them.
-const PARTS: [(&str, &str); 14] = [
+const PARTS: [(&str, &str); 16] = [
     ("/build", "build"),
     ("/setup", "setup"),
     ("/env", "env"),
@@ -18,6 +18,8 @@ const PARTS: [(&str, &str); 14] = [
     ("/command", "command"),
     ("/format", "format"),
     ("/suite", "suite"),
+    ("/gpu_trace", "choice of launches"),
+    ("/compile_only", "kernel sources or options"),
     ("/output", "output"),
     ("/derive", "derived metrics"),
     ("/kernel/args", "kernel arguments"),
@@ -58,6 +60,10 @@ fn definition(case: &Case) -> Json {
             definition["command"] = json!(suite.command);
             definition["suite"] = json!(suite.harness);
         }
+        Workload::Trace(trace) => {
+            (definition["command"], definition["gpu_trace"]) = (json!(trace.command), json!(trace))
+        }
+        Workload::CompileOnly(files) => definition["compile_only"] = json!(files),
         Workload::Kernel(kernel) => definition["kernel"] = json!(kernel),
     }
     drop_unset(&mut definition);

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::case::{Case, CommandCase, Invocation, Workload};
-use super::forms::OrList;
+use super::forms::{OrList, OrTable};
+use super::gpu_trace::TraceSpec;
 use super::source::At;
 use super::spec::CaseSpec;
 use super::suite::SuiteCase;
@@ -28,6 +29,7 @@ impl CaseSpec {
         let for_commands = [
             ("command", self.command.is_some()),
             ("suite", self.suite.is_some()),
+            ("gpu_trace", self.traced().is_some()),
             ("format", self.format.is_some()),
             ("output", self.output.is_some()),
             ("duet", self.duet.is_some()),
@@ -46,6 +48,11 @@ impl CaseSpec {
         ];
         for (key, given) in not_for_suites {
             refuse(key, given && self.suite.is_some(), "it does not go with `suite`; remove one of them")?;
+        }
+        for (key, given) in
+            [("suite", self.suite.is_some()), ("format", self.format.is_some()), ("duet", self.duet.is_some())]
+        {
+            refuse(key, given && self.traced().is_some(), "it does not go with `gpu_trace`; make two cases")?;
         }
         let own_samples = self.samples.is_some() && self.format.is_some();
         refuse("samples", own_samples, "a command with a `format` takes its own samples; remove it")?;
@@ -70,6 +77,9 @@ impl CaseSpec {
                 refuse("command", matches!(command, Invocation::Shell(_)), problem)?;
                 Workload::Suite(SuiteCase { harness, command, filter: Vec::new(), concerning: Vec::new() })
             }
+            (Some(command), None, _) if let Some(trace) = self.traced() => {
+                Workload::Trace(trace.resolve(command, point).context(At::Key("gpu_trace"))?)
+            }
             (Some(command), None, _) => Workload::Command(CommandCase {
                 command,
                 format: self.format,
@@ -77,7 +87,7 @@ impl CaseSpec {
                 derive: self.derive.clone(),
                 duet: self.duet.unwrap_or(true),
             }),
-            (None, _, Some(kernel)) => Workload::Kernel(kernel.resolve(point).context(At::Key("kernel"))?.into()),
+            (None, _, Some(kernel)) => kernel.workload(point).context(At::Key("kernel"))?,
             (None, _, None) => bail!("it has nothing to measure; give it a `command` or a [case.kernel] table"),
         };
         let mut case = Case {
@@ -107,6 +117,13 @@ impl CaseSpec {
         let text = definition::canonical_text(&case);
         case.definition = digest(&text);
         Ok((case, text.len()))
+    }
+
+    fn traced(&self) -> Option<TraceSpec> {
+        match self.gpu_trace.as_ref()? {
+            OrTable::Short(is_traced) => is_traced.then(TraceSpec::default),
+            OrTable::Table(trace) => Some(trace.clone()),
+        }
     }
 
     fn environment(&self, point: &Variables) -> Result<BTreeMap<String, String>> {

@@ -42,6 +42,7 @@ pub fn load(selection: &Selection) -> Result<Manifest> {
         if let Workload::Suite(suite) = &mut case.workload {
             suite.filter = selection.filter_within(&case.name);
         }
+        selection.compile_for.iter().for_each(|arch| case.reduce_to_compiling(arch));
     }
     let Source { absolute_path: path, root, text, .. } = source;
     let (hash, selection) = (digest(text), selection.clone());
@@ -52,7 +53,8 @@ pub fn load(selection: &Selection) -> Result<Manifest> {
 pub fn load_in(checkout: &Path, ours: &Manifest) -> Result<Option<Manifest>> {
     let path = ours.path.strip_prefix(&ours.root).map(|within| checkout.join(within));
     let Some(path) = path.ok().filter(|path| path.is_file()) else { return Ok(None) };
-    let plain = Selection { manifest: Some(path), ..Selection::default() };
+    let plain =
+        Selection { manifest: Some(path), compile_for: ours.selection.compile_for.clone(), ..Selection::default() };
     let overridden =
         Selection { model: ours.selection.model.clone(), set: ours.selection.set.clone(), ..plain.clone() };
     // It may lack the axis or the model that is asked for, and then has none of those cases.

@@ -8,6 +8,7 @@ mod definition;
 mod derive;
 pub mod expression;
 mod forms;
+mod gpu_trace;
 mod instance;
 mod json_file;
 pub mod kernel;
@@ -31,6 +32,7 @@ mod variants;
 
 pub use case::{Case, CommandCase, Invocation, Manifest, Memory, Need, Probe, Workload};
 pub use definition::differences;
+pub use gpu_trace::TraceCase;
 pub use load::{load, load_in};
 pub use selection::Selection;
 pub use source::DEFAULT_NAME;

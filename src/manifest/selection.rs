@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 
 use super::forms::OrList;
+use super::kernel::Arch;
 use super::matrix::Pattern;
 use super::plan::{Plan, Point};
 use super::spec::CaseSpec;
@@ -31,6 +32,9 @@ pub struct Selection {
     /// Use these values wherever the manifest has this axis
     #[arg(long, value_name = "AXIS=V,V", value_parser = parse_override)]
     pub set: Vec<(String, Vec<String>)>,
+    /// Only the kernel cases, compiled for this and not run.
+    #[arg(skip)]
+    pub compile_for: Option<Arch>,
 }
 
 fn parse_override(text: &str) -> Result<(String, Vec<String>), &'static str> {

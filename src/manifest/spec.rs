@@ -9,6 +9,7 @@ use super::clocks::ClockSettings;
 use super::derive::Derivations;
 use super::expression::Expression;
 use super::forms::{OrList, OrTable, tables};
+use super::gpu_trace::TraceSpec;
 use super::kernel::KernelSpec;
 use super::matrix::{Axis, Matrix, Pattern};
 use super::suite::Harness;
@@ -46,6 +47,8 @@ pub struct CaseSpec {
     pub command: Option<OrList<String>>,
     /// The harness of the benchmark suite that `command` runs. bench-gate then runs it benchmark by benchmark.
     pub suite: Option<Harness>,
+    /// Measure the command's GPU work instead of its wall time: `true`, or which launches count.
+    pub gpu_trace: Option<OrTable<bool, TraceSpec>>,
     /// A CUDA kernel to measure, instead of a command.
     pub kernel: Option<KernelSpec>,
     /// Runs first. Cases with the same build share one run of it.

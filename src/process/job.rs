@@ -1,6 +1,8 @@
 //! What we ask of the launcher and what it answers, as a line of JSON each.
 
+use std::env;
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -59,6 +61,16 @@ pub struct Usage {
     pub helpers_cpu: f64,
     /// Of a long series of very brief runs, only some measure it.
     pub peak_rss_bytes: Option<f64>,
+}
+
+impl Job {
+    /// Puts `paths` at the front of a variable that lists some.
+    pub fn prepend(&mut self, variable: &str, paths: impl IntoIterator<Item = PathBuf>) {
+        let set = self.env.iter().rfind(|(name, _)| name == variable).map(|(_, value)| value.clone());
+        let earlier = set.or_else(|| env::var_os(variable)).filter(|value| !value.is_empty());
+        let all: Vec<OsString> = paths.into_iter().map(Into::into).chain(earlier).collect();
+        self.env.push((variable.into(), all.join(":".as_ref())));
+    }
 }
 
 impl Launch {

@@ -15,6 +15,7 @@ use crate::verdict::{BrokenCase, Device, Remark, Report, Row, Severity, Verdict,
 
 const FINDINGS_IN_COMMENT: usize = 10;
 const FINDINGS_IN_SUMMARY: usize = 200;
+const MOST_CLAUSES: usize = 16;
 const STDERR_CHARACTERS: usize = 2000;
 
 pub struct Markdown<'a> {
@@ -145,7 +146,7 @@ impl Markdown<'_> {
             wording::value(row, row.value),
             wording::change_of(row),
             wording::threshold(row),
-            prose(&join([verdict.unwrap_or_default().into(), wording::details(row)])),
+            clauses(&join([verdict.unwrap_or_default().into(), wording::details(row)])),
         )
     }
 
@@ -204,6 +205,11 @@ impl Markdown<'_> {
 fn remark(remark: &Remark) -> String {
     let subject = if remark.device.is_empty() { String::new() } else { format!("{}: ", code(&remark.device)) };
     format!("- {subject}{}", prose_with_code(&remark.text))
+}
+
+/// Each is shortened by itself, so that a kernel's many figures all show.
+fn clauses(text: &str) -> String {
+    text.splitn(MOST_CLAUSES, "; ").map(prose).collect::<Vec<_>>().join("; ")
 }
 
 fn join(parts: [String; 2]) -> String {

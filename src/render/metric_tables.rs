@@ -7,7 +7,7 @@ use comfy_table::{ColumnConstraint, ContentArrangement};
 use super::quantity::{change, count};
 use super::table::table;
 use super::wording;
-use crate::results::{Unit, common_prefix};
+use crate::results::{PairedMethod, Unit, common_prefix};
 use crate::system::text_safety::one_line;
 use crate::verdict::{Report, Row, Verdict, geometric_mean_pct};
 
@@ -49,11 +49,13 @@ pub fn render(report: &Report, verbose: bool) -> String {
 
 fn worth_showing(report: &Report) -> Vec<&Row> {
     let has_gated = report.rows.iter().any(|row| row.verdict != Verdict::Ungated);
+    let is_one_of_many =
+        |row: &Row| row.suite.is_some() || row.paired.as_ref().is_some_and(|it| it.method == PairedMethod::Exact);
     let mut quiet = 0;
     let is_shown = |row: &&Row| match row.verdict {
         Verdict::Ungated if has_gated => false,
-        // Such as each benchmark's allocations.
-        Verdict::Unchanged if row.suite.is_some() && row.unit != Some(Unit::Seconds) && row.value == row.baseline => {
+        // Such as each benchmark's allocations, or each kernel's registers.
+        Verdict::Unchanged if is_one_of_many(row) && row.unit != Some(Unit::Seconds) && row.value == row.baseline => {
             false
         }
         Verdict::Unchanged | Verdict::Ungated if !row.stale && !row.is_too_noisy() => {

@@ -72,7 +72,12 @@ pub fn value(row: &Row, value: Option<f64>) -> String {
 /// With its interval, where it has one.
 pub fn change_of(row: &Row) -> String {
     let estimate = row.change_pct.map_or(UNKNOWN.into(), change);
-    match row.paired.as_ref().and_then(|paired| paired.interval_pct) {
+    match row
+        .paired
+        .as_ref()
+        .filter(|paired| paired.method != PairedMethod::Exact)
+        .and_then(|paired| paired.interval_pct)
+    {
         Some((low, high)) => format!("{estimate} ({} to {})", change(low), change(high)),
         None => estimate,
     }
@@ -102,6 +107,7 @@ pub fn notes(row: &Row, with_count: bool) -> Vec<String> {
         Some(paired) => {
             let noun = match paired.method {
                 PairedMethod::Solo => "solo pair",
+                PairedMethod::Exact => "exact pair",
                 PairedMethod::Duet => "duet",
                 PairedMethod::SharedCore => "shared-core pair",
                 PairedMethod::Interleaved => "interleaved pair",

@@ -71,6 +71,9 @@ pub struct Origin {
     pub environment: Environment,
     /// Each case's latest definition.
     pub cases: BTreeMap<String, String>,
+    /// A digest of each kernel case's latest instructions.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub machine_code: BTreeMap<String, String>,
     /// The last few nightlies, newest first.
     pub nightlies: Vec<Nightly>,
 }

@@ -5,6 +5,7 @@ mod amount;
 mod case;
 mod digest;
 mod expectation;
+pub mod gpu;
 mod metric;
 mod paired;
 mod provenance;

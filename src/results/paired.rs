@@ -23,6 +23,12 @@ pub struct Pairs {
     pub directions_differ: bool,
 }
 
+impl Pairs {
+    pub fn once(base: f64, head: f64) -> Self {
+        Self { method: PairedMethod::Exact, base: vec![base], head: vec![head], ..Self::default() }
+    }
+}
+
 /// Pairs in which both sides ran at once on one core. For wall time they hold CPU time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Duets {
@@ -84,6 +90,8 @@ pub enum PairedMethod {
     SharedCore,
     /// Kernel launches taking turns in one process.
     Interleaved,
+    /// One reading of each side, of what does not vary, such as a kernel's registers.
+    Exact,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

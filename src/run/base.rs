@@ -11,6 +11,7 @@ use crate::checkout::{Cache, Sides, Slot, revision};
 use crate::manifest::{self, Case, Manifest, Workload};
 use crate::results::{Failure, REDEFINED_DETAIL};
 use crate::sample::{Both, Side, SideFailure};
+use crate::workload::Tree;
 
 pub struct Checkout {
     pub root: PathBuf,
@@ -116,6 +117,12 @@ impl<'a> Base<'a> {
             }
             Err(failed) => Err(failed),
         }
+    }
+
+    /// Its own definition of `case`, and its tree, once it has been checked out.
+    pub fn side_of(&self, case: &Case) -> Option<(Case, Tree)> {
+        let (_, checkout) = self.checkout.as_ref()?.as_ref().ok()?;
+        Some((checkout.case(case), Tree { stands_for: self.manifest.root.clone(), ..Tree::at(&checkout.root) }))
     }
 
     /// The cases of the base's manifest that ours lacks, once the base has been checked out.

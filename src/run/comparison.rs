@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::stop_rules::{EnoughSamples, UntilJudged};
 use crate::checkout::{Isolation, Sides};
 use crate::clocks::Guard;
-use crate::manifest::{Case, is_under};
+use crate::manifest::{Case, Workload, is_under};
 use crate::results::{Broken, Failure, Measured, Metric, Paired};
 use crate::sample::{Both, Sampler, Samples, Side, SideFailure, Status, StopRule};
 use crate::verdict::limit::Policy;
@@ -102,8 +102,8 @@ impl Measurer<'_> {
     fn watched(&mut self, targets: &Targets, config: Option<&PairingConfig>) -> Result<Attempt, SideFailure> {
         let guard = self.guard;
         let mut sample = || self.sample(targets, config);
-        // A kernel's worker watches the GPU itself.
-        if targets.head.case.kernel().is_some() {
+        // A kernel's worker watches the GPU itself, and a compiler does not use it.
+        if matches!(targets.head.case.workload, Workload::Kernel(_) | Workload::CompileOnly(_)) {
             sample()
         } else {
             guard.watch(sample, |attempt| &mut attempt.measured)

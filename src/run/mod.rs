@@ -4,6 +4,7 @@ mod attempts;
 mod base;
 pub mod bisect;
 mod comparison;
+mod counters;
 mod memory_check;
 mod new_case;
 mod progress;
@@ -17,11 +18,10 @@ use anyhow::Result;
 
 use crate::checkout::Isolation;
 use crate::clocks::Guard;
-use crate::manifest::kernel::Arch;
-use crate::manifest::{Case, Manifest};
+use crate::manifest::{Case, Manifest, Workload};
 use crate::results::{Failure, Results};
 use crate::sample::{Side, SideFailure, Status};
-use crate::workload::{Runner, Tree, kernel};
+use crate::workload::{Runner, Tree};
 pub use base::Base;
 use comparison::{Attempt, Measurer};
 pub use comparison::{PairingConfig, RUN_RISK};
@@ -29,12 +29,6 @@ use memory_check::MemoryCheck;
 use progress::Progress;
 use record::{Record, Slot};
 use retry::{RETRIES, Retries};
-
-#[derive(Clone, Copy)]
-pub enum Method<'a> {
-    Measure(&'a Guard),
-    Compile(&'a Arch),
-}
 
 /// A case to measure, by its place in the manifest.
 pub struct Task {
@@ -45,7 +39,7 @@ pub struct Task {
 
 pub struct Run<'a> {
     manifest: &'a Manifest,
-    method: Method<'a>,
+    guard: &'a Guard,
     config: PairingConfig<'a>,
     runner: Runner,
     isolation: Isolation,
@@ -57,22 +51,23 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     pub fn new(
         manifest: &'a Manifest,
-        method: Method<'a>,
+        guard: &'a Guard,
         config: PairingConfig<'a>,
         results: Results,
         save: &'a dyn Fn(&Results) -> Result<()>,
     ) -> Result<Self> {
-        let slot = |case: &Case| match (method, case.kernel()) {
+        let slot = |case: &Case| match &case.workload {
             _ if !case.selected => Slot::Omitted,
-            (Method::Compile(_), None) => Slot::Omitted,
-            (Method::Compile(_), Some(kernel)) if !kernel.is_source() => Slot::Skipped("it is compiled already".into()),
+            Workload::CompileOnly(files) if files.is_left_to_the_driver() => {
+                Slot::Skipped("the driver assembles its PTX".into())
+            }
             _ => Slot::Open { attempts: Vec::new(), paired: None },
         };
         let (runner, tree) = (Runner::new()?, Tree::at(&manifest.root));
         let record = Record::new(manifest, manifest.cases.iter().map(slot).collect(), config, results, save)?;
         Ok(Self {
             manifest,
-            method,
+            guard,
             config,
             runner,
             isolation: Isolation::default(),
@@ -127,9 +122,7 @@ impl<'a> Run<'a> {
         for task in tasks {
             let (at, case) = (task.case, &self.manifest.cases[task.case]);
             progress.start(&case.name);
-            if self.is_ready(at)
-                && let Method::Measure(guard) = self.method
-            {
+            if self.is_ready(at) {
                 case.faster_way().into_iter().for_each(|advice| progress.advise(&advice));
                 let mut kept = 0;
                 let observe = &mut |status: Status, benchmarks: usize, so_far: &dyn Fn() -> Attempt| {
@@ -143,7 +136,7 @@ impl<'a> Run<'a> {
                 let measurer = &mut Measurer {
                     runner: &mut self.runner,
                     isolation: &mut self.isolation,
-                    guard,
+                    guard: self.guard,
                     concerning: &task.concerning,
                     observe,
                 };
@@ -174,7 +167,6 @@ impl<'a> Run<'a> {
     /// Whether the case can run. Before its first attempt, that takes finding out if it fits in memory.
     fn is_ready(&mut self, at: usize) -> bool {
         if self.record.slots[at].is_untried()
-            && matches!(self.method, Method::Measure(_))
             && let Some(reason) = self.memory_check.check(&self.manifest.cases[at], &mut self.runner, &self.tree)
         {
             self.record.slots[at] = Slot::Skipped(reason);
@@ -194,17 +186,9 @@ impl<'a> Run<'a> {
     }
 
     fn measure(&mut self, task: &Task, progress: &mut Progress) -> Result<Attempt, Failure> {
-        let (runner, case) = (&mut self.runner, &self.manifest.cases[task.case]);
-        match self.method {
-            Method::Measure(guard) => {
-                let observe = &mut |status, benchmarks, _: &dyn Fn() -> Attempt| progress.update(&status, benchmarks);
-                Measurer { runner, isolation: &mut self.isolation, guard, concerning: &task.concerning, observe }
-                    .alone(case, &self.tree)
-            }
-            Method::Compile(arch) => {
-                runner.build(case, &self.tree)?;
-                Ok(Attempt { measured: kernel::compile_only(case, &self.manifest.root, arch)?, ..Attempt::default() })
-            }
-        }
+        let (runner, isolation, guard) = (&mut self.runner, &mut self.isolation, self.guard);
+        let observe = &mut |status, benchmarks, _: &dyn Fn() -> Attempt| progress.update(&status, benchmarks);
+        Measurer { runner, isolation, guard, concerning: &task.concerning, observe }
+            .alone(&self.manifest.cases[task.case], &self.tree)
     }
 }

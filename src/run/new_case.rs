@@ -3,9 +3,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::manifest::Case;
+use crate::manifest::kernel::CompileOnly;
+use crate::manifest::{Case, Workload};
 use crate::results::Failure;
 use crate::system::git::Git;
+use crate::workload::kernel::compile_only;
 use crate::workload::named_files;
 
 pub struct BaseFailure<'a> {
@@ -24,6 +26,7 @@ impl BaseFailure<'_> {
         self.lacks_a_source()
             || (self.was_built && self.lacks_the_program())
             || self.case.kernel().is_some_and(|kernel| self.lacks(&kernel.launch.code.source))
+            || matches!(&self.case.workload, Workload::CompileOnly(files) if self.lacks_all(files))
             || (has_table == Some(false) && self.unlent_file().is_none())
     }
 
@@ -55,6 +58,12 @@ impl BaseFailure<'_> {
         let invocations = self.case.build.iter().chain(&self.case.setup).chain(self.case.command());
         let named = invocations.flat_map(|invocation| named_files(self.case, invocation));
         named.chain([self.case.cwd.clone()]).filter(|file| self.lacks(file))
+    }
+
+    fn lacks_all(&self, files: &CompileOnly) -> bool {
+        // What a failed build should have made is not a new file.
+        (self.was_built || self.case.build.is_none())
+            && compile_only::codes(files, self.base).unwrap_or_default().iter().all(|code| self.lacks(&code.source))
     }
 
     fn lacks(&self, file: &Path) -> bool {

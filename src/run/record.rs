@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::{Attempt, PairingConfig, attempts};
 use crate::input::toml_file::did_you_mean;
 use crate::manifest::{Manifest, matches_benchmark};
-use crate::results::{Broken, CaseRecord, CaseState, Failure, Measured, Results, owning_case};
+use crate::results::{Broken, CaseRecord, CaseState, Failure, Measured, Metric, Results, owning_case};
 use crate::rollup;
 use crate::system::interrupt;
 
@@ -44,6 +44,8 @@ pub struct Record<'a> {
     pub slots: Vec<Slot>,
     /// Its metrics and cases are only as new as the last call of [`Record::refresh`].
     pub results: Results,
+    /// By case: what a profiler added.
+    pub counters: HashMap<usize, Vec<Metric>>,
     /// The cases that failed in the base.
     base_failures: Vec<Broken>,
     config: PairingConfig<'a>,
@@ -59,8 +61,16 @@ impl<'a> Record<'a> {
         results: Results,
         save: &'a dyn Fn(&Results) -> Result<()>,
     ) -> Result<Self> {
-        let mut record =
-            Self { manifest, slots, results, base_failures: Vec::new(), config, save, next_save: Instant::now() };
+        let mut record = Self {
+            manifest,
+            slots,
+            results,
+            counters: HashMap::new(),
+            base_failures: Vec::new(),
+            config,
+            save,
+            next_save: Instant::now(),
+        };
         record.checkpoint()?;
         Ok(record)
     }
@@ -86,6 +96,13 @@ impl<'a> Record<'a> {
 
     /// The cases that a metric of each name comes from, where they can run again.
     pub fn cases_behind(&self, metrics: Vec<String>) -> Vec<(String, usize)> {
+        let mut behind = self.owners(metrics);
+        behind.retain(|(metric, case)| self.attempts_at(metric, *case).is_some());
+        behind
+    }
+
+    /// The cases that a metric of each name comes from.
+    pub fn owners(&self, metrics: Vec<String>) -> Vec<(String, usize)> {
         let places: HashMap<&str, usize> =
             self.manifest.cases.iter().enumerate().map(|(at, case)| (&*case.name, at)).collect();
         let sweeps = &self.results.sweeps;
@@ -94,7 +111,7 @@ impl<'a> Record<'a> {
         for metric in &metrics {
             let cases = owning_case(metric, is_case).map(|owner| sweeps.cases_behind(owner)).unwrap_or_default();
             let open = cases.into_iter().filter_map(|case| places.get(case));
-            behind.extend(open.filter(|&&at| self.attempts_at(metric, at).is_some()).map(|&at| (metric.clone(), at)));
+            behind.extend(open.map(|&at| (metric.clone(), at)));
         }
         behind
     }
@@ -156,6 +173,11 @@ impl<'a> Record<'a> {
             // So that nobody takes what a filter left out for missing.
             let left_out = slot.first().into_iter().flat_map(|first| &first.left_out);
             results.cases.extend(left_out.map(|name| CaseRecord::new(in_case(name), CaseState::Omitted)));
+        }
+        for (at, case) in self.manifest.cases.iter().enumerate() {
+            results
+                .metrics
+                .extend(self.counters.get(&at).into_iter().flatten().map(|it| it.clone().in_case(&case.name)));
         }
         results.base_failure = base_failures.first().map(describe);
         results.unpaired = base_failures.into_iter().map(|broken| broken.case).collect();

@@ -12,6 +12,24 @@ use super::sudo;
 
 /// The folder for results and caches, which ignores itself in git.
 pub const OWN_FOLDER: &str = ".bench-gate";
+const FOREIGN_FOLDERS: [&str; 11] = [
+    "3rdparty",
+    "_deps",
+    "build",
+    "extern",
+    "external",
+    "node_modules",
+    "target",
+    "third-party",
+    "third_party",
+    "vendor",
+    "venv",
+];
+
+/// Whether a file or folder of this name is hidden, generated or somebody else's, and so not the project's to gate.
+pub fn is_foreign(name: &str) -> bool {
+    name.is_empty() || name.starts_with('.') || FOREIGN_FOLDERS.contains(&name)
+}
 
 /// As many as Linux follows.
 const MOST_LINKS: usize = 40;

@@ -6,6 +6,7 @@ pub mod git;
 pub mod interrupt;
 pub mod machine;
 pub mod mirror;
+pub mod parallel;
 pub mod secrets;
 pub mod set_aside;
 pub mod sudo;

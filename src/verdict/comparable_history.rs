@@ -79,6 +79,7 @@ impl<'a> ComparableHistory<'a> {
             fingerprint: usable.iter().find_map(|run| run.fingerprint.clone()),
             environment: usable.first().map(|run| run.environment.clone()).unwrap_or_default(),
             cases: self.timeline.definitions.clone(),
+            machine_code: self.timeline.machine_code.clone(),
             nightlies: usable.iter().take(CATCH_UP_NIGHTLIES).map(nightly).collect(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod builds;
 mod command;
+mod gpu_trace;
 pub mod kernel;
 mod runner;
 mod suite;
@@ -41,7 +42,9 @@ pub fn open<'a>(
     match &targets.head.case.workload {
         Workload::Command(command) => command::open(runner, targets, command),
         Workload::Suite(suite) => suite::open(runner, targets, suite.harness),
+        Workload::Trace(_) => gpu_trace::open(runner, targets),
         Workload::Kernel(_) => kernel::open(runner, targets, clocks),
+        Workload::CompileOnly(_) => kernel::compile_only::open(runner, targets),
     }
 }
 

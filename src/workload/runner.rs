@@ -1,5 +1,6 @@
 //! Runs what a case needs: its build, its setup, and any job in its environment.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use super::Tree;
 use super::builds::Builds;
 use crate::manifest::{Case, Invocation};
 use crate::process::{Job, Launch, Launcher, Stdout};
-use crate::results::Failure;
+use crate::results::{Failure, Outcome};
 use crate::system::files;
 use crate::system::interrupt::{self, Cleanup};
 
@@ -19,6 +20,8 @@ pub const BUILD_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 pub struct Runner {
     pub launcher: Launcher,
+    /// What each compile-only case gave, by root and name.
+    pub(super) compiled: HashMap<(PathBuf, String), Outcome>,
     builds: Builds,
     scratch: TempDir,
     _on_signal: Cleanup,
@@ -31,7 +34,13 @@ impl Runner {
         files::hand_back(scratch.path());
         let folder = scratch.path().to_owned();
         let on_signal = interrupt::on_signal(move || drop(std::fs::remove_dir_all(folder)))?;
-        Ok(Self { launcher: Launcher::default(), builds: Builds::default(), scratch, _on_signal: on_signal })
+        Ok(Self {
+            launcher: Launcher::default(),
+            compiled: HashMap::new(),
+            builds: Builds::default(),
+            scratch,
+            _on_signal: on_signal,
+        })
     }
 
     /// Does nothing when the same build has run in this tree and no other has overwritten its product.
@@ -53,6 +62,7 @@ impl Runner {
     /// For a checkout that now holds another commit.
     pub fn forget_builds_in(&mut self, root: &Path) {
         self.builds.forget(root);
+        self.compiled.retain(|(compiled_in, _), _| compiled_in != root);
     }
 
     pub fn setup(&mut self, case: &Case, tree: &Tree) -> Result<(), Failure> {

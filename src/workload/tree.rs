@@ -7,13 +7,13 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use crate::manifest::kernel::{Kernel, Launch};
-use crate::manifest::{Case, Invocation};
+use crate::manifest::kernel::{Code, Kernel};
+use crate::manifest::{Case, Invocation, Workload};
 use crate::process::{Job, Stdout, shell};
 use crate::system::files::OWN_FOLDER;
 
 const BEFORE_A_PATH: &str = r#"(?<before>^|[\s=:,;'"(<>]|(?:^|\s)-[A-Za-z])"#;
-/// NVRTC's options that end in a path.
+/// The compilers' options that end in a path.
 const PATH_OPTIONS: [&str; 4] = ["-I", "--include-path=", "-include=", "--pre-include="];
 
 /// A whole path from `/` or from the home folder.
@@ -64,17 +64,29 @@ impl Tree {
     pub fn own_kernel(&self, kernel: &Kernel) -> Kernel {
         let mut kernel = kernel.clone();
         let reference = kernel.reference.iter_mut().map(|reference| &mut reference.launch);
-        for Launch { code, .. } in reference.chain([&mut kernel.launch]) {
-            for path in code.include.iter_mut().chain([&mut code.source]) {
-                *path = self.own_version(path).unwrap_or_else(|| path.clone());
-            }
-            for option in &mut code.options {
-                let own =
-                    |flag| Some(format!("{flag}{}", self.own_version(option.strip_prefix(flag)?.as_ref())?.display()));
-                *option = PATH_OPTIONS.into_iter().find_map(own).unwrap_or_else(|| option.clone());
-            }
-        }
+        reference.chain([&mut kernel.launch]).for_each(|launch| self.own_code(&mut launch.code));
         kernel
+    }
+
+    /// Likewise for a case that is only compiled.
+    pub fn own_sources(&self, case: &Case) -> Case {
+        let mut case = case.clone();
+        if let Workload::CompileOnly(files) = &mut case.workload {
+            self.own_code(&mut files.code);
+            files.sources.iter_mut().for_each(|source| *source = self.redirect(source));
+        }
+        case
+    }
+
+    fn own_code(&self, code: &mut Code) {
+        for path in code.include.iter_mut().chain([&mut code.source]) {
+            *path = self.own_version(path).unwrap_or_else(|| path.clone());
+        }
+        for option in &mut code.options {
+            let own =
+                |flag| Some(format!("{flag}{}", self.own_version(option.strip_prefix(flag)?.as_ref())?.display()));
+            *option = PATH_OPTIONS.into_iter().find_map(own).unwrap_or_else(|| option.clone());
+        }
     }
 
     /// A path into the working tree would have both sides of a pair run the same code.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::suite::Prepared;
-use super::{Runner, Target, Targets, command};
+use super::{Runner, Target, Targets, command, gpu_trace};
 use crate::manifest::{Case, CommandCase, Workload};
 use crate::results::Failure;
 use crate::sample::{Request, Side};
@@ -25,6 +25,7 @@ impl Trial {
         match (self.0, &target.case.workload) {
             (Some(suite), _) => suite.try_each(runner, target.case),
             (None, Workload::Command(command)) => usize::from(!succeeds(runner, target, command)),
+            (None, Workload::Trace(_)) => usize::from(gpu_trace::trace(runner, target).is_err()),
             (None, _) => 0,
         }
     }

@@ -7,9 +7,10 @@ use std::time::SystemTime;
 
 use super::observed::{ObservedBuild, ObservedRun, Products};
 use super::{contents, includes, python};
-use crate::manifest::{Case, Invocation};
+use crate::manifest::{Case, Invocation, Workload};
 use crate::process::{Accesses, Watch};
 use crate::results::Failure;
+use crate::workload::kernel::compile_only;
 use crate::workload::{Runner, Target, Tree, Trial};
 
 #[derive(Default)]
@@ -62,9 +63,13 @@ impl Observer {
 
     pub fn execute(&mut self, runner: &mut Runner, target: &Target, trial: Trial) -> Result<Observation, Failure> {
         let (failures, mut accesses) = watching(runner, |runner| trial.execute(runner, target))?;
-        if let Some(kernel) = target.case.kernel() {
-            accesses.read.extend(includes::files_of(&target.built.own_kernel(kernel).launch.code, &target.built.root));
-        }
+        let tree = &target.built;
+        let codes = match &tree.own_sources(target.case).workload {
+            Workload::Kernel(kernel) => vec![tree.own_kernel(kernel).launch.code],
+            Workload::CompileOnly(files) => compile_only::codes(files, &tree.root).unwrap_or_default(),
+            _ => Vec::new(),
+        };
+        accesses.read.extend(codes.iter().flat_map(|code| includes::files_of(code, &tree.root)));
         let mut build = ObservedBuild::default();
         for recipe in [Recipe::of_build(target), Recipe::of_setup(target)] {
             self.builds.get(&recipe).into_iter().for_each(|step| build.add(step.clone()));

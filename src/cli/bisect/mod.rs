@@ -57,7 +57,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let git = revision::repository(&manifest.root)?;
     let (good, bad) = (revision::resolve(&git, &args.good)?, revision::resolve(&git, &args.bad)?);
     let cases: Vec<&Case> = manifest.cases.iter().filter(|case| case.selected).collect();
-    kernel::preflight(&cases, None)?;
+    kernel::preflight(&cases)?;
     let gpu = kernel::identify();
     let device = args.device.unwrap_or_else(|| provenance::default_device(gpu.as_ref()));
     let risk = RUN_RISK / cases.len().max(1) as f64;

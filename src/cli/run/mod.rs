@@ -5,7 +5,7 @@ mod start;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::acceptances::AcceptOptions;
 use super::options::{ClockOptions, DEFAULT_RESULTS, HistoryOptions, ThresholdOptions, default_path};
@@ -17,10 +17,10 @@ use crate::manifest::kernel::Arch;
 use crate::manifest::{self, Selection};
 use crate::results::{Mode, Results};
 use crate::rollup::Findings;
-use crate::run::{Method, PairingConfig, Run};
+use crate::run::{PairingConfig, Run};
 use crate::verdict::judge::{self, Judged};
 use crate::verdict::{Report, Thresholds};
-use crate::workload::kernel;
+use crate::workload::kernel::{self, Profiler};
 use modes::Driver;
 use start::Start;
 
@@ -44,11 +44,14 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     expectations: Option<PathBuf>,
     /// Only compile the kernels, and measure their registers, spills and shared memory; needs no GPU
-    #[arg(long, requires = "arch", conflicts_with = "pairing")]
+    #[arg(long, requires = "arch")]
     compile_only: bool,
     /// The architecture for --compile-only, such as sm_90
     #[arg(long, requires = "compile_only")]
     arch: Option<Arch>,
+    /// Profile every kernel case with Nsight Compute, and not only the reds
+    #[arg(long, conflicts_with = "compile_only")]
+    counters: bool,
     #[command(flatten)]
     accept: AcceptOptions,
     #[command(flatten)]
@@ -82,30 +85,27 @@ pub fn execute(args: Args) -> Result<Exit> {
     ];
     // Before anything can fail, so that yesterday's results are never read as today's.
     output_file::clear(&out, Content::Results, inputs.iter().chain(&args.expectations))?;
-    let manifest = manifest::load(&args.selection)?;
+    let manifest = manifest::load(&Selection { compile_for: args.arch.clone(), ..args.selection.clone() })?;
     let thresholds = args.thresholds.load()?;
     let gpu = if args.compile_only { None } else { kernel::identify() };
     let Start { mut results, timeline, base } = Start::new(&args, &manifest, gpu.as_ref())?;
 
-    let mut guard = None;
-    let method = match &args.arch {
-        Some(arch) => Method::Compile(arch),
-        None => {
-            let guard = guard.insert(args.clocks.acquire(&manifest, gpu.as_ref())?);
-            start::describe_machine(&mut results, guard, gpu);
-            Method::Measure(guard)
-        }
-    };
+    let profiler =
+        args.counters.then(Profiler::find).transpose().map_err(|problem| anyhow!("--counters: {problem}"))?;
+    let guard = args.clocks.acquire(&manifest, gpu.as_ref())?;
+    if !manifest.times_nothing() {
+        start::describe_machine(&mut results, &guard, gpu);
+    }
     let device = results.device.clone();
     let base_thresholds = Thresholds::before_change(&results);
     let config =
         PairingConfig { base_thresholds: base_thresholds.as_ref(), ..args.paired.args.config(&thresholds, &device) };
     let save = |results: &Results| results_files::write(&out, results);
-    let run = Run::new(&manifest, method, config, results, &save)?;
-    let (mut results, timeline) = Driver { args: &args, run, timeline, thresholds: &thresholds }.drive(base)?;
+    let run = Run::new(&manifest, &guard, config, results, &save)?;
+    let (mut results, timeline) =
+        Driver { args: &args, run, timeline, thresholds: &thresholds, profiler }.drive(base)?;
 
-    let troubles: Vec<_> =
-        [save(&results).err(), guard.and_then(|guard| guard.release().err())].into_iter().flatten().collect();
+    let troubles: Vec<_> = [save(&results).err(), guard.release().err()].into_iter().flatten().collect();
     if !args.outcome.json && !args.outcome.strict {
         // The guard said so at the start, and once is enough.
         results.unpinned.clear();

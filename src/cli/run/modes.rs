@@ -8,6 +8,7 @@ use crate::results::{Mode, Results};
 use crate::run::{Base, Run};
 use crate::verdict::judge::Judged;
 use crate::verdict::{Row, Thresholds};
+use crate::workload::kernel::Profiler;
 
 /// A nightly's value is the median of this many, so that one disturbed run sets no baseline.
 const REFERENCE_ATTEMPTS: usize = 5;
@@ -17,21 +18,36 @@ pub struct Driver<'a> {
     pub run: Run<'a>,
     pub timeline: Timeline,
     pub thresholds: &'a Thresholds,
+    /// With `--counters`.
+    pub profiler: Option<Profiler>,
 }
 
 impl Driver<'_> {
     /// The finished results, and the history to judge them against.
-    pub fn drive(mut self, base: Option<Base>) -> Result<(Results, Timeline)> {
-        match (self.args.mode(), base) {
+    pub fn drive(mut self, mut base: Option<Base>) -> Result<(Results, Timeline)> {
+        match (self.args.mode(), &mut base) {
             (Mode::Reference, _) => self.reference()?,
-            (Mode::Against, Some(mut base)) => self.against(&mut base)?,
-            (_, Some(mut base)) => self.confirm(&mut base)?,
+            (Mode::Against, Some(base)) => self.against(base)?,
+            (_, Some(base)) => self.confirm(base)?,
             (_, None) => self.run.pass("measuring", &self.run.all_cases())?,
         }
         if !self.args.reference {
             self.run.retry(|results| names(results, &self.timeline, self.thresholds, Row::needs_retry))?;
         }
+        self.profile(base.as_ref());
         Ok((self.run.finish(), self.timeline))
+    }
+
+    /// When all timing is over.
+    fn profile(&mut self, base: Option<&Base>) {
+        let reds =
+            self.profiler.is_none().then(|| names(self.run.results(), &self.timeline, self.thresholds, Row::is_red));
+        let tasks = self.run.kernel_cases(reds);
+        if !tasks.is_empty()
+            && let Some(profiler) = self.profiler.take().or_else(|| Profiler::find().ok())
+        {
+            self.run.add_counters(&profiler, &tasks, base);
+        }
     }
 
     /// Whole passes, so that a case's attempts are spread over the run.

@@ -54,7 +54,7 @@ impl<'a> Start<'a> {
 
 fn describe_run(results: &mut Results, args: &Args, manifest: &Manifest) -> Result<()> {
     let selected: Vec<&Case> = manifest.cases.iter().filter(|case| case.selected).collect();
-    results.environment = kernel::preflight(&selected, args.arch.as_ref())?;
+    results.environment = kernel::preflight(&selected)?;
     results.environment.insert("os".into(), machine::os());
     results.provenance.manifest_hash = Some(manifest.hash.clone());
     (results.finished, results.mode, results.shard) = (false, args.mode(), args.selection.shard);

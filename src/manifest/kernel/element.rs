@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use anyhow::{Result, anyhow};
+use float8::{F8E4M3, F8E5M2};
 use half::{bf16, f16};
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,8 @@ pub enum Element {
     F32,
     F16,
     Bf16,
+    F8E4M3,
+    F8E5M2,
     I8,
     I16,
     I32,
@@ -26,11 +29,13 @@ pub enum Element {
 }
 
 /// With the spellings of a model's `torch_dtype`, so that `"{torch_dtype}"` works.
-const NAMES: [(Element, &str, &str); 12] = [
+const NAMES: [(Element, &str, &str); 14] = [
     (Element::F64, "f64", "float64"),
     (Element::F32, "f32", "float32"),
     (Element::F16, "f16", "float16"),
     (Element::Bf16, "bf16", "bfloat16"),
+    (Element::F8E4M3, "f8e4m3", "float8_e4m3fn"),
+    (Element::F8E5M2, "f8e5m2", "float8_e5m2"),
     (Element::I8, "i8", "int8"),
     (Element::I16, "i16", "int16"),
     (Element::I32, "i32", "int32"),
@@ -44,7 +49,7 @@ const NAMES: [(Element, &str, &str); 12] = [
 impl Element {
     pub fn size(self) -> usize {
         match self {
-            Self::I8 | Self::U8 => 1,
+            Self::F8E4M3 | Self::F8E5M2 | Self::I8 | Self::U8 => 1,
             Self::F16 | Self::Bf16 | Self::I16 | Self::U16 => 2,
             Self::F32 | Self::I32 | Self::U32 => 4,
             Self::F64 | Self::I64 | Self::U64 => 8,
@@ -52,7 +57,16 @@ impl Element {
     }
 
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F64 | Self::F32 | Self::F16 | Self::Bf16)
+        matches!(self, Self::F64 | Self::F32 | Self::F16 | Self::Bf16 | Self::F8E4M3 | Self::F8E5M2)
+    }
+
+    /// For a float type. The 8-bit ones would quietly saturate.
+    pub fn holds(self, value: f64) -> bool {
+        match self {
+            Self::F8E4M3 => value.abs() <= 448.0,
+            Self::F8E5M2 => value.abs() <= 57_344.0,
+            _ => self.decode(&self.encode(value).to_le_bytes()[..self.size()]).is_finite(),
+        }
     }
 
     fn is_unsigned(self) -> bool {
@@ -72,6 +86,8 @@ impl Element {
             Self::F32 => (value as f32).to_bits().into(),
             Self::F16 => f16::from_f64(value).to_bits().into(),
             Self::Bf16 => bf16::from_f64(value).to_bits().into(),
+            Self::F8E4M3 => F8E4M3::from_f64(value).to_bits().into(),
+            Self::F8E5M2 => F8E5M2::from_f64(value).to_bits().into(),
             _ => value.floor() as i128 as u64,
         }
     }
@@ -85,6 +101,8 @@ impl Element {
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::F16 => f16::from_bits(bits as u16).into(),
             Self::Bf16 => f32::from_bits((bits as u32) << 16).into(),
+            Self::F8E4M3 => F8E4M3::from_bits(bits as u8).to_f64(),
+            Self::F8E5M2 => F8E5M2::from_bits(bits as u8).to_f64(),
             _ if self.is_unsigned() => bits as f64,
             _ => (((bits << unused) as i64) >> unused) as f64,
         }

@@ -3,18 +3,20 @@
 
 mod arch;
 mod argument;
+mod argument_spec;
 mod element;
 mod spec;
 #[cfg(test)]
 mod tests;
 
+use std::fmt;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use arch::Arch;
-pub use argument::{Argument, Buffer, Fill};
+pub use argument::{Argument, Buffer, Fill, TENSOR_MAP_BYTES, TensorFile, TensorMap};
 pub use element::Element;
 pub use spec::KernelSpec;
 
@@ -27,7 +29,20 @@ pub struct Kernel {
     /// Memory traffic of one launch.
     pub bytes: Option<f64>,
     pub flops: Option<f64>,
+    /// In FLOP/s, where the GPU's FP32 rate is not what `flops` should be held against.
+    pub peak_flops: Option<f64>,
     pub reference: Option<Reference>,
+}
+
+/// Kernels that are measured by what the compiler made of them, and never launched.
+#[derive(Clone, Debug, Serialize)]
+pub struct CompileOnly {
+    /// Paths or globs. One that starts with `!` leaves files out.
+    pub sources: Vec<String>,
+    /// For each of them. Its `source` is empty, and its `entry` may be a glob.
+    pub code: Code,
+    /// For a kernel that could be launched: the dynamic shared memory that it would get.
+    pub launch_shared: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,11 +56,20 @@ pub struct Launch {
 pub struct Code {
     pub source: PathBuf,
     pub entry: String,
-    /// Defines and further options, as NVRTC takes them.
+    /// Defines and further options, as the compilers take them.
     pub options: Vec<String>,
     pub include: Vec<PathBuf>,
     /// Instead of the GPU's own.
     pub arch: Option<Arch>,
+    /// By default NVRTC, and nvcc for what that cannot compile.
+    pub compiler: Option<CompilerKind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CompilerKind {
+    Nvrtc,
+    Nvcc,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -54,6 +78,8 @@ pub struct Geometry {
     pub block: [u32; 3],
     /// Dynamic shared memory, in bytes.
     pub shared: u32,
+    /// Blocks to a cluster.
+    pub cluster: Option<[u32; 3]>,
 }
 
 /// A kernel that takes the same arguments and is trusted to be right.
@@ -85,19 +111,15 @@ pub enum Cache {
 pub enum Language {
     Cuda,
     Ptx,
-    Cubin,
+    /// A cubin, or a library, object or program with cubins in it.
+    Binary,
 }
 
 impl Kernel {
     /// What its buffers take on the GPU.
     pub fn device_bytes(&self) -> u64 {
         let bytes = |buffer: &Buffer| buffer.bytes().saturating_mul(1 + u64::from(buffer.in_place));
-        self.args.iter().filter_map(Argument::buffer).map(bytes).fold(0, u64::saturating_add)
-    }
-
-    /// False for what is compiled already.
-    pub fn is_source(&self) -> bool {
-        self.launch.code.language() == Language::Cuda
+        self.args.iter().flat_map(Argument::buffers).map(bytes).fold(0, u64::saturating_add)
     }
 
     /// The kernel, then its reference.
@@ -108,11 +130,36 @@ impl Kernel {
 
 impl Code {
     pub fn language(&self) -> Language {
-        match self.source.extension().map(|extension| extension.to_ascii_lowercase()) {
-            Some(extension) if extension == "ptx" => Language::Ptx,
-            Some(extension) if extension == "cubin" => Language::Cubin,
+        let name = self.source.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        match name.rsplit_once('.').map(|(_, extension)| extension) {
+            Some("ptx") => Language::Ptx,
+            None | Some("cubin" | "fatbin" | "so" | "a" | "o" | "rlib") => Language::Binary,
+            _ if name.contains(".so.") => Language::Binary,
             _ => Language::Cuda,
         }
+    }
+}
+
+impl CompileOnly {
+    /// A kernel that is launched from PTX has no registers until the driver assembles it.
+    pub fn is_left_to_the_driver(&self) -> bool {
+        self.launch_shared.is_some() && self.sources.iter().all(|source| source.to_lowercase().ends_with(".ptx"))
+    }
+
+    pub(super) fn of(kernel: &Kernel, arch: &Arch) -> Self {
+        let Launch { code, geometry } = &kernel.launch;
+        let arch = code.arch.clone().or(Some(arch.clone()));
+        Self {
+            sources: vec![code.source.to_string_lossy().into()],
+            code: Code { source: PathBuf::new(), arch, ..code.clone() },
+            launch_shared: Some(geometry.shared),
+        }
+    }
+}
+
+impl fmt::Display for CompilerKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(if *self == Self::Nvcc { "nvcc" } else { "nvrtc" })
     }
 }
 

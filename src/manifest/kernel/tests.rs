@@ -34,7 +34,7 @@ fn expressions_and_placeholders_follow_the_matrix() {
 #[test]
 fn no_default_fill_is_zeros() {
     let kernel = resolve("args = [{ buffer = 'f16', len = 1, output = true }, { buffer = 'i8', len = 1 }]").unwrap();
-    let fills: Vec<Fill> = kernel.args.iter().map(|argument| argument.buffer().unwrap().fill).collect();
+    let fills: Vec<Fill> = kernel.args.iter().map(|argument| argument.buffers()[0].fill).collect();
     assert_eq!(fills, [Fill::Normal, Fill::Uniform(1.0, 127.0)]);
 }
 
@@ -60,9 +60,36 @@ fn mistakes_are_named() {
         ("args = [{ buffer = 'u8', len = 1, range = [3, 3] }]", "empty"),
         ("args = [{ scalar = 'i32', value = 'n ** 4' }]", "does not fit in i32"),
         ("args = [{ scalar = 'f16', value = 1e6 }]", "does not fit in f16"),
+        ("args = [{ scalar = 'f8e4m3', value = 500 }]", "does not fit in f8e4m3"),
+        ("args = [{ vector = 'uint5', value = [1] }]", "not a vector type"),
+        ("args = [{ vector = 'uint3', value = [1, 2] }]", "a list of 3 values"),
+        ("args = [{ struct = [{ scalar = 'i32' }] }]", "in field 1: write either"),
+        ("args = [{ struct = [], align = 3 }]", "a power of two"),
+        ("args = [{ scalar = 'f64', value = 0, count = 'n * n' }]", "must be from 1 to 4095"),
+        ("args = [{ buffer = 'f32', file = 'x.npy', fill = 'ones' }]", "not both"),
+        ("args = [{ tensor_map = 'f16', shape = [8, 8], box = [8] }]", "equally many"),
+        ("args = [{ tensor_map = 'f16', shape = [8, 12], box = [8, 8] }]", "multiples of 16 bytes"),
+        ("args = [{ tensor_map = 'f32', shape = [8, 64], box = [8, 64], swizzle = 128 }]", "more than `swizzle`"),
+        ("grid = [3]\ncluster = [2]", "a multiple of `cluster`"),
     ] {
         let error = resolve(written).expect_err(written);
         assert!(error.contains(expected), "{written}: {error}");
+    }
+}
+
+#[test]
+fn values_are_laid_out_as_cuda_lays_them_out() {
+    let byte = "{ scalar = 'u8', value = 1 }";
+    for (written, layout) in [
+        ("{ vector = 'dim3', value = [1, 2, 3] }".into(), (12, 4)),
+        ("{ vector = '__nv_bfloat162', value = [1, 2] }".into(), (4, 4)),
+        ("{ vector = 'double4', value = [1, 2, 3, 4] }".into(), (32, 16)),
+        (format!("{{ struct = [{byte}, {{ buffer = 'f32', len = 1 }}, {byte}] }}"), (24, 8)),
+        (format!("{{ struct = [{byte}, {{ vector = 'float4', value = [0, 0, 0, 0] }}] }}"), (32, 16)),
+        (format!("{{ struct = [{byte}, {{ scalar = 'i16', value = 0, count = 3 }}], align = 128 }}"), (128, 128)),
+        ("{ struct = [] }".into(), (1, 1)),
+    ] {
+        assert_eq!(resolve(&format!("args = [{written}]")).unwrap().args[0].layout(), layout, "{written}");
     }
 }
 
@@ -72,6 +99,8 @@ fn elements_have_the_bytes_that_a_gpu_expects() {
         (Element::Bf16, -1.5, &[0xc0, 0xbf][..]),
         (Element::F16, 1.0, &[0x00, 0x3c]),
         (Element::F32, 2.0, &[0, 0, 0, 0x40]),
+        (Element::F8E4M3, -448.0, &[0xfe]),
+        (Element::F8E5M2, 1.5, &[0x3e]),
         (Element::I16, -2.0, &[0xfe, 0xff]),
         (Element::U8, 200.0, &[200]),
     ] {

@@ -9,6 +9,7 @@ mod tree;
 mod vitest;
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
@@ -27,6 +28,8 @@ pub struct Finding {
     pub needs_gpu: bool,
     /// What the user must mend before it can run.
     pub(super) obstacle: Option<&'static str>,
+    /// The files that it leaves out, each with why.
+    pub omissions: Vec<String>,
     /// Workflow steps that install its tools on a hosted runner.
     pub(super) tools: Option<String>,
     /// A workflow step that fills an ignored folder of the checkout, which no runner keeps.
@@ -35,10 +38,12 @@ pub struct Finding {
     body: String,
 }
 
-pub fn detect(root: &Path) -> Result<Vec<Finding>> {
+/// `nvcc` finds the compiler with which to try CUDA files.
+pub fn detect(root: &Path, nvcc: fn() -> Option<OsString>) -> Result<Vec<Finding>> {
     let tree = Tree::list(root)?;
-    let detectors = [cargo::detect, pytest::detect, go::detect, gbench::detect, vitest::detect, cuda::detect];
+    let detectors = [cargo::detect, pytest::detect, go::detect, gbench::detect, vitest::detect];
     let mut findings: Vec<Finding> = detectors.iter().flat_map(|detect| detect(&tree)).collect();
+    findings.extend(cuda::detect(&tree, nvcc));
     let mut taken = BTreeSet::new();
     for finding in &mut findings {
         let plain = finding.name.replace(|c: char| !c.is_alphanumeric() && !"_-.".contains(c), "_");
@@ -103,6 +108,10 @@ fn run_step(command: &str) -> String {
 
 fn uses(action: &str) -> String {
     format!("- uses: actions/{action} # zizmor: ignore[unpinned-uses] GitHub's own action")
+}
+
+fn setup_python() -> String {
+    format!("{}\n  with:\n    python-version: \"3.x\"", uses("setup-python@v6"))
 }
 
 fn pattern(source: &str) -> Regex {

@@ -7,22 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::input::text;
+use crate::system::files::is_foreign;
 use crate::system::git::Git;
 
-/// Other people's benchmarks are not this project's to gate.
-const FOREIGN_FOLDERS: [&str; 11] = [
-    "3rdparty",
-    "_deps",
-    "build",
-    "extern",
-    "external",
-    "node_modules",
-    "target",
-    "third-party",
-    "third_party",
-    "vendor",
-    "venv",
-];
 const MOST_FILES_OUTSIDE_GIT: usize = 200_000;
 /// A larger source file is generated.
 const LARGEST_SOURCE: u64 = 4 << 20;
@@ -103,10 +90,6 @@ pub fn join(folder: &str, path: &str) -> String {
 /// `path` as seen from `folder`, if it is at or below it.
 pub fn inside<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     Path::new(path).strip_prefix(folder).ok()?.to_str()
-}
-
-fn is_foreign(name: &str) -> bool {
-    name.is_empty() || name.starts_with('.') || FOREIGN_FOLDERS.contains(&name)
 }
 
 fn walk(root: &Path) -> Result<BTreeSet<String>> {

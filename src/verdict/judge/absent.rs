@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::Judged;
 use super::limits::Known;
 use crate::input::glob::Glob;
+use crate::results::gpu::COUNTERS;
 use crate::results::{Acceptance, CaseState, Mode, owning_case};
 use crate::verdict::{Doubt, Row, Thresholds, Verdict};
 
@@ -28,8 +29,10 @@ impl Judged<'_> {
         let latest = latest_by_case.values().copied().max().flatten();
         let present = self.present_names();
 
+        let is_counter = |metric: &Known| !metric.gated && COUNTERS.iter().any(|name| metric.name.ends_with(name));
+
         let mut absent = Absent::default();
-        for metric in known.iter().filter(|metric| !present.contains(metric.name)) {
+        for metric in known.iter().filter(|metric| !present.contains(metric.name) && !is_counter(metric)) {
             let case = owning_case(metric.name, is_case);
             let is_missing = match case.and_then(|case| states.get(case)) {
                 Some(CaseState::Omitted) => false,

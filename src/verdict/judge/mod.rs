@@ -3,6 +3,7 @@
 mod absent;
 mod doubts;
 mod idle_rules;
+mod kernels;
 mod limits;
 mod remarks;
 mod row;
@@ -16,7 +17,8 @@ pub use remarks::note_unreported;
 use super::attribution::{Moved, explain};
 use super::{BrokenCase, Device, Report, Row, Severity, Thresholds};
 use crate::history::Timeline;
-use crate::results::{CaseRecord, CaseState, Nightly, Results};
+use crate::results::gpu::GPU_TIME;
+use crate::results::{CaseRecord, CaseState, Metric, Nightly, Results};
 use limits::Limits;
 
 /// A results file beside what it is judged against.
@@ -49,7 +51,11 @@ impl<'a> Judged<'a> {
     pub fn rows(&self) -> Vec<Row> {
         let metrics = &self.results.metrics;
         let mut rows: Vec<Row> = metrics.iter().map(|metric| self.row(metric)).collect();
-        let moved = |(metric, row): (_, &Row)| Some(Moved { metric, baseline: row.baseline? });
+        // A kernel that a traced program has begun to launch used to take no time.
+        let is_kernel = |metric: &Metric| metric.parent.as_ref().is_some_and(|parent| parent.ends_with(GPU_TIME));
+        let moved = |(metric, row): (_, &Row)| {
+            Some(Moved { metric, baseline: row.baseline.or(is_kernel(metric).then_some(0.0))? })
+        };
         let all: Vec<Moved> = metrics.iter().zip(&rows).filter_map(moved).collect();
         let parents: HashSet<&str> = metrics.iter().filter_map(|metric| metric.parent.as_deref()).collect();
         for (metric, row) in metrics.iter().zip(&mut rows).filter(|(_, row)| row.is_red()) {
@@ -58,6 +64,7 @@ impl<'a> Judged<'a> {
                 row.explanation = moved((metric, row)).and_then(|red| explain(red, &all));
             }
         }
+        self.explain_kernels(&mut rows);
         rows
     }
 }

@@ -29,7 +29,11 @@ pub struct Doubt {
 /// `None` for a metric that was not paired.
 pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
     let Some(pairs) = &metric.pairs else { return Some(decide_again(metric.paired.clone()?, metric.value, policy)) };
-    let mut finding = Evidence::new(pairs, policy).conclude()?;
+    let evidence = Evidence::new(pairs, policy);
+    let mut finding = match pairs.method {
+        PairedMethod::Exact => Paired { method: PairedMethod::Exact, ..evidence.solo.exactly()? },
+        _ => evidence.conclude()?,
+    };
     if pairs.directions_differ && !policy.states_direction && finding.verdict == PairedVerdict::Improved {
         let note = "in the base the other direction is better; say which in a rule's `better`";
         (finding.verdict, finding.interval_pct, finding.note) = (PairedVerdict::Inconclusive, None, Some(note.into()));
@@ -39,7 +43,7 @@ pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
 
 /// `None` once more pairs would be a waste.
 pub fn doubt(pairs: &Pairs, policy: &Policy) -> Option<Doubt> {
-    let evidence = Evidence::new(pairs, policy);
+    let evidence = Some(pairs).filter(|it| it.method != PairedMethod::Exact).map(|it| Evidence::new(it, policy))?;
     let by_duets = evidence.duets.as_ref().ok().map(Series::settled);
     let duets_suffice = matches!(&by_duets, Some(Some(finding)) if !evidence.contests(finding));
     if duets_suffice || evidence.solo.settled().is_some() {

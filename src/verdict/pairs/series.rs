@@ -92,7 +92,7 @@ impl<'a> Series<'a> {
         (1..).zip(counts.take_while(|&pairs| pairs <= self.base.len())).map(look).collect()
     }
 
-    fn exactly(&self) -> Option<Paired> {
+    pub fn exactly(&self) -> Option<Paired> {
         let scale = self.scale()?;
         let change = self.averages(&scale).centre()?;
         Some(self.finding(&scale, change, Some((change, change))))

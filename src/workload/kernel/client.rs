@@ -11,20 +11,22 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::OnceLock;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
-use super::protocol::{NVRTC_VARIABLE, Request};
+use super::protocol::{NVCC_VARIABLE, NVRTC_VARIABLE, Request};
 use crate::process::{Tail, describe, withhold_secrets};
 use crate::results::Failure;
 use crate::system::interrupt::{self, Cleanup};
 
-const LONGEST_REPLY: u64 = 1 << 20;
+/// A library may have tens of thousands of kernels, with long names.
+const LONGEST_REPLY: u64 = 1 << 30;
 
-/// The NVRTC that the first search found, so that later workers skip the search and agree with it.
+/// The compilers that the first search found, so that later workers skip the search and agree with it.
 pub static CHOSEN_NVRTC: OnceLock<OsString> = OnceLock::new();
+pub static CHOSEN_NVCC: OnceLock<OsString> = OnceLock::new();
 
 pub struct Worker {
     child: Child,
@@ -37,10 +39,32 @@ pub struct Worker {
 impl Worker {
     /// `timeout` is for each request.
     pub fn start(variables: &BTreeMap<String, String>, timeout: Duration) -> Result<Self> {
-        Self::spawn(variables, timeout).context("cannot start the kernel worker")
+        Self::start_under(&[], variables, timeout)
     }
 
-    fn spawn(variables: &BTreeMap<String, String>, timeout: Duration) -> Result<Self> {
+    /// `wrapper` is a program that starts it, with arguments.
+    pub fn start_under(wrapper: &[OsString], variables: &BTreeMap<String, String>, timeout: Duration) -> Result<Self> {
+        Self::spawn(wrapper, variables, timeout).context("cannot start the kernel worker")
+    }
+
+    /// Lets it end by itself, so that a wrapper can write its report.
+    pub fn finish(mut self) {
+        let _ = self.socket.get_ref().shutdown(Shutdown::Write);
+        let began = Instant::now();
+        while matches!(self.child.try_wait(), Ok(None)) && began.elapsed() < self.timeout {
+            thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    /// With the compiler or the wrapped worker that it may have started.
+    fn kill(&mut self) {
+        if matches!(self.child.try_wait(), Ok(None)) {
+            // SAFETY: it takes only integers, and the group's leader has not been waited for.
+            unsafe { libc::kill(-(self.child.id() as i32), libc::SIGKILL) };
+        }
+    }
+
+    fn spawn(wrapper: &[OsString], variables: &BTreeMap<String, String>, timeout: Duration) -> Result<Self> {
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(timeout))?;
         ours.set_write_timeout(Some(timeout))?;
@@ -48,8 +72,11 @@ impl Worker {
         let _on_signal = interrupt::on_signal(move || drop(hang_up.shutdown(Shutdown::Both)))?;
         // A kernel's printf arrives on stdout, which is why replies do not.
         let (mut printed, print) = io::pipe()?;
-        let child =
-            command(variables)?.stdin(OwnedFd::from(theirs)).stdout(print.try_clone()?).stderr(print).spawn()?;
+        let child = command(wrapper, variables)?
+            .stdin(OwnedFd::from(theirs))
+            .stdout(print.try_clone()?)
+            .stderr(print)
+            .spawn()?;
         let output = thread::spawn(move || {
             let mut tail = Tail::default();
             let _ = io::copy(&mut printed, &mut tail);
@@ -72,7 +99,7 @@ impl Worker {
 
     fn post_mortem(&mut self, error: &io::Error, request: &Request) -> Failure {
         interrupt::yield_to_signal();
-        let _ = self.child.kill();
+        self.kill();
         let ending = self.child.wait().map_or_else(|error| error.to_string(), describe);
         let reason = match error.kind() {
             ErrorKind::WouldBlock | ErrorKind::TimedOut => {
@@ -88,25 +115,29 @@ impl Worker {
 impl Drop for Worker {
     /// Waits, or the next worker would find this one's context on the GPU.
     fn drop(&mut self) {
-        let _ = self.child.kill();
+        self.kill();
         let _ = self.child.wait();
     }
 }
 
-fn command(variables: &BTreeMap<String, String>) -> Result<Command> {
+fn command(wrapper: &[OsString], variables: &BTreeMap<String, String>) -> Result<Command> {
     // The link outlives a build that replaces our own executable.
-    let mut command =
-        Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? });
+    let ourselves = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
+    let mut command = Command::new(wrapper.first().map_or(ourselves.as_os_str(), |program| program));
+    match wrapper {
+        [] => command.arg0("bench-gate"),
+        [_, arguments @ ..] => command.args(arguments).arg(env::current_exe()?),
+    };
     // In a group of its own, so that Ctrl-C reaches us first and is not taken for a broken case.
-    command.arg0("bench-gate").arg("kernel-worker").process_group(0);
+    command.arg("kernel-worker").process_group(0);
     withhold_secrets(&mut command);
     // cudarc tries libcuda.so before libcuda.so.1, so the toolkit's link-time stub would beat the driver.
     if let Some(folders) = env::var_os("LD_LIBRARY_PATH") {
         let real = env::split_paths(&folders).filter(|folder| !folder.ends_with("stubs"));
         command.env("LD_LIBRARY_PATH", env::join_paths(real)?);
     }
-    if let Some(path) = CHOSEN_NVRTC.get() {
-        command.env(NVRTC_VARIABLE, path);
+    for (variable, chosen) in [(NVRTC_VARIABLE, &CHOSEN_NVRTC), (NVCC_VARIABLE, &CHOSEN_NVCC)] {
+        command.envs(chosen.get().map(|path| (variable, path)));
     }
     // A launch that waits for its kernel would wait for ever behind the blocking one.
     command.envs(variables).env_remove("CUDA_LAUNCH_BLOCKING");
@@ -116,8 +147,9 @@ fn command(variables: &BTreeMap<String, String>) -> Result<Command> {
 fn activity(request: &Request) -> &'static str {
     match request {
         Request::Identify | Request::FreeBytes => "starting the CUDA driver",
-        Request::FindCompiler(_) => "looking for NVRTC",
-        Request::Inspect { .. } => "compiling the kernel",
+        Request::FindCompiler(..) | Request::FindCupti(_) | Request::FindProfiler => "looking for CUDA's tools",
+        Request::Check { .. } | Request::Inventory { .. } => "compiling the kernel",
+        Request::LaunchOnce { .. } => "profiling the kernel",
         Request::Prepare { .. } | Request::PrepareBase { .. } => "compiling the kernel or launching it the first time",
         Request::Time(_) => "timing the kernel",
     }

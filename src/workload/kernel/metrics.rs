@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::protocol::Prepared;
+use super::protocol::{Built, Prepared, Resources};
 use crate::manifest::kernel::Kernel;
+use crate::results::gpu::*;
 use crate::results::{Better, Metric, Unit, stats};
 
 /// What cuda.h gives as the events' resolution.
@@ -13,34 +14,72 @@ const COARSEST_TICK_SECONDS: f64 = 1.024e-6;
 
 pub fn of(samples: Vec<f64>, kernel: &Kernel, prepared: &Prepared) -> Vec<Metric> {
     let resolution = resolution(&[&samples[..], &prepared.empty_seconds].concat());
-    let Some(time) = Metric::from_samples("gpu_time", samples, Unit::Seconds) else { return Vec::new() };
-    let bandwidth = kernel.bytes.map(|bytes| bytes / time.value);
-    let share = bandwidth.zip(prepared.peak_bandwidth).map(|(bandwidth, peak)| bandwidth / peak);
-    let tracked = [
-        ("gpu_time_p95", time.stats.map(|stats| stats.p95), Unit::Seconds, Better::Lower),
-        ("gpu_time_p99", time.stats.map(|stats| stats.p99), Unit::Seconds, Better::Lower),
-        ("empty_launch_time", stats::median(&prepared.empty_seconds), Unit::Seconds, Better::Lower),
-        ("bandwidth", bandwidth, Unit::BytesPerSecond, Better::Higher),
-        ("bandwidth_share", share, Unit::Ratio, Better::Higher),
-        ("flops", kernel.flops.map(|flops| flops / time.value), Unit::FlopsPerSecond, Better::Higher),
+    let Some(time) = Metric::from_samples(GPU_TIME, samples, Unit::Seconds) else { return Vec::new() };
+    let times = [
+        ("gpu_time_p95", time.stats.map(|stats| stats.p95)),
+        ("gpu_time_p99", time.stats.map(|stats| stats.p99)),
+        ("empty_launch_time", stats::median(&prepared.empty_seconds)),
     ];
-    let tracked = tracked.into_iter().filter_map(|(name, value, unit, better)| {
-        Some(Metric { better, ..Metric::new(name, value.filter(|value| value.is_finite())?, unit).tracked_only() })
-    });
-    std::iter::once(Metric { resolution, ..time }).chain(tracked).collect()
+    let times =
+        times.into_iter().filter_map(|(name, value)| Some(Metric::new(name, value?, Unit::Seconds).tracked_only()));
+    let others = rates(time.value, kernel, prepared).into_iter().chain(of_build(kernel, &prepared.built));
+    std::iter::once(Metric { resolution, ..time }).chain(times).chain(others).collect()
 }
 
-pub fn details(kernel: &Kernel, prepared: &Prepared) -> BTreeMap<String, String> {
-    let gpu = &prepared.gpu;
+/// What a launch of that many seconds achieves.
+pub fn rates(seconds: f64, kernel: &Kernel, prepared: &Prepared) -> Vec<Metric> {
+    let [bandwidth, flops] = [kernel.bytes, kernel.flops].map(|amount| Some(amount? / seconds));
+    let share = |rate: Option<f64>, peak: Option<f64>| Some(rate? / peak?);
+    let rates = [
+        (BANDWIDTH, bandwidth, Unit::BytesPerSecond),
+        (BANDWIDTH_SHARE, share(bandwidth, prepared.peak_bandwidth), Unit::Ratio),
+        (FLOPS, flops, Unit::FlopsPerSecond),
+        (FLOPS_SHARE, share(flops, kernel.peak_flops.or(prepared.peak_flops)), Unit::Ratio),
+    ];
+    rates
+        .into_iter()
+        .filter_map(|(name, value, unit)| Some(higher(name, value.filter(|it| it.is_finite())?, unit)))
+        .collect()
+}
+
+/// What is known before any launch. It explains a time, and only the time is gated.
+pub fn of_build(kernel: &Kernel, built: &Built) -> Vec<Metric> {
+    let used = built.facts.iter().flat_map(|facts| of_resources(facts.resources, kernel.launch.geometry.shared));
+    used.map(Metric::tracked_only).chain(built.occupancy.map(|share| higher(OCCUPANCY, share, Unit::Ratio))).collect()
+}
+
+pub fn of_resources(used: Resources, dynamic_shared_bytes: u32) -> Vec<Metric> {
+    let stack = Metric::new(STACK_BYTES, used.stack_bytes.into(), Unit::Bytes);
+    let mut metrics = vec![
+        Metric::new(REGISTERS, used.registers.into(), Unit::Count),
+        Metric::new(SHARED_BYTES, f64::from(used.static_shared_bytes) + f64::from(dynamic_shared_bytes), Unit::Bytes),
+        // Spills lie on the stack, so where they are known it would make a second red of them.
+        Metric { gated: used.spill_bytes.is_none(), ..stack },
+    ];
+    metrics.extend(used.spill_bytes.map(|bytes| Metric::new(SPILL_BYTES, bytes.into(), Unit::Bytes)));
+    metrics
+}
+
+pub fn higher(name: &str, value: f64, unit: Unit) -> Metric {
+    Metric { better: Better::Higher, ..Metric::new(name, value, unit).tracked_only() }
+}
+
+pub fn details(kernel: &Kernel, Prepared { gpu, built, .. }: &Prepared) -> BTreeMap<String, String> {
     let details = [
         ("gpu", gpu.name.clone()),
         ("driver", gpu.driver.clone()),
-        ("nvrtc", prepared.nvrtc.clone()),
         ("arch", kernel.launch.code.arch.as_ref().unwrap_or(&gpu.target.arch).to_string()),
-        ("cubin", prepared.hash.clone()),
+        ("cubin", built.hash.clone()),
+        (MACHINE_CODE, machine_code(built)),
         ("reference", kernel.reference.as_ref().map_or("none".into(), |reference| reference.launch.code.entry.clone())),
     ];
-    details.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+    let compiler = built.compiler.iter().map(|(kind, version)| (kind.to_string(), version.clone()));
+    details.into_iter().map(|(key, value)| (key.to_owned(), value)).chain(compiler).collect()
+}
+
+/// The driver assembles PTX, and equal PTX alike.
+pub fn machine_code(built: &Built) -> String {
+    built.facts.as_ref().map_or(&built.hash, |facts| &facts.machine_code).clone()
 }
 
 /// A median can move by a whole tick of the timer with no change in the kernel, so it takes more

@@ -1,16 +1,20 @@
 //! CUDA kernel cases. This process never loads CUDA or NVRTC: `worker` does, in a child, so that a
 //! fault, a hang or a crashing compiler breaks one case.
 
+mod check;
 mod client;
+pub mod compile_only;
+mod counters;
 mod metrics;
-mod offline;
+pub mod names;
 mod protocol;
 mod session;
 mod survey;
 mod worker;
 
-pub use offline::{check, compile_only};
+pub use check::check;
+pub use counters::Profiler;
 pub use protocol::Gpu;
 pub use session::open;
-pub use survey::{diagnose, free_bytes, identify, preflight};
-pub use worker::serve;
+pub use survey::{cupti, diagnose, free_bytes, identify, nvcc, preflight};
+pub use worker::{USUAL_OPTIONS, serve};

@@ -5,11 +5,12 @@ use std::ffi::OsString;
 
 use serde::{Deserialize, Serialize};
 
-use crate::manifest::kernel::{Arch, Argument, Code, Kernel};
+use crate::manifest::kernel::{Arch, Argument, Code, CompilerKind, Kernel};
 use crate::results::Clocks;
 use crate::sample::Side;
 
 pub const NVRTC_VARIABLE: &str = "BENCH_GATE_NVRTC";
+pub const NVCC_VARIABLE: &str = "BENCH_GATE_NVCC";
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
@@ -18,13 +19,39 @@ pub enum Request {
     /// Gives the bytes that a case's buffers may take.
     FreeBytes,
     /// Gives a [`Compiler`].
-    FindCompiler(Target),
-    /// Builds the code and checks the arguments against it, with no GPU. Gives an [`Inspection`].
-    Inspect { code: Code, args: Vec<Argument>, root: OsString, target: Target },
+    FindCompiler(CompilerKind, Target),
+    /// Gives the library's path.
+    FindCupti(Target),
+    /// Gives the path of Nsight Compute's `ncu`.
+    FindProfiler,
+    /// Builds the code and checks the arguments against it, with no GPU.
+    Check {
+        code: Code,
+        args: Vec<Argument>,
+        root: OsString,
+        target: Target,
+    },
+    /// Gives an [`Inventory`], with no GPU.
+    Inventory {
+        code: Code,
+        root: OsString,
+        target: Target,
+    },
+    LaunchOnce {
+        kernel: Box<Kernel>,
+        root: OsString,
+    },
     /// Makes the head side ready to time, and checks its outputs. Gives [`Prepared`].
-    Prepare { kernel: Box<Kernel>, root: OsString, clocks: Clocks },
-    /// The same for the base side, on the same buffers if it takes the same arguments. Gives its code's hash.
-    PrepareBase { kernel: Box<Kernel>, root: OsString },
+    Prepare {
+        kernel: Box<Kernel>,
+        root: OsString,
+        clocks: Clocks,
+    },
+    /// The same for the base side, on the same buffers if it takes the same arguments. Gives [`Built`].
+    PrepareBase {
+        kernel: Box<Kernel>,
+        root: OsString,
+    },
     /// Times a launch for each entry. Gives a [`Batch`].
     Time(Vec<Side>),
 }
@@ -54,27 +81,49 @@ pub struct Compiler {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Inspection {
+pub struct Inventory {
+    pub kernels: Vec<KernelFacts>,
+    /// Its kind and version, unless the file was compiled already.
+    pub compiler: Option<(CompilerKind, String)>,
+}
+
+/// What a cubin says of one kernel.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KernelFacts {
+    pub symbol: String,
+    pub resources: Resources,
+    /// A digest of its instructions.
+    pub machine_code: String,
+}
+
+/// One side's kernel, loaded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Built {
+    /// Of its whole cubin, or PTX.
     pub hash: String,
-    /// Known only for what NVRTC compiled.
-    pub resources: Option<Resources>,
+    /// Unknown for PTX.
+    pub facts: Option<KernelFacts>,
+    pub compiler: Option<(CompilerKind, String)>,
+    pub occupancy: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resources {
     pub registers: u32,
-    /// Stores and loads together.
-    pub spill_bytes: u32,
+    /// Stores and loads together. A cubin from before CUDA 12.6 may not say.
+    pub spill_bytes: Option<u32>,
+    /// Of each thread: spills, and arrays that could not stay in registers.
+    pub stack_bytes: u32,
     pub static_shared_bytes: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Prepared {
     pub gpu: Gpu,
-    pub nvrtc: String,
-    pub hash: String,
+    pub built: Built,
     /// In bytes a second, where the GPU states it.
     pub peak_bandwidth: Option<f64>,
+    pub peak_flops: Option<f64>,
     /// Times of a kernel that does nothing.
     pub empty_seconds: Vec<f64>,
 }

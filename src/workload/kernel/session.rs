@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::client::Worker;
 use super::metrics::{self, STATED_RESOLUTION_SECONDS};
-use super::offline::kernel_of;
-use super::protocol::{Batch, Prepared, Request};
+use super::protocol::{Batch, Built, Prepared, Request};
 use crate::manifest::Case;
 use crate::manifest::kernel::Kernel;
-use crate::results::{Clocks, Failure, Measured, Metric, PairedMethod, Unit, stats};
+use crate::results::gpu::{BASE_MACHINE_CODE, GPU_TIME};
+use crate::results::{Clocks, Failure, Measured, Metric, PairedMethod, Pairs, Unit, stats};
 use crate::sample::{self, Both, Order, Reading, SampleCount, Session, Side, SideFailure};
 use crate::workload::{Runner, Target, Targets};
 
@@ -32,7 +32,7 @@ struct KernelSession {
     worker: Worker,
     kernel: Kernel,
     prepared: Prepared,
-    base_hash: Option<String>,
+    base: Option<(Kernel, Built)>,
     batch_length: usize,
     /// Within batches, where the sides take turns launch by launch.
     order: Order,
@@ -64,7 +64,7 @@ impl KernelSession {
             prepared: worker.ask(&request)?,
             worker,
             kernel: kernel.clone(),
-            base_hash: None,
+            base: None,
             batch_length: 1,
             order: Order::default(),
             kept: Vec::new(),
@@ -88,8 +88,19 @@ impl KernelSession {
             kernel: Box::new(built.own_kernel(kernel_of(case)?)),
             root: built.root.clone().into(),
         };
-        self.base_hash = Some(self.worker.ask(&request)?);
+        self.base = Some((kernel_of(case)?.clone(), self.worker.ask(&request)?));
         self.warm_up(case, Side::Base)
+    }
+
+    /// Sets beside each of the head's figures the base's, which is what explains a red.
+    fn add_base_figures(&self, metrics: &mut [Metric]) {
+        let times = metrics.first().and_then(|time| time.pairs.as_ref()).and_then(|pairs| stats::median(&pairs.base));
+        let Some(((kernel, built), seconds)) = self.base.as_ref().zip(times) else { return };
+        for base in metrics::rates(seconds, kernel, &self.prepared).into_iter().chain(metrics::of_build(kernel, built))
+        {
+            let own = metrics.iter_mut().filter(|metric| metric.name == base.name);
+            own.for_each(|metric| metric.pairs = Some(Pairs::once(base.value, metric.value)));
+        }
     }
 
     fn warm_up(&mut self, case: &Case, side: Side) -> Result<(), Failure> {
@@ -162,8 +173,13 @@ impl Session for KernelSession {
         let mut details = metrics::details(&self.kernel, &self.prepared);
         details.insert("discarded_samples".into(), discarded.to_string());
         details.insert("clock_mhz".into(), self.clock_mhz.map_or("not watched".into(), |mhz| mhz.to_string()));
-        details.extend(self.base_hash.clone().map(|hash| ("base_cubin".into(), hash)));
-        let doubt = self.disturbance.as_ref().filter(|_| kept < FEWEST_TRUSTED || self.base_hash.is_some());
+        if let Some((_, built)) = &self.base {
+            details.extend([
+                ("base_cubin".into(), built.hash.clone()),
+                (BASE_MACHINE_CODE.into(), metrics::machine_code(built)),
+            ]);
+        }
+        let doubt = self.disturbance.as_ref().filter(|_| kept < FEWEST_TRUSTED || self.base.is_some());
         let doubt = doubt.map(|reason| format!("{discarded} samples were discarded and {kept} kept: {reason}"));
         // An inconclusive metric still shows a value.
         let samples = if kept == 0 { &self.discarded } else { &self.kept }.clone();
@@ -172,13 +188,18 @@ impl Session for KernelSession {
         if let Some((time, paired)) = metrics.first_mut().zip(measured.metrics.pop().filter(|it| it.pairs.is_some())) {
             (time.value, time.resolution, time.pairs) = (paired.value, paired.resolution, paired.pairs);
         }
+        self.add_base_figures(&mut metrics);
         *measured = Measured { metrics, details, ..Measured::default() };
     }
 }
 
+pub(super) fn kernel_of(case: &Case) -> Result<&Kernel, Failure> {
+    case.kernel().ok_or_else(|| Failure::new("is not a kernel"))
+}
+
 /// Means see through the timer's ticks, but not through the two builds' different places in memory.
 fn gpu_time(seconds: f64) -> Measured {
-    let metric = Metric { resolution: STATED_RESOLUTION_SECONDS, ..Metric::new("gpu_time", seconds, Unit::Seconds) };
+    let metric = Metric { resolution: STATED_RESOLUTION_SECONDS, ..Metric::new(GPU_TIME, seconds, Unit::Seconds) };
     Measured { metrics: vec![metric], ..Measured::default() }
 }
 

@@ -1,16 +1,17 @@
-//! What this machine has for kernels: a GPU, its free memory, and NVRTC.
+//! What this machine has for kernels: a GPU, its free memory, and NVIDIA's tools.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use serde::de::DeserializeOwned;
 
-use super::client::{CHOSEN_NVRTC, Worker};
+use super::client::{CHOSEN_NVCC, CHOSEN_NVRTC, Worker};
 use super::protocol::{Compiler, Gpu, Request, Target};
-use crate::manifest::Case;
-use crate::manifest::kernel::Arch;
+use crate::manifest::kernel::{Arch, Code, CompilerKind, Language};
+use crate::manifest::{Case, Workload};
 use crate::results::Environment;
 use crate::system::console;
 
@@ -23,11 +24,13 @@ const GPU_CHOOSERS: [&str; 2] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
 
 static GPU: LazyLock<Result<Gpu, String>> = LazyLock::new(|| ask(&Request::Identify));
 static FREE_BYTES: LazyLock<Option<u64>> = LazyLock::new(|| ask(&Request::FreeBytes).ok());
+static CUPTI: LazyLock<Result<OsString, String>> = LazyLock::new(|| ask(&Request::FindCupti(local_target())));
 
 /// What was found, or what is missing and how to get it.
 pub struct Diagnosis {
     pub gpu: Result<Gpu, String>,
-    pub nvrtc: Result<String, String>,
+    /// The others, by name.
+    pub tools: [(&'static str, Result<String, String>); 4],
 }
 
 /// The GPU that kernels run on: the first that `CUDA_VISIBLE_DEVICES` leaves.
@@ -40,38 +43,81 @@ pub fn free_bytes() -> Option<u64> {
     *FREE_BYTES
 }
 
-pub fn diagnose() -> Diagnosis {
-    let nvrtc = compiler(local_target()).map(|found| format!("{} at {}", found.version, found.path.display()));
-    Diagnosis { gpu: GPU.clone(), nvrtc }
+pub fn cupti() -> Result<OsString, String> {
+    CUPTI.clone()
 }
 
-/// Fails unless `cases` can run here, or be compiled for `compile_only`. Gives the versions that they will use.
-pub fn preflight(cases: &[&Case], compile_only: Option<&Arch>) -> Result<Environment> {
-    if compile_only.is_none() {
-        check_choices_of_gpu(cases)?;
-    }
-    let mut environment = Environment::new();
-    let Some(case) = cases.iter().find(|case| case.kernel().is_some()) else {
-        return Ok(environment);
-    };
-    let lacking = |problem: &str| anyhow!("`{}` is a CUDA kernel, but {problem}", case.name);
-    let target = match compile_only {
-        Some(arch) => Target { arch: arch.clone(), cuda_major: None },
-        None => {
+pub(super) fn profiler() -> Result<OsString, String> {
+    ask(&Request::FindProfiler)
+}
+
+/// Its path, with no regard to this machine's GPU.
+pub fn nvcc() -> Option<OsString> {
+    compiler(CompilerKind::Nvcc, compile_target(None)).ok().map(|found| found.path)
+}
+
+pub fn diagnose() -> Diagnosis {
+    let compiler = |kind| compiler(kind, local_target()).map(|it| format!("{} at {}", it.version, it.path.display()));
+    let shown = |path: OsString| path.display().to_string();
+    let tools = [
+        ("nvrtc", compiler(CompilerKind::Nvrtc)),
+        ("nvcc", compiler(CompilerKind::Nvcc)),
+        ("cupti", cupti().map(shown)),
+        ("ncu", profiler().map(shown)),
+    ];
+    Diagnosis { gpu: GPU.clone(), tools }
+}
+
+/// Fails unless `cases` can run here. Gives the versions that they will use.
+pub fn preflight(cases: &[&Case]) -> Result<Environment> {
+    check_choices_of_gpu(cases)?;
+    let (mut environment, mut checked) = (Environment::new(), Vec::new());
+    for case in cases {
+        let kind = if matches!(case.workload, Workload::Trace(_)) { "traces a GPU" } else { "is a CUDA kernel" };
+        let lacking = |problem: &str| anyhow!("`{}` {kind}, but {problem}", case.name);
+        if case.needs_gpu() {
             let instead = "With no GPU, `--compile-only --arch sm_90` gates registers and spills";
             let gpu = GPU.as_ref().map_err(|problem| lacking(&format!("{problem}. {instead}")))?;
             environment.insert("driver".into(), gpu.driver.clone());
-            gpu.target.clone()
         }
-    };
-    environment.insert("nvrtc".into(), compiler(target).map_err(|problem| lacking(&problem))?.version);
+        let need = match &case.workload {
+            Workload::Trace(_) => cupti().map(|_| None).map_err(|problem| lacking(&problem))?,
+            Workload::Kernel(kernel) => Some((kernel.launch.code.compiler, local_target())),
+            Workload::CompileOnly(files) => {
+                let language = |source: &String| Code { source: source.into(), ..files.code.clone() }.language();
+                let compiles = files.sources.iter().any(|source| language(source) == Language::Cuda);
+                compiles.then(|| (files.code.compiler, compile_target(files.code.arch.as_ref())))
+            }
+            Workload::Command(_) | Workload::Suite(_) => None,
+        };
+        if let Some(need) = need.filter(|need| !checked.contains(need)) {
+            environment.extend(compilers(need.0, &need.1).map_err(|problem| lacking(&problem))?);
+            checked.push(need);
+        }
+    }
     Ok(environment)
+}
+
+/// The versions of those that could compile for `target`, by name. It is an error if there is none.
+pub(super) fn compilers(wanted: Option<CompilerKind>, target: &Target) -> Result<Environment, String> {
+    let kinds =
+        [CompilerKind::Nvrtc, CompilerKind::Nvcc].into_iter().filter(|kind| wanted.is_none_or(|it| it == *kind));
+    let found: Vec<_> = kinds.map(|kind| Ok((kind.to_string(), compiler(kind, target.clone())?.version))).collect();
+    match found.iter().any(Result::is_ok) {
+        true => Ok(found.into_iter().flatten().collect()),
+        false => Err(found.into_iter().filter_map(Result::<_, String>::err).collect::<Vec<_>>().join(". Also, ")),
+    }
+}
+
+/// For code that is never loaded. It is the same on every machine, so that any of them can judge it.
+pub(super) fn compile_target(arch: Option<&Arch>) -> Target {
+    Target { arch: arch.cloned().unwrap_or(ARCH_WITHOUT_GPU), cuda_major: None }
 }
 
 /// A run pins, watches and records one GPU. A kernel must run on it; a command may have reasons not to.
 fn check_choices_of_gpu(cases: &[&Case]) -> Result<()> {
     let mut seen = BTreeSet::new();
-    for case in cases {
+    for case in cases.iter().filter(|case| !matches!(case.workload, Workload::CompileOnly(_))) {
         let mut choice = case.env.clone();
         choice.retain(|name, _| GPU_CHOOSERS.contains(&name.as_str()));
         let is_kernel = case.kernel().is_some();
@@ -95,12 +141,12 @@ fn check_choices_of_gpu(cases: &[&Case]) -> Result<()> {
 }
 
 pub(super) fn local_target() -> Target {
-    identify().map_or(Target { arch: ARCH_WITHOUT_GPU, cuda_major: None }, |gpu| gpu.target)
+    identify().map_or(compile_target(None), |gpu| gpu.target)
 }
 
-pub(super) fn compiler(target: Target) -> Result<Compiler, String> {
-    let found: Compiler = ask(&Request::FindCompiler(target))?;
-    CHOSEN_NVRTC.get_or_init(|| found.path.clone());
+fn compiler(kind: CompilerKind, target: Target) -> Result<Compiler, String> {
+    let found: Compiler = ask(&Request::FindCompiler(kind, target))?;
+    if kind == CompilerKind::Nvrtc { &CHOSEN_NVRTC } else { &CHOSEN_NVCC }.get_or_init(|| found.path.clone());
     Ok(found)
 }
 

@@ -10,11 +10,17 @@ use crate::support::{Project, Ran, finish};
 const COMPILE_ONLY: &str = "run --compile-only --arch sm_90 --json";
 
 pub fn gate(project: &Project, line: &str) -> Ran {
-    finish(project.command(line).env("CUDA_VISIBLE_DEVICES", "").env("BENCH_GATE_NVRTC", &WHEELS.nvrtc))
+    finish(
+        project
+            .command(line)
+            .env("CUDA_VISIBLE_DEVICES", "")
+            .env("BENCH_GATE_NVRTC", &WHEELS.nvrtc)
+            .env("BENCH_GATE_NVCC", "/absent"),
+    )
 }
 
 /// Keeps `live` values in flight, with room for 32 registers.
-fn pressure(live: u32) -> String {
+pub fn pressure(live: u32) -> String {
     format!(
         r#"extern "C" __global__ void __launch_bounds__(1024, 2) scale(const float* x, float* y, int n) {{
             __shared__ float staged[100];

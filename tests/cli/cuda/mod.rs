@@ -1,11 +1,15 @@
-//! Kernel cases. All but `without_cuda` need NVIDIA's wheels and a C++ compiler, and run from .ci/steps/cuda.
+//! GPU cases. All but `without_cuda` need NVIDIA's wheels and a C++ compiler, and run from .ci/steps/cuda.
 
+mod compile_only;
 mod compiling;
+mod explaining;
 mod faults;
 mod outputs;
 mod pairing;
+mod real_code;
 mod shipped;
 mod timing;
+mod tracing;
 mod without_cuda;
 
 use serde_json::Value;

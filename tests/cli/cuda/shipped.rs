@@ -97,6 +97,7 @@ fn the_script_for_a_real_gpu_passes_only_when_the_medians_agree() {
         let mut command = project.program("python3");
         command.arg(Path::new(REPOSITORY).join("scripts/check_gpu.py")).env("PYTHONPATH", &project.root);
         command.args(["--manifest", "bench-gate.toml", "--model", "odd", "--filter", "rope/*=1", "--filter", "emb*"]);
+        command.args(["--only", "kernels", "--bench-gate", "bench-gate"]);
         finish(gpu.attach(command.env("MS", milliseconds)))
     };
     script("1.04").exits(0).says("2 of 2 medians").says("CPU TEST DOUBLE");
@@ -108,11 +109,22 @@ fn the_script_for_a_real_gpu_passes_only_when_the_medians_agree() {
 
 #[test]
 #[ignore = "needs NVRTC"]
+fn the_script_for_a_real_gpu_checks_features_tracing_and_pairs() {
+    let project = Project::without_git();
+    let gpu = FakeGpu::new(&project);
+    let mut command = project.program("python3");
+    command.arg("-B").arg(Path::new(REPOSITORY).join("scripts/check_gpu.py"));
+    command.args(["--only", "features", "tracing", "pairs", "--repeats", "2", "--bench-gate", "bench-gate"]);
+    finish(gpu.attach(&mut command)).exits(0).says("slow_kernel accounts for").says("2 of 2").says("NOT CHECKED  nvcc");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
 fn the_script_compiles_with_an_nvrtc_named_by_a_link_or_a_folder() {
-    let compile = "import ctypes, check_gpu
-nvrtc, program = check_gpu.load_nvrtc(check_gpu.find_nvrtc()), ctypes.c_void_p()
-check_gpu.call(nvrtc, 'nvrtcCreateProgram', ctypes.byref(program), b'__global__ void k() {}', b'k.cu', 0, None, None)
-check_gpu.call(nvrtc, 'nvrtcCompileProgram', program, 0, None)";
+    let compile = "import ctypes, cuda_driver
+nvrtc, program = cuda_driver.load_nvrtc(cuda_driver.find_nvrtc()), ctypes.c_void_p()
+cuda_driver.call(nvrtc, 'nvrtcCreateProgram', ctypes.byref(program), b'__global__ void k() {}', b'k.cu', 0, None, None)
+cuda_driver.call(nvrtc, 'nvrtcCompileProgram', program, 0, None)";
     let project = Project::without_git();
     let link = project.outside("libnvrtc.so");
     std::os::unix::fs::symlink(&WHEELS.nvrtc, &link).unwrap();

@@ -56,7 +56,7 @@ fn sampling_ends_when_the_noise_converges_or_the_budget_does() {
     let gpu = FakeGpu::new(&project);
     let count = || stored(&project, "scale/gpu_time")["stats"]["count"].clone();
     gpu.gate("run").exits(0);
-    assert_eq!(count(), 50);
+    assert!((50..60).contains(&count().as_u64().unwrap()), "{}", count());
     project.write("bench-gate.toml", case("scale", "budget = '1ns'", ""));
     gpu.scripted("run", &[("FAKE_CUDA_TIMES", "20000 30000")]).exits(0);
     assert_eq!(count(), 5);

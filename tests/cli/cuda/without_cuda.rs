@@ -4,7 +4,12 @@ use super::{case, project};
 use crate::support::{Project, Ran, finish};
 
 fn gate(project: &Project, line: &str) -> Ran {
-    finish(project.command(line).env("CUDA_VISIBLE_DEVICES", "").env("BENCH_GATE_NVRTC", project.outside("absent.so")))
+    finish(
+        project
+            .command(line)
+            .env("CUDA_VISIBLE_DEVICES", "")
+            .envs(["BENCH_GATE_NVRTC", "BENCH_GATE_NVCC"].map(|name| (name, project.outside("absent.so")))),
+    )
 }
 
 #[test]
@@ -13,6 +18,19 @@ fn a_kernel_case_names_what_is_missing() {
     gate(&project, "run").exits(2).says("`scale` is a CUDA kernel").says("CUDA driver").says("--compile-only");
     gate(&project, "run --compile-only --arch sm_90").exits(2).says("NVRTC").says("absent.so");
     gate(&project, "run --compile-only --arch hopper").exits(2).says("not a GPU architecture");
+}
+
+#[test]
+fn a_traced_case_needs_a_gpu_and_goes_with_no_other_way_of_measuring() {
+    let traced = "[[case]]\nname = 'p'\ncommand = 'true'\ngpu_trace = true\n";
+    let project = project(traced);
+    gate(&project, "run").exits(2).says("`p` traces a GPU").says("CUDA driver");
+    project.write("bench-gate.toml", format!("{traced}format = 'lines'"));
+    gate(&project, "check").exits(2).says("does not go with `gpu_trace`");
+    project.write("bench-gate.toml", traced.replace("= true", "= { kernel = 'k' }"));
+    gate(&project, "check").exits(2).says("did you mean `kernels`");
+    project.write("bench-gate.toml", traced.replace("= true", "= false"));
+    gate(&project, "run").exits(0).says("wall_time");
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod vitest;
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Project, finish};
 
@@ -170,24 +170,33 @@ fn pytest_go_and_google_benchmark_are_found_with_the_steps_that_they_need() {
 }
 
 #[test]
-fn kernels_become_cases_on_a_dedicated_runner_and_comments_on_a_hosted_one() {
-    let generic = "template <typename T> __global__ void scale(T* x) { }\n// __global__ void gone(int n) { }\n";
-    let files = [("kernels/saxpy.cu", SAXPY), ("kernels/scale.cu", generic)];
-    let project = project_with(&files);
-    project.gate("init").exits(0).says("instance of the template").never_says("gone");
-    let manifest: Value = toml::from_str(&project.read("bench-gate.toml")).unwrap();
-    let args = manifest["case"][0]["kernel"]["args"].as_array().unwrap();
-    assert_eq!(column(args, "buffer"), ["f32", "f32", "", ""]);
-    assert_eq!(column(args, "scalar"), ["", "", "f32", "u32"]);
-    assert!(args[0]["output"].is_null() && args[1]["output"] == true);
-    assert_eq!(column(&cases(&project), "name"), ["ops.saxpy"]);
-    assert_eq!(manifest["case"][0]["kernel"]["entry"], "ops::saxpy");
-    assert!(manifest["clocks"]["gpu"].is_string() && project.read(WORKFLOW).contains("--confirm base"));
+fn cuda_files_become_a_compile_only_case_and_programs_a_traced_one() {
+    let optional = "#ifdef WITH_TORCH\n#include <torch/extension.h>\n#endif\n#include <ops/common.cuh>\n";
+    let project = project_with(&[
+        ("kernels/saxpy.cu", SAXPY),
+        ("kernels/instance.cu", optional),
+        ("kernels/binding.cu", &format!("#include <torch/extension.h>\n{SAXPY}")),
+        ("include/ops/common.cuh", SAXPY),
+    ]);
+    // Whatever this machine has, nothing is compiled here.
+    let init = |line: &str| {
+        let _ = fs::remove_file(project.path("bench-gate.toml"));
+        let ran = finish(project.command(line).env("BENCH_GATE_NVCC", project.outside("absent"))).exits(0);
+        (ran, toml::from_str::<Value>(&project.read("bench-gate.toml")).unwrap()["case"].clone())
+    };
+    let (ran, cases) = init("init");
+    ran.says("Left out kernels/binding.cu: it needs torch/extension.h");
+    let expected = json!({"source": ["kernels/*.cu", "!kernels/binding.cu"], "include": ["include"], "arch": "sm_90"});
+    assert_eq!(cases, json!([{"name": "kernels", "kernel": expected}]));
+    assert!(["--against base", "nvidia-cuda-nvcc"].iter().all(|text| project.read(WORKFLOW).contains(text)));
 
-    let project = project_with(&files);
-    project.gate("init --runner hosted").exits(0).says("no GPU");
-    assert_eq!(column(&cases(&project), "name"), ["example"]);
-    assert!(project.read(WORKFLOW).contains("--against base"));
+    project.write("dev/gemm.cu", "#include <cublas_v2.h>\nint main() { }\n");
+    let (_, cases) = init("init");
+    assert_eq!((&cases[1]["matrix"], &cases[1]["gpu_trace"]), (&json!({"program": ["dev/gemm"]}), &json!(true)));
+    assert!(cases[1]["build"].as_str().unwrap().ends_with("-lcublas -lcublasLt"));
+    let (ran, cases) = init("init --runner hosted");
+    ran.says("no GPU");
+    assert_eq!(cases.as_array().unwrap().len(), 1);
 }
 
 #[test]

@@ -1,4 +1,5 @@
 // The half of the driver that says what the GPU is.
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include <map>
@@ -9,6 +10,9 @@ extern "C" {
 
 CUresult cuInit(unsigned) {
     SCRIPTED();
+    if (const char* path = getenv("CUDA_INJECTION64_PATH"); path && !initialised) {
+        reinterpret_cast<int (*)()>(dlsym(dlopen(path, RTLD_NOW), "InitializeInjection"))();
+    }
     initialised = true;
     return CUDA_SUCCESS;
 }
@@ -66,12 +70,15 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
     return CUDA_SUCCESS;
 }
 
-// Its memory's peak is 64 GB/s.
+// Its peaks are 64 GB/s and 256 GFLOP/s.
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
     AFTER_INIT();
     static const std::map<int, int> VALUES = {
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 9},
         {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 1},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1000000},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, THREADS_PER_MULTIPROCESSOR},
         {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 4096},
         {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 1000000},
         {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 256},

@@ -84,8 +84,13 @@ void run(CUfunction function, Index3 grid, Index3 block, const std::vector<Word>
     const CUresult CODES[] = {CUDA_SUCCESS, CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_MISALIGNED_ADDRESS,
                               CUDA_ERROR_LAUNCH_FAILED};
     fault = CODES[int(execute(*function->entry, grid, block, words.data()))];
+    const double took = words.empty() ? EMPTY_LAUNCH_MICROSECONDS : window_is_open ? next_scripted_time() + slept_nanoseconds / 1e3 : 0;
+    if (void* cupti = getenv("CUDA_INJECTION64_PATH") ? dlopen("fake-cupti", RTLD_NOW | RTLD_NOLOAD) : nullptr) {
+        const std::string line = "kernel " + function->name + " " + std::to_string(now_microseconds) + " " + std::to_string(took);
+        reinterpret_cast<void (*)(const char*)>(dlsym(cupti, "fake_cupti_play"))(line.c_str());
+    }
     if (!window_is_open) return;
-    now_microseconds += words.empty() ? EMPTY_LAUNCH_MICROSECONDS : next_scripted_time() + slept_nanoseconds / 1e3;
+    now_microseconds += took;
     if (!held) now_microseconds += HOST_DELAY_MICROSECONDS;
 }
 
@@ -209,9 +214,35 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
     for (size_t i = 0; i < words.size(); i++) memcpy(&words[i], parameters[i], function->entry->parameter_sizes[i]);
     const bool held = holder_is_queued && *mapped == 0;
     enqueue([=] { run(function, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, words, held); });
-    holder_is_queued |= mapped && !words.empty() && words[0] == CUdeviceptr(mapped);
+    holder_is_queued |= mapped && !words.empty() && memcmp(&words[0], &mapped, sizeof mapped) == 0;
     const bool waits = getenv("FAKE_CUDA_SYNCHRONOUS") || getenv("CUDA_LAUNCH_BLOCKING");
     return waits ? drain() : CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* it, CUfunction function, void** parameters, void** extra) {
+    REQUIRE(it->numAttrs == 1 && it->attrs->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, CUDA_ERROR_INVALID_VALUE);
+    const auto& [x, y, z] = it->attrs->value.clusterDim;
+    note("cluster " + std::to_string(x) + " " + std::to_string(y) + " " + std::to_string(z));
+    return cuLaunchKernel(function, it->gridDimX, it->gridDimY, it->gridDimZ, it->blockDimX, it->blockDimY, it->blockDimZ,
+                          it->sharedMemBytes, it->hStream, parameters, extra);
+}
+
+// It has room for 32 blocks, whatever their registers.
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int threads, size_t) {
+    IN_CONTEXT();
+    *blocks = std::min(32, THREADS_PER_MULTIPROCESSOR / threads);
+    return CUDA_SUCCESS;
+}
+
+// Of two dimensions. Its descriptor is the address, a row's bytes, and the box's columns and rows.
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType, cuuint32_t rank, void* address, const cuuint64_t* sizes,
+                                const cuuint64_t* strides, const cuuint32_t* box, const cuuint32_t* steps,
+                                CUtensorMapInterleave, CUtensorMapSwizzle, CUtensorMapL2promotion, CUtensorMapFloatOOBfill) {
+    IN_CONTEXT();
+    REQUIRE(size_t(map) % 64 == 0 && rank == 2 && steps[0] == 1 && strides[0] % 16 == 0, CUDA_ERROR_INVALID_VALUE);
+    REQUIRE(is_allocated(CUdeviceptr(address), strides[0] * sizes[1]), CUDA_ERROR_INVALID_VALUE);
+    *map = {{cuuint64_t(address), strides[0], box[0], box[1]}};
+    return CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream) {

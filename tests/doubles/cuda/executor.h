@@ -1,7 +1,10 @@
 // What a kernel built for the CPU shares with the double that runs it.
 #pragma once
 
-using Word = unsigned long long;
+// Room for one parameter.
+struct alignas(128) Word {
+    char bytes[256];
+};
 
 struct Index3 {
     unsigned x, y, z;

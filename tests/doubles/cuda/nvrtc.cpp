@@ -9,6 +9,7 @@
 #include <fstream>
 #include <vector>
 
+#include "host_build.h"
 #include "image.h"
 
 #define REAL(function) reinterpret_cast<decltype(&function)>(dlsym(RTLD_NEXT, #function))
@@ -19,31 +20,12 @@ namespace {
 std::string source;
 std::vector<std::string> entries;
 
-std::string quoted(const std::string& word) {
-    std::string text = " '";
-    for (char letter : word) text += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-    return text + "'";
-}
-
 template <class Size, class Get> std::string output(nvrtcProgram program, Size get_size, Get get) {
     size_t size = 0;
     get_size(program, &size);
     std::string bytes(size, '\0');
     get(program, bytes.data());
     return bytes;
-}
-
-// Tests share the folder, so a build appears there whole or not at all.
-bool build(const std::string& entry, const std::string& flags, const std::string& path) {
-    if (access(path.c_str(), R_OK) == 0) return true;
-    const std::string partial = path + "." + std::to_string(getpid());
-    const std::string command = "c++ -std=c++17 -O1 -shared -fPIC -fno-strict-aliasing -Wall -Wextra -Werror "
-                                "-fsanitize=alignment -fsanitize-undefined-trap-on-error -include" +
-                                quoted(SOURCE_FOLDER "/shim.h") + flags + " -o" + quoted(partial) + quoted(DRIVER_FILE) +
-                                " -x c++ -";
-    FILE* compiler = popen(command.c_str(), "w");
-    fprintf(compiler, "%s\nextern \"C\" const Entry entry = Exported<%s>::entry;\n", source.c_str(), entry.c_str());
-    return pclose(compiler) == 0 && rename(partial.c_str(), path.c_str()) == 0;
 }
 
 }  // namespace
@@ -73,7 +55,7 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int count, const char* con
         const char* symbol = nullptr;
         nvrtcGetLoweredName(program, entry.c_str(), &symbol);
         const std::string path = build_prefix(cubin.data()) + symbol + ".so";
-        if (!build(entry, flags, path)) abort();
+        if (!build(source, entry, flags, path)) abort();
         if (link(path.c_str(), (build_prefix(ptx.data()) + symbol + ".so").c_str()) != 0 && errno != EEXIST) abort();
     }
     if (const char* folder = getenv("FAKE_CUDA_KEEP")) {

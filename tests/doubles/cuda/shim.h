@@ -10,11 +10,17 @@
 #define __global__
 #define __device__
 #define __launch_bounds__(...)
+#define __grid_constant__
 // One block runs at a time on one thread, and unlike `static` this may follow `extern`.
 #define __shared__ thread_local
 
 // A kernel's `extern __shared__` array must have this name.
 thread_local float dynamic_shared[32 << 10];
+
+using uint3 = Index3;
+struct alignas(16) float4 {
+    float x, y, z, w;
+};
 
 extern "C" {
 float expf(float), sqrtf(float), powf(float, float), sinf(float), cosf(float), tanhf(float), fmaxf(float, float);

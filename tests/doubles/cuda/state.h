@@ -10,6 +10,7 @@
 #undef cuDeviceGetUuid
 #undef cuEventElapsedTime
 
+constexpr int THREADS_PER_MULTIPROCESSOR = 2048;
 // Less than a block may have, as for a kernel with many registers.
 constexpr int MOST_THREADS_PER_BLOCK = 768;
 constexpr int MOST_SHARED_BYTES = 100 << 10;

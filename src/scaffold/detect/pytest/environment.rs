@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::project::{Listed, Project};
 use crate::scaffold::detect::tree::{Tree, join};
-use crate::scaffold::detect::{run_step, uses};
+use crate::scaffold::detect::{run_step, setup_python};
 use crate::scaffold::shell_word;
 
 const UV_ENVIRONMENT: &str = ".bench-gate/venv";
@@ -132,8 +132,4 @@ fn requirements(tree: &Tree, projects: &[Project]) -> String {
         }
     }
     words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
-}
-
-fn setup_python() -> String {
-    format!("{}\n  with:\n    python-version: \"3.x\"", uses("setup-python@v6"))
 }

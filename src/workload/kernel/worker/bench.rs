@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::{Context as _, Result};
 
-use super::buffers::Buffers;
+use super::buffers::{self, Buffers};
 use super::compare::compare;
 use super::device::Device;
 use super::driver::{Context, Function};
@@ -15,7 +15,7 @@ use crate::clocks::GpuWatch;
 use crate::manifest::kernel::{Kernel, Launch};
 use crate::results::{Clocks, Failure};
 use crate::sample::Side;
-use crate::workload::kernel::protocol::{Batch, Prepared, Target};
+use crate::workload::kernel::protocol::{Batch, Built, Prepared, Target};
 
 const EMPTY_LAUNCHES: usize = 21;
 const REFERENCE_MARK: u8 = 0x5a;
@@ -33,9 +33,11 @@ pub struct LoadedKernel {
 struct Build {
     kernel: Kernel,
     buffers: Rc<Buffers>,
+    /// Of the buffers.
+    recipe: String,
     stopwatch: Rc<Stopwatch>,
     function: Function,
-    hash: String,
+    built: Built,
 }
 
 impl LoadedKernel {
@@ -49,17 +51,22 @@ impl LoadedKernel {
         let gpu = device.describe()?;
         let watch = GpuWatch::open(&gpu.uuid, clocks);
         let context = Context::open(device)?;
-        let nvrtc = toolchain.nvrtc(&gpu.target)?.describe().version;
         let head = Build::new(kernel, root, (context, &gpu.target), toolchain, None)?;
         let empty_seconds = (0..EMPTY_LAUNCHES).map(|_| head.stopwatch.time_nothing()).collect::<Result<_>>()?;
-        let (hash, target) = (head.hash.clone(), gpu.target.clone());
-        let prepared = Prepared { gpu, nvrtc, hash, peak_bandwidth: device.peak_bandwidth(), empty_seconds };
+        let (target, peak_flops) = (gpu.target.clone(), device.peak_flops(&gpu.target.arch));
+        let prepared = Prepared {
+            gpu,
+            built: head.built.clone(),
+            peak_bandwidth: device.peak_bandwidth(),
+            peak_flops,
+            empty_seconds,
+        };
         Ok((Self { context, target, watch, head, base: None }, prepared))
     }
 
-    pub fn prepare_base(&mut self, kernel: Kernel, root: &Path, toolchain: &mut Toolchain) -> Result<String, Failure> {
+    pub fn prepare_base(&mut self, kernel: Kernel, root: &Path, toolchain: &mut Toolchain) -> Result<Built, Failure> {
         let base = Build::new(kernel, root, (self.context, &self.target), toolchain, Some(&self.head))?;
-        Ok(self.base.insert(base).hash.clone())
+        Ok(self.base.insert(base).built.clone())
     }
 
     pub fn time(&self, sides: &[Side]) -> Result<Batch> {
@@ -81,6 +88,31 @@ impl LoadedKernel {
     }
 }
 
+/// For a profiler, which then sees this launch and no other.
+pub fn launch_once(kernel: &Kernel, root: &Path, toolchain: &mut Toolchain) -> Result<(), Failure> {
+    let context = Context::open(Device::first()?)?;
+    let (function, _) = load(context, &kernel.launch, kernel, root, &context.device.describe()?.target, toolchain)?;
+    // SAFETY: `Toolchain::build` matched its parameters to these arguments.
+    unsafe { function.launch(&Buffers::new(context, kernel, root)?.values) }?;
+    Ok(context.wait()?)
+}
+
+fn load(
+    context: Context,
+    Launch { code, geometry }: &Launch,
+    kernel: &Kernel,
+    root: &Path,
+    target: &Target,
+    toolchain: &mut Toolchain,
+) -> Result<(Function, Built), Failure> {
+    let program = toolchain.build(code, &kernel.args, root, target)?;
+    let function = context.load(&program.image, &program.symbol, *geometry).with_context(|| {
+        format!("cannot use `{}` of {} on this {} GPU", code.entry, code.source.display(), target.arch)
+    })?;
+    let (facts, compiler) = (program.facts.clone(), program.compiler.clone());
+    Ok((function, Built { hash: program.hash(), facts, compiler, occupancy: function.occupancy(context.device) }))
+}
+
 impl Build {
     /// It shares what it can with `other`, since where buffers lie in memory moves a kernel's time.
     fn new(
@@ -92,23 +124,17 @@ impl Build {
     ) -> Result<Self, Failure> {
         let stopwatch = match other.filter(|other| other.kernel.cache == kernel.cache) {
             Some(other) => Rc::clone(&other.stopwatch),
-            None => Rc::new(Stopwatch::new(context, toolchain.nvrtc(target)?, &target.arch, kernel.cache)?),
+            None => Rc::new(Stopwatch::new(context, toolchain, target, kernel.cache)?),
         };
-        let arguments = |kernel: &Kernel| serde_json::json!([kernel.args, kernel.seed]);
-        let buffers = match other.filter(|other| arguments(&other.kernel) == arguments(&kernel)) {
-            Some(other) => Rc::clone(&other.buffers),
-            None => Rc::new(Buffers::new(context, &kernel)?),
-        };
-        let mut load = |Launch { code, geometry }: &Launch| -> Result<(Function, String), Failure> {
-            let program = toolchain.build(code, &kernel.args, root, target)?;
-            let function = context.load(&program.image, &program.symbol, *geometry).with_context(|| {
-                format!("cannot use `{}` of {} on this {} GPU", code.entry, code.source.display(), target.arch)
-            })?;
-            Ok((function, program.hash()))
-        };
-        let (function, hash) = load(&kernel.launch)?;
+        let mut load = |launch| load(context, launch, &kernel, root, target, toolchain);
+        let (function, built) = load(&kernel.launch)?;
         let reference = kernel.reference.as_ref().map(|reference| load(&reference.launch)).transpose()?;
-        let build = Self { kernel, buffers, stopwatch, function, hash };
+        let recipe = buffers::recipe(&kernel, root)?;
+        let buffers = match other.filter(|other| other.recipe == recipe) {
+            Some(other) => Rc::clone(&other.buffers),
+            None => Rc::new(Buffers::new(context, &kernel, root)?),
+        };
+        let build = Self { kernel, buffers, recipe, stopwatch, function, built };
         build.verify(context, reference.map(|(function, _)| function))?;
         Ok(build)
     }

@@ -1,15 +1,35 @@
 //! A kernel's arguments, on the GPU.
 
+use std::path::Path;
+
 use anyhow::{Context as _, Result};
+use fastrand::Rng;
 
 use super::driver::{Context, Memory};
 use super::fill::fill;
+use super::{tensor_file, tensor_map};
 use crate::manifest::kernel::{Argument, Buffer, Kernel};
+use crate::results::digest;
 
 pub struct Buffers {
-    /// One for each argument: an address, or a scalar's bits.
-    pub values: Vec<u64>,
+    /// The bytes of each argument.
+    pub values: Vec<Vec<u8>>,
     pub outputs: Vec<Output>,
+}
+
+/// Equal for two kernels that would be given the same.
+pub fn recipe(kernel: &Kernel, root: &Path) -> Result<String> {
+    let content = |buffer: &Buffer| Some(tensor_file::read(buffer, buffer.file.as_ref()?, root).map(digest));
+    let files: Vec<String> =
+        kernel.args.iter().flat_map(Argument::buffers).filter_map(content).collect::<Result<_>>()?;
+    Ok(serde_json::json!([kernel.args, kernel.seed, files]).to_string())
+}
+
+struct Builder<'a> {
+    context: Context,
+    root: &'a Path,
+    seeds: Rng,
+    outputs: Vec<Output>,
 }
 
 pub struct Output {
@@ -22,30 +42,12 @@ pub struct Output {
 }
 
 impl Buffers {
-    pub fn new(context: Context, kernel: &Kernel) -> Result<Self> {
-        let mut buffers = Self { values: Vec::new(), outputs: Vec::new() };
-        let mut seeds = fastrand::Rng::with_seed(kernel.seed);
-        for (argument, position) in kernel.args.iter().zip(1..) {
-            let value = match argument {
-                Argument::Scalar { bits, .. } => *bits,
-                Argument::Buffer(buffer) => buffers
-                    .add(context, buffer, position, seeds.u64(..))
-                    .with_context(|| format!("in argument {position}"))?,
-            };
-            buffers.values.push(value);
-        }
-        Ok(buffers)
-    }
-
-    fn add(&mut self, context: Context, buffer: &Buffer, position: usize, seed: u64) -> Result<u64> {
-        let memory = context.allocate(buffer.bytes().try_into()?)?;
-        fill(memory, buffer, seed)?;
-        if buffer.output {
-            let original = buffer.in_place.then(|| context.allocate(memory.len)).transpose()?;
-            original.map_or(Ok(()), |original| original.copy_from(memory))?;
-            self.outputs.push(Output { position, buffer: buffer.clone(), memory, original });
-        }
-        Ok(memory.address)
+    pub fn new(context: Context, kernel: &Kernel, root: &Path) -> Result<Self> {
+        let mut builder = Builder { context, root, seeds: Rng::with_seed(kernel.seed), outputs: Vec::new() };
+        let value =
+            |(argument, position)| builder.value(argument, position).with_context(|| format!("in argument {position}"));
+        let values = kernel.args.iter().zip(1..).map(value).collect::<Result<_>>()?;
+        Ok(Self { values, outputs: builder.outputs })
     }
 
     /// Undoes a launch, since data that is worked on again and again drifts to zeros or infinities.
@@ -60,5 +62,46 @@ impl Buffers {
         let mut written_whole = self.outputs.iter().filter(|output| output.original.is_none());
         written_whole
             .try_for_each(|output| output.memory.set_all(if output.buffer.element.is_float() { 0xff } else { mark }))
+    }
+}
+
+impl Builder<'_> {
+    fn value(&mut self, argument: &Argument, position: usize) -> Result<Vec<u8>> {
+        Ok(match argument {
+            Argument::Scalar { element, bits } => bits.to_le_bytes()[..element.size()].into(),
+            Argument::Buffer(buffer) => self.buffer(buffer, position)?.to_le_bytes().into(),
+            Argument::Struct { fields, .. } => {
+                let mut bytes = Vec::new();
+                for field in fields {
+                    bytes.resize(bytes.len().next_multiple_of(field.layout().1), 0);
+                    bytes.extend(self.value(field, position)?);
+                }
+                bytes.resize(argument.layout().0, 0);
+                bytes
+            }
+            Argument::TensorMap(map) => {
+                let descriptor = tensor_map::encode(map, self.buffer(&map.buffer, position)?)?;
+                if !map.by_pointer {
+                    return Ok(descriptor.into());
+                }
+                let memory = self.context.allocate(descriptor.len())?;
+                memory.upload(&descriptor)?;
+                memory.address.to_le_bytes().into()
+            }
+        })
+    }
+
+    /// Returns its address.
+    fn buffer(&mut self, buffer: &Buffer, position: usize) -> Result<u64> {
+        let content = buffer.file.as_ref().map(|file| tensor_file::read(buffer, file, self.root)).transpose()?;
+        let memory = self.context.allocate(content.as_ref().map_or(buffer.bytes().try_into()?, Vec::len))?;
+        let seed = self.seeds.u64(..);
+        content.map_or_else(|| fill(memory, buffer, seed), |content| memory.upload(&content))?;
+        if buffer.output {
+            let original = buffer.in_place.then(|| self.context.allocate(memory.len)).transpose()?;
+            original.map_or(Ok(()), |original| original.copy_from(memory))?;
+            self.outputs.push(Output { position, buffer: buffer.clone(), memory, original });
+        }
+        Ok(memory.address)
     }
 }

@@ -34,9 +34,11 @@ pub fn compare(element: Element, actual: &[u8], expected: &[u8], tolerance: Tole
     bail!("{} of {count} elements differ; [{index}] is {actual}, not {expected}. {advice}", 1 + wrong.count())
 }
 
-/// Two units in the last place for the 16-bit types, and room for another order of summing in the others.
+/// One unit in the last place for the 8-bit types, two for the 16-bit ones, and room for another order of summing in the others.
 fn default_rtol(element: Element) -> f64 {
     match element {
+        Element::F8E5M2 => 0.25,
+        Element::F8E4M3 => 0.125,
         Element::Bf16 => 1.6e-2,
         Element::F16 => 2e-3,
         Element::F32 => 1e-4,

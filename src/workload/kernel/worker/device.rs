@@ -12,7 +12,8 @@ use cudarc::driver::{DriverError, result, sys};
 use crate::manifest::kernel::Arch;
 use crate::workload::kernel::protocol::{Gpu, Target};
 
-/// cudarc panics at the first call of a function that the library lacks. These are all that we call.
+/// cudarc panics at the first call of a function that the library lacks. These are all that we call
+/// without asking [`require`] first.
 const FUNCTIONS: &str = include_str!("driver_functions.txt");
 const OLDEST_CUDA: i32 = 12000;
 
@@ -25,13 +26,13 @@ pub struct Device {
 
 impl Device {
     pub fn first() -> Result<Self> {
-        // SAFETY: loading the driver runs only its own initialisers, and the symbols are not called.
-        unsafe {
-            ensure!(sys::is_culib_present(), "no CUDA driver was found (libcuda.so.1); {}", how_to_get_a_driver());
-            if let Some(name) = FUNCTIONS.lines().find(|name| sys::culib().get::<*const ()>(name.as_bytes()).is_err()) {
-                return Err(anyhow!("the CUDA driver (libcuda) has no {name}; install NVIDIA's driver 525 or later"));
-            }
-        }
+        // SAFETY: loading the driver runs only its own initialisers.
+        ensure!(
+            unsafe { sys::is_culib_present() },
+            "no CUDA driver was found (libcuda.so.1); {}",
+            how_to_get_a_driver()
+        );
+        FUNCTIONS.lines().try_for_each(require)?;
         explain(result::init()).context("the CUDA driver (libcuda) does not start")?;
         let mut cuda = 0;
         // SAFETY: it writes one int.
@@ -66,6 +67,14 @@ impl Device {
         Some(2e3 * f64::from(kilohertz) * f64::from(bits) / 8.0).filter(|peak| *peak > 0.0)
     }
 
+    /// In FLOP/s, of FP32 multiply-adds at its highest clock.
+    pub fn peak_flops(&self, arch: &Arch) -> Option<f64> {
+        let lanes = if matches!(arch.number, 60 | 70..=80) { 64.0 } else { 128.0 };
+        let processors = self.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).ok()?;
+        let kilohertz = self.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE).ok()?;
+        Some(2e3 * lanes * f64::from(processors) * f64::from(kilohertz)).filter(|peak| *peak > 0.0)
+    }
+
     /// The older call names the whole GPU, so the two differ on a MIG slice.
     fn uuid(&self) -> Result<String> {
         let whole = explain(result::device::get_uuid(self.handle))?;
@@ -76,6 +85,14 @@ impl Device {
         let kind = if own.bytes == whole.bytes { "GPU" } else { "MIG" };
         Ok([kind, &hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-"))
     }
+}
+
+/// The driver must be loaded.
+pub fn require(function: &str) -> Result<()> {
+    // SAFETY: the symbol is not called.
+    let is_present = unsafe { sys::culib().get::<*const ()>(function.as_bytes()) }.is_ok();
+    ensure!(is_present, "the CUDA driver (libcuda) has no {function}; install NVIDIA's driver 525 or later");
+    Ok(())
 }
 
 /// Puts an error in the driver's own words, which cover codes newer than cudarc's list.

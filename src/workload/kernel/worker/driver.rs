@@ -8,11 +8,14 @@ use std::sync::atomic::AtomicU32;
 use anyhow::{Context as _, Result, ensure};
 use cudarc::driver::result::{self, stream};
 use cudarc::driver::sys;
-use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+use cudarc::driver::sys::CUdevice_attribute::*;
 use cudarc::driver::sys::CUfunction_attribute::*;
 
-use super::device::{Device, explain};
+use super::device::{Device, explain, require};
 use crate::manifest::kernel::Geometry;
+
+/// Blocks to a cluster that every GPU allows. For more, a kernel must ask.
+const PORTABLE_CLUSTER: u32 = 8;
 
 /// Proof that a context is current on the worker's one CUDA thread.
 #[derive(Clone, Copy)]
@@ -129,20 +132,45 @@ impl Memory {
 }
 
 impl Function {
-    /// Queues a launch. Each value is a buffer's address or a scalar's bits: the driver copies as
-    /// many of its first bytes as the parameter takes.
+    /// Queues a launch.
     ///
     /// # Safety
-    /// There must be a value for each parameter, and no parameter larger than 8 bytes.
-    pub unsafe fn launch(&self, values: &[u64]) -> Result<()> {
-        let mut pointers: Vec<*mut c_void> = values.iter().map(|value| (&raw const *value).cast_mut().cast()).collect();
+    /// There must be a value for each parameter, of its size.
+    pub unsafe fn launch(&self, values: &[impl AsRef<[u8]>]) -> Result<()> {
+        let mut pointers: Vec<*mut c_void> =
+            values.iter().map(|value| value.as_ref().as_ptr().cast_mut().cast()).collect();
         // An empty vector's pointer dangles, and the driver may take that amiss.
         pointers.push(std::ptr::null_mut());
-        let Geometry { grid, block, shared } = self.geometry;
-        // SAFETY: the caller vouches for the values.
+        let Geometry { grid, block, shared, cluster } = self.geometry;
+        let Some([x, y, z]) = cluster else {
+            // SAFETY: the caller vouches for the values.
+            return explain(unsafe {
+                result::launch_kernel(self.handle, grid.into(), block.into(), shared, stream::null(), &mut pointers)
+            });
+        };
+        // SAFETY: likewise. Zeroes are a valid attribute, and a configuration for the default stream.
         explain(unsafe {
-            result::launch_kernel(self.handle, grid.into(), block.into(), shared, stream::null(), &mut pointers)
+            let (mut attribute, mut config): (sys::CUlaunchAttribute, sys::CUlaunchConfig) = std::mem::zeroed();
+            attribute.id = sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+            (attribute.value.clusterDim.x, attribute.value.clusterDim.y, attribute.value.clusterDim.z) = (x, y, z);
+            [config.gridDimX, config.gridDimY, config.gridDimZ] = grid;
+            [config.blockDimX, config.blockDimY, config.blockDimZ] = block;
+            (config.sharedMemBytes, config.attrs, config.numAttrs) = (shared, &raw mut attribute, 1);
+            sys::cuLaunchKernelEx(&config, self.handle, pointers.as_mut_ptr(), std::ptr::null_mut()).result()
         })
+    }
+
+    /// The share of a multiprocessor's warps that its registers, shared memory and blocks let it keep busy.
+    pub fn occupancy(&self, device: Device) -> Option<f64> {
+        require("cuOccupancyMaxActiveBlocksPerMultiprocessor").ok()?;
+        let (threads, shared, mut blocks) = (self.geometry.threads_per_block(), self.geometry.shared as usize, 0);
+        // SAFETY: the handle came from the driver, and it writes one int.
+        let outcome = unsafe {
+            sys::cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, self.handle, threads as i32, shared)
+        };
+        outcome.result().ok()?;
+        let most = device.attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR).ok()?;
+        Some(f64::from(blocks) * threads.next_multiple_of(32) as f64 / f64::from(most))
     }
 
     /// A launch would only say "invalid argument" or "too many resources".
@@ -151,6 +179,14 @@ impl Function {
         let attribute = |name| explain(unsafe { result::function::get_function_attribute(self.handle, name) });
         let (threads, most) = (self.geometry.threads_per_block(), attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?);
         ensure!(threads <= most as u64, "`block` has {threads} threads, but its registers or bounds allow {most}");
+        if let Some(cluster) = self.geometry.cluster {
+            require("cuLaunchKernelEx")?;
+            let allow = CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
+            if cluster.iter().product::<u32>() > PORTABLE_CLUSTER {
+                // SAFETY: the handle came from the driver.
+                explain(unsafe { result::function::set_function_attribute(self.handle, allow, 1) })?;
+            }
+        }
         let dynamic = self.geometry.shared as i32;
         if dynamic == 0 {
             return Ok(());

@@ -51,7 +51,7 @@ mod tests {
     use crate::results::Stats;
 
     fn values(element: Element, fill: Fill, seed: u64) -> Vec<f64> {
-        let buffer = Buffer { element, len: 20_000, fill, output: false, in_place: false };
+        let buffer = Buffer { element, len: 20_000, fill, file: None, output: false, in_place: false };
         elements(&buffer, seed, 0, 20_000).chunks(element.size()).map(|bytes| element.decode(bytes)).collect()
     }
 

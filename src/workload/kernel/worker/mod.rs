@@ -7,12 +7,17 @@ mod compare;
 mod cubin;
 mod device;
 mod driver;
+mod fatbin;
 mod fill;
 mod locate;
+mod nvcc;
 mod nvrtc;
 mod parameters;
 mod ptx;
+mod rejection;
 mod stopwatch;
+mod tensor_file;
+mod tensor_map;
 mod toolchain;
 
 use std::io::{self, BufRead, BufReader, Write};
@@ -26,11 +31,13 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::protocol::{Inspection, Request};
+use super::protocol::Request;
+use crate::manifest::kernel::Argument;
 use crate::process::become_invoking_user;
 use crate::results::Failure;
 use bench::LoadedKernel;
 use device::Device;
+pub use nvcc::USUAL_OPTIONS;
 use toolchain::Toolchain;
 
 pub fn serve() -> Result<()> {
@@ -74,11 +81,19 @@ impl State {
         match request {
             Request::Identify => reply(Device::first()?.describe()?),
             Request::FreeBytes => reply(stopwatch::bytes_left_for_buffers(&Device::first()?)?),
-            Request::FindCompiler(target) => reply(toolchain.nvrtc(&target)?.describe()),
-            Request::Inspect { code, args, root, target } => {
-                let program = toolchain.build(&code, &args, Path::new(&root), &target)?;
-                reply(Inspection { hash: program.hash(), resources: program.resources })
+            Request::FindCompiler(kind, target) => reply(toolchain.find(kind, &target)?),
+            Request::FindCupti(target) => reply(locate::cupti(&target)?.into_os_string()),
+            Request::FindProfiler => reply(locate::profiler()?.into_os_string()),
+            Request::Check { code, args, root, target } => {
+                for buffer in args.iter().flat_map(Argument::buffers) {
+                    buffer.file.iter().try_for_each(|file| tensor_file::open(buffer, file, root.as_ref()).map(drop))?;
+                }
+                reply(toolchain.build(&code, &args, Path::new(&root), &target).map(drop)?)
             }
+            Request::Inventory { code, root, target } => {
+                reply(toolchain.inventory(&code, Path::new(&root), &target)?)
+            }
+            Request::LaunchOnce { kernel, root } => reply(bench::launch_once(&kernel, Path::new(&root), toolchain)?),
             Request::Prepare { kernel, root, clocks } => {
                 let (ready, prepared) = LoadedKernel::prepare(*kernel, Path::new(&root), &clocks, toolchain)?;
                 *bench = Some(ready);

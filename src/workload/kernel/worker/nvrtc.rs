@@ -9,6 +9,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use libloading::Library;
 
 use super::device::file_of;
+use super::rejection::rejection;
+use super::toolchain::Compiled;
 use crate::manifest::kernel::Arch;
 use crate::results::Failure;
 use crate::workload::kernel::protocol::Compiler;
@@ -16,9 +18,6 @@ use crate::workload::kernel::protocol::Compiler;
 type Handle = *mut c_void;
 type Text = *const c_char;
 
-/// The first errors are the ones that matter.
-const LOG_LINES: usize = 20;
-const LONGEST_LOG_LINE: usize = 300;
 /// Where headers lie, from the library's folder: in a toolkit, conda and CUDA 13's wheels, then in
 /// CUDA 12's wheels, then on Debian.
 const HEADER_FOLDERS: [&str; 6] = [
@@ -37,14 +36,6 @@ pub struct Nvrtc {
     path: PathBuf,
     pub version: (i32, i32),
     header_folders: Vec<PathBuf>,
-}
-
-pub struct Compiled {
-    pub cubin: Vec<u8>,
-    pub ptx: String,
-    pub log: String,
-    /// The entries' names in the cubin, which C++ mangles.
-    pub symbols: Vec<String>,
 }
 
 /// Calls a function of nvrtc.h, whose parameter types are given, and checks its result.
@@ -111,7 +102,7 @@ impl Nvrtc {
         let log = self.text(program, "nvrtcGetProgramLog");
         let compiled = match (outcome, log) {
             (Ok(()), log) => log.and_then(|log| self.collect(program, &entries, log)).map_err(Failure::from),
-            (Err(error), log) => Err(rejection(name, &error, &log.unwrap_or_default())),
+            (Err(error), log) => Err(rejection(name, &error.to_string(), &log.unwrap_or_default())),
         };
         call!(self, "nvrtcDestroyProgram", &mut { program } => *mut Handle)?;
         compiled
@@ -184,19 +175,4 @@ impl Nvrtc {
 
 fn terminated(text: &str) -> Result<CString> {
     CString::new(text).map_err(|_| anyhow!("it holds a NUL byte, so it is not CUDA source"))
-}
-
-fn rejection(name: &str, error: &anyhow::Error, log: &str) -> Failure {
-    let lines = log.lines().map(|line| line.chars().take(LONGEST_LOG_LINE).collect::<String>());
-    let first_error = lines.clone().position(|line| line.contains("error")).unwrap_or(0);
-    let lines: Vec<String> = lines.skip(first_error).take(LOG_LINES).collect();
-    let cause = lines.first().cloned().unwrap_or_else(|| error.to_string());
-    let advice = if cause.contains("__nv_name_map") {
-        "; `entry` must name a `__global__` function"
-    } else if cause.contains("open source file") {
-        "; add its folder to `include`. NVRTC has no C or C++ library, and CUDA's headers come with nvidia-cuda-runtime"
-    } else {
-        ""
-    };
-    Failure { reason: format!("{name} does not compile: {cause}{advice}"), stderr: lines.join("\n").trim_end().into() }
 }

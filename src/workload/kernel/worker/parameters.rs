@@ -3,11 +3,9 @@
 
 use std::fmt;
 
-use anyhow::{Error, Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 
-use crate::manifest::kernel::Argument;
-
-const NAMES_SHOWN: usize = 10;
+use crate::manifest::kernel::{Argument, TensorMap};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Parameter {
@@ -39,20 +37,20 @@ pub fn check(parameters: &[Parameter], args: &[Argument]) -> Result<()> {
     Ok(())
 }
 
-pub fn no_such_kernel(entry: &str, present: &[&str]) -> Error {
-    let names = if present.is_empty() { "none".into() } else { present[..present.len().min(NAMES_SHOWN)].join(", ") };
-    anyhow!("there is no `__global__` function `{entry}`; it has {names}")
-}
-
 impl Parameter {
     fn takes(self, argument: &Argument) -> bool {
-        let Argument::Scalar { element, bits } = *argument else { return self.size == 8 && self.kind != Kind::Float };
+        let Argument::Scalar { element, bits } = *argument else {
+            let is_address =
+                matches!(argument, Argument::Buffer(_) | Argument::TensorMap(TensorMap { by_pointer: true, .. }));
+            return self.size == argument.layout().0
+                && if is_address { self.kind != Kind::Float } else { self.kind == Kind::Unknown };
+        };
         self.size == element.size()
             && match self.kind {
                 Kind::Pointer => !element.is_float() && bits == 0,
                 Kind::Float => element.is_float(),
-                // Kernels without NVIDIA's headers take half-precision values as their bits.
-                Kind::Integer => !element.is_float() || self.size == 2,
+                // Kernels without NVIDIA's headers take narrow floats as their bits.
+                Kind::Integer => !element.is_float() || self.size <= 2,
                 Kind::Unknown => true,
             }
     }
@@ -66,6 +64,7 @@ impl fmt::Display for Parameter {
             Kind::Integer if self.size == 8 => write!(f, "a pointer or a 64-bit integer"),
             Kind::Integer => write!(f, "an integer of {bits} bits"),
             Kind::Float => write!(f, "a float of {bits} bits"),
+            Kind::Unknown if self.size > 8 => write!(f, "a value of {} bytes", self.size),
             Kind::Unknown => write!(f, "a value of {bits} bits"),
         }
     }
@@ -79,7 +78,8 @@ mod tests {
     #[test]
     fn sizes_and_kinds_must_agree() {
         let scalar = |element, bits| Argument::Scalar { element, bits };
-        let buffer = Buffer { element: Element::F32, len: 1, fill: Fill::Normal, output: false, in_place: false };
+        let buffer =
+            Buffer { element: Element::F32, len: 1, fill: Fill::Normal, file: None, output: false, in_place: false };
         let buffer = Argument::Buffer(buffer);
         for (size, kind, argument, fits) in [
             (8, Kind::Integer, buffer.clone(), true),

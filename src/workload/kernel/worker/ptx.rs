@@ -1,12 +1,13 @@
-//! Reading a kernel's parameters from PTX, and what it uses from the PTX assembler's log.
+//! Reading a kernel's parameters from PTX, and its spills from the PTX assembler's log.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 use regex::Regex;
 
-use super::parameters::{Kind, Parameter, no_such_kernel};
-use crate::workload::kernel::protocol::Resources;
+use super::parameters::{Kind, Parameter};
+use crate::workload::kernel::names;
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the patterns in this file are valid")
@@ -15,19 +16,22 @@ fn pattern(text: &str) -> Regex {
 static COMMENT_OR_STRING: LazyLock<Regex> = LazyLock::new(|| pattern(r#"//.*|(?s:/\*.*?\*/)|"[^"\n]*""#));
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.entry\s+([^\s({]+)\s*(?:\(([^)]*)\))?"));
 static TYPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.([usfb])(8|16|32|64|128)(?-u:\b)[^\[]*(?:\[\s*([0-9]+))?"));
-static AMOUNT: LazyLock<Regex> = LazyLock::new(|| pattern("([0-9]+) (registers|bytes spill|bytes smem)"));
+static SPILL: LazyLock<Regex> = LazyLock::new(|| pattern("([0-9]+) bytes spill"));
 
-pub fn parameters(ptx: &str, entry: &str) -> Result<Vec<Parameter>> {
+/// The symbol of the kernel that `entry` names, and its parameters.
+pub fn entry(ptx: &str, entry: &str) -> Result<(String, Vec<Parameter>)> {
     let code = COMMENT_OR_STRING.replace_all(ptx, " ");
     let entries = ENTRY.captures_iter(&code).filter_map(|found| {
         Some((found.get(1)?.as_str(), found.get(2).map_or("", |declarations| declarations.as_str())))
     });
-    let (names, lists): (Vec<&str>, Vec<&str>) = entries.unzip();
-    let index = names.iter().position(|name| *name == entry).ok_or_else(|| no_such_kernel(entry, &names))?;
+    // One whose address is taken is declared before it is defined.
+    let mut seen = HashSet::new();
+    let (symbols, lists): (Vec<&str>, Vec<&str>) = entries.filter(|(symbol, _)| seen.insert(*symbol)).unzip();
+    let index = names::find(entry, &symbols)?;
     let declarations = lists[index].split(',').map(str::trim).filter(|declaration| !declaration.is_empty());
     let read =
         |(text, position)| parameter(text).with_context(|| format!("cannot read parameter {position} of `{entry}`"));
-    declarations.zip(1..).map(read).collect()
+    Ok((symbols[index].into(), declarations.zip(1..).map(read).collect::<Result<_>>()?))
 }
 
 /// Such as `.param .u64 .ptr .align 1 k_param_0` or `.param .align 2 .b8 k_param_1[2]`.
@@ -44,17 +48,10 @@ fn parameter(declaration: &str) -> Option<Parameter> {
 }
 
 /// An entry's part of the log also covers the functions that it calls, whose spills are its own.
-pub fn resources(log: &str, entry: &str) -> Option<Resources> {
-    let part = log.split("Compiling entry function '").find_map(|part| part.strip_prefix(entry)?.strip_prefix('\''))?;
-    let total = |what: &str| {
-        let amounts = AMOUNT.captures_iter(part).filter(|found| &found[2] == what);
-        amounts.filter_map(|found| found[1].parse().ok()).reduce(u32::saturating_add)
-    };
-    Some(Resources {
-        registers: total("registers")?,
-        spill_bytes: total("bytes spill")?,
-        static_shared_bytes: total("bytes smem").unwrap_or(0),
-    })
+pub fn spill_bytes(log: &str) -> HashMap<&str, u32> {
+    let entries = log.split("Compiling entry function '").skip(1).filter_map(|part| part.split_once('\''));
+    let total = |part| SPILL.captures_iter(part).filter_map(|found| found[1].parse().ok()).reduce(u32::saturating_add);
+    entries.filter_map(|(symbol, part)| Some((symbol, total(part)?))).collect()
 }
 
 #[cfg(test)]
@@ -89,17 +86,16 @@ ptxas         .     0 bytes stack frame, 340 bytes spill stores, 212 bytes spill
 
     #[test]
     fn reads_the_parameters_of_the_named_entry() {
-        let read: Vec<_> = parameters(PTX, "k").unwrap().iter().map(|found| (found.size, found.kind)).collect();
+        let read: Vec<_> = entry(PTX, "k").unwrap().1.iter().map(|found| (found.size, found.kind)).collect();
         assert_eq!(read, [(8, Kind::Pointer), (4, Kind::Float), (2, Kind::Unknown), (1, Kind::Integer)]);
-        assert_eq!(parameters(PTX, "bare").unwrap(), []);
-        assert!(parameters(PTX, "other").unwrap_err().to_string().ends_with("it has k2, k, bare"));
+        assert_eq!(entry(PTX, "bare").unwrap().1, []);
+        assert!(entry(PTX, "other").unwrap_err().to_string().ends_with("it has k2, k, bare"));
     }
 
     #[test]
     fn spills_of_called_functions_count_and_other_entries_do_not() {
-        assert_eq!(resources(LOG, "k"), Some(Resources { registers: 32, spill_bytes: 560, static_shared_bytes: 128 }));
-        assert_eq!(resources(LOG, "k2"), Some(Resources { registers: 4, spill_bytes: 0, static_shared_bytes: 0 }));
-        assert_eq!(resources("", "k"), None, "no log must not read as no spills");
+        assert_eq!(spill_bytes(LOG), HashMap::from([("k", 560), ("k2", 0)]));
+        assert!(spill_bytes("").is_empty(), "no log must not read as no spills");
     }
 
     proptest! {
@@ -108,8 +104,8 @@ ptxas         .     0 bytes stack frame, 340 bytes spill stores, 212 bytes spill
         #[test]
         fn damaged_text_gives_no_more_parameters_than_it_declares(at in 0..PTX.len(), damage in "[\\[\\](),/*9.b ]{0,24}|\\PC{0,4}") {
             let damaged = format!("{}{damage}{}", &PTX[..at], &PTX[at..]);
-            prop_assert!(parameters(&damaged, "k").map_or(0, |found| found.len()) <= damaged.matches(',').count() + 1);
-            prop_assert_eq!(resources(&format!("{damage}\n{LOG}"), "k"), resources(LOG, "k"));
+            prop_assert!(entry(&damaged, "k").map_or(0, |found| found.1.len()) <= damaged.matches(',').count() + 1);
+            prop_assert_eq!(spill_bytes(&format!("{damage}\n{LOG}"))["k"], 560);
         }
     }
 }

@@ -3,16 +3,17 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
 
 use super::device::Device;
 use super::driver::{Context, Event, Function, Memory};
-use super::nvrtc::Nvrtc;
-use crate::manifest::kernel::{Arch, Cache, Geometry};
+use super::toolchain::Toolchain;
+use crate::manifest::kernel::{Cache, Geometry};
+use crate::workload::kernel::protocol::Target;
 
 const SOURCE: &str = include_str!("stopwatch.cu");
-const ONE_THREAD: Geometry = Geometry { grid: [1; 3], block: [1; 3], shared: 0 };
+const ONE_THREAD: Geometry = Geometry { grid: [1; 3], block: [1; 3], shared: 0, cluster: None };
 /// About a second, which is less than a display's watchdog allows.
 const PATIENCE_CYCLES: u64 = 1_500_000_000;
 /// The hold also runs out when the host is stalled, which is unlikely to recur.
@@ -34,16 +35,14 @@ pub struct Stopwatch {
 }
 
 impl Stopwatch {
-    pub fn new(context: Context, nvrtc: &Nvrtc, arch: &Arch, cache: Cache) -> Result<Self> {
-        let compiled = nvrtc
-            .compile("stopwatch.cu", SOURCE, &["hold", "nothing"], arch, &[])
-            .map_err(|failure| anyhow!("{}", failure.reason))?;
+    pub fn new(context: Context, toolchain: &mut Toolchain, target: &Target, cache: Cache) -> Result<Self> {
+        let cubin = toolchain.compile_own("stopwatch.cu", SOURCE, &["hold", "nothing"], target)?;
         let ([released, gave_up], flags_address) = context.shared_flags()?;
         let evictor = (cache == Cache::Cold).then(|| context.allocate(evictor_bytes(&context.device)?));
         let stopwatch = Self {
             context,
-            hold: context.load(&compiled.cubin, "hold", ONE_THREAD)?,
-            nothing: context.load(&compiled.cubin, "nothing", ONE_THREAD)?,
+            hold: context.load(&cubin, "hold", ONE_THREAD)?,
+            nothing: context.load(&cubin, "nothing", ONE_THREAD)?,
             released,
             gave_up,
             flags_address,
@@ -82,7 +81,7 @@ impl Stopwatch {
 
     fn queue_window(&self, launch: impl Fn() -> Result<()>) -> Result<()> {
         // SAFETY: these are the parameters of `hold` in stopwatch.cu.
-        unsafe { self.hold.launch(&[self.flags_address, PATIENCE_CYCLES]) }?;
+        unsafe { self.hold.launch(&[self.flags_address, PATIENCE_CYCLES].map(u64::to_le_bytes)) }?;
         self.start.record()?;
         launch()?;
         self.stop.record()
@@ -90,7 +89,7 @@ impl Stopwatch {
 
     fn launch_nothing(&self) -> Result<()> {
         // SAFETY: it has no parameters.
-        unsafe { self.nothing.launch(&[]) }
+        unsafe { self.nothing.launch(&[[]; 0]) }
     }
 }
 

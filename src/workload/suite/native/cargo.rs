@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::Workshop;
 use super::program::Program;
-use super::{Workshop, prepend};
 use crate::results::Failure;
 
 /// Any other word of cargo's that is no option is a filter for the harness.
@@ -76,7 +76,7 @@ fn build(workshop: &mut Workshop, command: &[String], harness: &Harness) -> Resu
         let (job, package) = (&mut program.job, manifest.parent().unwrap_or(&manifest));
         job.env.extend(["PWD", "CARGO_MANIFEST_DIR"].map(|name| (name.into(), package.into())));
         job.env.push(("CARGO_MANIFEST_PATH".into(), manifest.clone().into()));
-        prepend(job, LIBRARY_PATH, libraries(&messages, executable).map(|folder| workshop.as_measured(folder)));
+        job.prepend(LIBRARY_PATH, libraries(&messages, executable).map(|folder| workshop.as_measured(folder)));
         (job.program, job.cwd) = (file.into(), package.into());
         program
     };

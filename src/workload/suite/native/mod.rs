@@ -14,8 +14,6 @@ mod program;
 mod stopwatch;
 
 use std::collections::HashMap;
-use std::env;
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -87,18 +85,10 @@ impl<'a> Workshop<'a> {
     fn preload_stopwatch(&mut self, programs: &mut [Program]) -> Result<(), Failure> {
         let (compile, library) = stopwatch::preload_recipe(&self.folder)?;
         if CAN_SHARE_A_CORE && self.build("cc", compile).is_ok() {
-            programs.iter_mut().for_each(|program| prepend(&mut program.job, "LD_PRELOAD", [library.clone()]));
+            programs.iter_mut().for_each(|program| program.job.prepend("LD_PRELOAD", [library.clone()]));
         }
         Ok(())
     }
-}
-
-/// Puts `paths` at the front of a variable that lists some.
-fn prepend(job: &mut Job, variable: &str, paths: impl IntoIterator<Item = PathBuf>) {
-    let set = job.env.iter().rfind(|(name, _)| name == variable).map(|(_, value)| value.clone());
-    let earlier = set.or_else(|| env::var_os(variable)).filter(|value| !value.is_empty());
-    let all: Vec<OsString> = paths.into_iter().map(Into::into).chain(earlier).collect();
-    job.env.push((variable.into(), all.join(":".as_ref())));
 }
 
 fn driver(programs: Vec<Program>, lister: Lister) -> Box<dyn Driver> {

@@ -1,0 +1,158 @@
+//! .cu files: one case that gates the registers and spills of all their kernels, and one that traces the programs
+//! among them. Where there is an nvcc, each file is tried first.
+
+mod source;
+
+use std::collections::BTreeSet;
+use std::ffi::{OsStr, OsString};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use super::tree::Tree;
+use super::{Finding, literal, run_step, setup_python};
+use crate::manifest::kernel::Code;
+use crate::render::quantity::count;
+use crate::results::common_prefix;
+use crate::scaffold::{quoted, shell_word};
+use crate::system::{console, parallel};
+use crate::workload::kernel::{USUAL_OPTIONS, compile_only};
+use source::{Headers, Source};
+
+/// For each of the two trials. Files that it leaves untried are judged by their `#include` lines.
+const TRIAL_TIME: Duration = Duration::from_secs(90);
+const OMISSIONS_NAMED: usize = 3;
+/// nvcc, and the headers of libcu++, CUB and Thrust.
+const WHEELS: &str = "'nvidia-cuda-nvcc==13.*' 'nvidia-cuda-cccl==13.*'";
+
+pub fn detect(tree: &Tree, find_nvcc: fn() -> Option<OsString>) -> Vec<Finding> {
+    let files: Vec<&str> = tree.paths().filter(|path| path.ends_with(".cu")).collect();
+    if files.is_empty() {
+        return Vec::new();
+    }
+    let mut headers = Headers::of(tree);
+    let sources: Vec<Source> = files.iter().map(|path| headers.follow(path)).collect();
+    let nvcc = find_nvcc();
+    if nvcc.is_some() {
+        console::note(format_args!("Trying {} with nvcc", count(sources.len(), "CUDA file")));
+    }
+    let nvcc = nvcc.as_deref();
+    kernels(tree, &sources, nvcc).into_iter().chain(programs(tree, &sources, nvcc)).collect()
+}
+
+fn kernels(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding> {
+    let candidates: Vec<&Source> = all.iter().filter(|source| source.has_kernels).collect();
+    let include = folders(&candidates);
+    let (kept, omissions) = sift(&candidates, nvcc.is_some(), |source| {
+        let (source, include) = (source.path.as_str().into(), include.iter().map(Into::into).collect());
+        let code = Code { source, entry: "*".into(), options: Vec::new(), include, arch: None, compiler: None };
+        match compile_only::kernel_count(code, tree.root()) {
+            Ok(0) => Err("its kernels are templates with no instance".into()),
+            outcome => outcome.map(drop).map_err(|failure| failure.reason),
+        }
+    })?;
+    let origin = format!("Registers and spills of the CUDA kernels in {}, with no GPU", count(kept.len(), "file"));
+    let mut finding =
+        Finding::new("kernels", origin).line("[case.kernel]").line(&list("source", &patterns(&kept, all)));
+    if !include.is_empty() {
+        finding = finding.line(&list("include", &include));
+    }
+    let wheels: BTreeSet<&str> = kept.iter().flat_map(|source| &source.libraries).filter_map(|it| it.wheel).collect();
+    let install = wheels.into_iter().fold(format!("python3 -m pip install {WHEELS}"), |line, wheel| line + " " + wheel);
+    Some(Finding {
+        obstacle: kept
+            .is_empty()
+            .then_some("no file compiles as it stands; try `source = \"build/libyours.so\"` with a `build`"),
+        omissions,
+        tools: Some(format!("{}\n{}", setup_python(), run_step(&install))),
+        ..finding.line("arch = \"sm_90\"")
+    })
+}
+
+fn programs(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding> {
+    let uses_gpu = |source: &Source| source.has_kernels || source.libraries.iter().any(|it| it.wheel.is_some());
+    let candidates: Vec<&Source> = all.iter().filter(|source| source.has_main && uses_gpu(source)).collect();
+    let include: Vec<String> = folders(&candidates).iter().map(|folder| format!("-I{folder}")).collect();
+    let libraries = |sources: &[&Source]| -> Vec<&str> {
+        let used: BTreeSet<_> = sources.iter().flat_map(|source| &source.libraries).collect();
+        used.into_iter().flat_map(|library| library.flags.split(' ')).collect()
+    };
+    let (kept, omissions) = sift(&candidates, nvcc.is_some(), |source| {
+        let program = tempfile::NamedTempFile::new().map_err(|error| error.to_string())?.into_temp_path();
+        let mut build = Command::new(nvcc.unwrap_or_default());
+        build.current_dir(tree.root()).arg("-arch=sm_90").args(USUAL_OPTIONS).args(&include);
+        build.arg(format!("./{}", source.path)).args(libraries(&[source])).arg("-o").arg(&program);
+        let done = build.stdin(Stdio::null()).output().map_err(|error| error.to_string())?;
+        let said = String::from_utf8_lossy(&done.stderr);
+        let cause =
+            said.lines().find(|line| ["error", "undefined", "cannot find"].iter().any(|word| line.contains(word)));
+        if done.status.success() {
+            Ok(())
+        } else {
+            Err(format!("it does not build alone: {}", cause.unwrap_or("nvcc failed")))
+        }
+    })?;
+    let options = USUAL_OPTIONS.into_iter().chain(include.iter().map(String::as_str)).map(shell_word);
+    let options = options.collect::<Vec<_>>().join(" ").replace('{', "{{").replace('}', "}}");
+    let folder = ".bench-gate/cuda/{program}";
+    let compile = format!("PATH=\"$PATH:/usr/local/cuda/bin\" nvcc -O3 -arch=native {options} ./{{program}}.cu");
+    let build =
+        [&[&*format!("mkdir -p {folder} && {compile} -o {folder}/run")], &libraries(&kept)[..]].concat().join(" ");
+    let names: Vec<String> =
+        kept.iter().map(|source| quoted(&source.path[..source.path.len() - ".cu".len()])).collect();
+    let finding =
+        Finding::new("programs", format!("The GPU time of {}, kernel by kernel", count(kept.len(), "CUDA program")))
+            .line(&format!("matrix.program = [{}]", names.join(", ")))
+            .line(&format!("build = {}", quoted(&build)))
+            .line(&format!("command = \"{folder}/run\"\ngpu_trace = true"));
+    Some(Finding {
+        needs_gpu: !kept.is_empty(),
+        obstacle: kept.is_empty().then_some("none builds alone"),
+        omissions,
+        ..finding
+    })
+}
+
+/// Those that pass, and what to say of the others. `None` without any candidate.
+fn sift<'a>(
+    candidates: &[&'a Source],
+    can_try: bool,
+    attempt: impl Fn(&Source) -> Result<(), String> + Sync,
+) -> Option<(Vec<&'a Source>, Vec<String>)> {
+    let began = Instant::now();
+    let outcomes = parallel::map(candidates, |source| match &source.lacks {
+        _ if can_try && began.elapsed() < TRIAL_TIME => attempt(source),
+        Some(header) => Err(format!("it needs {header}, which is not in the repository")),
+        None => Ok(()),
+    });
+    let (mut kept, mut omissions) = (Vec::new(), Vec::new());
+    for (&source, outcome) in candidates.iter().zip(outcomes) {
+        match outcome {
+            Ok(()) => kept.push(source),
+            Err(why) => {
+                omissions.push(format!("{}: {}", source.path, why.trim_start_matches(&format!("./{} ", source.path))))
+            }
+        }
+    }
+    let more = omissions.len().saturating_sub(OMISSIONS_NAMED);
+    omissions.truncate(OMISSIONS_NAMED);
+    omissions.extend((more > 0).then(|| count(more, "more file")));
+    (!candidates.is_empty()).then_some((kept, omissions))
+}
+
+fn folders(sources: &[&Source]) -> Vec<String> {
+    BTreeSet::from_iter(sources.iter().flat_map(|source| source.include.clone())).into_iter().collect()
+}
+
+/// A glob less the files that are left out, so that a new file is gated too; or, if that is shorter, a list.
+fn patterns(kept: &[&Source], all: &[Source]) -> Vec<String> {
+    let paths: Vec<String> = kept.iter().map(|source| source.path.clone()).collect();
+    let folder = common_prefix(paths.iter().map(String::as_str));
+    let unwanted = all.iter().filter(|source| source.path.starts_with(folder) && !paths.contains(&source.path));
+    let globbed: Vec<String> =
+        [format!("{folder}*.cu")].into_iter().chain(unwanted.map(|it| format!("!{}", it.path))).collect();
+    if globbed.len() <= paths.len() { globbed } else { paths }
+}
+
+fn list(key: &str, items: &[String]) -> String {
+    format!("{key} = [{}]", items.iter().map(|item| literal(item)).collect::<Vec<_>>().join(", "))
+}

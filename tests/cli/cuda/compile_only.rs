@@ -1,0 +1,95 @@
+//! Registers and spills of whole projects, with the real nvcc and no GPU.
+
+use std::env;
+use std::path::Path;
+
+use super::compiling::pressure;
+use super::real_code::nvcc;
+use crate::support::{Project, Ran, finish};
+
+fn gate(project: &Project, line: &str) -> Ran {
+    let mut command = project.command(line);
+    let path = format!("{}:{}", env::var("PATH").unwrap(), Path::new(&nvcc()).parent().unwrap().display());
+    finish(command.env("CUDA_VISIBLE_DEVICES", "").env("PATH", path))
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_librarys_kernels_have_the_figures_that_the_compiler_logs() {
+    let project = Project::new();
+    project.write("scale.cu", pressure(48));
+    let table = |name: &str, build: &str, source: &str| {
+        format!("[[case]]\nname = '{name}'\nbuild = '{build}'\nkernel = {{ source = '{source}' }}\n")
+    };
+    let several = "nvcc -gencode arch=compute_80,code=sm_80 -gencode arch=compute_90,code=sm_90 scale.cu";
+    let manifest = [
+        table("source", "true", "scale.cu"),
+        table("cubin", "nvcc -arch=sm_90 -cubin scale.cu", "scale.cubin"),
+        table(
+            "zstd",
+            &format!("{several} -Xfatbin -compress-all -shared -Xcompiler -fPIC -o libzstd.so"),
+            "libzstd.so",
+        ),
+        table("lz4", &format!("{several} -Xfatbin -compress-all --compress-mode=speed -lib -o liblz4.a"), "liblz4.a"),
+    ];
+    project.write("bench-gate.toml", manifest.concat());
+    let ran = gate(&project, "run --json").exits(0);
+    for measure in ["registers", "spill_bytes", "shared_bytes", "stack_bytes"] {
+        let values = ["source", "cubin", "zstd", "lz4"]
+            .map(|case| ran.metric(&format!("{case}/scale/{measure}"))["value"].as_f64());
+        assert!(values[0] > Some(0.0) && values == [values[0]; 4], "{measure}: {values:?}");
+    }
+    assert_eq!(ran.metric("zstd/scale/shared_bytes")["value"], 400.0);
+    gate(&project, "run --compile-only --arch sm_120 --filter zstd")
+        .exits(3)
+        .says("no machine code for sm_120, only sm_80, sm_90");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn fewer_registers_that_spill_are_the_explanation_and_no_gain() {
+    let project = Project::new();
+    project.write("bench-gate.toml", "[[case]]\nname = 'k'\nkernel.source = ['src/*.cu', '!src/draft.cu']\n");
+    project.write("src/scale.cu", pressure(48).replace("__launch_bounds__(1024, 2)", ""));
+    project.write("src/draft.cu", "nonsense");
+    project.commit("Add a kernel");
+    project.write("src/scale.cu", pressure(48));
+    project.write("src/deep/new.cu", "__global__ void f(int*) { }\n__global__ void f(float*) { }\n");
+    let ran = gate(&project, "run --compile-only --arch sm_90 --against HEAD --json").exits(1);
+    let [spills, registers] =
+        ["spill_bytes", "registers"].map(|measure| ran.metric(&format!("k/src/scale.cu/scale/{measure}")));
+    assert!(
+        spills["explanation"].as_str().unwrap().starts_with("it spills because its registers fell from"),
+        "{spills}"
+    );
+    assert!(registers["verdict"] == "unchanged" && spills["paired"]["method"] == "exact", "{registers}");
+    assert_eq!(ran.metric("k/src/deep/new.cu/f(float*)/registers")["verdict"], "new");
+
+    project.write("src/scale.cu", "nonsense");
+    gate(&project, "run --against HEAD").exits(3).says("broken: k/src/scale.cu");
+}
+
+/// CANDLE_KERNELS is the crate's archive. Two of its files are enough, and take seconds.
+#[test]
+#[ignore = "needs nvcc"]
+fn init_gates_a_real_project_unedited() {
+    let project = Project::new();
+    let archive = env::var("CANDLE_KERNELS").expect("CANDLE_KERNELS is not set; .ci/steps/cuda sets it up");
+    let wanted = ["--wildcards", "*.cuh", "*/sort.cu", "*/affine.cu"];
+    finish(project.program("tar").args(["--strip-components=1", "-xzf", &archive]).args(wanted)).exits(0);
+    project.write("sum.cu", "__global__ void sum(int* y) { *y += 1; }\nint main() { sum<<<1, 1>>>(0); }\n");
+    project.write("part.cu", "__global__ void part() { }\nvoid elsewhere();\nint main() { elsewhere(); }\n");
+    project.commit("Add candle's kernels");
+    gate(&project, "init").exits(0).says("Left out part.cu: it does not build alone");
+    let manifest = project.read("bench-gate.toml");
+    assert!(manifest.lines().count() < 25 && manifest.contains("program = [\"sum\"]"), "{manifest}");
+
+    let slower = "static __device__ __noinline__ void ggml_cuda_swap(";
+    project.write(
+        "src/sort.cu",
+        project.read("src/sort.cu").replace("static inline __device__ void ggml_cuda_swap(", slower),
+    );
+    let ran = gate(&project, "run --compile-only --arch sm_90 --against HEAD --json").exits(1);
+    assert_eq!(ran.metric("kernels/src/sort.cu/asort_asc_f32/registers")["verdict"], "regressed");
+    assert_eq!(ran.metric("kernels/src/affine.cu/affine_f32/registers")["verdict"], "unchanged");
+}
