@@ -15,12 +15,13 @@ from functools import cache
 from pathlib import Path
 
 import check_kernels
+import check_ops
 import check_pairs
 from check_kernels import Finding
 from cuda_driver import find_nvrtc
 
 ROOT = Path(__file__).resolve().parents[1]
-PARTS = ["features", "tracing", "pairs", "kernels"]
+PARTS = ["features", "tracing", "pairs", "ops", "kernels"]
 OUTCOMES = {True: "ok", False: "FAILED", None: "NOT CHECKED"}
 
 
@@ -54,6 +55,7 @@ def main() -> int:
             "features": lambda: check_kernels.features(program, folder),
             "tracing": lambda: check_pairs.tracing(repository()),
             "pairs": lambda: check_pairs.pairs(repository(), options.repeats),
+            "ops": lambda: check_ops.ops(program, folder),
             "kernels": lambda: check_kernels.kernels(program, folder, selection),
         }
         for text, outcome in (found for name in PARTS if name in options.only for found in findings(parts[name])):

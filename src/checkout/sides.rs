@@ -98,8 +98,7 @@ fn python_path(case: &Case, tree: &Tree, imports: &BTreeSet<PathBuf>) -> Option<
 }
 
 fn runs_from_target(case: &Case) -> bool {
-    let Some(command) = case.command() else { return false };
-    named_files(case, command).iter().any(|file| file.starts_with(case.cwd.join("target")))
+    case.programs().flat_map(|program| named_files(case, program)).any(|file| file.starts_with(case.cwd.join("target")))
 }
 
 /// Whether Cargo's folder is set to one that does not move with the tree.

@@ -79,7 +79,12 @@ fn entry(case: &Case) -> Json {
             }
         }
         Workload::Suite(suite) => (entry["command"], entry["suite"]) = (json!(suite.command), json!(suite.harness)),
-        Workload::Trace(trace) => (entry["command"], entry["gpu_trace"]) = (json!(trace.command), json!(trace)),
+        Workload::Trace(command, trace) => (entry["command"], entry["gpu_trace"]) = (json!(command), json!(trace)),
+        Workload::Op(op) => entry["python"] = json!(op),
+        Workload::Service(service) => {
+            (entry["command"], entry["format"]) = (json!(service.client.command), json!(service.client.format));
+            entry["service"] = json!(service.server);
+        }
         Workload::CompileOnly(files) => entry["compile_only"] = json!(files),
         Workload::Kernel(kernel) => {
             entry["kernel"] = json!(kernel);
@@ -105,6 +110,7 @@ fn workload(case: &Case) -> String {
         _ => shlex::try_quote(word).map_or_else(|_| word.clone(), String::from),
     };
     match case.command() {
+        _ if let Some(op) = case.op() => format!("{} in {}", op.call.function, op.call.file.display()),
         Some(Invocation::Direct(words)) => words.iter().map(quoted).collect::<Vec<_>>().join(" "),
         Some(Invocation::Shell(script)) => format!("sh: {script}"),
         None if let Workload::CompileOnly(files) = &case.workload => format!("compiles {}", files.sources.join(" ")),

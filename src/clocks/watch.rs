@@ -64,7 +64,7 @@ impl GpuWatch {
     }
 
     /// Who has used the GPU `since` then, for a process with no context, while nothing that it started is running.
-    pub(super) fn other_processes(&self, since: SystemTime) -> Option<String> {
+    pub fn other_processes(&self, since: SystemTime) -> Option<String> {
         self.busy_among(self.gpu.processes(), since)
     }
 
@@ -85,7 +85,7 @@ impl GpuWatch {
             .then(|| format!("another process was using the GPU (NVML lists pid {listed}); {remedy}"))
     }
 
-    pub(super) fn slowdown(&self) -> Option<String> {
+    pub fn slowdown(&self) -> Option<String> {
         let throttled =
             |cause: &str| format!("the GPU was throttled ({cause}); pin a lower rate with `gpu` under [clocks]");
         let reasons = self.gpu.throttle_reasons();

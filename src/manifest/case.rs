@@ -11,7 +11,9 @@ use super::clocks::ClockSettings;
 use super::derive::Derivations;
 use super::gpu_trace::TraceCase;
 use super::kernel::{Arch, CompileOnly, Kernel};
+use super::op::OpCase;
 use super::selection::Selection;
+use super::service::ServiceCase;
 use super::spec::{CaseSpec, Growth, Pool};
 use super::suite::SuiteCase;
 use super::variables::{Fields, Variables};
@@ -72,13 +74,17 @@ pub struct Case {
     pub shared: Vec<PathBuf>,
     pub memory: Option<Memory>,
     pub workload: Workload,
+    /// Only a group has any.
+    pub members: Vec<Case>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Workload {
     Command(CommandCase),
     Suite(SuiteCase),
-    Trace(TraceCase),
+    Trace(Invocation, TraceCase),
+    Op(Box<OpCase>),
+    Service(Box<ServiceCase>),
     Kernel(Box<Kernel>),
     CompileOnly(Box<CompileOnly>),
 }
@@ -87,7 +93,13 @@ impl Workload {
     /// Two workloads can be paired only if this is equal.
     pub fn kind(&self) -> impl PartialEq + use<> {
         let harness = if let Self::Suite(suite) = self { Some(suite.harness) } else { None };
-        (std::mem::discriminant(self), harness, matches!(self, Self::Command(CommandCase { format: None, .. })))
+        let is_timed_by_us = match self {
+            Self::Command(command) => command.format.is_none(),
+            Self::Service(service) => service.client.format.is_none(),
+            Self::Op(op) => op.gpu_trace.is_none(),
+            _ => false,
+        };
+        (std::mem::discriminant(self), harness, is_timed_by_us)
     }
 }
 
@@ -97,7 +109,9 @@ impl Case {
             Workload::Command(CommandCase { command, .. }) | Workload::Suite(SuiteCase { command, .. }) => {
                 Some(command)
             }
-            Workload::Trace(trace) => Some(&trace.command),
+            Workload::Trace(command, _) => Some(command),
+            Workload::Op(op) => Some(&op.command),
+            Workload::Service(service) => Some(&service.client.command),
             Workload::Kernel(_) | Workload::CompileOnly(_) => None,
         }
     }
@@ -106,8 +120,25 @@ impl Case {
         if let Workload::Kernel(kernel) = &self.workload { Some(kernel) } else { None }
     }
 
+    pub fn op(&self) -> Option<&OpCase> {
+        if let Workload::Op(op) = &self.workload { Some(op) } else { None }
+    }
+
+    pub fn service(&self) -> Option<&ServiceCase> {
+        if let Workload::Service(service) = &self.workload { Some(service) } else { None }
+    }
+
+    /// Its command, and a service's `start`.
+    pub fn programs(&self) -> impl Iterator<Item = &Invocation> {
+        self.command().into_iter().chain(self.service().map(|service| &service.server.start))
+    }
+
+    pub fn is_traced(&self) -> bool {
+        matches!(self.workload, Workload::Trace(..)) || self.op().is_some_and(|op| op.gpu_trace.is_some())
+    }
+
     pub fn needs_gpu(&self) -> bool {
-        matches!(self.workload, Workload::Kernel(_) | Workload::Trace(_))
+        self.kernel().is_some() || self.is_traced()
     }
 
     /// For `--compile-only`. Its definition stays, since the manifest's has not changed.

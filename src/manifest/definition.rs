@@ -7,10 +7,10 @@
 
 use serde_json::{Value as Json, json};
 
-use super::case::{Case, Workload};
+use super::case::{Case, CommandCase, Workload};
 
 /// The places in a definition that decide what is built and run, and what people call them.
-const PARTS: [(&str, &str); 16] = [
+const PARTS: [(&str, &str); 20] = [
     ("/build", "build"),
     ("/setup", "setup"),
     ("/env", "env"),
@@ -20,6 +20,10 @@ const PARTS: [(&str, &str); 16] = [
     ("/suite", "suite"),
     ("/gpu_trace", "choice of launches"),
     ("/compile_only", "kernel sources or options"),
+    ("/python/file", "op"),
+    ("/python/function", "op"),
+    ("/python/model", "model"),
+    ("/service", "service"),
     ("/output", "output"),
     ("/derive", "derived metrics"),
     ("/kernel/args", "kernel arguments"),
@@ -50,18 +54,18 @@ fn definition(case: &Case) -> Json {
         "budget": case.budget.map(|budget| budget.as_secs_f64()),
     });
     match &case.workload {
-        Workload::Command(command) => {
-            definition["command"] = json!(command.command);
-            definition["format"] = json!(command.format);
-            definition["derive"] = json!(command.derive);
-            definition["output"] = json!(command.output);
+        Workload::Command(command) => add_command(&mut definition, command),
+        Workload::Service(service) => {
+            add_command(&mut definition, &service.client);
+            definition["service"] = json!(service.server);
         }
+        Workload::Op(op) => definition["python"] = json!(op),
         Workload::Suite(suite) => {
             definition["command"] = json!(suite.command);
             definition["suite"] = json!(suite.harness);
         }
-        Workload::Trace(trace) => {
-            (definition["command"], definition["gpu_trace"]) = (json!(trace.command), json!(trace))
+        Workload::Trace(command, trace) => {
+            (definition["command"], definition["gpu_trace"]) = (json!(command), json!(trace))
         }
         Workload::CompileOnly(files) => definition["compile_only"] = json!(files),
         Workload::Kernel(kernel) => definition["kernel"] = json!(kernel),
@@ -69,6 +73,13 @@ fn definition(case: &Case) -> Json {
     drop_unset(&mut definition);
     definition.sort_all_objects();
     definition
+}
+
+fn add_command(definition: &mut Json, command: &CommandCase) {
+    definition["command"] = json!(command.command);
+    definition["format"] = json!(command.format);
+    definition["derive"] = json!(command.derive);
+    definition["output"] = json!(command.output);
 }
 
 fn drop_unset(value: &mut Json) {

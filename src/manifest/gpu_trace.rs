@@ -4,7 +4,6 @@ use anyhow::Result;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::case::Invocation;
 use super::forms::OrList;
 use super::variables::Variables;
 
@@ -24,17 +23,14 @@ pub struct TraceSpec {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct TraceCase {
-    #[serde(skip)]
-    pub command: Invocation,
     pub kernels: Vec<String>,
     pub range: Option<String>,
     pub skip: u32,
 }
 
 impl TraceSpec {
-    pub fn resolve(&self, command: Invocation, variables: &Variables) -> Result<TraceCase> {
+    pub fn resolve(&self, variables: &Variables) -> Result<TraceCase> {
         Ok(TraceCase {
-            command,
             kernels: self.kernels.items().iter().map(|name| variables.fill(name)).collect::<Result<_>>()?,
             range: self.range.as_ref().map(|name| variables.fill(name)).transpose()?,
             skip: self.skip,

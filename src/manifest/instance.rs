@@ -9,6 +9,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use super::case::{Case, CommandCase, Invocation, Workload};
 use super::forms::{OrList, OrTable};
 use super::gpu_trace::TraceSpec;
+use super::op::OpCase;
+use super::service::{ServiceCase, ServiceSpec};
 use super::source::At;
 use super::spec::CaseSpec;
 use super::suite::SuiteCase;
@@ -34,10 +36,22 @@ impl CaseSpec {
             ("output", self.output.is_some()),
             ("duet", self.duet.is_some()),
             ("memory", self.memory.is_some()),
+            ("python", self.python.is_some()),
+            ("service", self.service.is_some()),
         ];
         for (key, given) in for_commands {
             refuse(key, given && self.kernel.is_some(), "it does not go with `kernel`; remove one of them")?;
         }
+        for (key, given) in for_commands.into_iter().filter(|(key, _)| !["gpu_trace", "memory", "python"].contains(key))
+        {
+            refuse(key, given && self.python.is_some(), "it does not go with `python`; remove one of them")?;
+        }
+        let is_probed = matches!(&self.memory, Some(OrTable::Table(memory)) if memory.probe.is_some());
+        for (key, given) in [("suite", self.suite.is_some()), ("gpu_trace", self.traced().is_some())] {
+            refuse(key, given && self.service.is_some(), "it does not go with `service`; remove one of them")?;
+        }
+        refuse("memory", is_probed && self.service.is_some(), "a service cannot be probed; state its `need`")?;
+        refuse("service", self.service.is_some() && self.command.is_none(), "it needs a `command`, its client")?;
         refuse("output", self.output.is_some() && self.suite.is_some(), "it does not go with `suite`; remove it")?;
         refuse("output", self.output.is_some() && self.format.is_none(), "it needs a `format`, such as \"auto\"")?;
         let not_for_suites = [
@@ -54,7 +68,7 @@ impl CaseSpec {
         {
             refuse(key, given && self.traced().is_some(), "it does not go with `gpu_trace`; make two cases")?;
         }
-        let own_samples = self.samples.is_some() && self.format.is_some();
+        let own_samples = self.samples.is_some() && self.format.is_some() && self.service.is_none();
         refuse("samples", own_samples, "a command with a `format` takes its own samples; remove it")?;
         refuse("derive", !self.derive.is_empty() && self.format.is_none(), "it needs a `format`, such as \"lines\"")?;
         refuse("budget", self.budget.is_some() && self.samples.is_some(), "give `samples` or `budget`, not both")?;
@@ -70,26 +84,8 @@ impl CaseSpec {
         let invocation = |key, written: &Option<OrList<String>>| {
             written.as_ref().map(|written| command_line::resolve(written, point)).transpose().context(At::Key(key))
         };
-        let workload = match (invocation("command", &self.command)?, self.suite, &self.kernel) {
-            (Some(command), Some(harness), _) => {
-                let problem =
-                    "a suite's command is plain words, with no shell syntax; use `env`, `cwd` and `build` for the rest";
-                refuse("command", matches!(command, Invocation::Shell(_)), problem)?;
-                Workload::Suite(SuiteCase { harness, command, filter: Vec::new(), concerning: Vec::new() })
-            }
-            (Some(command), None, _) if let Some(trace) = self.traced() => {
-                Workload::Trace(trace.resolve(command, point).context(At::Key("gpu_trace"))?)
-            }
-            (Some(command), None, _) => Workload::Command(CommandCase {
-                command,
-                format: self.format,
-                output: self.output.as_ref().map(|file| path(file, point)).transpose().context(At::Key("output"))?,
-                derive: self.derive.clone(),
-                duet: self.duet.unwrap_or(true),
-            }),
-            (None, _, Some(kernel)) => kernel.workload(point).context(At::Key("kernel"))?,
-            (None, _, None) => bail!("it has nothing to measure; give it a `command` or a [case.kernel] table"),
-        };
+        let served = self.service.as_ref().map(|_| ServiceSpec::with_port(point));
+        let workload = self.workload(served.as_ref().unwrap_or(point))?;
         let mut case = Case {
             name: point.name(&self.name),
             selected: true,
@@ -97,7 +93,7 @@ impl CaseSpec {
             definition: String::new(),
             build: invocation("build", &self.build)?,
             setup: invocation("setup", &self.setup)?,
-            env: self.environment(point).context(At::Key("env"))?,
+            env: self.environment(served.as_ref().unwrap_or(point)).context(At::Key("env"))?,
             cwd: path(self.cwd.as_deref().unwrap_or_default(), point).context(At::Key("cwd"))?,
             timeout: self.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
             warmup: self.warmup,
@@ -113,10 +109,45 @@ impl CaseSpec {
                 .context(At::Key("shared"))?,
             memory: None,
             workload,
+            members: Vec::new(),
         };
         let text = definition::canonical_text(&case);
         case.definition = digest(&text);
         Ok((case, text.len()))
+    }
+
+    fn workload(&self, point: &Variables) -> Result<Workload> {
+        let trace = self.traced().map(|trace| trace.resolve(point)).transpose().context(At::Key("gpu_trace"))?;
+        let Some(command) = &self.command else {
+            return match (&self.kernel, &self.python) {
+                (Some(kernel), _) => kernel.workload(point).context(At::Key("kernel")),
+                (_, Some(python)) => {
+                    let op = python.resolve(point).context(At::Key("python"))?;
+                    refuse("gpu_trace", op.cuda_graph && trace.is_some(), "it does not go with `cuda_graph`")?;
+                    Ok(Workload::Op(OpCase { gpu_trace: trace, ..op }.into()))
+                }
+                _ => bail!("it has nothing to measure; give it a `command`, or a [case.kernel] or [case.python] table"),
+            };
+        };
+        let command = command_line::resolve(command, point).context(At::Key("command"))?;
+        if let Some(harness) = self.suite {
+            let problem =
+                "a suite's command is plain words, with no shell syntax; use `env`, `cwd` and `build` for the rest";
+            refuse("command", matches!(command, Invocation::Shell(_)), problem)?;
+            return Ok(Workload::Suite(SuiteCase { harness, command, filter: Vec::new(), concerning: Vec::new() }));
+        } else if let Some(trace) = trace {
+            return Ok(Workload::Trace(command, trace));
+        }
+        let client = CommandCase {
+            command,
+            format: self.format,
+            output: self.output.as_ref().map(|file| path(file, point)).transpose().context(At::Key("output"))?,
+            derive: self.derive.clone(),
+            duet: self.duet.unwrap_or(true),
+        };
+        let Some(service) = &self.service else { return Ok(Workload::Command(client)) };
+        let server = service.resolve(point).context(At::Key("service"))?;
+        Ok(Workload::Service(ServiceCase { client, server, together: self.duet }.into()))
     }
 
     fn traced(&self) -> Option<TraceSpec> {

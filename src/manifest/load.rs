@@ -23,7 +23,11 @@ const DEFAULT_MEMORY_SHARE_PCT: f64 = 90.0;
 
 pub fn load(selection: &Selection) -> Result<Manifest> {
     let source = Source::read(selection.manifest.as_deref())?;
-    let spec: ManifestSpec = toml_file::parse(&source.path, &source.text)?;
+    let mut spec: ManifestSpec = toml_file::parse(&source.path, &source.text)?;
+    if let Some(table) = spec.case.iter_mut().position(|table| !table.add_modes()) {
+        let error = anyhow!("`modes` is the axis `mode` already; rename the other").context(At::Key("python"));
+        return Err(source.error(Table::Case(table), error));
+    }
     let loader = Loader { spec: &spec, source: &source };
     loader.validate()?;
     let memory_share = loader.memory_share()?;
@@ -39,6 +43,7 @@ pub fn load(selection: &Selection) -> Result<Manifest> {
     };
     let mut cases = loader.cases(&plan, &overridden, &chosen)?;
     for case in &mut cases {
+        variants::set_reference(case, &spec.case, &references)?;
         if let Workload::Suite(suite) = &mut case.workload {
             suite.filter = selection.filter_within(&case.name);
         }

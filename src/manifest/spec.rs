@@ -12,6 +12,8 @@ use super::forms::{OrList, OrTable, tables};
 use super::gpu_trace::TraceSpec;
 use super::kernel::KernelSpec;
 use super::matrix::{Axis, Matrix, Pattern};
+use super::op::{MODE, OpSpec};
+use super::service::ServiceSpec;
 use super::suite::Harness;
 use super::value::Value;
 use super::variables::Fields;
@@ -51,6 +53,10 @@ pub struct CaseSpec {
     pub gpu_trace: Option<OrTable<bool, TraceSpec>>,
     /// A CUDA kernel to measure, instead of a command.
     pub kernel: Option<KernelSpec>,
+    /// A Python op to measure, instead of a command.
+    pub python: Option<OpSpec>,
+    /// A server that stays up while `command`, its client, is measured.
+    pub service: Option<ServiceSpec>,
     /// Runs first. Cases with the same build share one run of it.
     pub build: Option<OrList<String>>,
     /// Runs before each attempt, untimed.
@@ -86,7 +92,7 @@ pub struct CaseSpec {
     pub output: Option<String>,
     #[serde(default)]
     pub derive: Derivations,
-    /// `false` when a paired run must never run two copies of the command at once.
+    /// `false` when a paired run must never run two copies of the command, or of its service, at once.
     pub duet: Option<bool>,
     /// Ignored files or folders that the base commit's checkout borrows in a paired run.
     #[serde(default)]
@@ -174,6 +180,18 @@ pub struct CallSpec {
 }
 
 impl CaseSpec {
+    /// Makes an op's `modes` an axis. Tells whether the matrix was without one of that name.
+    pub fn add_modes(&mut self) -> bool {
+        let modes = self.python.as_ref().map(OpSpec::modes).unwrap_or_default();
+        // An `include` that stands for the matrix names the axes, and would no longer.
+        let named = self.matrix().axis_names().into_iter().filter(|axis| !self.matrix().is_model_axis(axis));
+        let named: Vec<String> = named.filter(|_| !modes.is_empty()).map(String::from).collect();
+        for axis in named {
+            self.matrix.entry(axis).or_insert(OrTable::Short(OrList::default()));
+        }
+        modes.is_empty() || self.matrix.insert(MODE.into(), OrTable::Short(OrList::List(modes))).is_none()
+    }
+
     pub fn matrix(&self) -> Matrix<'_> {
         Matrix { axes: &self.matrix, models: self.models.items(), include: &self.include, exclude: &self.exclude }
     }

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use anyhow::{Context, Result};
 
+use super::case::{Case, Workload};
 use super::plan::{Plan, Point};
 use super::source::{At, Source, Table};
 use super::spec::CaseSpec;
 use super::value::Value;
+use super::variables::Variables;
 use crate::input::toml_file::did_you_mean;
 use crate::results::{Comparison, Variant};
 
@@ -53,6 +55,22 @@ fn find<'a>(wanted: &str, known: impl Iterator<Item = &'a Value> + Clone) -> Res
         let hint = did_you_mean(wanted, names.iter().map(String::as_str));
         format!("`{wanted}` is not a value of the axis `{VARIANT}`{hint}")
     })
+}
+
+/// Tells an op which call to check its results against. That variant need not be selected, and may be in another table.
+pub fn set_reference(case: &mut Case, tables: &[CaseSpec], references: &References) -> Result<()> {
+    let name = case.table_name().to_owned();
+    let (Workload::Op(op), Some(reference)) = (&mut case.workload, references.get(&name)) else { return Ok(()) };
+    let mut point = Variables { axes: op.call.axes.clone(), model: op.call.model.clone().into() };
+    if op.tolerance.is_none()
+        || point.axes.insert(VARIANT.into(), reference.clone()).is_none_or(|own| own == *reference)
+    {
+        return Ok(());
+    }
+    let namesakes = || tables.iter().filter(|table| table.name == name);
+    let table = namesakes().find(|table| table.matrix().listed(VARIANT).contains(reference)).or(namesakes().next());
+    op.reference = table.and_then(|table| table.python.as_ref()).map(|python| python.call(&point)).transpose()?;
+    Ok(())
 }
 
 /// In the manifest's order.

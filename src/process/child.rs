@@ -27,6 +27,7 @@ pub struct Child {
     stdout: Option<PipeReader>,
     /// Where stdout goes, and how much more of it is wanted.
     saved: Option<(File, u64)>,
+    saves_stderr: bool,
     pub tail: Tail,
     pub ended: Option<(ExitStatus, Usage)>,
 }
@@ -37,6 +38,7 @@ impl Child {
         let (stdout, saved, stdout_end) = match &job.stdout {
             Stdout::Discard => (None, None, None),
             Stdout::WithStderr => (None, None, Some(stderr_end.try_clone()?)),
+            Stdout::Log { path, limit } => (None, Some((File::create(path)?, *limit)), Some(stderr_end.try_clone()?)),
             Stdout::Save { path, limit } => {
                 let (stdout, end) = io::pipe()?;
                 (Some(without_blocking(stdout)), Some((File::create(path)?, *limit)), Some(end))
@@ -54,6 +56,7 @@ impl Child {
             stderr,
             stdout,
             saved,
+            saves_stderr: matches!(job.stdout, Stdout::Log { .. }),
             tail: Tail::default(),
             ended: None,
         })
@@ -76,13 +79,17 @@ impl Child {
             let wall = self.started.elapsed();
             self.reap(wall);
         }
-        drain(&mut self.stderr, |bytes| self.tail.write_all(bytes))?;
-        let Some((file, room)) = &mut self.saved else { return Ok(()) };
-        drain(&mut self.stdout, |bytes| {
+        let mut save = |bytes: &[u8]| {
+            let Some((file, room)) = &mut self.saved else { return Ok(()) };
             let wanted = (bytes.len() as u64).min(*room);
             *room -= wanted;
             file.write_all(&bytes[..wanted as usize])
-        })
+        };
+        drain(&mut self.stderr, |bytes| {
+            self.tail.write_all(bytes)?;
+            if self.saves_stderr { save(bytes) } else { Ok(()) }
+        })?;
+        drain(&mut self.stdout, save)
     }
 
     fn has_exited(&self) -> bool {

@@ -6,6 +6,22 @@ pub struct Relative {
     pub pid: i32,
     parent: i32,
     pub threads: usize,
+    /// Of CPU time, usually 10 ms each.
+    pub ticks: u64,
+}
+
+impl Relative {
+    /// Since it started, or since [`Self::forget_peak`].
+    pub fn peak_rss_bytes(&self) -> Option<f64> {
+        let status = fs::read(format!("/proc/{}/status", self.pid)).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?.split_whitespace().next()?;
+        Some(1024.0 * kibibytes.parse::<f64>().ok()?)
+    }
+
+    pub fn forget_peak(&self) {
+        let _ = fs::write(format!("/proc/{}/clear_refs", self.pid), "5");
+    }
 }
 
 /// Makes orphaned descendants our children, so that none can slip away.
@@ -54,5 +70,6 @@ fn look_up(pid: i32) -> Option<Relative> {
     // The name before these fields may hold anything, brackets included.
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
     let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split_whitespace().collect();
-    Some(Relative { pid, parent: fields.get(1)?.parse().ok()?, threads: fields.get(17)?.parse().ok()? })
+    let number = |at: usize| fields.get(at)?.parse::<u64>().ok();
+    Some(Relative { pid, parent: number(1)? as i32, threads: number(17)? as usize, ticks: number(11)? + number(12)? })
 }

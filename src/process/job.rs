@@ -25,6 +25,11 @@ pub enum Stdout {
     Discard,
     /// For a build, whose tools complain on either stream.
     WithStderr,
+    /// The same, with the first `limit` bytes of both kept in a file as they come.
+    Log {
+        path: OsString,
+        limit: u64,
+    },
     /// Keeps the first `limit` bytes in a file.
     Save {
         path: OsString,
@@ -64,10 +69,15 @@ pub struct Usage {
 }
 
 impl Job {
+    /// As the job will see it. An empty one counts as unset.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let set = self.env.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.clone());
+        set.or_else(|| env::var_os(name)).filter(|value| !value.is_empty())
+    }
+
     /// Puts `paths` at the front of a variable that lists some.
     pub fn prepend(&mut self, variable: &str, paths: impl IntoIterator<Item = PathBuf>) {
-        let set = self.env.iter().rfind(|(name, _)| name == variable).map(|(_, value)| value.clone());
-        let earlier = set.or_else(|| env::var_os(variable)).filter(|value| !value.is_empty());
+        let earlier = self.variable(variable);
         let all: Vec<OsString> = paths.into_iter().map(Into::into).chain(earlier).collect();
         self.env.push((variable.into(), all.join(":".as_ref())));
     }

@@ -3,6 +3,7 @@
 //! The launcher is this program, run again. A child's peak RSS starts at its parent's, so the
 //! parent must be small however large we grow; and only another process can clean up after our SIGKILL.
 
+mod background;
 mod child;
 mod client;
 mod ending;
@@ -10,6 +11,7 @@ pub mod family;
 #[cfg(target_os = "linux")]
 mod footprint;
 mod job;
+mod one_core;
 mod scheduling;
 mod server;
 pub mod shell;
@@ -18,9 +20,12 @@ mod tail;
 mod trust;
 mod watch;
 
-pub use client::{Dismissal, Launcher};
+pub use background::Background;
+use client::Dismissal;
+pub use client::Launcher;
 pub use ending::describe;
 pub use job::{Job, Launch, Reply, Stdout, Usage};
+pub use one_core::{OneCore, THIS_THREAD};
 pub use scheduling::CAN_SHARE_A_CORE;
 pub use server::serve;
 pub use tail::Tail;

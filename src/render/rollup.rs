@@ -24,12 +24,14 @@ pub fn breakdowns(steps: &[Breakdown], style: Style) -> String {
 pub fn findings(findings: &Findings, style: Style, most: usize) -> String {
     let devices = findings.steps.iter().map(|step| &step.device).chain(findings.variants.iter().map(|row| &row.device));
     let page = Page { style, most, names_devices: devices.collect::<BTreeSet<_>>().len() > 1 };
-    let variants = page.rows(&findings.variants, |row| page.variant(row));
-    let header = ["Shape", "Fastest", "Value", "Reference", "Its value", "Speed-up"];
+    let has_memory = findings.variants.iter().flat_map(|shape| &shape.measured).any(|it| it.memory_bytes.is_some());
+    let header = &["Shape", "Variant", "Value", "Speed-up", "Memory", "Memory ratio"][..if has_memory { 6 } else { 4 }];
+    let mut variants = page.rows(&findings.variants, |shape| page.variants(shape)).concat();
+    variants.iter_mut().for_each(|row| row.resize(header.len(), String::new()));
     let sections = [
         page.section("Cost to the step", &findings.step_costs, page.list(&findings.step_costs, |cost| page.cost(cost))),
         page.section("Steps", &findings.steps, page.list(&findings.steps, |step| page.summary(step))),
-        page.section("Variants", &findings.variants, style.table(&header, &[2, 4, 5], variants)),
+        page.section("Variants", &findings.variants, style.table(header, &[2, 3, 4, 5], variants)),
     ];
     sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
 }
@@ -118,17 +120,25 @@ impl Page {
         site.chain([op, line.calls.to_string()]).chain(times).chain([percent(line.share_pct)]).collect()
     }
 
-    fn variant(&self, row: &Fastest) -> Vec<String> {
-        let absent: Vec<String> = row.unmeasured.iter().map(|name| self.style.name(name)).collect();
-        let absent = if absent.is_empty() { String::new() } else { format!(" (no result: {})", absent.join(", ")) };
-        vec![
-            self.subject(&row.shape, &row.device),
-            self.style.name(&row.fastest) + &absent,
-            amount(row.value, row.unit),
-            self.style.name(&row.reference),
-            row.reference_value.map_or_else(String::new, |value| amount(value, row.unit)),
-            row.speedup.map_or_else(String::new, |speedup| format!("{speedup:.2}×")),
-        ]
+    fn variants(&self, shape: &Fastest) -> Vec<Vec<String>> {
+        let times = |ratio: Option<f64>| ratio.map_or_else(String::new, |ratio| format!("{ratio:.2}×"));
+        let measured = shape.measured.iter().map(|variant| {
+            let is_reference = variant.name == shape.reference;
+            let marks = [(is_reference, "reference"), (variant.name == shape.fastest, "fastest")];
+            let marks: Vec<&str> = marks.into_iter().filter_map(|(holds, mark)| holds.then_some(mark)).collect();
+            let marks = if marks.is_empty() { String::new() } else { format!(" ({})", marks.join(", ")) };
+            vec![
+                self.style.name(&variant.name) + &marks,
+                amount(variant.value, shape.unit),
+                times(variant.speedup.filter(|_| !is_reference)),
+                variant.memory_bytes.map_or_else(String::new, |bytes| amount(bytes, Unit::Bytes)),
+                times(variant.memory_ratio.filter(|_| !is_reference)),
+            ]
+        });
+        let absent = shape.unmeasured.iter().map(|name| vec![format!("no result: {}", self.style.name(name))]);
+        let subjects =
+            std::iter::once(self.subject(&shape.shape, &shape.device)).chain(std::iter::repeat(String::new()));
+        subjects.zip(measured.chain(absent)).map(|(subject, cells)| [vec![subject], cells].concat()).collect()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::quantity::{change, count, date, percent, short_commit};
-use crate::results::{PairedMethod, Unit, amount};
+use crate::results::{Better, PairedMethod, Unit, amount};
 use crate::verdict::{Device, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict};
 
 /// Stands for a number that there is not.
@@ -84,7 +84,13 @@ pub fn change_of(row: &Row) -> String {
 }
 
 pub fn threshold(row: &Row) -> String {
-    row.threshold_pct.map_or(UNKNOWN.into(), percent)
+    match (row.threshold_pct, row.baseline) {
+        // Of a tiny baseline, the smallest absolute change is an absurd percentage.
+        (Some(pct), Some(baseline)) if pct > 999.0 && row.better == Some(Better::Lower) => {
+            value(row, Some(baseline * pct / 100.0))
+        }
+        (pct, _) => pct.map_or(UNKNOWN.into(), percent),
+    }
 }
 
 /// Everything else that a reader should know about a row.
@@ -110,6 +116,7 @@ pub fn notes(row: &Row, with_count: bool) -> Vec<String> {
                 PairedMethod::Exact => "exact pair",
                 PairedMethod::Duet => "duet",
                 PairedMethod::SharedCore => "shared-core pair",
+                PairedMethod::Starts => "paired start",
                 PairedMethod::Interleaved => "interleaved pair",
             };
             parts.push(if with_count { count(paired.pairs, noun) } else { format!("{noun}s") });

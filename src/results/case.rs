@@ -11,6 +11,12 @@ pub const NOTES_DETAIL: &str = "notes";
 /// The key under which a paired run says how the base's manifest defines the case otherwise.
 pub const REDEFINED_DETAIL: &str = "redefined";
 
+/// What a service's own metrics are named under, beside its client's.
+pub const SERVER: &str = "server";
+/// The most that one call of an op allocates.
+pub const PEAK_MEMORY: &str = "peak_memory";
+const WILL_NOT_FIT: &str = "will not fit: ";
+
 /// One attempt at a case.
 pub type Outcome = Result<Measured, Failure>;
 
@@ -22,6 +28,20 @@ pub struct Measured {
     pub broken: Vec<Broken>,
     /// Provenance of this case alone, such as a cubin's hash.
     pub details: BTreeMap<String, String>,
+}
+
+impl Measured {
+    /// With every name under `part`, unless that is empty.
+    pub fn under(self, part: &str) -> Self {
+        if part.is_empty() {
+            return self;
+        }
+        Self {
+            metrics: self.metrics.into_iter().map(|metric| metric.in_case(part)).collect(),
+            broken: self.broken.into_iter().map(|it| Broken { case: format!("{part}/{}", it.case), ..it }).collect(),
+            details: self.details.into_iter().map(|(key, value)| (format!("{part}/{key}"), value)).collect(),
+        }
+    }
 }
 
 /// Why a case gave no result.
@@ -36,6 +56,15 @@ pub struct Failure {
 impl Failure {
     pub fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), stderr: String::new() }
+    }
+
+    /// Such a case is skipped, and not broken.
+    pub fn will_not_fit(why: &str) -> Self {
+        Self::new(format!("{WILL_NOT_FIT}{why}"))
+    }
+
+    pub fn why_it_will_not_fit(&self) -> Option<&str> {
+        self.reason.strip_prefix(WILL_NOT_FIT)
     }
 }
 

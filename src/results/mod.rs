@@ -17,8 +17,8 @@ mod unit;
 pub use acceptance::Acceptance;
 pub use amount::amount;
 pub use case::{
-    Broken, CaseRecord, CaseState, Failure, Measured, NOTES_DETAIL, Outcome, REDEFINED_DETAIL, common_prefix,
-    owning_case,
+    Broken, CaseRecord, CaseState, Failure, Measured, NOTES_DETAIL, Outcome, PEAK_MEMORY, REDEFINED_DETAIL, SERVER,
+    common_prefix, owning_case,
 };
 pub use digest::digest;
 pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin};

@@ -90,6 +90,8 @@ pub enum PairedMethod {
     SharedCore,
     /// Kernel launches taking turns in one process.
     Interleaved,
+    /// Each pair is one start of each side's worker or server, and stands for all the turns that they took.
+    Starts,
     /// One reading of each side, of what does not vary, such as a kernel's registers.
     Exact,
 }

@@ -45,6 +45,13 @@ pub fn median(values: &[f64]) -> Option<f64> {
     quantile(&sorted(values), 0.5)
 }
 
+/// The mean of the middle half. Medians of a coarse timer would mostly tie, and hide a change under one tick.
+pub fn trimmed_mean(values: &[f64]) -> f64 {
+    let (sorted, quarter) = (sorted(values), (values.len() + 1) / 4);
+    let middle = &sorted[quarter..sorted.len() - quarter];
+    middle.iter().sum::<f64>() / middle.len() as f64
+}
+
 /// Interpolates between neighbours of an ascending slice.
 pub fn quantile(sorted: &[f64], share: f64) -> Option<f64> {
     let position = share * sorted.len().checked_sub(1)? as f64;

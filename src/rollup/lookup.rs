@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::results::{Call, CallCost, CaseState, Metric, Results, Step, Sweeps, Unit, owning_case};
+use crate::results::{
+    Call, CallCost, CaseState, Metric, PEAK_MEMORY, Results, SERVER, Step, Sweeps, Unit, owning_case,
+};
 
 pub struct Lookup<'a> {
     results: &'a Results,
@@ -47,8 +49,9 @@ impl<'a> Lookup<'a> {
         if let Some(name) = self.sweeps.main_metrics.get(case) {
             return named(name).ok_or_else(|| format!("`{case}` did not report its main_metric, `{name}`"));
         }
+        let is_servers = |metric: &Metric| metric.name.starts_with(&format!("{case}/{SERVER}/"));
         let own: Vec<&Metric> =
-            metrics.iter().copied().filter(|metric| metric.gated && metric.parent.is_none()).collect();
+            metrics.iter().copied().filter(|it| it.gated && it.parent.is_none() && !is_servers(it)).collect();
         let times: Vec<&Metric> = own.iter().copied().filter(|metric| metric.unit == Unit::Seconds).collect();
         let only = match (&times[..], &own[..]) {
             ([only], _) | ([], [only]) => Some(*only),
@@ -56,6 +59,13 @@ impl<'a> Lookup<'a> {
         };
         let found = named("gpu_time").or_else(|| named("wall_time")).or(only);
         found.ok_or_else(|| format!("`{case}` reports no single time; name one with `main_metric`"))
+    }
+
+    /// The most that it needed, by whichever measure its kind of case has.
+    pub fn memory(&self, case: &str) -> Option<f64> {
+        let named = |name: &str| self.metrics.get(case)?.iter().find(|metric| metric.name[case.len() + 1..] == *name);
+        let names = [PEAK_MEMORY, "peak_device_memory", "peak_rss", "server/peak_rss"];
+        names.into_iter().find_map(named).map(|metric| metric.value)
     }
 
     fn absence(&self, case: &str) -> String {

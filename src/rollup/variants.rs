@@ -1,4 +1,4 @@
-//! The fastest implementation of an op at each shape.
+//! An op's implementations at each shape, beside the reference.
 
 use serde::Serialize;
 
@@ -19,6 +19,18 @@ pub struct Fastest {
     /// Variants that took no part: broken, skipped, inconclusive or in another unit.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unmeasured: Vec<String>,
+    /// The reference first.
+    pub measured: Vec<MeasuredVariant>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct MeasuredVariant {
+    pub name: String,
+    pub value: f64,
+    pub speedup: Option<f64>,
+    pub memory_bytes: Option<f64>,
+    /// As a multiple of the reference's.
+    pub memory_ratio: Option<f64>,
 }
 
 pub fn fastest(device: &str, comparison: &Comparison, lookup: &Lookup) -> Option<Fastest> {
@@ -35,8 +47,23 @@ pub fn fastest(device: &str, comparison: &Comparison, lookup: &Lookup) -> Option
     let faster = |best: (_, f64), other: (_, f64)| if better.is_worse(best.1, other.1) { other } else { best };
     let (fastest, value) = measured.iter().map(|(name, metric)| (*name, metric.value)).reduce(faster)?;
     let reference_value = (*first == comparison.reference).then_some(yardstick.value);
-    let ratio = |reference: f64| if better == Better::Lower { reference / value } else { value / reference };
-    let absent = variants.map(|variant| &variant.name).filter(|name| measured.iter().all(|(known, _)| known != name));
+    let speedup = |value: f64| {
+        let ratio = |reference: f64| if better == Better::Lower { reference / value } else { value / reference };
+        reference_value.map(ratio).filter(|ratio| ratio.is_finite())
+    };
+    let memory = |name: &str| lookup.memory(&variants.clone().find(|variant| variant.name == name)?.case);
+    let entry = |(name, metric): &(&String, &Metric)| MeasuredVariant {
+        name: (*name).clone(),
+        value: metric.value,
+        speedup: speedup(metric.value),
+        memory_bytes: memory(name),
+        memory_ratio: memory(name)
+            .zip(memory(&comparison.reference))
+            .map(|(own, its)| own / its)
+            .filter(|it| it.is_finite()),
+    };
+    let absent =
+        variants.clone().map(|variant| &variant.name).filter(|name| measured.iter().all(|(known, _)| known != name));
     Some(Fastest {
         device: device.to_owned(),
         shape: comparison.shape.clone(),
@@ -45,7 +72,8 @@ pub fn fastest(device: &str, comparison: &Comparison, lookup: &Lookup) -> Option
         unit,
         reference: comparison.reference.clone(),
         reference_value,
-        speedup: reference_value.map(ratio).filter(|ratio| ratio.is_finite()),
+        speedup: speedup(value),
         unmeasured: absent.cloned().collect(),
+        measured: measured.iter().map(entry).collect(),
     })
 }

@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::new_case::BaseFailure;
-use super::{Attempt, Measurer, PairingConfig};
+use super::{Attempt, Measurer, PairingConfig, groups};
 use crate::checkout::{Cache, Sides, Slot, revision};
 use crate::manifest::{self, Case, Manifest, Workload};
 use crate::results::{Failure, REDEFINED_DETAIL};
 use crate::sample::{Both, Side, SideFailure};
 use crate::workload::Tree;
+
+type Compared = Result<Option<Attempt>, SideFailure>;
 
 pub struct Checkout {
     pub root: PathBuf,
@@ -40,6 +42,41 @@ impl Checkout {
             theirs.filter.clone_from(&suite.filter);
         }
         Case { workload, budget: ours.budget, ..own.clone() }
+    }
+
+    /// Tells a case that it lacks from one that it cannot run, and notes how it defines the case otherwise.
+    fn interpret(
+        &self,
+        outcome: Result<Attempt, SideFailure>,
+        cases: Both<&Case>,
+        was_built: bool,
+        working_tree: &Path,
+    ) -> Compared {
+        match outcome {
+            Ok(mut attempt) => {
+                attempt
+                    .measured
+                    .details
+                    .extend(self.redefinition(cases.head).map(|note| (REDEFINED_DETAIL.into(), note)));
+                Ok(Some(attempt))
+            }
+            Err(SideFailure { side: Side::Base, mut failure }) => {
+                let evidence =
+                    BaseFailure { case: cases.base, failure: &failure, was_built, base: &self.root, working_tree };
+                // Otherwise renaming a case's script would exempt it from the gate.
+                let is_new =
+                    self.declared(&cases.head.name).is_none() && evidence.means_new(self.has_table_of(cases.head));
+                if is_new || failure.why_it_will_not_fit().is_some() {
+                    return Ok(None);
+                }
+                if let Some(file) = evidence.unlent_file() {
+                    failure.reason +=
+                        &format!(" (git ignores {}; `link` lends such files to the base)", file.display());
+                }
+                Err(Side::Base.failed(failure))
+            }
+            Err(failed) => Err(failed),
+        }
     }
 
     /// Whether it has the case at other points of its matrix.
@@ -76,47 +113,36 @@ impl<'a> Base<'a> {
         Ok(Self { manifest, commit, checkout: None })
     }
 
-    /// `None` for a case that the base lacks.
-    pub fn compare(
-        &mut self,
-        measurer: &mut Measurer,
-        case: &Case,
-        config: &PairingConfig,
-    ) -> Result<Option<Attempt>, SideFailure> {
+    /// For each of `cases`, which can share their processes. `None` for one that the base lacks.
+    pub fn compare(&mut self, measurer: &mut Measurer, cases: &[&Case], config: &PairingConfig) -> Vec<Compared> {
         let working_tree: &Path = &self.manifest.root;
         let checkout = self.checkout.get_or_insert_with(|| {
             let cache = Cache::open(self.manifest)?;
             let checkout = Checkout::open(&cache, Slot::Base, &self.commit, self.manifest)?;
             Ok((cache, checkout))
         });
-        let (cache, checkout) = checkout.as_ref().map_err(|failure| Side::Base.failed(failure.clone()))?;
-        let cases = Both { base: &checkout.case(case), head: case };
-        let sides = Sides::new(cases, Both { base: &checkout.root, head: working_tree }, cache);
-        let sides = sides.map_err(|error| Side::Base.failed(error))?;
-        match measurer.compare(cases, &sides, config) {
-            Ok(mut attempt) => {
-                attempt
-                    .measured
-                    .details
-                    .extend(checkout.redefinition(case).map(|note| (REDEFINED_DETAIL.into(), note)));
-                Ok(Some(attempt))
+        let (cache, checkout) = match checkout {
+            Ok(opened) => &*opened,
+            Err(failure) => return vec![Err(Side::Base.failed(failure.clone())); cases.len()],
+        };
+        let theirs: Vec<Case> = cases.iter().map(|case| checkout.case(case)).collect();
+        let mut compared = vec![Ok(None); cases.len()];
+        // The base's manifest may start a process for each point where ours starts one for all.
+        for places in groups::by_key(0..cases.len(), |&at| theirs[at].group_key()) {
+            let base = &Case::group(&places.iter().map(|&at| &theirs[at]).collect::<Vec<_>>());
+            let both = Both { base, head: &Case::group(&places.iter().map(|&at| cases[at]).collect::<Vec<_>>()) };
+            let config = PairingConfig { risk: config.risk * places.len() as f64, ..*config };
+            let sides = Sides::new(both, Both { base: &checkout.root, head: working_tree }, cache);
+            let sides = sides.map_err(|error| Side::Base.failed(error));
+            let outcome = sides.as_ref().map_err(Clone::clone).and_then(|sides| measurer.compare(both, sides, &config));
+            let was_built =
+                base.build.is_some() && sides.is_ok_and(|it| measurer.runner.has_built(base, &it.built.base));
+            for (at, outcome) in places.into_iter().zip(groups::split(both.head, outcome)) {
+                let point = Both { base: &theirs[at], head: cases[at] };
+                compared[at] = checkout.interpret(outcome, point, was_built, working_tree);
             }
-            Err(SideFailure { side: Side::Base, mut failure }) => {
-                let was_built = cases.base.build.is_some() && measurer.runner.has_built(cases.base, &sides.built.base);
-                let evidence =
-                    BaseFailure { case: cases.base, failure: &failure, was_built, base: &checkout.root, working_tree };
-                // Otherwise renaming a case's script would exempt it from the gate.
-                if checkout.declared(&case.name).is_none() && evidence.means_new(checkout.has_table_of(case)) {
-                    return Ok(None);
-                }
-                if let Some(file) = evidence.unlent_file() {
-                    failure.reason +=
-                        &format!(" (git ignores {}; `link` lends such files to the base)", file.display());
-                }
-                Err(Side::Base.failed(failure))
-            }
-            Err(failed) => Err(failed),
         }
+        compared
     }
 
     /// Its own definition of `case`, and its tree, once it has been checked out.

@@ -6,7 +6,7 @@ use super::stop_rules::{EnoughSamples, UntilJudged};
 use crate::checkout::{Isolation, Sides};
 use crate::clocks::Guard;
 use crate::manifest::{Case, Workload, is_under};
-use crate::results::{Broken, Failure, Measured, Metric, Paired};
+use crate::results::{Broken, Measured, Metric, Paired};
 use crate::sample::{Both, Sampler, Samples, Side, SideFailure, Status, StopRule};
 use crate::verdict::limit::Policy;
 use crate::verdict::{Rule, Thresholds, pairs};
@@ -50,9 +50,11 @@ pub struct Measurer<'a> {
     pub guard: &'a Guard,
     /// In full, the metrics whose benchmarks are wanted. With none, all are.
     pub concerning: &'a [String],
-    /// Is told before each round how things stand and how many benchmarks there are, and may ask what there is so far.
-    pub observe: &'a mut dyn FnMut(Status, usize, &dyn Fn() -> Attempt),
+    pub observe: &'a mut Observer<'a>,
 }
+
+/// Is told before each round how things stand and how many benchmarks there are, and may ask what there is so far.
+pub type Observer<'a> = dyn FnMut(Status, usize, &dyn Fn() -> Attempt) + 'a;
 
 impl PairingConfig<'_> {
     pub fn rule(&self, metric: &str) -> Rule {
@@ -78,11 +80,11 @@ impl Attempt {
 }
 
 impl Measurer<'_> {
-    pub fn alone(&mut self, case: &Case, tree: &Tree) -> Result<Attempt, Failure> {
+    pub fn alone(&mut self, case: &Case, tree: &Tree) -> Result<Attempt, SideFailure> {
         let case = &case.concerning(self.concerning);
-        self.isolation.build_alone(self.runner, case, tree)?;
+        self.isolation.build_alone(self.runner, case, tree).map_err(|failure| Side::Head.failed(failure))?;
         let head = Target { case, built: tree.clone(), measured: tree.clone() };
-        self.watched(&Targets { head, base: None }, None).map_err(|failed| failed.failure)
+        self.watched(&Targets { head, base: None }, None)
     }
 
     pub fn compare(
@@ -102,8 +104,8 @@ impl Measurer<'_> {
     fn watched(&mut self, targets: &Targets, config: Option<&PairingConfig>) -> Result<Attempt, SideFailure> {
         let guard = self.guard;
         let mut sample = || self.sample(targets, config);
-        // A kernel's worker watches the GPU itself, and a compiler does not use it.
-        if matches!(targets.head.case.workload, Workload::Kernel(_) | Workload::CompileOnly(_)) {
+        // A kernel and an op watch the GPU batch by batch, and a compiler does not use it.
+        if matches!(targets.head.case.workload, Workload::Kernel(_) | Workload::Op(_) | Workload::CompileOnly(_)) {
             sample()
         } else {
             guard.watch(sample, |attempt| &mut attempt.measured)

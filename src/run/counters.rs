@@ -14,7 +14,7 @@ impl Run<'_> {
         let mut progress = Progress::new("profiling", tasks.len());
         for task in tasks {
             let case = &self.manifest.cases[task.case];
-            progress.start(&case.name);
+            progress.start(&case.name, 1);
             let is_paired = matches!(self.record.slots[task.case], Slot::Open { paired: Some(_), .. });
             match self.count(profiler, case, base.filter(|_| is_paired).and_then(|base| base.side_of(case))) {
                 Ok(metrics) => drop(self.record.counters.insert(task.case, metrics)),

@@ -5,6 +5,7 @@ mod base;
 pub mod bisect;
 mod comparison;
 mod counters;
+mod groups;
 mod memory_check;
 mod new_case;
 mod progress;
@@ -19,7 +20,7 @@ use anyhow::Result;
 use crate::checkout::Isolation;
 use crate::clocks::Guard;
 use crate::manifest::{Case, Manifest, Workload};
-use crate::results::{Failure, Results};
+use crate::results::Results;
 use crate::sample::{Side, SideFailure, Status};
 use crate::workload::{Runner, Tree};
 pub use base::Base;
@@ -91,9 +92,9 @@ impl<'a> Run<'a> {
     /// One more attempt at each of `tasks`, in fresh processes.
     pub fn pass(&mut self, activity: &str, tasks: &[Task]) -> Result<()> {
         let mut progress = Progress::new(activity, tasks.len());
-        for task in tasks {
-            progress.start(&self.manifest.cases[task.case].name);
-            self.attempt(task, &mut progress);
+        for group in self.groups(tasks) {
+            self.announce(&group, &mut progress);
+            self.attempt(&group, &mut progress);
             self.record.checkpoint()?;
         }
         self.record.require_filtered_benchmarks()
@@ -119,17 +120,18 @@ impl<'a> Run<'a> {
     pub fn pair(&mut self, base: &mut Base, tasks: &[Task]) -> Result<()> {
         let config = PairingConfig { risk: RUN_RISK / tasks.len().max(1) as f64, ..self.config };
         let mut progress = Progress::new("pairing", tasks.len());
-        for task in tasks {
-            let (at, case) = (task.case, &self.manifest.cases[task.case]);
-            progress.start(&case.name);
-            if self.is_ready(at) {
-                case.faster_way().into_iter().for_each(|advice| progress.advise(&advice));
+        for group in self.groups(tasks) {
+            self.announce(&group, &mut progress);
+            let ready = self.ready(&group);
+            if let Some(&task) = ready.first() {
+                let cases: Vec<&Case> = ready.iter().map(|task| &self.manifest.cases[task.case]).collect();
+                cases[0].faster_way().into_iter().for_each(|advice| progress.advise(&advice));
                 let mut kept = 0;
                 let observe = &mut |status: Status, benchmarks: usize, so_far: &dyn Fn() -> Attempt| {
                     progress.update(&status, benchmarks);
-                    // So that an interrupted run keeps what it had decided. The save after the case reports a failure.
-                    if std::mem::replace(&mut kept, benchmarks - status.undecided) != kept {
-                        self.record.set_pairs(at, Some(so_far()));
+                    // So that an interrupted suite keeps what it had decided. The save after the case reports a failure.
+                    if std::mem::replace(&mut kept, benchmarks - status.undecided) != kept && ready.len() == 1 {
+                        self.record.set_pairs(task.case, Some(so_far()));
                         let _ = self.record.checkpoint();
                     }
                 };
@@ -140,15 +142,17 @@ impl<'a> Run<'a> {
                     concerning: &task.concerning,
                     observe,
                 };
-                match base.compare(measurer, case, &config) {
-                    Ok(attempt) => self.record.set_pairs(at, attempt),
-                    Err(SideFailure { side: Side::Head, failure }) => self.record.slots[at] = Slot::Broken(failure),
-                    Err(SideFailure { side: Side::Base, failure }) => self.record.set_base_failure(at, failure),
+                for (&&Task { case: at, .. }, outcome) in ready.iter().zip(base.compare(measurer, &cases, &config)) {
+                    match outcome {
+                        Ok(attempt) => self.record.set_pairs(at, attempt),
+                        Err(SideFailure { side: Side::Head, failure }) => self.record.slots[at] = Slot::failed(failure),
+                        Err(SideFailure { side: Side::Base, failure }) => self.record.set_base_failure(at, failure),
+                    }
                 }
             }
-            if self.record.slots[at].is_untried() {
-                self.attempt(task, &mut progress);
-            }
+            let untried: Vec<&Task> =
+                ready.into_iter().filter(|task| self.record.slots[task.case].is_untried()).collect();
+            self.attempt(&untried, &mut progress);
             self.record.results.removed = base.removed_cases();
             self.record.checkpoint()?;
         }
@@ -164,31 +168,44 @@ impl<'a> Run<'a> {
         self.record.results
     }
 
-    /// Whether the case can run. Before its first attempt, that takes finding out if it fits in memory.
-    fn is_ready(&mut self, at: usize) -> bool {
-        if self.record.slots[at].is_untried()
-            && let Some(reason) = self.memory_check.check(&self.manifest.cases[at], &mut self.runner, &self.tree)
-        {
-            self.record.slots[at] = Slot::Skipped(reason);
-        }
-        matches!(self.record.slots[at], Slot::Open { .. })
+    /// Those whose cases can share their processes, together.
+    fn groups<'t>(&self, tasks: &'t [Task]) -> Vec<Vec<&'t Task>> {
+        groups::by_key(tasks, |task| self.manifest.cases[task.case].group_key())
+    }
+
+    fn announce(&self, group: &[&Task], progress: &mut Progress) {
+        let first = &self.manifest.cases[group[0].case];
+        progress.start(if group.len() > 1 { first.table_name() } else { &first.name }, group.len());
+    }
+
+    /// Those that can run. Before a case's first attempt, that takes finding out if it fits in memory.
+    fn ready<'t>(&mut self, tasks: &[&'t Task]) -> Vec<&'t Task> {
+        let is_ready = |&&Task { case: at, .. }: &&Task| {
+            if self.record.slots[at].is_untried()
+                && let Some(reason) = self.memory_check.check(&self.manifest.cases[at], &mut self.runner, &self.tree)
+            {
+                self.record.slots[at] = Slot::Skipped(reason);
+            }
+            matches!(self.record.slots[at], Slot::Open { .. })
+        };
+        tasks.iter().copied().filter(is_ready).collect()
     }
 
     /// A case that fails in any attempt is broken: its earlier values could no longer be confirmed.
-    fn attempt(&mut self, task: &Task, progress: &mut Progress) {
-        if self.is_ready(task.case) {
-            match (self.measure(task, progress), &mut self.record.slots[task.case]) {
-                (Ok(attempt), Slot::Open { attempts, .. }) => attempts.push(attempt),
-                (Ok(_), _) => {}
-                (Err(failure), slot) => *slot = Slot::Broken(failure),
-            }
-        }
-    }
-
-    fn measure(&mut self, task: &Task, progress: &mut Progress) -> Result<Attempt, Failure> {
+    fn attempt(&mut self, group: &[&Task], progress: &mut Progress) {
+        let ready = self.ready(group);
+        let Some(Task { concerning, .. }) = ready.first() else { return };
+        let case = Case::group(&ready.iter().map(|task| &self.manifest.cases[task.case]).collect::<Vec<_>>());
         let (runner, isolation, guard) = (&mut self.runner, &mut self.isolation, self.guard);
         let observe = &mut |status, benchmarks, _: &dyn Fn() -> Attempt| progress.update(&status, benchmarks);
-        Measurer { runner, isolation, guard, concerning: &task.concerning, observe }
-            .alone(&self.manifest.cases[task.case], &self.tree)
+        let outcome = Measurer { runner, isolation, guard, concerning, observe }.alone(&case, &self.tree);
+        for (task, outcome) in ready.iter().zip(groups::split(&case, outcome)) {
+            match (outcome, &mut self.record.slots[task.case]) {
+                (Ok(attempt), Slot::Open { attempts, .. }) => attempts.push(attempt),
+                (Ok(_), _) => {}
+                (Err(failed), slot) if slot.is_untried() => *slot = Slot::failed(failed.failure),
+                (Err(failed), slot) => *slot = Slot::Broken(failed.failure),
+            }
+        }
     }
 }

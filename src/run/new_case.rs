@@ -8,7 +8,7 @@ use crate::manifest::{Case, Workload};
 use crate::results::Failure;
 use crate::system::git::Git;
 use crate::workload::kernel::compile_only;
-use crate::workload::named_files;
+use crate::workload::{named_files, op};
 
 pub struct BaseFailure<'a> {
     pub case: &'a Case,
@@ -26,6 +26,8 @@ impl BaseFailure<'_> {
         self.lacks_a_source()
             || (self.was_built && self.lacks_the_program())
             || self.case.kernel().is_some_and(|kernel| self.lacks(&kernel.launch.code.source))
+            // The base's function cannot know a variant that the change adds.
+            || (self.case.op().is_some() && self.failure.reason.starts_with(op::RAISED) && has_table.is_some())
             || matches!(&self.case.workload, Workload::CompileOnly(files) if self.lacks_all(files))
             || (has_table == Some(false) && self.unlent_file().is_none())
     }
@@ -50,12 +52,13 @@ impl BaseFailure<'_> {
     }
 
     fn lacks_the_program(&self) -> bool {
-        let program = self.case.command().and_then(|command| named_files(self.case, command).into_iter().next());
-        program.is_some_and(|program| self.lacks(&program))
+        let mut programs =
+            self.case.programs().filter_map(|command| named_files(self.case, command).into_iter().next());
+        programs.any(|program| self.lacks(&program))
     }
 
     fn lacking(&self) -> impl Iterator<Item = PathBuf> {
-        let invocations = self.case.build.iter().chain(&self.case.setup).chain(self.case.command());
+        let invocations = self.case.build.iter().chain(&self.case.setup).chain(self.case.programs());
         let named = invocations.flat_map(|invocation| named_files(self.case, invocation));
         named.chain([self.case.cwd.clone()]).filter(|file| self.lacks(file))
     }

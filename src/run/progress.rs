@@ -18,7 +18,9 @@ pub struct Progress {
     bar: Option<ProgressBar>,
     activity: String,
     total: usize,
+    /// The number of the first case under way.
     started: usize,
+    under_way: usize,
     case: String,
     last_line: Instant,
     has_advised: bool,
@@ -34,14 +36,16 @@ impl Progress {
             activity: activity.into(),
             total,
             started: 0,
+            under_way: 1,
             case: String::new(),
             last_line: Instant::now(),
             has_advised: false,
         }
     }
 
-    pub fn start(&mut self, case: &str) {
-        self.started += 1;
+    /// `cases` are measured together under that name.
+    pub fn start(&mut self, case: &str, cases: usize) {
+        self.started += std::mem::replace(&mut self.under_way, cases);
         self.case = one_line(case);
         self.show(&self.case.clone());
         self.bar.iter().for_each(ProgressBar::force_draw);

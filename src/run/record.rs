@@ -27,6 +27,10 @@ pub enum Slot {
 }
 
 impl Slot {
+    pub fn failed(failure: Failure) -> Self {
+        if failure.why_it_will_not_fit().is_some() { Self::Skipped(failure.reason) } else { Self::Broken(failure) }
+    }
+
     pub fn is_untried(&self) -> bool {
         matches!(self, Self::Open { attempts, paired: None } if attempts.is_empty())
     }

@@ -88,7 +88,8 @@ impl<'a> UntilJudged<'a> {
             return session.usual_paired_budget(benchmarks, fewest_pairs(self.config.risk / benchmarks as f64));
         };
         let open = if benchmarks > 1 { time.mul_f64(1.0 - PRESSING_SHARE) } else { time };
-        Budget { open: Allowance { time: open, rounds: 1 }, pressing: Allowance { time, rounds: 1 } }
+        let rounds = session.fewest_rounds();
+        Budget { open: Allowance { time: open, rounds }, pressing: Allowance { time, rounds } }
     }
 
     fn share_risk(&self, metrics: &mut [MetricSamples]) {

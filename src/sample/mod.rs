@@ -4,12 +4,14 @@
 mod samples;
 mod session;
 mod side;
+mod start;
 
 use std::time::Duration;
 
 pub use samples::{MetricSamples, Samples};
 pub use session::{Reading, Request, SampleCount, Session};
 pub use side::{Both, Order, Side, SideFailure};
+pub use start::{Turn, one_pair};
 
 pub trait StopRule {
     /// The benchmarks that are not done.

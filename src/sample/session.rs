@@ -29,6 +29,11 @@ pub trait Session {
         Budget { open: Allowance { time: PAIRED_TIME, rounds }, pressing: Allowance { time: PRESSING_TIME, rounds } }
     }
 
+    /// How many are paired however short a stated budget is.
+    fn fewest_rounds(&self) -> usize {
+        1
+    }
+
     /// Adds what follows from all the samples, or was learned on the way.
     fn finish(&mut self, _measured: &mut Measured) {}
 }
@@ -40,6 +45,11 @@ pub struct SampleCount {
     pub time: Duration,
     /// Whether to stop once the median is known well enough.
     pub stops_when_steady: bool,
+}
+
+impl SampleCount {
+    /// For a session that decides by itself how much to take from one process.
+    pub const ONE_START: Self = Self { fewest: 1, most: 1, time: Duration::ZERO, stops_when_steady: false };
 }
 
 /// One round.

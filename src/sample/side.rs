@@ -13,7 +13,7 @@ pub enum Side {
     Head,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct SideFailure {
     pub side: Side,
     pub failure: Failure,

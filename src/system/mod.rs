@@ -5,6 +5,7 @@ pub mod files;
 pub mod git;
 pub mod interrupt;
 pub mod machine;
+pub mod memory;
 pub mod mirror;
 pub mod parallel;
 pub mod secrets;

@@ -43,7 +43,7 @@ impl Builds {
 
     pub fn remember(&mut self, case: &Case, tree: &Tree, outcome: Result<(), Failure>) {
         let command = case.command().cloned();
-        let named = command.iter().flat_map(|command| named_files(case, command)).map(|file| tree.root.join(file));
+        let named = case.programs().flat_map(|command| named_files(case, command)).map(|file| tree.root.join(file));
         let products = named.filter_map(|file| modified(&file).map(|time| (file, time))).collect();
         let latest = Build { recipe: Recipe::of(case, tree), outcome, command, products };
         self.0.retain(|earlier| earlier.outcome.is_err() || !earlier.is_overwritten_by(&latest));

@@ -4,10 +4,15 @@ mod builds;
 mod command;
 mod gpu_trace;
 pub mod kernel;
+pub mod op;
+mod points;
+mod python;
 mod runner;
+mod service;
 mod suite;
 mod tree;
 mod trial;
+mod worker;
 
 use std::ops::Index;
 
@@ -42,7 +47,9 @@ pub fn open<'a>(
     match &targets.head.case.workload {
         Workload::Command(command) => command::open(runner, targets, command),
         Workload::Suite(suite) => suite::open(runner, targets, suite.harness),
-        Workload::Trace(_) => gpu_trace::open(runner, targets),
+        Workload::Trace(..) => gpu_trace::open(runner, targets),
+        Workload::Op(_) => op::open(runner, targets, clocks),
+        Workload::Service(_) => Ok(service::open(runner, targets)),
         Workload::Kernel(_) => kernel::open(runner, targets, clocks),
         Workload::CompileOnly(_) => kernel::compile_only::open(runner, targets),
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::suite::Prepared;
-use super::{Runner, Target, Targets, command, gpu_trace};
+use super::{Runner, Target, Targets, command, gpu_trace, op, service};
 use crate::manifest::{Case, CommandCase, Workload};
 use crate::results::Failure;
 use crate::sample::{Request, Side};
@@ -25,14 +25,16 @@ impl Trial {
         match (self.0, &target.case.workload) {
             (Some(suite), _) => suite.try_each(runner, target.case),
             (None, Workload::Command(command)) => usize::from(!succeeds(runner, target, command)),
-            (None, Workload::Trace(_)) => usize::from(gpu_trace::trace(runner, target).is_err()),
+            (None, Workload::Trace(..)) => usize::from(gpu_trace::trace(runner, target).is_err()),
+            (None, Workload::Op(_)) => op::try_each(runner, target),
+            (None, Workload::Service(_)) => service::try_each(runner, target),
             (None, _) => 0,
         }
     }
 }
 
 fn sets_up_each_time(case: &Case) -> bool {
-    matches!(case.workload, Workload::Command(CommandCase { format: Some(_), .. }))
+    matches!(case.workload, Workload::Command(CommandCase { format: Some(_), .. }) | Workload::Service(_))
 }
 
 fn succeeds(runner: &mut Runner, target: &Target, command: &CommandCase) -> bool {

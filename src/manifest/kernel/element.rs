@@ -47,6 +47,25 @@ const NAMES: [(Element, &str, &str); 14] = [
 ];
 
 impl Element {
+    /// By PyTorch's names.
+    pub fn default_rtols() -> impl Iterator<Item = (&'static str, f64)> {
+        NAMES.into_iter().map(|(element, _, name)| (name, element.default_rtol()))
+    }
+
+    /// One unit in the last place for the 8-bit types, two for the 16-bit ones, and room for another order of
+    /// summing in the others.
+    pub fn default_rtol(self) -> f64 {
+        match self {
+            Self::F8E5M2 => 0.25,
+            Self::F8E4M3 => 0.125,
+            Self::Bf16 => 1.6e-2,
+            Self::F16 => 2e-3,
+            Self::F32 => 1e-4,
+            Self::F64 => 1e-9,
+            _ => 0.0,
+        }
+    }
+
     pub fn size(self) -> usize {
         match self {
             Self::F8E4M3 | Self::F8E5M2 | Self::I8 | Self::U8 => 1,

@@ -96,6 +96,14 @@ pub struct Tolerance {
     pub atol: Option<f64>,
 }
 
+impl Tolerance {
+    pub fn new(rtol: Option<f64>, atol: Option<f64>) -> anyhow::Result<Self> {
+        let is_tolerance = |value: &f64| value.is_finite() && *value >= 0.0;
+        anyhow::ensure!(rtol.iter().chain(&atol).all(is_tolerance), "`rtol` and `atol` must be 0 or more");
+        Ok(Self { rtol, atol })
+    }
+}
+
 /// What the L2 cache holds when a timed launch starts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]

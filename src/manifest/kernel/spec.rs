@@ -150,8 +150,6 @@ impl KernelSpec {
     ) -> Result<Reference> {
         let has_output = args.iter().flat_map(Argument::buffers).any(|buffer| buffer.output);
         ensure!(has_output, "it has nothing to check; mark a buffer `output = true`");
-        let is_tolerance = |number: &f64| number.is_finite() && *number >= 0.0;
-        ensure!(spec.rtol.iter().chain(&spec.atol).all(is_tolerance), "`rtol` and `atol` must be 0 or more");
         let sizes = [spec.grid.as_ref().unwrap_or(grid), spec.block.as_ref().unwrap_or(block)];
         // Another grid may not divide into the kernel's clusters.
         let cluster = self.cluster.as_ref().filter(|_| spec.grid.is_none());
@@ -160,7 +158,7 @@ impl KernelSpec {
                 code: self.code(spec.source.as_deref().unwrap_or(source), &spec.entry, variables)?,
                 geometry: geometry(sizes, cluster, spec.shared.as_ref().or(self.shared.as_ref()), variables)?,
             },
-            tolerance: Tolerance { rtol: spec.rtol, atol: spec.atol },
+            tolerance: Tolerance::new(spec.rtol, spec.atol)?,
         })
     }
 

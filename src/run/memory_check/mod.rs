@@ -2,7 +2,6 @@
 //! crashing. A case is measured at its full shape or not at all.
 
 mod growth;
-mod host;
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,9 +12,8 @@ use crate::clocks::gpu_memory_used;
 use crate::manifest::{Case, Memory, Need, Pool, Probe};
 use crate::process::Launch;
 use crate::results::{Failure, Unit, amount};
-use crate::system::console;
-use crate::workload::kernel;
-use crate::workload::{Runner, Tree};
+use crate::system::{console, memory};
+use crate::workload::{Runner, Target, Tree, kernel, op};
 use growth::MemoryGrowth;
 
 const GPU_POLL: Duration = Duration::from_millis(2);
@@ -54,7 +52,9 @@ impl MemoryCheck {
         let have = usable(pool, self.share)?;
         let memory = if pool == Pool::Gpu { "GPU" } else { "host" };
         let [needs, has] = [need, have].map(|bytes| amount(bytes, Unit::Bytes));
-        (need > have).then(|| format!("will not fit: {origin} {needs} of {memory} memory, and it may have {has}"))
+        (need > have).then(|| {
+            Failure::will_not_fit(&format!("{origin} {needs} of {memory} memory, and it may have {has}")).reason
+        })
     }
 
     fn extrapolate(
@@ -90,7 +90,7 @@ impl MemoryCheck {
 /// The set share of the whole, or what is free if that is less.
 fn usable(pool: Pool, share: f64) -> Option<f64> {
     let (total, free) = match pool {
-        Pool::Host => (host::total_bytes()?, host::free_bytes()),
+        Pool::Host => (memory::total_bytes()?, memory::free_bytes()),
         Pool::Gpu => (kernel::identify()?.total_bytes, kernel::free_bytes()),
     };
     Some((total as f64 * share).min(free.map_or(f64::INFINITY, |free| free as f64)))
@@ -99,9 +99,14 @@ fn usable(pool: Pool, share: f64) -> Option<f64> {
 /// The peak of one execution at `size`.
 fn peak(probe: &Probe, size: i64, pool: &mut Option<Pool>, runner: &mut Runner, tree: &Tree) -> Result<f64, Failure> {
     let case = probe.case_at(size)?;
-    let job = runner.job(&case, case.command().ok_or_else(|| Failure::new("it is not a command"))?, tree);
     runner.build(&case, tree)?;
     runner.setup(&case, tree)?;
+    let target = Target { case: &case, built: tree.clone(), measured: tree.clone() };
+    let worker = case.op().map(|_| op::Program::new(runner, &target)).transpose()?;
+    let job = match (&worker, case.command()) {
+        (Some(worker), _) => worker.once(&case),
+        (None, command) => runner.job(&case, command.ok_or_else(|| Failure::new("it is not a command"))?, tree),
+    };
     let gpu = (*pool != Some(Pool::Host)).then(kernel::identify).flatten();
     let (outcome, on_gpu) =
         watch_gpu(gpu.as_ref().map(|gpu| gpu.uuid.as_str()), || runner.launcher.run(&Launch::once(job)));

@@ -2,6 +2,7 @@
 
 mod absent;
 mod doubts;
+mod followers;
 mod idle_rules;
 mod kernels;
 mod limits;
@@ -65,6 +66,7 @@ impl<'a> Judged<'a> {
             }
         }
         self.explain_kernels(&mut rows);
+        followers::fold(&mut rows);
         rows
     }
 }

@@ -1,5 +1,6 @@
 //! The judge of pairs. The stop rule, `run`, `report` and `bisect` all ask [`compare`].
 
+mod estimate;
 mod interval;
 mod series;
 
@@ -120,7 +121,7 @@ impl<'a> Evidence<'a> {
             }
             None => Ok(Series::new(&duets.base, &duets.head, policy, risk)),
         });
-        Self { pairs, solo: Series::new(&pairs.base, &pairs.head, policy, risk), duets }
+        Self { pairs, solo: Series::new(&pairs.base, &pairs.head, policy, risk).taken_by(pairs.method), duets }
     }
 
     /// Whether solo pairs hint at a slowdown that the duets do not show.

@@ -3,10 +3,11 @@
 //! Each look spends a share of the permitted risk and the shares add up to one, so looking often
 //! adds no false reds. The schedule follows from the count of pairs, so `report` can replay it.
 
-use super::interval::{WalshAverages, fewest_pairs};
+use super::estimate::{Estimate, FEWEST_STARTS};
+use super::interval::WalshAverages;
 use super::{MOST_PAIRS, decide};
 use crate::results::stats::median;
-use crate::results::{Better, Paired, PairedMethod, PairedVerdict, TimeToSettle, Unit};
+use crate::results::{Better, Paired, PairedMethod, PairedVerdict, Stats, TimeToSettle, Unit};
 use crate::verdict::limit::Policy;
 
 /// The chance that a slowdown of exactly the floor is called unchanged. It needs no division among
@@ -31,6 +32,7 @@ pub struct Series<'a> {
     head: &'a [f64],
     policy: &'a Policy<'a>,
     risk: f64,
+    by_starts: bool,
 }
 
 /// The shares of the two risks that one look may spend.
@@ -45,7 +47,17 @@ impl<'a> Series<'a> {
     /// A results file may hold anything, so the lengths and the risk are brought within bounds.
     pub fn new(base: &'a [f64], head: &'a [f64], policy: &'a Policy, risk: f64) -> Self {
         let pairs = base.len().min(head.len()).min(MOST_PAIRS);
-        Self { base: &base[..pairs], head: &head[..pairs], policy, risk: risk.clamp(1e-12, MISS_RISK) }
+        Self {
+            base: &base[..pairs],
+            head: &head[..pairs],
+            policy,
+            risk: risk.clamp(1e-12, MISS_RISK),
+            by_starts: false,
+        }
+    }
+
+    pub fn taken_by(self, method: PairedMethod) -> Self {
+        Self { by_starts: method == PairedMethod::Starts, ..self }
     }
 
     /// Whether it counts something, and each side has so far always given the same count.
@@ -76,16 +88,19 @@ impl<'a> Series<'a> {
     /// Whether it looks worse than the floor, by far less evidence than a red needs.
     pub fn is_suspect(&self) -> bool {
         let Some(scale) = self.scale() else { return false };
-        self.averages(&scale).lower_bound(SUSPICION_RISK).is_some_and(|lower| lower > scale.floor)
+        self.estimate(&scale).bounds(SUSPICION_RISK).is_some_and(|(lower, _)| lower > scale.floor)
     }
 
     /// A look with too few pairs for a red spends none of that risk.
     fn early_looks(&self) -> Vec<Look> {
-        let counts = std::iter::successors(Some(FIRST_LOOK), |pairs| Some((pairs + pairs / 4).next_multiple_of(2)));
+        let next =
+            |&pairs: &usize| if pairs < FIRST_LOOK { pairs + 1 } else { (pairs + pairs / 4).next_multiple_of(2) };
+        let first = if self.by_starts { FEWEST_STARTS } else { FIRST_LOOK };
+        let counts = std::iter::successors(Some(first), |pairs| Some(next(pairs)));
         let mut red_looks = 0;
         let look = |(number, pairs)| {
             let share = early_share(red_looks + 1);
-            let can_be_red = pairs >= fewest_pairs(self.risk * share);
+            let can_be_red = pairs >= Estimate::fewest_pairs(self.by_starts, self.risk * share, true);
             red_looks += usize::from(can_be_red);
             Look { pairs, miss_share: early_share(number), red_share: if can_be_red { share } else { 0.0 } }
         };
@@ -94,24 +109,27 @@ impl<'a> Series<'a> {
 
     pub fn exactly(&self) -> Option<Paired> {
         let scale = self.scale()?;
-        let change = self.averages(&scale).centre()?;
+        let change = self.estimate(&scale).centre()?;
         Some(self.finding(&scale, change, Some((change, change))))
     }
 
     fn look(&self, look: Look, seconds: f64) -> Option<Paired> {
         let seen = Self { base: &self.base[..look.pairs], head: &self.head[..look.pairs], ..*self };
         let scale = seen.scale()?;
-        let averages = seen.averages(&scale);
+        let estimate = seen.estimate(&scale);
         let (centre, miss_risk, red_risk) =
-            (averages.centre()?, MISS_RISK * look.miss_share, self.risk * look.red_share);
-        let (sure_lower, sure_upper) = (averages.lower_bound(red_risk), averages.upper_bound(red_risk));
+            (estimate.centre()?, MISS_RISK * look.miss_share, self.risk * look.red_share);
+        let fewest = |risk, claims_a_change| Estimate::fewest_pairs(self.by_starts, risk, claims_a_change);
+        let (sure_lower, sure_upper) =
+            estimate.bounds(red_risk).filter(|_| look.pairs >= fewest(red_risk, true)).unzip();
+        let (lower, upper) = estimate.bounds(miss_risk).unzip();
         // To exclude zero is to claim a change, which takes the stricter risk.
-        let lower = averages.lower_bound(miss_risk).map(|lower| lower.min(sure_lower.unwrap_or(0.0).max(0.0)));
-        let upper = averages.upper_bound(miss_risk).map(|upper| upper.max(sure_upper.unwrap_or(0.0).min(0.0)));
+        let lower = lower.map(|lower| lower.min(sure_lower.unwrap_or(0.0).max(0.0)));
+        let upper = upper.map(|upper| upper.max(sure_upper.unwrap_or(0.0).min(0.0)));
         let mut finding = seen.finding(&scale, centre, lower.zip(upper));
         if finding.verdict == PairedVerdict::Inconclusive {
             let is_red = centre >= scale.floor;
-            let fewest = fewest_pairs(if is_red { red_risk.max(f64::MIN_POSITIVE) } else { miss_risk });
+            let fewest = fewest(if is_red { red_risk } else { miss_risk }, is_red);
             // An interval narrows with the square root of the pairs.
             let too_wide = match (sure_lower, upper) {
                 (Some(lower), _) if is_red => (centre - lower) / centre,
@@ -151,12 +169,16 @@ impl<'a> Series<'a> {
         Some(Scale { logarithmic, base, floor_pct, floor: floor * (1.0 - ROUNDING) })
     }
 
-    fn averages(&self, scale: &Scale) -> WalshAverages {
+    fn estimate(&self, scale: &Scale) -> Estimate {
         let worsening = |(&base, &head): (&f64, &f64)| {
             let (worse, better) = if self.policy.better == Better::Lower { (head, base) } else { (base, head) };
             if scale.logarithmic { worse.ln() - better.ln() } else { worse - better }
         };
-        WalshAverages::of(&self.base.iter().zip(self.head).map(worsening).collect::<Vec<_>>())
+        let differences: Vec<f64> = self.base.iter().zip(self.head).map(worsening).collect();
+        match self.by_starts {
+            true => Estimate::Starts(Stats::of(&differences)),
+            false => Estimate::Ranks(WalshAverages::of(&differences)),
+        }
     }
 }
 

@@ -41,7 +41,7 @@ impl ObservedUse {
     }
 }
 
-fn uses_gpu(pid: i32) -> bool {
+pub fn uses_gpu(pid: i32) -> bool {
     let mut files = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/maps")).unwrap_or_default()).into_owned();
     for descriptor in fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten() {
         files += &fs::read_link(descriptor.path()).unwrap_or_default().to_string_lossy();

@@ -7,8 +7,21 @@ mod timed;
 
 use super::{Runner, Target, Targets};
 use crate::manifest::{CommandCase, Workload};
-use crate::results::Failure;
+use crate::process::Launch;
+use crate::results::{Failure, Measured, Metric, Outcome, Unit};
 use crate::sample::{Session, SideFailure};
+
+/// One execution of a service's client.
+pub fn measure_once(runner: &mut Runner, target: &Target) -> Outcome {
+    let command = command_of(target)?;
+    if command.format.is_some() {
+        return reported::report(runner, target);
+    }
+    let job = runner.job(target.case, &command.command, &target.measured);
+    let runs = runner.launcher.run(&Launch::once(job))?.runs;
+    let metrics = runs.iter().map(|run| Metric::new("wall_time", run.wall, Unit::Seconds)).collect();
+    Ok(Measured { metrics, ..Measured::default() })
+}
 
 pub fn open<'a>(
     runner: &'a mut Runner,

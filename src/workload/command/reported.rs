@@ -2,7 +2,6 @@
 //! process gives one value, and two processes one pair.
 
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
@@ -33,33 +32,12 @@ impl<'a> Reported<'a> {
         Ok(session)
     }
 
-    /// The metrics of one process.
     fn report(&mut self, target: &Target) -> Outcome {
-        let (runner, case, tree, command) = (&mut *self.runner, target.case, &target.measured, command_of(target)?);
         // The other side's process has run since this side's last.
         if self.targets.base.is_some() {
-            runner.setup(case, &target.built)?;
+            self.runner.setup(target.case, &target.built)?;
         }
-        let (stdout, metrics_file) = (runner.scratch().join("stdout"), runner.metrics_file());
-        files::remove_if_present(&metrics_file)?;
-        let output = command.output.as_ref().map(|output| tree.root.join(output));
-        let format = command.format.unwrap_or(Format::Auto);
-        let is_output = |file: &Path| read(file, "", command, format).is_ok();
-        let _earlier = output.as_deref().map(|file| SetAside::new(file, is_output)).transpose()?;
-
-        // One byte past the limit, by which the reader knows that there was more.
-        let save = Stdout::Save { path: stdout.clone().into(), limit: DATA_LIMIT + 1 };
-        let job = Job { stdout: save, ..runner.job(case, &command.command, tree) };
-        let stderr = runner.launcher.run(&Launch::once(job))?.stderr;
-
-        let (source, file) = match command.output.as_ref().zip(output) {
-            Some((name, file)) => (name.display().to_string(), file),
-            None if metrics_file.metadata().is_ok_and(|found| found.len() > 0) => {
-                ("its BENCH_GATE_METRICS file".into(), metrics_file)
-            }
-            None => ("its stdout".into(), stdout),
-        };
-        read(&file, &source, command, format).map_err(|error| Failure { stderr, ..error.into() })
+        report(self.runner, target)
     }
 }
 
@@ -70,8 +48,33 @@ impl Session for Reported<'_> {
     }
 
     fn usual_samples(&self) -> SampleCount {
-        SampleCount { fewest: 1, most: 1, time: Duration::ZERO, stops_when_steady: false }
+        SampleCount::ONE_START
     }
+}
+
+/// The metrics of one process.
+pub(super) fn report(runner: &mut Runner, target: &Target) -> Outcome {
+    let (case, tree, command) = (target.case, &target.measured, command_of(target)?);
+    let (stdout, metrics_file) = (runner.scratch().join("stdout"), runner.metrics_file());
+    files::remove_if_present(&metrics_file)?;
+    let output = command.output.as_ref().map(|output| tree.root.join(output));
+    let format = command.format.unwrap_or(Format::Auto);
+    let is_output = |file: &Path| read(file, "", command, format).is_ok();
+    let _earlier = output.as_deref().map(|file| SetAside::new(file, is_output)).transpose()?;
+
+    // One byte past the limit, by which the reader knows that there was more.
+    let save = Stdout::Save { path: stdout.clone().into(), limit: DATA_LIMIT + 1 };
+    let job = Job { stdout: save, ..runner.job(case, &command.command, tree) };
+    let stderr = runner.launcher.run(&Launch::once(job))?.stderr;
+
+    let (source, file) = match command.output.as_ref().zip(output) {
+        Some((name, file)) => (name.display().to_string(), file),
+        None if metrics_file.metadata().is_ok_and(|found| found.len() > 0) => {
+            ("its BENCH_GATE_METRICS file".into(), metrics_file)
+        }
+        None => ("its stdout".into(), stdout),
+    };
+    read(&file, &source, command, format).map_err(|error| Failure { stderr, ..error.into() })
 }
 
 fn read(file: &Path, source: &str, command: &CommandCase, format: Format) -> Result<Measured> {

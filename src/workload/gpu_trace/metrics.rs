@@ -12,6 +12,7 @@ use crate::results::gpu::{GPU_TIME, LAUNCHES, REGISTERS};
 use crate::results::{Metric, Unit};
 use crate::workload::kernel::names;
 
+pub const PEAK_DEVICE_MEMORY: &str = "peak_device_memory";
 const NAMES_SHOWN: usize = 5;
 
 #[derive(Default)]
@@ -55,7 +56,7 @@ pub fn of(processes: &[Process], case: &TraceCase) -> Result<Vec<Metric>> {
         tracked("copy_time", seconds(&merged(copying().collect())), Unit::Seconds),
         tracked("copy_bytes", copies.iter().map(|(_, bytes)| *bytes as f64).sum(), Unit::Bytes),
         tracked("idle_time", idle.max(0.0), Unit::Seconds),
-        tracked("peak_device_memory", peak_bytes(processes), Unit::Bytes),
+        tracked(PEAK_DEVICE_MEMORY, peak_bytes(processes), Unit::Bytes),
     ];
     for (kernel, total) in totals {
         let time = format!("{GPU_TIME}/{kernel}");

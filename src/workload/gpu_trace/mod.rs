@@ -6,17 +6,18 @@ mod records;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::BufReader;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
 
 use super::{Runner, Target, Targets, kernel};
-use crate::manifest::Workload;
-use crate::process::Launch;
+use crate::manifest::{TraceCase, Workload};
+use crate::process::{Job, Launch};
 use crate::results::gpu::REGISTERS;
 use crate::results::{Failure, Measured, Metric, Outcome};
-use crate::sample::{Both, Reading, Request, SampleCount, Session, SideFailure};
+use crate::sample::{Both, Reading, Request, SampleCount, Session, SideFailure, Turn};
 use crate::system::files;
 use records::Process;
 
@@ -42,10 +43,7 @@ pub fn open<'a>(runner: &'a mut Runner, targets: &'a Targets<'a>) -> Result<Box<
 impl Session for Traced<'_> {
     fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
         let mut sides = Both::in_turn(request.order, |side| trace(self.runner, &self.targets[side]))?;
-        if let Both { base: Some(base), head: Some(head) } = &mut sides {
-            add_absent_kernels(&mut base.metrics, &head.metrics);
-            add_absent_kernels(&mut head.metrics, &base.metrics);
-        }
+        match_kernels(&mut sides);
         Ok(vec![Reading::of(sides)])
     }
 
@@ -55,6 +53,13 @@ impl Session for Traced<'_> {
 }
 
 /// A kernel that only the other side launched took no time here, which may be the whole explanation.
+pub(super) fn match_kernels(sides: &mut Turn) {
+    if let Both { base: Some(base), head: Some(head) } = sides {
+        add_absent_kernels(&mut base.metrics, &head.metrics);
+        add_absent_kernels(&mut head.metrics, &base.metrics);
+    }
+}
+
 fn add_absent_kernels(own: &mut Vec<Metric>, other: &[Metric]) {
     let names: HashSet<String> = own.iter().map(|metric| metric.name.clone()).collect();
     let absent = other.iter().filter(|metric| !names.contains(&metric.name));
@@ -65,32 +70,65 @@ fn add_absent_kernels(own: &mut Vec<Metric>, other: &[Metric]) {
 
 /// One execution.
 pub(super) fn trace(runner: &mut Runner, target: &Target) -> Outcome {
-    let Workload::Trace(case) = &target.case.workload else { return Err(Failure::new("is not traced")) };
-    let folder = tempfile::tempdir_in(runner.scratch()).context("cannot create a temporary folder; check TMPDIR")?;
-    files::hand_back(folder.path());
-    let (tracer, mut job) = (unpack(runner)?, runner.job(target.case, &case.command, &target.measured));
-    let cupti = kernel::cupti().map_err(Failure::new)?;
-    job.prepend("LD_PRELOAD", [tracer.clone()]);
-    let mut set = |name: &str, value: PathBuf| job.env.push((name.into(), value.into()));
-    set("BENCH_GATE_TRACE", folder.path().into());
-    set("BENCH_GATE_CUPTI", cupti.into());
-    if case.range.is_some() {
-        set("BENCH_GATE_TRACE_RANGES", "1".into());
-        set("NVTX_INJECTION64_PATH", tracer.clone());
-    }
-    set("CUDA_INJECTION64_PATH", tracer);
+    let Workload::Trace(command, case) = &target.case.workload else { return Err(Failure::new("is not traced")) };
+    let mut job = runner.job(target.case, command, &target.measured);
+    let trace = Trace::of(&mut job, runner.scratch(), case)?;
     let stderr = runner.launcher.run(&Launch::once(job))?.stderr;
-
-    let measured = || -> Result<Measured> {
-        let read = |entry: std::io::Result<fs::DirEntry>| Process::read(BufReader::new(File::open(entry?.path())?));
-        let processes: Vec<Process> = fs::read_dir(folder.path())?.map(read).collect::<Result<_>>()?;
-        Ok(Measured { metrics: metrics::of(&processes, case)?, ..Measured::default() })
-    };
-    measured().map_err(|error| Failure { stderr, ..error.into() })
+    let metrics = trace.processes().and_then(|processes| metrics::of(&processes, case));
+    Ok(Measured { metrics: metrics.map_err(|error| Failure { stderr, ..error.into() })?, ..Measured::default() })
 }
 
-fn unpack(runner: &Runner) -> Result<PathBuf> {
-    let library = runner.scratch().join("tracer.so");
+/// Where one job's GPU work is recorded. It can be read once the job has ended.
+pub(super) struct Trace(TempDir);
+
+/// The traces of an op's worker, which marks each call with its point's number.
+pub(super) struct Calls(Vec<Process>);
+
+impl Trace {
+    pub fn of(job: &mut Job, scratch: &Path, case: &TraceCase) -> Result<Self, Failure> {
+        let folder = tempfile::tempdir_in(scratch).context("cannot create a temporary folder; check TMPDIR")?;
+        files::hand_back(folder.path());
+        let (tracer, cupti) = (unpack(scratch)?, kernel::cupti().map_err(Failure::new)?);
+        job.prepend("LD_PRELOAD", [tracer.clone()]);
+        let mut set = |name: &str, value: PathBuf| job.env.push((name.into(), value.into()));
+        set("BENCH_GATE_TRACE", folder.path().into());
+        set("BENCH_GATE_CUPTI", cupti.into());
+        if case.range.is_some() {
+            set("BENCH_GATE_TRACE_RANGES", "1".into());
+            set("NVTX_INJECTION64_PATH", tracer.clone());
+        }
+        set("CUDA_INJECTION64_PATH", tracer);
+        Ok(Self(folder))
+    }
+
+    pub fn calls(&self) -> Result<Calls> {
+        self.processes().map(Calls)
+    }
+
+    fn processes(&self) -> Result<Vec<Process>> {
+        let read = |entry: std::io::Result<fs::DirEntry>| Process::read(BufReader::new(File::open(entry?.path())?));
+        fs::read_dir(self.0.path())?.map(read).collect()
+    }
+}
+
+impl Calls {
+    /// The metrics of each call of one point. Warm-up is in no call, so there is nothing to skip.
+    pub fn metrics(&self, point: u64, case: &TraceCase) -> Result<Vec<Vec<Metric>>> {
+        let case = TraceCase { skip: 0, ..case.clone() };
+        let of_call = |call: Process| {
+            let mut metrics = metrics::of(&[call], &case)?;
+            metrics.retain(|metric| metric.name != metrics::PEAK_DEVICE_MEMORY);
+            Ok(metrics)
+        };
+        let calls: Vec<_> =
+            self.0.iter().flat_map(|process| process.windows(point)).map(of_call).collect::<Result<_>>()?;
+        ensure!(!calls.is_empty(), "never started CUDA, so nothing was traced");
+        Ok(calls)
+    }
+}
+
+fn unpack(scratch: &Path) -> Result<PathBuf> {
+    let library = scratch.join("tracer.so");
     if !library.exists() {
         fs::write(&library, TRACER).with_context(|| format!("cannot write {}", library.display()))?;
         files::hand_back(&library);

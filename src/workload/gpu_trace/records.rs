@@ -20,8 +20,11 @@ pub struct Process {
     pub calls: HashMap<u64, u64>,
     /// NVTX ranges, with their names' keys.
     pub ranges: Vec<(u64, Range<u64>)>,
+    /// Each one's number, and how many launches and copies came before it.
+    windows: Vec<(u64, usize, usize)>,
 }
 
+#[derive(Clone)]
 pub struct Launch {
     pub name: u64,
     pub span: Range<u64>,
@@ -60,6 +63,7 @@ impl Process {
                 ("call", &[correlation, start]) => drop(process.calls.insert(correlation, start)),
                 ("open", &[id, time, name]) => opened.push((id, time, name)),
                 ("close", &[id, time]) => drop(closed.insert(id, time)),
+                ("window", &[number]) => process.windows.push((number, process.launches.len(), process.copies.len())),
                 ("taken", _) => bail!(ANOTHER_PROFILER),
                 ("dropped", _) => bail!("CUPTI dropped {} records; give it less work, or more free memory", text.0),
                 ("failed", _) => bail!(
@@ -79,6 +83,22 @@ impl Process {
         process.ranges = opened.into_iter().map(range).collect();
         process.memory = process.memory_changes(allocations);
         Ok(process)
+    }
+
+    /// The work of each call that an op's worker marked with `number`.
+    pub fn windows(&self, number: u64) -> impl Iterator<Item = Self> {
+        self.windows.windows(2).filter(move |ends| ends[0].0 == number).map(|ends| {
+            let launches = self.launches[ends[0].1..ends[1].1].to_vec();
+            let call = |launch: &Launch| Some((launch.correlation, *self.calls.get(&launch.correlation)?));
+            Self {
+                names: self.names.clone(),
+                calls: launches.iter().filter_map(call).collect(),
+                launches,
+                copies: self.copies[ends[0].2..ends[1].2].to_vec(),
+                ranges: self.ranges.clone(),
+                ..Self::default()
+            }
+        })
     }
 
     /// What it never released goes when its last work ends, so that processes in turn do not add up.

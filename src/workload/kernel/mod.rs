@@ -14,6 +14,7 @@ mod worker;
 
 pub use check::check;
 pub use counters::Profiler;
+pub use metrics::STATED_RESOLUTION_SECONDS;
 pub use protocol::Gpu;
 pub use session::open;
 pub use survey::{cupti, diagnose, free_bytes, identify, nvcc, preflight};

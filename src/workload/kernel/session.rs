@@ -159,7 +159,7 @@ impl Session for KernelSession {
         if !is_paired {
             return Ok(seconds.into_iter().map(|seconds| Reading::of_head(gpu_time(seconds))).collect());
         }
-        let pair = Both::from_fn(|side| Some(gpu_time(trimmed_mean(&times_of(side, &sides, &seconds)))));
+        let pair = Both::from_fn(|side| Some(gpu_time(stats::trimmed_mean(&times_of(side, &sides, &seconds)))));
         Ok(vec![Reading { method: PairedMethod::Interleaved, ..Reading::of(pair) }])
     }
 
@@ -201,13 +201,6 @@ pub(super) fn kernel_of(case: &Case) -> Result<&Kernel, Failure> {
 fn gpu_time(seconds: f64) -> Measured {
     let metric = Metric { resolution: STATED_RESOLUTION_SECONDS, ..Metric::new(GPU_TIME, seconds, Unit::Seconds) };
     Measured { metrics: vec![metric], ..Measured::default() }
-}
-
-/// Of the middle half. Medians of a coarse timer would mostly tie, and hide a change under one tick.
-fn trimmed_mean(seconds: &[f64]) -> f64 {
-    let (sorted, quarter) = (stats::sorted(seconds), seconds.len() / 4);
-    let middle = &sorted[quarter..sorted.len() - quarter];
-    middle.iter().sum::<f64>() / middle.len() as f64
 }
 
 fn times_of(side: Side, sides: &[Side], seconds: &[f64]) -> Vec<f64> {

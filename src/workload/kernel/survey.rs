@@ -73,7 +73,7 @@ pub fn preflight(cases: &[&Case]) -> Result<Environment> {
     check_choices_of_gpu(cases)?;
     let (mut environment, mut checked) = (Environment::new(), Vec::new());
     for case in cases {
-        let kind = if matches!(case.workload, Workload::Trace(_)) { "traces a GPU" } else { "is a CUDA kernel" };
+        let kind = if case.is_traced() { "traces a GPU" } else { "is a CUDA kernel" };
         let lacking = |problem: &str| anyhow!("`{}` {kind}, but {problem}", case.name);
         if case.needs_gpu() {
             let instead = "With no GPU, `--compile-only --arch sm_90` gates registers and spills";
@@ -81,14 +81,14 @@ pub fn preflight(cases: &[&Case]) -> Result<Environment> {
             environment.insert("driver".into(), gpu.driver.clone());
         }
         let need = match &case.workload {
-            Workload::Trace(_) => cupti().map(|_| None).map_err(|problem| lacking(&problem))?,
+            _ if case.is_traced() => cupti().map(|_| None).map_err(|problem| lacking(&problem))?,
             Workload::Kernel(kernel) => Some((kernel.launch.code.compiler, local_target())),
             Workload::CompileOnly(files) => {
                 let language = |source: &String| Code { source: source.into(), ..files.code.clone() }.language();
                 let compiles = files.sources.iter().any(|source| language(source) == Language::Cuda);
                 compiles.then(|| (files.code.compiler, compile_target(files.code.arch.as_ref())))
             }
-            Workload::Command(_) | Workload::Suite(_) => None,
+            _ => None,
         };
         if let Some(need) = need.filter(|need| !checked.contains(need)) {
             environment.extend(compilers(need.0, &need.1).map_err(|problem| lacking(&problem))?);

@@ -12,7 +12,7 @@ pub trait Driver {
     /// Named as `import` names them: a benchmark's metrics are `NAME/time` and so on.
     fn list(&mut self, runner: &mut Runner) -> Result<Vec<String>, Failure>;
 
-    /// How many iterations fill about `slice`. Each side is asked once a benchmark.
+    /// How many iterations fill about `slice`.
     fn calibrate(&mut self, runner: &mut Runner, benchmark: &str, slice: Duration) -> Result<u64, Failure>;
 
     /// One slice. A failure, such as a crash or a hang, breaks this benchmark alone.

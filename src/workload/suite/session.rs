@@ -15,6 +15,7 @@ use crate::workload::Runner;
 const SLICE: Duration = Duration::from_millis(40);
 /// Within this factor both sides run the same count, so that fixed costs weigh the same on both.
 const SIMILAR_SPEED: u64 = 3;
+const RECALIBRATIONS: usize = 3;
 /// A process hangs if it takes this long, and so many times what the base or its own calibration took.
 const LEAST_PATIENCE: Duration = Duration::from_secs(20);
 const PATIENCE_WITH_CODE: u32 = 100;
@@ -84,13 +85,25 @@ impl<'a> Suite<'a> {
     /// Each side by itself, since the head may be a thousand times slower or faster.
     fn calibrate(&mut self, at: usize) -> Both<Option<Result<Plan, Failure>>> {
         let (benchmark, mut plans, mut limit) = (&self.benchmarks[at], Both::default(), Duration::MAX);
-        for side in [Side::Base, Side::Head].into_iter().filter(|&side| benchmark.is_in[side]) {
-            let (Some(driver), began) = (&mut self.drivers[side], Instant::now()) else { continue };
+        let mut calibrate = |side: Side| {
+            let (driver, began) = (self.drivers[side].as_mut().filter(|_| benchmark.is_in[side])?, Instant::now());
             driver.set_limit(limit);
-            plans[side] = Some(driver.calibrate(self.runner, &benchmark.name, SLICE).map(|iterations| {
+            Some(driver.calibrate(self.runner, &benchmark.name, SLICE).map(|iterations| {
                 limit = patience(began, PATIENCE_WITH_CODE);
                 Plan { iterations, limit: patience(began, PATIENCE_WITH_LOAD) }
-            }));
+            }))
+        };
+        (plans.base, plans.head) = (calibrate(Side::Base), calibrate(Side::Head));
+        // A stall can leave one side a slice so short that its fixed costs pass for a slowdown, in every pair.
+        for _ in 0..RECALIBRATIONS {
+            let Both { base: Some(Ok(base)), head: Some(Ok(head)) } = &mut plans else { break };
+            let more = base.iterations.max(head.iterations);
+            let (side, short) = if base.iterations < more { (Side::Base, base) } else { (Side::Head, head) };
+            if more > short.iterations.saturating_mul(SIMILAR_SPEED)
+                && let Some(Ok(again)) = calibrate(side)
+            {
+                short.iterations = short.iterations.max(again.iterations);
+            }
         }
         if let Both { base: Some(Ok(base)), head: Some(Ok(head)) } = &mut plans {
             let (fewer, more) = (base.iterations.min(head.iterations), base.iterations.max(head.iterations));
@@ -224,6 +237,50 @@ impl Session for Suite<'_> {
         }
         if !notes.is_empty() {
             measured.details.insert(NOTES_DETAIL.into(), Vec::from_iter(notes).join("; "));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workload::suite::driver::OwnTime;
+
+    /// Calibrates to each of its counts in turn, and then to the last.
+    struct Scripted(Vec<u64>);
+
+    impl Driver for Scripted {
+        fn list(&mut self, _: &mut Runner) -> Result<Vec<String>, Failure> {
+            Ok(vec!["parse".into()])
+        }
+
+        fn calibrate(&mut self, _: &mut Runner, _: &str, _: Duration) -> Result<u64, Failure> {
+            Ok(if self.0.len() > 1 { self.0.remove(0) } else { self.0[0] })
+        }
+
+        fn run(&mut self, _: &mut Runner, _: &str, _: u64) -> Result<Vec<Metric>, Failure> {
+            Ok(Vec::new())
+        }
+
+        fn executable(&self, _: &str) -> Option<PathBuf> {
+            None
+        }
+
+        fn set_limit(&mut self, _: Duration) {}
+
+        fn own_time(&self, _: &str) -> Option<&dyn OwnTime> {
+            None
+        }
+    }
+
+    #[test]
+    fn a_stalled_calibration_is_repeated_and_a_slower_side_keeps_its_own_count() {
+        for (head, expected) in [(vec![20, 30, 1000], (1000, 1000)), (vec![20], (1000, 20))] {
+            let mut runner = Runner::new().unwrap();
+            let counts = Both { base: vec![1000], head };
+            let drivers = counts.map(|counts| Some(Box::new(Scripted(counts.clone())) as Box<dyn Driver>));
+            let plans = Suite::open(&mut runner, drivers, Harness::Go).unwrap().calibrate(0);
+            assert_eq!((plans.base.unwrap().unwrap().iterations, plans.head.unwrap().unwrap().iterations), expected);
         }
     }
 }

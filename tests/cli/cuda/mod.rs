@@ -4,6 +4,7 @@ mod compile_only;
 mod compiling;
 mod explaining;
 mod faults;
+mod ops;
 mod outputs;
 mod pairing;
 mod real_code;

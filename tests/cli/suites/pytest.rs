@@ -190,7 +190,8 @@ fn one_that_fails_crashes_or_hangs_is_broken_by_name_and_the_others_go_on() {
     ];
     let mut expected = expected.map(|line| format!("py/tests/test_shop.py::test_{line}"));
     let mut found: Vec<String> = broken.iter().map(line).collect();
-    (expected.sort(), found.sort());
+    expected.sort();
+    found.sort();
     assert_eq!(found, expected);
     assert_eq!(ran.metric("py/tests/test_shop.py::test_work/time")["value"].as_f64().map(f64::round), Some(1.0));
 }

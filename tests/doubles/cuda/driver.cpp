@@ -79,20 +79,28 @@ bool is_allocated(CUdeviceptr address, size_t size) {
     return after != allocations.begin() && address + size <= std::prev(after)->first + std::prev(after)->second;
 }
 
+void trace(const std::string& name, double took) {
+    if (void* cupti = getenv("CUDA_INJECTION64_PATH") ? dlopen("fake-cupti", RTLD_NOW | RTLD_NOLOAD) : nullptr) {
+        const std::string line = "kernel " + name + " " + std::to_string(now_microseconds) + " " + std::to_string(took);
+        reinterpret_cast<void (*)(const char*)>(dlsym(cupti, "fake_cupti_play"))(line.c_str());
+    }
+}
+
 void run(CUfunction function, Index3 grid, Index3 block, const std::vector<Word>& words, bool held) {
     note("launch " + function->name);
     const CUresult CODES[] = {CUDA_SUCCESS, CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_MISALIGNED_ADDRESS,
                               CUDA_ERROR_LAUNCH_FAILED};
     fault = CODES[int(execute(*function->entry, grid, block, words.data()))];
     const double took = words.empty() ? EMPTY_LAUNCH_MICROSECONDS : window_is_open ? next_scripted_time() + slept_nanoseconds / 1e3 : 0;
-    if (void* cupti = getenv("CUDA_INJECTION64_PATH") ? dlopen("fake-cupti", RTLD_NOW | RTLD_NOLOAD) : nullptr) {
-        const std::string line = "kernel " + function->name + " " + std::to_string(now_microseconds) + " " + std::to_string(took);
-        reinterpret_cast<void (*)(const char*)>(dlsym(cupti, "fake_cupti_play"))(line.c_str());
-    }
+    trace(function->name, took);
     if (!window_is_open) return;
     now_microseconds += took;
     if (!held) now_microseconds += HOST_DELAY_MICROSECONDS;
 }
+
+// What an op's hold.ptx does, since PTX cannot be run here.
+constexpr unsigned long HOLD_SIZES[] = {8, 8};
+const Entry HOLD_STREAM = {2, HOLD_SIZES, [](const Word*) { mapped[1] |= !mapped[0]; }};
 
 }  // namespace
 
@@ -182,6 +190,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
     IN_CONTEXT();
+    if (!strcmp(name, "hold_stream")) return *function = new CUfunc_st{&HOLD_STREAM, name}, CUDA_SUCCESS;
     void* build = dlopen((module->prefix + name + ".so").c_str(), RTLD_NOW);
     if (!build) fprintf(stderr, "%s\n", dlerror());
     REQUIRE(build, CUDA_ERROR_NOT_FOUND);
@@ -248,6 +257,19 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType, cuuint32_
 CUresult cuStreamSynchronize(CUstream) {
     IN_CONTEXT();
     return drain();
+}
+
+CUresult cuCtxSynchronize() { return cuStreamSynchronize(nullptr); }
+
+// What an op's library would queue.
+CUresult fake_cuda_launch(const char* name, double microseconds) {
+    IN_CONTEXT();
+    const bool held = holder_is_queued && *mapped == 0;
+    return enqueue([=, name = std::string(name)] {
+        note("launch " + name);
+        trace(name, microseconds);
+        now_microseconds += microseconds + (held ? 0 : HOST_DELAY_MICROSECONDS);
+    });
 }
 
 CUresult cuEventCreate(CUevent* event, unsigned flags) {

@@ -39,12 +39,14 @@ pub struct Program {
     pub conditions: Vec<Condition>,
 }
 
+/// Its parameters and body.
+type Function = Rc<(Vec<String>, Vec<Command>)>;
+
 struct Reader<'a> {
     tree: &'a Tree,
     project: Project,
     variables: BTreeMap<String, String>,
-    /// Each one's parameters and body.
-    functions: BTreeMap<String, Rc<(Vec<String>, Vec<Command>)>>,
+    functions: BTreeMap<String, Function>,
     conditions: Vec<Condition>,
     commands_left: usize,
 }

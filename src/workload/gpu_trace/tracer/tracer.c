@@ -196,6 +196,13 @@ int InitializeInjection(void) {
   return 1;
 }
 
+// An op's worker calls this while the GPU is idle. The records up to its next call belong to `window`.
+void bench_gate_window(int window) {
+  if (owner != getpid()) return;
+  succeeded("cuptiActivityFlushAll", flush_all(FLUSH_FORCED));
+  say("window", "", window);
+}
+
 // NVTX calls this at its first use, which may come before the driver starts.
 int InitializeInjectionNvtx2(void *exports) {
   start();

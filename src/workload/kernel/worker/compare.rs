@@ -8,7 +8,7 @@ use crate::results::stats;
 const MAGNITUDE_SAMPLES: usize = 4099;
 
 pub fn compare(element: Element, actual: &[u8], expected: &[u8], tolerance: Tolerance) -> Result<()> {
-    let rtol = tolerance.rtol.unwrap_or(default_rtol(element));
+    let rtol = tolerance.rtol.unwrap_or(element.default_rtol());
     // A fixed default would pass all zeros for a softmax, and fail a long dot product near zero.
     let atol = tolerance.atol.unwrap_or_else(|| rtol * typical_magnitude(element, expected));
     let exact = !element.is_float() && rtol == 0.0 && atol == 0.0;
@@ -32,19 +32,6 @@ pub fn compare(element: Element, actual: &[u8], expected: &[u8], tolerance: Tole
     };
     let (actual, expected) = (short(actual), short(expected));
     bail!("{} of {count} elements differ; [{index}] is {actual}, not {expected}. {advice}", 1 + wrong.count())
-}
-
-/// One unit in the last place for the 8-bit types, two for the 16-bit ones, and room for another order of summing in the others.
-fn default_rtol(element: Element) -> f64 {
-    match element {
-        Element::F8E5M2 => 0.25,
-        Element::F8E4M3 => 0.125,
-        Element::Bf16 => 1.6e-2,
-        Element::F16 => 2e-3,
-        Element::F32 => 1e-4,
-        Element::F64 => 1e-9,
-        _ => 0.0,
-    }
 }
 
 /// The median size of the elements that are not zero, which a few huge ones do not move.

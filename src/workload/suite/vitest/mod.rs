@@ -5,10 +5,11 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::worker::{self, Helper};
+use super::worker::Helper;
 use crate::manifest::Invocation;
 use crate::process::Job;
 use crate::results::Failure;
+use crate::workload::worker;
 use crate::workload::{Runner, Target};
 
 const SOURCES: [(&str, &str); 6] = [

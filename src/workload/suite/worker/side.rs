@@ -1,20 +1,14 @@
 //! One side's worker, started again for each round and after each crash.
 
 use std::collections::{HashMap, HashSet};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Helper;
-use super::process::{Quitting, Worker};
-use crate::process::Tail;
 use crate::results::Failure;
-use crate::system::secrets::redact;
-use crate::system::text_safety::one_line;
-
-const LONGEST_REASON: usize = 300;
+use crate::workload::worker::{Quitting, Worker, reported_failure};
 
 pub struct Interpreter {
     pub helper: Box<dyn Helper>,
@@ -80,12 +74,7 @@ impl Interpreter {
         let worker = self.worker.as_mut().ok_or_else(|| Failure::new("has not been started"))?;
         let answer: Answer = worker.receive().inspect_err(|_| self.worker = None)?;
         let Some(reason) = &answer.failure else { return Ok(answer) };
-        let mut details = Tail::default();
-        let _ = details.write_all(answer.details.as_bytes());
-        Err(Failure {
-            reason: one_line(&redact(reason)).chars().take(LONGEST_REASON).collect(),
-            stderr: details.text(),
-        })
+        Err(reported_failure(reason, &answer.details))
     }
 
     pub fn receive_list(&mut self) -> Result<Vec<Name>, Failure> {

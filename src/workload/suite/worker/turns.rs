@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::core::{OneCore, THIS_THREAD};
 use super::side::{Answer, Interpreter, Name, Round};
+use crate::process::{OneCore, THIS_THREAD};
 use crate::results::Failure;
 use crate::sample::{Both, Side};
 

@@ -1,15 +1,11 @@
 //! A process that stays up and answers requests, a line of JSON each, through two named pipes.
-//!
-//! It has a launcher of its own, which a thread waits on. So it is treated as any job is, and whatever it
-//! starts is gone when it is.
 
 use std::ffi::CString;
-use std::fs::File;
-use std::io::{self, PipeReader, Read, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -17,20 +13,22 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::Runner;
 use crate::input::text::DATA_LIMIT;
-use crate::process::{Dismissal, Job, Launch, Launcher, Reply, Stdout};
+use crate::process::{Background, Job, Stdout, Tail};
 use crate::results::Failure;
 use crate::system::files;
+use crate::system::secrets::redact;
+use crate::system::text_safety::one_line;
+
+const LONGEST_REASON: usize = 400;
 
 pub struct Worker {
     requests: File,
     replies: File,
-    /// Closed when the job has ended.
-    ended: PipeReader,
-    job: Option<JoinHandle<Result<Reply, Failure>>>,
-    dismissal: Dismissal,
+    process: Background,
     /// For each answer.
-    timeout: Duration,
+    pub timeout: Duration,
     _pipes: TempDir,
 }
 
@@ -44,14 +42,13 @@ impl Worker {
         settings["pipes"] = pipes.path().to_string_lossy().into();
         job.env.push(("BENCH_GATE_WORKER".into(), settings.to_string().into()));
 
-        let (timeout, mut launcher) = (job.timeout, Launcher::default());
-        let dismissal = launcher.dismissal()?;
-        let (ended, running) = io::pipe()?;
-        let job = thread::Builder::new().spawn(move || {
-            let _running = running;
-            launcher.run(&Launch::once(Job { timeout: Duration::MAX, stdout: Stdout::WithStderr, ..job }))
-        })?;
-        Ok(Self { requests, replies, ended, job: Some(job), dismissal, timeout, _pipes: pipes })
+        let (timeout, process) = (job.timeout, Background::start(Job { stdout: Stdout::WithStderr, ..job })?);
+        Ok(Self { requests, replies, process, timeout, _pipes: pipes })
+    }
+
+    /// A process's own idea of its id may hold only in a container.
+    pub fn owns(&self, pid: i32) -> bool {
+        self.process.processes().iter().any(|process| process.pid == pid)
     }
 
     /// One request at a time: its answer must be received before the next is sent.
@@ -65,12 +62,12 @@ impl Worker {
         let (began, mut line, mut buffer) = (Instant::now(), Vec::new(), [0; 4096]);
         while !line.ends_with(b"\n") && line.len() as u64 <= DATA_LIMIT {
             let left = self.timeout.saturating_sub(began.elapsed());
-            match readable([&self.replies, &self.ended], left) {
-                [true, _] => {
+            match self.process.wait(self.replies.as_raw_fd(), left) {
+                (true, _) => {
                     let count = self.replies.read(&mut buffer).context("cannot read its answer")?;
                     line.extend(&buffer[..count]);
                 }
-                [false, true] => return Err(self.ending()),
+                (false, true) => return Err(self.process.ending("ended without an answer")),
                 _ if left.is_zero() => return Err(Failure::new(format!("timed out after {:?}", self.timeout))),
                 _ => {}
             }
@@ -82,22 +79,6 @@ impl Worker {
     pub fn quit(mut self) -> Quitting {
         self.send(&json!({"ask": "quit"}));
         Quitting(self)
-    }
-
-    fn ending(&mut self) -> Failure {
-        let stderr = match self.job.take().and_then(|job| job.join().ok()) {
-            Some(Err(failure)) => return failure,
-            Some(Ok(reply)) => reply.stderr,
-            None => String::new(),
-        };
-        Failure { reason: "ended without an answer".into(), stderr }
-    }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        self.dismissal.dismiss();
-        let _ = self.job.take().map(JoinHandle::join);
     }
 }
 
@@ -121,10 +102,28 @@ fn named_pipe(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).open(path)
 }
 
-fn readable(pipes: [&dyn AsRawFd; 2], longest: Duration) -> [bool; 2] {
-    let mut watched = pipes.map(|pipe| libc::pollfd { fd: pipe.as_raw_fd(), events: libc::POLLIN, revents: 0 });
-    let milliseconds = i32::try_from(longest.as_millis() + 1).unwrap_or(i32::MAX);
-    // SAFETY: the pointer and the count are the array's own.
-    unsafe { libc::poll(watched.as_mut_ptr(), watched.len() as _, milliseconds) };
-    watched.map(|pipe| pipe.revents != 0)
+/// A new folder in the runner's own, with these files in it.
+pub fn unpack<'a>(runner: &Runner, sources: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<TempDir> {
+    // A module's real path is what a loader knows it by.
+    let scratch = runner.scratch().canonicalize().context("cannot find the temporary folder; check TMPDIR")?;
+    let folder = tempfile::tempdir_in(scratch).context("cannot create a temporary folder; check TMPDIR")?;
+    files::hand_back(folder.path());
+    for (name, text) in sources {
+        let file = folder.path().join(name);
+        fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))?;
+        files::hand_back(&file);
+    }
+    Ok(folder)
+}
+
+/// The last part of a word that may be a path.
+pub fn program_name(word: &str) -> &str {
+    Path::new(word).file_name().and_then(|name| name.to_str()).unwrap_or(word)
+}
+
+/// An error that a helper reports in its answer.
+pub fn reported_failure(reason: &str, details: &str) -> Failure {
+    let mut tail = Tail::default();
+    let _ = tail.write_all(details.as_bytes());
+    Failure { reason: one_line(&redact(reason)).chars().take(LONGEST_REASON).collect(), stderr: tail.text() }
 }

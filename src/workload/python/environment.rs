@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
-use super::variable;
 use crate::manifest::Invocation;
 use crate::process::{Job, Launch, Stdout};
 use crate::results::Failure;
-use crate::workload::suite::worker::program_name;
+use crate::workload::worker::program_name;
 use crate::workload::{Runner, Target, Tree};
 
 const FINDERS: [&str; 6] = ["env", "uv", "poetry", "pdm", "pipenv", "run"];
@@ -27,7 +26,7 @@ pub fn protect(runner: &mut Runner, target: &Target, job: &mut Job) -> Result<()
     }
     // Poetry would make an empty environment, named after this folder.
     let program = job.program.to_string_lossy().into_owned();
-    if program_name(&program) == "poetry" && target.case.build.is_none() && variable(job, "VIRTUAL_ENV").is_none() {
+    if program_name(&program) == "poetry" && target.case.build.is_none() && job.variable("VIRTUAL_ENV").is_none() {
         let answer = runner.scratch().join("poetry");
         let words = [&program, "env", "info", "--path"].map(String::from).to_vec();
         let question = Tree::at(&target.built.stands_for).job(target.case, &Invocation::Direct(words));
@@ -42,7 +41,7 @@ pub fn protect(runner: &mut Runner, target: &Target, job: &mut Job) -> Result<()
 }
 
 fn shares_uv_environment(job: &Job, root: &Path) -> bool {
-    let name = variable(job, "UV_PROJECT_ENVIRONMENT").map_or(".venv".into(), PathBuf::from);
+    let name = job.variable("UV_PROJECT_ENVIRONMENT").map_or(".venv".into(), PathBuf::from);
     let (cwd, root) = (Path::new(&job.cwd).canonicalize().unwrap_or_default(), root.canonicalize().unwrap_or_default());
     // It is beside the lock file, which in a workspace is further up.
     let places = cwd.ancestors().take_while(|folder| folder.starts_with(&root)).map(|folder| folder.join(&name));

@@ -1,0 +1,33 @@
+//! A server's throughput follows from its time per token, and one slowdown is one red.
+
+use crate::results::Unit;
+use crate::verdict::{Row, Verdict};
+
+/// How clients name the time per output token.
+const PER_TOKEN: [&str; 4] = ["tpot", "per_token", "per_output_token", "inter_token"];
+/// A throughput that fell by more than this many times as much has a cause of its own, such as a queue.
+const MOST_EXPLAINED: f64 = 1.5;
+
+/// A throughput that falls alone stays red.
+pub(super) fn fold(rows: &mut [Row]) {
+    let is_per_token = |row: &&Row| {
+        let name = parts(&row.name).1.to_lowercase().replace(['-', ' '], "_");
+        row.is_red() && row.unit == Some(Unit::Seconds) && PER_TOKEN.iter().any(|word| name.contains(word))
+    };
+    let causes: Vec<Row> = rows.iter().filter(is_per_token).cloned().collect();
+    for row in rows.iter_mut().filter(|row| row.unit == Some(Unit::PerSecond) && row.budget.is_none()) {
+        let explains = |cause: &&Row| {
+            let explained = cause.change_pct.map(|pct| MOST_EXPLAINED * pct + row.threshold_pct.unwrap_or(0.0));
+            parts(&cause.name).0 == parts(&row.name).0 && row.change_pct.is_some() && row.change_pct <= explained
+        };
+        if let Some(cause) = causes.iter().find(explains).filter(|_| row.verdict <= Verdict::Inconclusive) {
+            (row.verdict, row.doubt, row.accepted) = (Verdict::Ungated, None, None);
+            row.notes.push(format!("follows from {}", parts(&cause.name).1));
+        }
+    }
+}
+
+/// What was measured, and the metric's own name.
+fn parts(name: &str) -> (&str, &str) {
+    name.rsplit_once('/').unwrap_or(("", name))
+}

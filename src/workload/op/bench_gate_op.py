@@ -1,0 +1,177 @@
+"""The worker that sets Python ops up and times them. mod.rs lists the requests that it answers."""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import gc
+import json
+import os
+import sys
+import time
+import traceback
+from typing import Any
+
+from bench_gate_imports import OwnCode
+from bench_gate_op_call import Op, Refusal, Spec, load
+from bench_gate_op_check import Results, check
+from bench_gate_op_cpu import WallClock
+from bench_gate_op_cuda import Gpu, GpuClock, device_of
+from bench_gate_worker import FOLDER, Channel
+
+# Taken out, so that a process which the op starts is no second worker.
+SETTINGS = json.loads(os.environ.pop("BENCH_GATE_WORKER"))
+ROOT: str = SETTINGS["root"]
+
+WARM_UP_SECONDS = 0.025
+OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
+
+
+class Worker:
+    def __init__(self) -> None:
+        self.clock: WallClock | GpuClock | None = None
+        self.gpus: dict[int, Gpu] = {}
+
+    def answer(self, request: dict[str, Any]) -> dict[str, object]:
+        ask = request["ask"]
+        if ask == "load":
+            load(ROOT, request["file"])
+            # A full collection would otherwise walk all of PyTorch, in the middle of a batch.
+            gc.freeze()
+            return {"pid": os.getpid()}
+        if ask == "enter":
+            return {"entered": self.enter(request)}
+        if ask == "try":
+            Op(ROOT, request["op"]).run_once()
+        if ask == "time" and self.clock:
+            return {"seconds": self.clock.time(request["calls"])}
+        if ask == "trace":
+            if not isinstance(self.clock, GpuClock):
+                raise Refusal("has `gpu_trace`, but returns and allocates no CUDA tensor")
+            self.clock.trace(request["calls"], request["window"])
+            return {}
+        self.leave()
+        return {}
+
+    def enter(self, request: dict[str, Any]) -> dict[str, object]:
+        spec: Spec = request["op"]
+        expected, note = None, None
+        if request["reference"]:
+            expected, note = self.reference_results({**spec, **request["reference"]})
+        allocations = cuda_allocations()
+        op = Op(ROOT, spec)
+        first = op.run_once()
+        device = device_of(first.outputs, has_allocated=cuda_allocations() > allocations)
+        if expected:
+            variant = request["reference"]["axes"]["variant"]
+            note = check(Results.of(first), expected, variant, request["tolerance"], SETTINGS["default_rtol"])
+        del first, expected
+        if device is None:
+            self.clock = WallClock(op)
+        else:
+            self.gpus[device] = self.gpus.get(device) or Gpu(device)
+            self.clock = GpuClock(self.gpus[device], op, spec)
+        return {**self.warm_up(self.clock, request["warmup"]), "note": note or self.clock.note}
+
+    def reference_results(self, spec: Spec) -> tuple[Results | None, str | None]:
+        try:
+            return Results.of(Op(ROOT, spec).run_once()), None
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise Refusal(f"cannot be checked, since its reference variant failed: {describe(error)}") from error
+        self.leave()
+        return None, "its results were not checked, since the reference variant runs out of memory"
+
+    @staticmethod
+    def warm_up(clock: WallClock | GpuClock, calls: int | None) -> dict[str, object]:
+        """Compiling and autotuning are over by now, so the last batch tells what a call costs."""
+        peak_bytes = clock.peak_bytes()
+        if calls:
+            clock.time(calls)
+        began, helpers_before, batch = time.perf_counter(), helpers_cpu(), 1
+        while True:
+            batch_began = time.perf_counter()
+            clock.time(batch, is_warm=True)
+            now = time.perf_counter()
+            if now - began >= WARM_UP_SECONDS:
+                break
+            batch *= 2
+        return {
+            "gpu": clock.gpu.uuid if isinstance(clock, GpuClock) else None,
+            "cost": (now - batch_began) / batch,
+            "is_threaded": helpers_cpu() - helpers_before > 0.02 * (now - began),
+            "peak_bytes": peak_bytes,
+        }
+
+    def leave(self) -> None:
+        self.clock = None
+        gc.collect()
+        torch = sys.modules.get("torch")
+        if torch and torch.cuda.is_initialized():
+            # The other side's worker needs the room.
+            torch.cuda.empty_cache()
+
+    def failure(self, error: BaseException) -> dict[str, object]:
+        lacks_memory = is_out_of_memory(error)
+        cause = error.__cause__ if isinstance(error, Refusal) else error
+        return {
+            "failure": str(error) if isinstance(error, Refusal) else f"raised {describe(error)}",
+            "details": users_traceback(cause) if cause else "",
+            "is_out_of_memory": lacks_memory,
+            "must_restart": not lacks_memory and cause is not None and "cuda" in describe(cause).lower(),
+        }
+
+
+def helpers_cpu() -> float:
+    """Of other threads, and of children."""
+    times = os.times()
+    return time.process_time() - time.thread_time() + times.children_user + times.children_system
+
+
+def cuda_allocations() -> int:
+    torch = sys.modules.get("torch")
+    if not torch or not torch.cuda.is_initialized():
+        return 0
+    return int(torch.cuda.memory_stats().get("allocation.all.allocated", 0))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    return isinstance(error, RuntimeError) and any(words in str(error).lower() for words in OUT_OF_MEMORY)
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".rstrip(": ")
+
+
+def users_traceback(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith((FOLDER, "<frozen"))]
+    return "".join(report.format())
+
+
+def serve(channel: Channel) -> None:
+    worker = Worker()
+    while (request := channel.receive())["ask"] != "quit":
+        try:
+            answer = worker.answer(request)
+        except (Exception, SystemExit) as error:
+            answer = worker.failure(error)
+        channel.reply(**answer)
+
+
+def main() -> None:
+    faulthandler.enable()
+    OwnCode(ROOT, SETTINGS["working_tree"], os.path.join(FOLDER, "bytecode")).install()
+    if "once" in SETTINGS:
+        Op(ROOT, SETTINGS["once"]).run_once()
+        return
+    serve(Channel(SETTINGS["pipes"]))
+    # Tearing PyTorch down takes longer than a round's measuring.
+    atexit._run_exitfuncs()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""The wall time and the memory of an op that runs on the CPU."""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import sys
+import tracemalloc
+from time import perf_counter
+from typing import Any, Callable
+
+from bench_gate_op_call import Op
+from bench_gate_worker import without_preemption
+
+# After the other side's turn the caches are cold and the threads asleep. A longer call hardly notices.
+BRIEF_SECONDS = 0.01
+
+
+class WallClock:
+    note: str | None = None
+
+    def __init__(self, op: Op) -> None:
+        self.op, self.seconds = op, 0.0
+
+    def time(self, calls: int, is_warm: bool = False) -> float:
+        """The seconds of one call."""
+        if self.seconds < BRIEF_SECONDS and not is_warm:
+            self.op.prepare()()
+        if self.op.mode == "forward":
+            self.seconds = timed(self.op.call, calls) / calls
+        else:
+            self.seconds = sum(timed(self.op.prepare(), 1) for _ in range(calls)) / calls
+        return self.seconds
+
+    def peak_bytes(self) -> int:
+        """What one call allocates at most. The allocators count it exactly, as the size of a process never does."""
+        gc.collect()
+        call = self.op.prepare()
+        tracemalloc.start()
+        try:
+            call()
+            objects = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+        del call
+        torch = sys.modules.get("torch")
+        return objects + (peak_of_tensors(torch, self.op.prepare()) if torch else 0)
+
+
+def timed(call: Callable[[], Any], calls: int) -> float:
+    def batch() -> float:
+        began = perf_counter()
+        for _ in itertools.repeat(None, calls):
+            call()
+        return perf_counter() - began
+
+    return without_preemption(batch)[0]
+
+
+def peak_of_tensors(torch: Any, call: Callable[[], Any]) -> int:
+    """PyTorch's CPU allocator reports only to its profiler."""
+    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profile:
+        call()
+    events = [event for event in profile.kineto_results.events() if event.name() == "[memory]"]
+    events.sort(key=lambda event: event.start_ns() if hasattr(event, "start_ns") else event.start_us())
+    return int(max(itertools.accumulate((event.nbytes() for event in events), initial=0)))

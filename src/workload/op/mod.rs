@@ -1,0 +1,53 @@
+//! A Python op, set up and called in a worker that serves every point of its group.
+//!
+//! The worker, `bench_gate_op.py`, answers these requests:
+//!
+//! | `ask` | The worker | Its answer |
+//! |---|---|---|
+//! | `load` | imports the op's file | `pid` |
+//! | `enter` | sets a point up, checks it if given a `reference`, and warms it up | a [`side::Entered`] |
+//! | `try` | sets a point up, calls it once and leaves it | nothing |
+//! | `time` | times `calls` calls | the `seconds` of one |
+//! | `trace` | makes `calls` calls, each in a `window` of the GPU trace | nothing |
+//! | `leave` | frees the point's memory | nothing |
+//! | `quit` | ends | |
+//!
+//! Any answer may instead be a `failure`, which leaves the point.
+
+mod program;
+mod session;
+mod side;
+mod turns;
+
+use super::{Runner, Target, Targets};
+use crate::results::Clocks;
+use crate::sample::{Session, SideFailure};
+pub use program::Program;
+use side::OpWorker;
+
+/// How the reason starts when the op's own code raised an exception.
+pub const RAISED: &str = "raised ";
+
+pub fn open<'a>(
+    runner: &'a mut Runner,
+    targets: &'a Targets<'a>,
+    clocks: &Clocks,
+) -> Result<Box<dyn Session + 'a>, SideFailure> {
+    targets.set_up(runner)?;
+    let programs = targets.each(|target| Program::new(runner, target))?;
+    Ok(Box::new(session::Ops::new(targets, programs, clocks)))
+}
+
+/// Sets each point up in one worker. Returns how many failed.
+pub fn try_each(runner: &mut Runner, target: &Target) -> usize {
+    let Ok(program) = Program::new(runner, target) else { return usize::MAX };
+    let (mut worker, mut failures) = (OpWorker::new(program, target.case), 0);
+    for at in 0..target.case.points().len() {
+        if worker.begin_start(1).and_then(|()| worker.finish_start()).is_err() {
+            return usize::MAX;
+        }
+        failures += usize::from(worker.try_once(at).is_err());
+    }
+    drop(worker.quit());
+    failures
+}
