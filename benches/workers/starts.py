@@ -21,22 +21,23 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 OP = '[[case]]\nname = "block"\nmatrix = {{ tokens = {}, width = {} }}\npython.op = "block.py:make"\n'
-MANIFESTS = {
-    "sweep": OP.format([16, 32, 64, 128], [128, 256, 512]),
-    "op": OP.format([64], [256]),
-    "service": """
+SERVICE = """
 [[case]]
 name = "serve"
-build = "cc -O2 server.c -o server"
-command = "python3 -IS ask.py {port} {tokens}"
+build = "cc -O2 server.c -o server && cc -O2 client.c -o client"
+command = "./client {port} {tokens}"
 format = "lines"
-matrix = { tokens = [4, 8, 16] }
 service = { start = "./server {port}", ready = "{port}" }
-""",
+matrix.tokens = """
+MANIFESTS = {
+    "op, 12 points": OP.format([16, 32, 64, 128], [128, 256, 512]),
+    "service, 3 points": SERVICE + "[3, 4, 5]",
+    "service": SERVICE + "[3]",
+    "op": OP.format([64], [256]),
 }
 # Equal sides come twice as often.
 CHANGES = ["comment", "5% more work", "comment"]
-TRIALS = {"sweep": 6, "op": 60, "service": 60}
+TRIALS = {"op, 12 points": 3, "service, 3 points": 3, "service": 60, "op": 60}
 Record = dict[str, Any]
 
 

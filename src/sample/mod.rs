@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use samples::{MetricSamples, Samples};
 pub use session::{Reading, Request, SampleCount, Session};
 pub use side::{Both, Order, Side, SideFailure};
-pub use start::{Turn, one_pair};
+pub use start::{Turn, is_steady, one_pair};
 
 pub trait StopRule {
     /// The benchmarks that are not done.

@@ -4,7 +4,11 @@
 //! luck, so together they are one piece of evidence.
 
 use super::Both;
-use crate::results::{Broken, Measured, Metric, stats};
+use crate::results::{Broken, Measured, Metric, Stats, stats};
+
+/// The standard error of a start's pair. Starts differ by more than this.
+const STEADY_ERROR: f64 = 0.003;
+const FEWEST_TO_BE_STEADY: usize = 8;
 
 pub type Turn = Both<Option<Measured>>;
 
@@ -25,6 +29,19 @@ pub fn one_pair(turns: &[Turn]) -> Turn {
         }
     }
     pair
+}
+
+/// Whether more turns would hardly sharpen this start's pair. It looks at their spread alone, so it biases nothing.
+pub fn is_steady(turns: &[Turn]) -> bool {
+    let Some(first) = turns.first().and_then(|turn| turn.head.as_ref().or(turn.base.as_ref())) else { return false };
+    let is_known = |metric: &Metric| {
+        let logarithm =
+            |side: &Option<Measured>| side.as_ref().map_or(Some(0.0), |it| Some(find(it, &metric.name)?.value.ln()));
+        let ratios = turns.iter().filter_map(|turn| Some(logarithm(&turn.head)? - logarithm(&turn.base)?));
+        let stats = Stats::of(&ratios.filter(|ratio| ratio.is_finite()).collect::<Vec<_>>());
+        stats.is_none_or(|stats| stats.stddev / (stats.count as f64).sqrt() <= STEADY_ERROR)
+    };
+    turns.len() >= FEWEST_TO_BE_STEADY && first.metrics.iter().filter(|metric| metric.gated).all(is_known)
 }
 
 fn find<'a>(measured: &'a Measured, name: &str) -> Option<&'a Metric> {

@@ -11,10 +11,10 @@ use crate::sample::{Allowance, Both, Budget, Reading, Request, SampleCount, Sess
 use crate::workload::points::{self, Visit};
 use crate::workload::{Targets, gpu_trace};
 
-const SHORTEST_VISIT: Duration = Duration::from_millis(200);
+const SHORTEST_VISIT: Duration = Duration::from_millis(250);
 /// Shared by a round's points. When few are left, the import is most of its cost, and more turns are cheap.
-const SHORTEST_ROUND: Duration = Duration::from_millis(1500);
-const LONGEST_VISIT: Duration = Duration::from_millis(600);
+const SHORTEST_ROUND: Duration = Duration::from_secs(3);
+const LONGEST_VISIT: Duration = Duration::from_secs(1);
 const STARTS: usize = 5;
 const STARTS_FOR_A_SUSPECT: usize = 7;
 

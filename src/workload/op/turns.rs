@@ -8,14 +8,14 @@ use crate::clocks::GpuWatch;
 use crate::process::{OneCore, THIS_THREAD};
 use crate::results::gpu::GPU_TIME;
 use crate::results::{Clocks, Failure, Measured, Metric, NOTES_DETAIL, PEAK_MEMORY, Unit};
-use crate::sample::{Both, Order, Side, SideFailure, Turn};
+use crate::sample::{self, Both, Order, Side, SideFailure, Turn};
 use crate::workload::kernel::STATED_RESOLUTION_SECONDS;
 use crate::workload::points::Visit;
 
 /// Brief, so that both sides of a turn meet the same machine.
-const BATCH_SECONDS: f64 = 0.003;
+const BATCH_SECONDS: f64 = 0.002;
 const FEWEST_TURNS: usize = 4;
-const MOST_TURNS: usize = 1000;
+const MOST_TURNS: usize = 300;
 const TRACED_CALLS: u64 = 5;
 /// Python's own small objects come and go by this much.
 const MEMORY_RESOLUTION_BYTES: f64 = 64.0 * 1024.0;
@@ -62,7 +62,7 @@ impl Turns<'_, '_> {
         let _core = (!is_on_gpu && !is_threaded).then(|| OneCore::hold(pids.into_iter().chain([THIS_THREAD])));
         let pauses = is_threaded && !is_on_gpu && order.len() > 1;
         let (began, mut turns, mut sides) = (Instant::now(), Vec::new(), Order::default());
-        while !self.has_enough(turns.len(), began) {
+        while !self.has_enough(&turns, began) {
             let pair = sides.next_pair();
             let (seconds, doubt) =
                 self.undisturbed(if order.len() > 1 { &pair } else { order }, calls, is_on_gpu, pauses)?;
@@ -76,9 +76,10 @@ impl Turns<'_, '_> {
     }
 
     /// After an even number, each side has led equally often.
-    fn has_enough(&self, turns: usize, began: Instant) -> bool {
-        let is_due = turns >= MOST_TURNS || (turns >= FEWEST_TURNS && began.elapsed() >= self.time);
-        self.count.map_or(is_due && turns.is_multiple_of(2), |count| turns >= count)
+    fn has_enough(&self, turns: &[Turn], began: Instant) -> bool {
+        let taken = turns.len();
+        let is_due = || taken >= MOST_TURNS || began.elapsed() >= self.time || sample::is_steady(turns);
+        self.count.map_or_else(|| taken >= FEWEST_TURNS && taken.is_multiple_of(2) && is_due(), |count| taken >= count)
     }
 
     /// A batch of each side, and what disturbed the GPU if that would not go away.

@@ -4,16 +4,16 @@ use std::time::{Duration, Instant};
 
 use super::server::Running;
 use crate::results::{Failure, Outcome};
-use crate::sample::{Allowance, Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure, Turn};
+use crate::sample::{self, Allowance, Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure, Turn};
 use crate::workload::points::{self, Visit};
 use crate::workload::{Runner, Targets};
 
 /// With the two starts that prove each side its own, that is twelve.
 const STARTS: usize = 5;
-/// For each side. A start that is dear buys longer visits.
-const SHORTEST_VISIT: Duration = Duration::from_millis(750);
+/// For each side, unless its turns agree sooner. A start that is dear buys longer visits.
+const VISIT: Duration = Duration::from_secs(2);
 const SHARE_OF_A_START: f64 = 0.5;
-const MOST_TURNS: usize = 40;
+const MOST_TURNS: usize = 150;
 
 pub struct Services<'a> {
     runner: &'a mut Runner,
@@ -71,7 +71,7 @@ impl<'a> Services<'a> {
 
     /// The outer error is a server that does not start, which no point can do without.
     fn visit(&mut self, at: usize, order: &[Side], request: &Request) -> Result<Visit, SideFailure> {
-        let mut time = SHORTEST_VISIT;
+        let mut time = VISIT;
         for &side in order {
             time =
                 time.max(self.start(side)?.time_to_ready.mul_f64(SHARE_OF_A_START) / request.benchmarks.len() as u32);
@@ -92,7 +92,8 @@ impl<'a> Services<'a> {
                 .try_for_each(|_| self.serve(side, at).map(drop))
         })?;
         let (began, mut order, mut turns) = (Instant::now(), order.to_vec(), Vec::<Turn>::new());
-        while turns.len() < count.unwrap_or(if turns.is_empty() || began.elapsed() < time { MOST_TURNS } else { 0 }) {
+        let is_due = |turns: &[Turn]| turns.len() >= MOST_TURNS || began.elapsed() >= time || sample::is_steady(turns);
+        while turns.is_empty() || !count.map_or_else(|| is_due(&turns), |count| turns.len() >= count) {
             turns.push(Both::in_turn(&order, |side| self.serve(side, at))?);
             order.reverse();
         }
