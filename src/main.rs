@@ -7,6 +7,7 @@ mod formats;
 mod github;
 mod history;
 mod input;
+mod instrument;
 mod manifest;
 mod process;
 mod pull_request;

@@ -33,7 +33,7 @@ MANIFESTS = {
     "op, 12 points": OP.format([16, 32, 64, 128], [128, 256, 512]),
     "service, 3 points": SERVICE + "[3, 4, 5]",
     "service": SERVICE + "[3]",
-    "op": OP.format([64], [256]),
+    "op": OP.format([64], [256]) + "env.OMP_NUM_THREADS = 1",
 }
 # Equal sides come twice as often.
 CHANGES = ["comment", "5% more work", "comment"]

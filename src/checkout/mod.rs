@@ -10,5 +10,5 @@ pub mod revision;
 mod sides;
 
 pub use cache::{Cache, Slot};
-pub use isolation::Isolation;
+pub use isolation::{Isolation, changed_files};
 pub use sides::Sides;

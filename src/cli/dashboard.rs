@@ -13,8 +13,9 @@ use super::options::{HistoryOptions, ThresholdOptions};
 use super::{Exit, baseline_source, output_file, results_files};
 use crate::history::Store;
 use crate::render::dashboard::{self, DATA_FOLDER, DATA_START, File, GENERATOR_TAG, INDEX, Proposed, Site};
+use crate::render::flame_graph;
 use crate::render::quantity::count;
-use crate::results::{Results, SCHEMA};
+use crate::results::{FLAME_GRAPH_FOLDER, Results, SCHEMA};
 use crate::system::git::Git;
 use crate::system::{console, files};
 use crate::verdict::Thresholds;
@@ -55,6 +56,10 @@ pub fn execute(args: Args) -> Result<Exit> {
     for device in &devices {
         let proposed = judge(&store, results.iter().filter(|results| results.device == *device), &thresholds)?;
         content.extend(site.add_device(&store.whole(device)?, &proposed)?);
+    }
+    for (results, cause) in results.iter().flat_map(|results| results.causes.iter().map(move |cause| (results, cause)))
+    {
+        content.extend(cause.flame_graph(&results.device).map(|path| File { path, content: flame_graph::svg(cause) }));
     }
     let metrics = site.metrics();
     content.extend(site.finish()?);
@@ -128,7 +133,11 @@ fn check_replaceable(folder: &Path, content: &[File]) -> Result<()> {
         let path = folder.join(&file.path);
         let Some(old) = files::replaced_by_writing(&path) else { continue };
         let start = output_file::start_of(&old)?;
-        let is_ours = if file.path.starts_with(DATA_FOLDER) { start.starts_with(DATA_START) } else { has_site };
+        let is_ours = match file.path.split('/').next() {
+            Some(DATA_FOLDER) => start.starts_with(DATA_START),
+            Some(FLAME_GRAPH_FOLDER) => start.starts_with(flame_graph::START),
+            _ => has_site,
+        };
         ensure!(
             is_ours || start.is_empty() || start == file.content,
             "{} is not a dashboard's; give --out a folder of its own",

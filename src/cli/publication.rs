@@ -48,7 +48,9 @@ impl PublishOptions {
         strict: bool,
         actions: &Actions,
     ) -> Vec<anyhow::Error> {
+        let artifacts = artifacts_page(results);
         let markdown = Markdown {
+            artifacts: artifacts.as_deref(),
             report,
             findings,
             strict,
@@ -99,6 +101,13 @@ pub fn set_outputs(actions: &Actions, exit: Exit) -> Result<()> {
     };
     actions.set_output("verdict", verdict)?;
     actions.set_output("exit-code", &exit.code().to_string())
+}
+
+/// Of the workflow run that measured, which for a fork is not the one that reports.
+fn artifacts_page(results: &[Results]) -> Option<String> {
+    let run: u64 = results.iter().find_map(|results| results.provenance.ci_run.as_ref()?.parse().ok())?;
+    let (server, repository) = (std::env::var("GITHUB_SERVER_URL").ok()?, std::env::var("GITHUB_REPOSITORY").ok()?);
+    Some(link_target(&format!("{server}/{repository}/actions/runs/{run}")).ok()? + "#artifacts")
 }
 
 /// Empty is none, which is how a workflow passes a variable that is not set.

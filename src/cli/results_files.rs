@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::options::{DEFAULT_RESULTS, default_path};
+use super::output_file;
 use crate::input::{text, versioned};
+use crate::render::flame_graph;
 use crate::results::{Results, check_device};
 use crate::system::files;
-use crate::system::secrets::redact_json;
+use crate::system::secrets::{redact, redact_json};
 
 const MOST_FILES: usize = 10_000;
 const DEEPEST_FOLDER: usize = 16;
@@ -76,6 +78,18 @@ fn parse(text: &str) -> Result<Results> {
         ensure!(names.insert(&metric.name), "the metric `{}` appears twice; give each its own name", metric.name);
     }
     Ok(results)
+}
+
+/// Beside the results file at `path`, unless that is a stream. A file that is not one of ours stays.
+pub fn write_flame_graphs(path: &Path, results: &Results) -> Result<()> {
+    let Some(folder) = path.parent().filter(|_| files::replaced_by_writing(path).is_some()) else { return Ok(()) };
+    for cause in &results.causes {
+        let Some(file) = cause.flame_graph(&results.device).map(|name| folder.join(name)) else { continue };
+        if !file.exists() || output_file::start_of(&file)?.starts_with(flame_graph::START) {
+            files::write_atomic(&file, redact(&flame_graph::svg(cause)))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn write(path: &Path, results: &Results) -> Result<()> {

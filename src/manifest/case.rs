@@ -15,7 +15,7 @@ use super::op::OpCase;
 use super::selection::Selection;
 use super::service::ServiceCase;
 use super::spec::{CaseSpec, Growth, Pool};
-use super::suite::SuiteCase;
+use super::suite::{Harness, SuiteCase};
 use super::variables::{Fields, Variables};
 use crate::formats::Format;
 use crate::input::glob::Glob;
@@ -74,6 +74,8 @@ pub struct Case {
     pub shared: Vec<PathBuf>,
     pub memory: Option<Memory>,
     pub workload: Workload,
+    /// Instead of timing.
+    pub counts_instructions: bool,
     /// Only a group has any.
     pub members: Vec<Case>,
 }
@@ -90,6 +92,15 @@ pub enum Workload {
 }
 
 impl Workload {
+    /// A harness that is not driven runs for as long as it likes, and JavaScript's compiler works by the clock.
+    pub fn can_be_counted(&self) -> bool {
+        match self {
+            Self::Command(command) => command.format.is_none(),
+            Self::Suite(suite) => suite.harness != Harness::Vitest,
+            _ => false,
+        }
+    }
+
     /// Two workloads can be paired only if this is equal.
     pub fn kind(&self) -> impl PartialEq + use<> {
         let harness = if let Self::Suite(suite) = self { Some(suite.harness) } else { None };
@@ -131,6 +142,10 @@ impl Case {
     /// Its command, and a service's `start`.
     pub fn programs(&self) -> impl Iterator<Item = &Invocation> {
         self.command().into_iter().chain(self.service().map(|service| &service.server.start))
+    }
+
+    pub fn reports_itself(&self) -> bool {
+        matches!(self.workload, Workload::Command(CommandCase { format: Some(_), .. }))
     }
 
     pub fn is_traced(&self) -> bool {

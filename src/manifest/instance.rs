@@ -86,6 +86,8 @@ impl CaseSpec {
         };
         let served = self.service.as_ref().map(|_| ServiceSpec::with_port(point));
         let workload = self.workload(served.as_ref().unwrap_or(point))?;
+        let problem = "only a command without a `format`, or a suite other than vitest, can be counted; remove it";
+        refuse("instructions", self.instructions && !workload.can_be_counted(), problem)?;
         let mut case = Case {
             name: point.name(&self.name),
             selected: true,
@@ -109,6 +111,7 @@ impl CaseSpec {
                 .context(At::Key("shared"))?,
             memory: None,
             workload,
+            counts_instructions: self.instructions,
             members: Vec::new(),
         };
         let text = definition::canonical_text(&case);

@@ -47,6 +47,7 @@ pub fn load(selection: &Selection) -> Result<Manifest> {
         if let Workload::Suite(suite) = &mut case.workload {
             suite.filter = selection.filter_within(&case.name);
         }
+        case.counts_instructions |= selection.counts_instructions && case.workload.can_be_counted();
         selection.compile_for.iter().for_each(|arch| case.reduce_to_compiling(arch));
     }
     let Source { absolute_path: path, root, text, .. } = source;

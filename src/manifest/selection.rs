@@ -35,6 +35,8 @@ pub struct Selection {
     /// Only the kernel cases, compiled for this and not run.
     #[arg(skip)]
     pub compile_for: Option<Arch>,
+    #[arg(skip)]
+    pub counts_instructions: bool,
 }
 
 fn parse_override(text: &str) -> Result<(String, Vec<String>), &'static str> {

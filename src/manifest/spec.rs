@@ -51,6 +51,9 @@ pub struct CaseSpec {
     pub suite: Option<Harness>,
     /// Measure the command's GPU work instead of its wall time: `true`, or which launches count.
     pub gpu_trace: Option<OrTable<bool, TraceSpec>>,
+    /// Count instructions instead of timing. For a command without a `format`, or a suite.
+    #[serde(default)]
+    pub instructions: bool,
     /// A CUDA kernel to measure, instead of a command.
     pub kernel: Option<KernelSpec>,
     /// A Python op to measure, instead of a command.

@@ -24,6 +24,8 @@ pub struct Markdown<'a> {
     pub strict: bool,
     /// The dashboard's address, already fit to stand in a link.
     pub dashboard: Option<&'a str>,
+    /// Likewise, of the page that has this run's uploaded files.
+    pub artifacts: Option<&'a str>,
 }
 
 impl Markdown<'_> {
@@ -70,6 +72,7 @@ impl Markdown<'_> {
         let findings = rollup::findings(self.findings, Style::Markdown, most_findings);
         let mut sections = vec![
             Section::plain("", remarks(|weight| weight != Severity::Informs)),
+            Section::plain("", self.shared_causes()),
             titled("Regressions", Verdict::Regressed),
             Section::plain("**Broken**\n\n", report.broken.iter().map(|case| self.broken(case)).collect()),
             titled("Accepted slowdowns", Verdict::Accepted),
@@ -146,8 +149,23 @@ impl Markdown<'_> {
             wording::value(row, row.value),
             wording::change_of(row),
             wording::threshold(row),
-            clauses(&join([verdict.unwrap_or_default().into(), wording::details(row)])),
+            join([clauses(&join([verdict.unwrap_or_default().into(), wording::details(row)])), self.flame_graph(row)]),
         )
+    }
+
+    /// A comment cannot hold a file, so it leads to the run's uploads.
+    fn flame_graph(&self, row: &Row) -> String {
+        let name = self.artifacts.map_or("flame graph".into(), |page| format!("[flame graph]({page})"));
+        row.flame_graph.as_ref().map_or(String::new(), |path| format!("{name} in {}", code(path)))
+    }
+
+    fn shared_causes(&self) -> Vec<String> {
+        let on = |device| if self.report.devices.len() > 1 { format!(" on {}", code(device)) } else { String::new() };
+        self.report
+            .shared_causes
+            .iter()
+            .map(|(device, cause)| format!("- {}{}", prose_with_code(cause), on(device)))
+            .collect()
     }
 
     fn broken(&self, case: &BrokenCase) -> String {
@@ -209,7 +227,7 @@ fn remark(remark: &Remark) -> String {
 
 /// Each is shortened by itself, so that a kernel's many figures all show.
 fn clauses(text: &str) -> String {
-    text.splitn(MOST_CLAUSES, "; ").map(prose).collect::<Vec<_>>().join("; ")
+    text.splitn(MOST_CLAUSES, "; ").map(prose_with_code).collect::<Vec<_>>().join("; ")
 }
 
 fn join(parts: [String; 2]) -> String {

@@ -4,6 +4,7 @@ pub mod backtest;
 pub mod changes;
 pub mod dashboard;
 pub mod escape;
+pub mod flame_graph;
 pub mod markdown;
 mod metric_tables;
 pub mod quantity;

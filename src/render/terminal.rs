@@ -30,6 +30,9 @@ pub fn render(report: &Report, findings: &Findings, strict: bool, verbose: bool)
         device.removed.iter().for_each(|case| line(format!("removed from the manifest: {case}{}", on(&device.name))));
         wording::basis(device).into_iter().for_each(|basis| line(format!("{}: {basis}", device.name)));
     }
+    for (device, cause) in &report.shared_causes {
+        line(format!("{cause}{}.", on(device)));
+    }
     for remark in &report.remarks {
         line(if remark.device.is_empty() {
             remark.text.clone()

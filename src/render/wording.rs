@@ -116,6 +116,8 @@ pub fn notes(row: &Row, with_count: bool) -> Vec<String> {
                 PairedMethod::Exact => "exact pair",
                 PairedMethod::Duet => "duet",
                 PairedMethod::SharedCore => "shared-core pair",
+                PairedMethod::Layouts => "shuffled layout",
+                PairedMethod::Counts => "paired count",
                 PairedMethod::Starts => "paired start",
                 PairedMethod::Interleaved => "interleaved pair",
             };

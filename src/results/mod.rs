@@ -3,6 +3,7 @@
 mod acceptance;
 mod amount;
 mod case;
+mod cause;
 mod digest;
 mod expectation;
 pub mod gpu;
@@ -20,6 +21,7 @@ pub use case::{
     Broken, CaseRecord, CaseState, Failure, Measured, NOTES_DETAIL, Outcome, PEAK_MEMORY, REDEFINED_DETAIL, SERVER,
     common_prefix, owning_case,
 };
+pub use cause::{COUNTED_BY_DETAIL, Cause, Culprit, FLAME_GRAPH_FOLDER, Finding, INSTRUCTIONS, Stack};
 pub use digest::digest;
 pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin};
 pub use metric::{COVERAGE_LABEL, Coverage, Metric};

@@ -21,6 +21,9 @@ pub struct Pairs {
     /// The sides disagree on whether higher or lower is better.
     #[serde(default, skip_serializing_if = "is_default")]
     pub directions_differ: bool,
+    /// For pairs of shuffled layouts: the red that the two builds gave as they were.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_built_pct: Option<f64>,
 }
 
 impl Pairs {
@@ -92,6 +95,10 @@ pub enum PairedMethod {
     Interleaved,
     /// Each pair is one start of each side's worker or server, and stands for all the turns that they took.
     Starts,
+    /// Each pair is of both sides linked afresh, with their functions in a random order.
+    Layouts,
+    /// Counts of instructions, which mostly repeat themselves.
+    Counts,
     /// One reading of each side, of what does not vary, such as a kernel's registers.
     Exact,
 }

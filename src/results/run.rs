@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Acceptance, Broken, CaseRecord, Environment, Expectations, Fingerprint, Metric, Provenance, Sweeps, is_default,
-    is_true, yes,
+    Acceptance, Broken, CaseRecord, Cause, Environment, Expectations, Fingerprint, Metric, Provenance, Sweeps,
+    is_default, is_true, yes,
 };
 
 /// The format version of results, history and JSON output.
@@ -80,6 +80,8 @@ pub struct Results {
     /// What the base commit reports and the working tree does not.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub base_only: Vec<Metric>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub causes: Vec<Cause>,
     pub metrics: Vec<Metric>,
 }
 
@@ -127,6 +129,7 @@ impl Results {
             broken: Vec::new(),
             sweeps: Sweeps::default(),
             base_only: Vec::new(),
+            causes: Vec::new(),
             metrics: Vec::new(),
         }
     }

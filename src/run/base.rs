@@ -41,7 +41,7 @@ impl Checkout {
         if let (Workload::Suite(theirs), Workload::Suite(suite)) = (&mut workload, &ours.workload) {
             theirs.filter.clone_from(&suite.filter);
         }
-        Case { workload, budget: ours.budget, ..own.clone() }
+        Case { workload, budget: ours.budget, counts_instructions: ours.counts_instructions, ..own.clone() }
     }
 
     /// Tells a case that it lacks from one that it cannot run, and notes how it defines the case otherwise.

@@ -1,7 +1,9 @@
 //! One case sampled once, alone or beside the base, whatever its kind.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::layouts;
 use super::stop_rules::{EnoughSamples, UntilJudged};
 use crate::checkout::{Isolation, Sides};
 use crate::clocks::Guard;
@@ -42,6 +44,13 @@ pub struct Attempt {
     pub missing: Vec<Metric>,
     /// Benchmarks that failed in the base.
     pub base_broken: Vec<Broken>,
+    /// Where a pair's sides were proven to be their own, for a profile to use.
+    pub trees: Option<Rc<Trees>>,
+}
+
+pub struct Trees {
+    pub built: Both<Tree>,
+    pub measured: Both<Tree>,
 }
 
 pub struct Measurer<'a> {
@@ -98,7 +107,9 @@ impl Measurer<'_> {
         let measured = self.isolation.build_apart(self.runner, cases, sides)?;
         let target =
             |side| Target { case: cases[side], built: sides.built[side].clone(), measured: measured[side].clone() };
-        self.watched(&Targets { head: target(Side::Head), base: Some(target(Side::Base)) }, Some(config))
+        let attempt =
+            self.watched(&Targets { head: target(Side::Head), base: Some(target(Side::Base)) }, Some(config))?;
+        Ok(Attempt { trees: Some(Trees { built: sides.built.clone(), measured }.into()), ..attempt })
     }
 
     fn watched(&mut self, targets: &Targets, config: Option<&PairingConfig>) -> Result<Attempt, SideFailure> {
@@ -139,7 +150,7 @@ impl Measurer<'_> {
                 names.filter(|(at, _)| chosen.contains(at) == is_chosen).map(|(_, name)| name.clone()).collect()
             };
             let (missing, base_broken) = (samples.missing(), samples.base_broken.clone());
-            Attempt { measured, benchmarks: named(true), left_out: named(false), missing, base_broken }
+            Attempt { measured, benchmarks: named(true), left_out: named(false), missing, base_broken, trees: None }
         };
         let began = Instant::now();
         let observe = &mut |samples: &Samples, status| {
@@ -149,6 +160,11 @@ impl Measurer<'_> {
         let samples = sampler.collect(&mut *session, Samples::new(&chosen, config.is_some()))?;
         let mut measured = samples.measured();
         session.finish(&mut measured);
+        if let Some(config) = config {
+            let so_far = attempt(&samples, measured.clone());
+            let observe = &mut |status, benchmarks| (self.observe)(status, benchmarks, &|| so_far.clone());
+            layouts::measure_again(&mut *session, &mut measured, (&case.name, config), observe);
+        }
         Ok(attempt(&samples, measured))
     }
 }

@@ -35,7 +35,7 @@ pub fn split(group: &Case, outcome: Result<Attempt, SideFailure>) -> Vec<Result<
         let ((at, name), parent) = (within(&metric.name)?, metric.parent.as_deref().and_then(within));
         Some((at, Metric { name, parent: parent.map(|(_, parent)| parent), ..metric }))
     };
-    let mut parts = vec![Attempt::default(); names.len()];
+    let mut parts = vec![Attempt { trees: whole.trees, ..Attempt::default() }; names.len()];
     whole
         .measured
         .metrics

@@ -34,6 +34,11 @@ pub trait Session {
         1
     }
 
+    /// Links both sides' programs of these benchmarks again, each in a new random order. False if it cannot.
+    fn shuffle_layouts(&mut self, _benchmarks: &[usize]) -> bool {
+        false
+    }
+
     /// Adds what follows from all the samples, or was learned on the way.
     fn finish(&mut self, _measured: &mut Measured) {}
 }

@@ -13,6 +13,9 @@ pub struct Report {
     pub broken: Vec<BrokenCase>,
     pub remarks: Vec<Remark>,
     pub devices: Vec<Device>,
+    /// Devices, and sentences on their reds that have one cause.
+    #[serde(skip)]
+    pub shared_causes: Vec<(String, String)>,
     /// Worst first.
     #[serde(rename = "metrics")]
     pub rows: Vec<Row>,
@@ -62,6 +65,15 @@ pub struct Row {
     /// Which of its parts account for a red.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explanation: Option<String>,
+    /// The function that profiles name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub culprit: Option<String>,
+    /// Its path from the results file's folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flame_graph: Option<String>,
+    /// It was red as built, and is not over other layouts.
+    #[serde(rename = "layout", skip_serializing_if = "crate::results::is_default")]
+    pub is_layout: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// Why it denies the run a green.
@@ -181,6 +193,9 @@ impl Row {
             accepted: None,
             budget: None,
             explanation: None,
+            culprit: None,
+            flame_graph: None,
+            is_layout: false,
             notes: Vec::new(),
             doubt: None,
             unvouched: false,

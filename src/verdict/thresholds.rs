@@ -11,9 +11,11 @@ use crate::input::glob::Glob;
 use crate::input::percent::Percent;
 use crate::input::quantity::Quantity;
 use crate::input::toml_file;
-use crate::results::{Better, Results};
+use crate::results::{Better, INSTRUCTIONS, Results};
 
 const DEFAULT_PAIRED_FLOOR_PCT: f64 = 2.0;
+/// For counts of instructions, which have next to no noise.
+const INSTRUCTIONS_FLOOR: Percent = Percent(0.5);
 /// Two missed weekly runs.
 const DEFAULT_MAX_AGE_DAYS: u32 = 14;
 /// What `needs_history = true` asks for.
@@ -128,11 +130,18 @@ impl Thresholds {
         let matching: Vec<&RuleEntry> =
             self.rules.iter().rev().filter(|entry| entry.admits_device(device) && entry.covers(metric)).collect();
         let latest = || matching.iter();
+        let own_floor =
+            metric.rsplit('/').next().is_some_and(|name| name == INSTRUCTIONS).then_some(INSTRUCTIONS_FLOOR);
         Rule {
             k: latest().find_map(|entry| entry.k).or(self.k).map_or(DEFAULT_K, |Multiplier(k)| k),
-            floor_pct: latest().find_map(|entry| entry.floor).or(self.floor).map_or(DEFAULT_FLOOR_PCT, |floor| floor.0),
+            floor_pct: latest()
+                .find_map(|entry| entry.floor)
+                .or(own_floor)
+                .or(self.floor)
+                .map_or(DEFAULT_FLOOR_PCT, |floor| floor.0),
             paired_floor_pct: latest()
                 .find_map(|entry| entry.paired_floor)
+                .or(own_floor)
                 .or(self.paired_floor)
                 .map_or(DEFAULT_PAIRED_FLOOR_PCT, |floor| floor.0),
             max_age_days: latest()

@@ -7,6 +7,7 @@ pub mod kernel;
 pub mod op;
 mod points;
 mod python;
+pub mod repeat;
 mod runner;
 mod service;
 mod suite;
@@ -45,6 +46,7 @@ pub fn open<'a>(
     clocks: &Clocks,
 ) -> Result<Box<dyn Session + 'a>, SideFailure> {
     match &targets.head.case.workload {
+        _ if targets.head.case.counts_instructions => repeat::count(runner, targets),
         Workload::Command(command) => command::open(runner, targets, command),
         Workload::Suite(suite) => suite::open(runner, targets, suite.harness),
         Workload::Trace(..) => gpu_trace::open(runner, targets),

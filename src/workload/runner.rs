@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::Tree;
 use super::builds::Builds;
+use crate::instrument::Counter;
 use crate::manifest::{Case, Invocation};
 use crate::process::{Job, Launch, Launcher, Stdout};
 use crate::results::{Failure, Outcome};
@@ -23,6 +24,7 @@ pub struct Runner {
     /// What each compile-only case gave, by root and name.
     pub(super) compiled: HashMap<(PathBuf, String), Outcome>,
     builds: Builds,
+    counter: Option<Result<Counter, Failure>>,
     scratch: TempDir,
     _on_signal: Cleanup,
 }
@@ -38,6 +40,7 @@ impl Runner {
             launcher: Launcher::default(),
             compiled: HashMap::new(),
             builds: Builds::default(),
+            counter: None,
             scratch,
             _on_signal: on_signal,
         })
@@ -74,6 +77,10 @@ impl Runner {
         let mut job = tree.job(case, command);
         job.env.push(("BENCH_GATE_METRICS".into(), self.metrics_file().into()));
         job
+    }
+
+    pub fn counter(&mut self) -> Result<Counter, Failure> {
+        self.counter.get_or_insert_with(|| Counter::find(&mut self.launcher, self.scratch.path())).clone()
     }
 
     /// A folder that the case's user may write to, and that goes when the run ends.

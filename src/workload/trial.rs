@@ -34,7 +34,7 @@ impl Trial {
 }
 
 fn sets_up_each_time(case: &Case) -> bool {
-    matches!(case.workload, Workload::Command(CommandCase { format: Some(_), .. }) | Workload::Service(_))
+    case.reports_itself() || case.service().is_some()
 }
 
 fn succeeds(runner: &mut Runner, target: &Target, command: &CommandCase) -> bool {

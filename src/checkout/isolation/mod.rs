@@ -22,6 +22,7 @@ use crate::results::Failure;
 use crate::sample::{Both, Side, SideFailure};
 use crate::system::console;
 use crate::workload::{Runner, Target, Tree};
+pub use changes::changed_files;
 use evidence::{Evidence, SideEvidence};
 use leak::Leak;
 use observer::{Observation, Observer};
@@ -71,8 +72,7 @@ impl Isolation {
     ) -> Result<Both<Tree>, SideFailure> {
         let Both { base, head } = &sides.built;
         if self.changed.is_none() {
-            self.changed =
-                Some(changes::changed_files(&base.root, &head.root).map_err(|error| Side::Base.failed(error))?);
+            self.changed = Some(changed_files(&base.root, &head.root).map_err(|error| Side::Base.failed(error))?);
         }
         let are_alike = self.changed.iter().all(BTreeSet::is_empty) && cases.base.definition == cases.head.definition;
         if are_alike && !self.has_pointers(&head.root) {

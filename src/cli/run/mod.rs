@@ -52,6 +52,12 @@ pub struct Args {
     /// Profile every kernel case with Nsight Compute, and not only the reds
     #[arg(long, conflicts_with = "compile_only")]
     counters: bool,
+    /// Count instructions instead of timing, for every command and suite that allows it
+    #[arg(long, conflicts_with = "compile_only")]
+    instructions: bool,
+    /// `off` leaves the reds of a paired run unprofiled
+    #[arg(long, env = "BENCH_GATE_PROFILE", value_parser = ["on", "off"], default_value = "on", hide_env_values = true)]
+    profile: String,
     #[command(flatten)]
     accept: AcceptOptions,
     #[command(flatten)]
@@ -85,7 +91,11 @@ pub fn execute(args: Args) -> Result<Exit> {
     ];
     // Before anything can fail, so that yesterday's results are never read as today's.
     output_file::clear(&out, Content::Results, inputs.iter().chain(&args.expectations))?;
-    let manifest = manifest::load(&Selection { compile_for: args.arch.clone(), ..args.selection.clone() })?;
+    let manifest = manifest::load(&Selection {
+        compile_for: args.arch.clone(),
+        counts_instructions: args.instructions,
+        ..args.selection.clone()
+    })?;
     let thresholds = args.thresholds.load()?;
     let gpu = if args.compile_only { None } else { kernel::identify() };
     let Start { mut results, timeline, base } = Start::new(&args, &manifest, gpu.as_ref())?;
@@ -105,7 +115,10 @@ pub fn execute(args: Args) -> Result<Exit> {
     let (mut results, timeline) =
         Driver { args: &args, run, timeline, thresholds: &thresholds, profiler }.drive(base)?;
 
-    let troubles: Vec<_> = [save(&results).err(), guard.release().err()].into_iter().flatten().collect();
+    let troubles: Vec<_> = [save(&results), results_files::write_flame_graphs(&out, &results), guard.release()]
+        .into_iter()
+        .filter_map(Result::err)
+        .collect();
     if !args.outcome.json && !args.outcome.strict {
         // The guard said so at the start, and once is enough.
         results.unpinned.clear();

@@ -7,7 +7,7 @@ use crate::history::Timeline;
 use crate::results::{Mode, Results};
 use crate::run::{Base, Run};
 use crate::verdict::judge::Judged;
-use crate::verdict::{Row, Thresholds};
+use crate::verdict::{Row, Thresholds, Verdict};
 use crate::workload::kernel::Profiler;
 
 /// A nightly's value is the median of this many, so that one disturbed run sets no baseline.
@@ -35,6 +35,11 @@ impl Driver<'_> {
             self.run.retry(|results| names(results, &self.timeline, self.thresholds, Row::needs_retry))?;
         }
         self.profile(base.as_ref());
+        if let Some(base) = base.as_ref().filter(|_| self.args.profile == "on") {
+            let mut rows = Judged::new(self.run.results(), &self.timeline, self.thresholds).rows();
+            rows.retain(|row| row.verdict == Verdict::Regressed);
+            self.run.explain(rows, base);
+        }
         Ok((self.run.finish(), self.timeline))
     }
 

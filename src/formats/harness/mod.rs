@@ -10,6 +10,7 @@ pub mod divan;
 pub mod gbench;
 pub mod go;
 mod go_cpus;
+pub mod gungraun;
 pub mod hyperfine;
 pub mod jmh;
 pub mod libtest;

@@ -24,6 +24,8 @@ pub struct Proposal {
     pub pct: Option<f64>,
     pub verdict: Verdict,
     interval: Option<Interval>,
+    explanation: Option<String>,
+    flame_graph: Option<String>,
     #[serde(skip)]
     pub unit: Unit,
     #[serde(skip)]
@@ -51,6 +53,8 @@ impl Proposed {
                 pct: row.change_pct,
                 verdict: row.verdict,
                 interval: interval(metric, &row),
+                explanation: row.explanation,
+                flame_graph: row.flame_graph,
                 unit: metric.unit,
                 better: row.better.unwrap_or(metric.better),
             };

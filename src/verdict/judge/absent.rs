@@ -6,7 +6,7 @@ use super::Judged;
 use super::limits::Known;
 use crate::input::glob::Glob;
 use crate::results::gpu::COUNTERS;
-use crate::results::{Acceptance, CaseState, Mode, owning_case};
+use crate::results::{Acceptance, COUNTED_BY_DETAIL, CaseState, INSTRUCTIONS, Mode, owning_case};
 use crate::verdict::{Doubt, Row, Thresholds, Verdict};
 
 #[derive(Default)]
@@ -31,9 +31,21 @@ impl Judged<'_> {
 
         let is_counter = |metric: &Known| !metric.gated && COUNTERS.iter().any(|name| metric.name.ends_with(name));
 
+        let is_count = |name: &str| name.rsplit('/').next() == Some(INSTRUCTIONS);
+        // Those whose own output has counts, as gungraun's does.
+        let counting: HashSet<&str> =
+            present.iter().filter(|name| is_count(name)).filter_map(|name| owning_case(name, is_case)).collect();
+
         let mut absent = Absent::default();
         for metric in known.iter().filter(|metric| !present.contains(metric.name) && !is_counter(metric)) {
             let case = owning_case(metric.name, is_case);
+            // A case is either timed or counted, and neither run misses the other's metrics.
+            let record = case.and_then(|case| self.cases.get(case));
+            let is_counted = record.is_some_and(|case| case.details.contains_key(COUNTED_BY_DETAIL));
+            if is_counted != is_count(metric.name) && (is_counted || case.is_some_and(|case| !counting.contains(case)))
+            {
+                continue;
+            }
             let is_missing = match case.and_then(|case| states.get(case)) {
                 Some(CaseState::Omitted) => false,
                 // What the nightly cannot run here either is not missed.

@@ -1,6 +1,7 @@
 //! Results judged: a row for each metric, and what there is to say about each device.
 
 mod absent;
+mod causes;
 mod doubts;
 mod followers;
 mod idle_rules;
@@ -67,6 +68,7 @@ impl<'a> Judged<'a> {
         }
         self.explain_kernels(&mut rows);
         followers::fold(&mut rows);
+        metrics.iter().zip(&mut rows).for_each(|(metric, row)| self.add_cause(metric, row));
         rows
     }
 }
@@ -98,6 +100,7 @@ pub fn add_device(report: &mut Report, files: &[Judged]) {
         (summary.baseline_time, summary.baseline_age_days) = (latest.baseline_time, latest.baseline_age_days);
     }
     remarks::add(report, files, &rows);
+    causes::add_remarks(report, device, &rows);
     report.rows.extend(rows);
     report.devices.push(summary);
 }

@@ -19,6 +19,8 @@ const LAST_LOOK_SHARE: f64 = 2.0 / 3.0;
 pub const FIRST_LOOK: usize = 8;
 /// A count that flickers between two values agrees with itself this often once in a thousand at most.
 const EXACT_PAIRS: usize = 5;
+/// Two counts of instructions that agree within this share of the floor are as good as exact.
+const COUNT_JITTER: f64 = 0.15;
 /// Enough for a second look, and little enough that five pairs can raise it.
 const SUSPICION_RISK: f64 = 0.04;
 /// The time that would only just settle a metric does so in half of the runs.
@@ -33,6 +35,7 @@ pub struct Series<'a> {
     policy: &'a Policy<'a>,
     risk: f64,
     by_starts: bool,
+    is_counted: bool,
 }
 
 /// The shares of the two risks that one look may spend.
@@ -53,11 +56,13 @@ impl<'a> Series<'a> {
             policy,
             risk: risk.clamp(1e-12, MISS_RISK),
             by_starts: false,
+            is_counted: false,
         }
     }
 
     pub fn taken_by(self, method: PairedMethod) -> Self {
-        Self { by_starts: method == PairedMethod::Starts, ..self }
+        let by_starts = matches!(method, PairedMethod::Starts | PairedMethod::Layouts | PairedMethod::Counts);
+        Self { by_starts, is_counted: method == PairedMethod::Counts, ..self }
     }
 
     /// Whether it counts something, and each side has so far always given the same count.
@@ -66,9 +71,16 @@ impl<'a> Series<'a> {
         matches!(self.policy.unit, Unit::Count | Unit::Bytes) && is_constant(self.base) && is_constant(self.head)
     }
 
+    fn has_repeated_itself(&self) -> bool {
+        let jitter = self.policy.paired_floor_at(self.base.first().copied().unwrap_or(0.0)) / 100.0 * COUNT_JITTER;
+        let agree = |values: &[f64]| values.iter().all(|value| (value - values[0]).abs() <= jitter * values[0]);
+        (self.is_exact() && self.base.len() >= EXACT_PAIRS)
+            || (self.is_counted && self.base.len() >= 2 && agree(self.base) && agree(self.head))
+    }
+
     /// The latest early look after which more pairs would be a waste.
     pub fn settled(&self) -> Option<Paired> {
-        if self.is_exact() && self.base.len() >= EXACT_PAIRS {
+        if self.has_repeated_itself() {
             return self.exactly();
         }
         self.early_looks().into_iter().rev().filter_map(|look| self.look(look, 0.0)).find(is_clear)
@@ -76,7 +88,7 @@ impl<'a> Series<'a> {
 
     /// `None` without any pair. `seconds` is what the pairs took.
     pub fn conclude(&self, seconds: f64) -> Option<Paired> {
-        if self.is_exact() && self.base.len() >= EXACT_PAIRS {
+        if self.has_repeated_itself() {
             return self.exactly();
         }
         let whole = Look { pairs: self.base.len(), miss_share: LAST_LOOK_SHARE, red_share: LAST_LOOK_SHARE };

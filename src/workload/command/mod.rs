@@ -10,6 +10,7 @@ use crate::manifest::{CommandCase, Workload};
 use crate::process::Launch;
 use crate::results::{Failure, Measured, Metric, Outcome, Unit};
 use crate::sample::{Session, SideFailure};
+pub use duet::undisturbed_wall;
 
 /// One execution of a service's client.
 pub fn measure_once(runner: &mut Runner, target: &Target) -> Outcome {

@@ -19,8 +19,11 @@ mod session;
 mod side;
 mod turns;
 
+use serde_json::json;
+
+use super::repeat::{Repeater, Script};
 use super::{Runner, Target, Targets};
-use crate::results::Clocks;
+use crate::results::{Clocks, Failure};
 use crate::sample::{Session, SideFailure};
 pub use program::Program;
 use side::OpWorker;
@@ -36,6 +39,18 @@ pub fn open<'a>(
     targets.set_up(runner)?;
     let programs = targets.each(|target| Program::new(runner, target))?;
     Ok(Box::new(session::Ops::new(targets, programs, clocks)))
+}
+
+pub fn repeater(runner: &mut Runner, target: &Target) -> Result<Box<dyn Repeater>, Failure> {
+    let (program, op) = (Program::new(runner, target)?, json!(target.case.op()));
+    let (job, settings) = (program.job(1), program.settings.clone());
+    let opening = move |_: &str| {
+        // The worker's own files last as long as its program.
+        let _ = &program;
+        let enter = json!({"ask": "enter", "op": op, "warmup": null, "reference": null});
+        vec![json!({"ask": "load", "file": op["file"]}), enter]
+    };
+    Ok(Box::new(Script::new(job, settings, runner.scratch(), false, Box::new(opening))?))
 }
 
 /// Sets each point up in one worker. Returns how many failed.

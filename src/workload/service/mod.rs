@@ -1,11 +1,13 @@
 //! A client, measured against a server that stays up for every point of its group.
 
+mod profile;
 mod readiness;
 mod server;
 mod session;
 
 use super::{Runner, Target, Targets};
 use crate::sample::Session;
+pub use profile::profile;
 use server::Running;
 
 pub fn open<'a>(runner: &'a mut Runner, targets: &'a Targets<'a>) -> Box<dyn Session + 'a> {

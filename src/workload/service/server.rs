@@ -50,6 +50,10 @@ pub struct Running<'a> {
 impl<'a> Running<'a> {
     /// Returns once it is ready.
     pub fn start(runner: &mut Runner, target: &'a Target<'a>) -> Result<Self, Failure> {
+        Self::start_with(runner, target, |_| {})
+    }
+
+    pub fn start_with(runner: &mut Runner, target: &'a Target<'a>, adjust: impl Fn(&mut Job)) -> Result<Self, Failure> {
         runner.setup(target.case, &target.built)?;
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
         let port = port.context("cannot find a free port")?.port();
@@ -67,6 +71,7 @@ impl<'a> Running<'a> {
         let stdout = Stdout::Log { path: log.to_path_buf().into(), limit: LONGEST_LOG };
         let mut job = Job { stdout, ..target.measured.job(&case, &server.start) };
         job.env.insert(0, ("PYTHONUNBUFFERED".into(), "1".into()));
+        adjust(&mut job);
 
         let (began, mut process) = (Instant::now(), Background::start(job)?);
         while !readiness.holds() {
@@ -89,6 +94,21 @@ impl<'a> Running<'a> {
         let outcome = command::measure_once(runner, &Target { case, built: built.clone(), measured: measured.clone() });
         self.has_ended = self.process.ends_within(if outcome.is_ok() { Duration::ZERO } else { DYING_TIME });
         if self.has_ended { Err(ending(&mut self.process, "while it served")) } else { outcome }
+    }
+
+    /// Of a lone case.
+    pub fn client(&self, runner: &Runner) -> Result<Job, Failure> {
+        let case = on_port(self.target.case, self.port)?.0;
+        Ok(runner.job(&case, case.command().ok_or_else(|| Failure::new("has no client"))?, &self.target.measured))
+    }
+
+    pub fn pids(&self) -> Vec<i32> {
+        self.process.processes().iter().map(|process| process.pid).collect()
+    }
+
+    /// Of CPU time so far.
+    pub fn ticks(&self) -> u64 {
+        self.process.processes().iter().map(|process| process.ticks).sum()
     }
 
     pub fn forget_peak(&self) {
@@ -127,10 +147,9 @@ impl<'a> Running<'a> {
     }
 
     fn goes_idle(&self) -> bool {
-        let ticks = || self.process.processes().iter().map(|process| process.ticks).sum::<u64>();
         (0..IDLE_LOOKS).any(|_| {
-            let before = ticks();
-            self.process.ends_within(IDLE_LOOK) || ticks().saturating_sub(before) < BUSY_TICKS
+            let before = self.ticks();
+            self.process.ends_within(IDLE_LOOK) || self.ticks().saturating_sub(before) < BUSY_TICKS
         })
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::process::Job;
 use crate::results::{Failure, Metric};
 use crate::workload::Runner;
+use crate::workload::repeat::Repeater;
 
 /// One side's harness, built and ready.
 pub trait Driver {
@@ -25,6 +26,15 @@ pub trait Driver {
 
     /// For a benchmark that calibration showed to be one thread's work, with no waiting.
     fn own_time(&self, benchmark: &str) -> Option<&dyn OwnTime>;
+
+    /// Links the programs of these benchmarks again, in a new random order. False if it cannot.
+    fn shuffle(&mut self, _runner: &mut Runner, _benchmarks: &[&str]) -> bool {
+        false
+    }
+
+    fn repeater(self: Box<Self>) -> Option<Box<dyn Repeater>> {
+        None
+    }
 }
 
 /// Slices whose times leave out waits for a core, so that both sides can share one.

@@ -12,6 +12,9 @@ mod session;
 mod vitest;
 mod worker;
 
+use serde_json::json;
+
+use super::repeat::{Repeater, Script};
 use super::{Runner, Target, Targets};
 use crate::manifest::{Case, Harness, Invocation};
 use crate::results::Failure;
@@ -60,6 +63,21 @@ impl Prepared {
             Harness::PytestBenchmark => Self::Interpreted(pytest::open(runner, target, command)?),
             Harness::Vitest => Self::Interpreted(vitest::open(runner, target, command)?),
         })
+    }
+
+    /// Of the interpreted harnesses, only pytest's can be one.
+    pub fn repeater(self, runner: &Runner) -> Result<Box<dyn Repeater>, Failure> {
+        let helper = match self {
+            Self::Compiled(driver) => return driver.repeater().ok_or_else(|| Failure::new("cannot be repeated")),
+            Self::Interpreted(helper) => helper,
+        };
+        let (job, settings) = helper.job(1);
+        let opening = move |name: &str| {
+            // The plugin's own files last as long as its helper.
+            let _ = &helper;
+            vec![json!({"ask": "enter", "address": name, "warm_up": 0, "round": 0, "is_first": true})]
+        };
+        Ok(Box::new(Script::new(job, settings, runner.scratch(), true, Box::new(opening))?))
     }
 
     /// Runs each of the case's benchmarks as briefly as it can be. Returns how many failed.

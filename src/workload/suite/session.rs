@@ -217,6 +217,12 @@ impl Session for Suite<'_> {
         Ok(request.benchmarks.iter().map(|&benchmark| self.reading(benchmark, request.order)).collect())
     }
 
+    fn shuffle_layouts(&mut self, benchmarks: &[usize]) -> bool {
+        let names: Vec<&str> = benchmarks.iter().map(|&at| &*self.benchmarks[at].name).collect();
+        let Both { base: Some(base), head: Some(head) } = &mut self.drivers else { return false };
+        base.shuffle(self.runner, &names) && head.shuffle(self.runner, &names)
+    }
+
     fn usual_samples(&self) -> SampleCount {
         pace::SAMPLES
     }

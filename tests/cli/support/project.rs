@@ -106,6 +106,8 @@ impl Project {
             command.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "test@example.invalid");
         }
         command.env("BENCH_GATE_CLOCKS", "off").env("BENCH_GATE_SYSFS", self.outside("sys"));
+        // Most reds here are scripted, and have no function behind them.
+        command.env("BENCH_GATE_PROFILE", "off");
         command.env("BENCH_GATE_STATE", self.outside("state")).env("GITHUB_API_URL", "http://127.0.0.1:9");
         command
     }

@@ -64,6 +64,9 @@ interface Proposal {
   pct: number | null;
   verdict: string;
   interval: { low: number; high: number; meaning: string } | null;
+  explanation: string | null;
+  /** Its path within the site. */
+  flame_graph: string | null;
 }
 
 /** One metric on one device. */

@@ -68,6 +68,8 @@ function seriesTiles({ latest, spread, unit, threshold_pct, status, proposal }, 
         amount(proposal.value, unit),
         h("span", {}, verdictBadge(proposal), proposal.pct !== null && ` ${worsening(proposal.pct)}`),
       ),
+    proposal?.flame_graph &&
+      tile("Why", h("a", { href: proposal.flame_graph }, "Flame graph"), proposal.explanation?.replaceAll("`", "")),
     tile(
       "Latest run",
       amount(latest, unit),

@@ -6,6 +6,7 @@ use super::program::{Call, Caller, Output, Program};
 use super::stopwatch::Report;
 use crate::formats::{self, Format};
 use crate::results::{Failure, Metric, Unit};
+use crate::workload::repeat::Purpose;
 
 /// No benchmark does anything in less. It keeps iteration counts finite.
 pub const SHORTEST_ITERATION: f64 = 1e-10;
@@ -21,6 +22,14 @@ pub trait Benchmark {
 
     /// One slice. A harness that counts time itself ignores `iterations`.
     fn call(&self, program: &Program, iterations: u64, on_one_core: bool) -> Call;
+
+    /// A process that does little but repeat it.
+    fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call;
+
+    /// By the latest call for counting, give or take a constant.
+    fn iterations_made(&self, _: &Program, asked: u64) -> f64 {
+        asked as f64
+    }
 
     /// The metrics of every benchmark that the call ran. One that skipped itself has none.
     fn read(&self, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure>;

@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::Workshop;
 use super::program::Program;
+use super::relink::Recipe;
 use crate::results::Failure;
+use crate::system::files::OWN_FOLDER;
 
 /// Any other word of cargo's that is no option is a filter for the harness.
 const OPTIONS_WITH_A_VALUE: [&str; 20] = [
@@ -58,7 +60,7 @@ pub fn programs(workshop: &mut Workshop, command: &[String], harness: &Harness) 
 fn build(workshop: &mut Workshop, command: &[String], harness: &Harness) -> Result<Vec<Program>, Failure> {
     let (mut build, arguments) = split(command)?;
     build.extend(["--no-run", "--message-format=json-render-diagnostics"].map(String::from));
-    let printed = workshop.build("`cargo bench --no-run`", build)?;
+    let printed = workshop.build("`cargo bench --no-run`", build.clone())?;
     let messages: Vec<Value> = printed.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let mut artifacts: Vec<(&str, &str, &str)> = messages.iter().filter_map(artifact).collect();
     artifacts.retain(|(_, _, executable)| holds(executable, harness.trace));
@@ -72,6 +74,11 @@ fn build(workshop: &mut Workshop, command: &[String], harness: &Harness) -> Resu
     let program = |(manifest, target, executable): (&str, &str, &str)| {
         let words = [executable.to_owned()].into_iter().chain(arguments.iter().cloned());
         let mut program = workshop.program(&target.replace('-', "_"), words.collect());
+        program.recipe = Some(Recipe::Cargo {
+            build: workshop.build_job(build.clone()),
+            target: (manifest.into(), target.into()),
+            wrapper: workshop.target.built.stands_for.join(OWN_FOLDER).join("rustc-with-symbols"),
+        });
         let [manifest, file] = [manifest, executable].map(|path| workshop.as_measured(path));
         let (job, package) = (&mut program.job, manifest.parent().unwrap_or(&manifest));
         job.env.extend(["PWD", "CARGO_MANIFEST_DIR"].map(|name| (name.into(), package.into())));
@@ -101,7 +108,7 @@ fn split(command: &[String]) -> Result<(Vec<String>, Vec<String>), Failure> {
 }
 
 /// The manifest, the target and the file of an executable that `cargo bench` runs.
-fn artifact(message: &Value) -> Option<(&str, &str, &str)> {
+pub fn artifact(message: &Value) -> Option<(&str, &str, &str)> {
     let target = message["target"]["name"].as_str().filter(|_| message["profile"]["test"] == true)?;
     Some((message["manifest_path"].as_str()?, target, message["executable"].as_str()?))
 }

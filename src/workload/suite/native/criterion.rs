@@ -17,6 +17,7 @@ use super::{Workshop, cargo};
 use crate::formats::Format;
 use crate::input::units;
 use crate::results::{Failure, Metric, Unit};
+use crate::workload::repeat::Purpose;
 use crate::workload::suite::driver::Driver;
 use crate::workload::{Runner, Target};
 
@@ -149,6 +150,16 @@ impl Benchmark for Criterion {
             (false, true) => call.and(["--sample-size", SAMPLES]),
             // The first releases of 0.3 know no CRITERION_HOME.
             (false, false) => call.and(["--sample-size", SAMPLES]).with(("CARGO_TARGET_DIR", &program.folder)),
+        }
+    }
+
+    /// When profiling, it warms up for a second, and fills the rest of its time at that pace. So if the first
+    /// iteration seems to take two seconds, it makes one for every two that it is given.
+    fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
+        let call = at_home(program).and([&self.filter, "--noplot", "--profile-time"]);
+        match purpose {
+            Purpose::Counting => call.and([(2 * iterations).to_string()]).with(stopwatch::script(2.0, 1, 1)),
+            Purpose::Sampling => call.and(["1"]),
         }
     }
 

@@ -4,10 +4,11 @@ use std::time::{Duration, Instant};
 
 use super::benchmark::{self, Benchmark, Probe, SHORTEST_ITERATION};
 use super::program::{Call, Caller, Output, Program};
-use super::stopwatch::Mode;
+use super::stopwatch::{self, Mode};
 use super::{Workshop, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
+use crate::workload::repeat::Purpose;
 use crate::workload::suite::driver::Driver;
 use crate::workload::{Runner, Target};
 
@@ -155,6 +156,20 @@ impl Benchmark for Divan {
         // What makes the inputs is not timed, and may take far longer than what is.
         let longest = self.start_up + 2.0 * self.slice;
         self.selection(program).and(["--sample-count", &count.to_string(), "--max-time", &longest.to_string()])
+    }
+
+    fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
+        let count = iterations.div_ceil(self.sample_size.unwrap_or(1)).to_string();
+        let call = self.selection(program).and(["--sample-count", &count, "--max-time"]);
+        match purpose {
+            // It measures its own clock first, until the readings agree.
+            Purpose::Counting => call.and(["1000"]).with(stopwatch::script(1e-6, 0, u32::MAX)),
+            Purpose::Sampling => call.and(["2"]),
+        }
+    }
+
+    fn iterations_made(&self, program: &Program, _: u64) -> f64 {
+        counts(&program.output(String::new()).stdout).map_or(0.0, |(_, iterations)| iterations as f64)
     }
 
     fn read(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {

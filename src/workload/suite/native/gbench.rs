@@ -5,9 +5,10 @@ use std::time::Duration;
 use super::Workshop;
 use super::benchmark::{self, Benchmark, Probe, iteration_seconds};
 use super::program::{self, Call, Caller, Output, Program, literal};
-use super::stopwatch::Mode;
+use super::stopwatch::{self, Mode};
 use crate::formats::Format;
 use crate::results::{Failure, Metric};
+use crate::workload::repeat::Purpose;
 use crate::workload::suite::driver::Driver;
 use crate::workload::{Runner, Target};
 
@@ -79,6 +80,24 @@ impl Benchmark for Gbench {
     fn call(&self, program: &Program, iterations: u64, _: bool) -> Call {
         let count = format!("{}x", iterations.min(1_000_000_000));
         self.lasting(program, &if self.is_modern { count } else { self.seconds(self.slice) })
+    }
+
+    /// Before 1.8 it tries ten times as many until they take any time, which they do once the clock is let go.
+    fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
+        match purpose {
+            Purpose::Sampling => self.lasting(program, &self.seconds(Duration::from_secs(1))),
+            Purpose::Counting if self.is_modern => self.call(program, iterations, true),
+            Purpose::Counting => {
+                let earlier_runs = (iterations as f64).log10().round() as u32;
+                self.lasting(program, "0.5").with(stopwatch::script(1000.0, 2 * earlier_runs + 1, u32::MAX))
+            }
+        }
+    }
+
+    fn iterations_made(&self, program: &Program, _: u64) -> f64 {
+        let results: serde_json::Value = program::read(&program.folder.join(RESULTS)).parse().unwrap_or_default();
+        let last_run = results["benchmarks"][0]["iterations"].as_f64().unwrap_or(0.0);
+        if self.is_modern { last_run } else { last_run * 10.0 / 9.0 }
     }
 
     fn read(&self, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {

@@ -8,6 +8,7 @@ use super::stopwatch::Mode;
 use super::{Workshop, go_build, go_list};
 use crate::formats::Format;
 use crate::results::{Failure, Metric};
+use crate::workload::repeat::Purpose;
 use crate::workload::suite::driver::Driver;
 use crate::workload::{Runner, Target};
 
@@ -102,6 +103,10 @@ impl Benchmark for Go {
     fn call(&self, program: &Program, iterations: u64, on_one_core: bool) -> Call {
         let processors = if on_one_core { 1 } else { self.processors };
         self.lasting(program, &format!("{}x", iterations.min(MOST_ITERATIONS)), processors, 1)
+    }
+
+    fn repeating(&self, program: &Program, iterations: u64, _: Purpose) -> Call {
+        self.call(program, iterations, true)
     }
 
     fn read(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::program::Program;
+use super::relink::Recipe;
 use super::{Workshop, stopwatch};
 use crate::process::CAN_SHARE_A_CORE;
 use crate::results::Failure;
@@ -86,13 +87,14 @@ pub fn programs(workshop: &mut Workshop, command: &[String]) -> Result<Vec<Progr
         let sources = if name == "command-line-arguments" { command.packages.clone() } else { vec![name.into()] };
         let mut compile = |extra: &[&str]| {
             let words = [words("test", &[&["-c", "-vet=off", "-o", &file], extra].concat()), sources.clone()].concat();
-            workshop.build(&format!("`go test -c {name}`"), words)
+            workshop.build(&format!("`go test -c {name}`"), words.clone()).map(|_| workshop.build_job(words))
         };
         // Go allows no overlay on a toolchain that it has downloaded itself.
-        if overlay.as_ref().is_none_or(|overlay| compile(&["-overlay", &overlay.to_string_lossy()]).is_err()) {
-            compile(&[])?;
-        }
+        let overlaid = overlay.as_ref().and_then(|overlay| compile(&["-overlay", &overlay.to_string_lossy()]).ok());
+        let build = overlaid.map_or_else(|| compile(&[]), Ok)?;
         let mut program = workshop.program(name, [vec![file], command.arguments.clone()].concat());
+        let flags = command.build.iter().rev().find_map(|flag| flag.strip_prefix("-ldflags=")).unwrap_or_default();
+        program.recipe = Some(Recipe::Go { build, flags: flags.into() });
         program.job.cwd = workshop.as_measured(folder).into();
         program.job.env.push(("PWD".into(), program.job.cwd.clone()));
         programs.push(program);

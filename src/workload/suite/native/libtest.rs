@@ -9,6 +9,7 @@ use super::stopwatch::{self, Mode};
 use super::{Workshop, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
+use crate::workload::repeat::Purpose;
 use crate::workload::suite::driver::Driver;
 use crate::workload::{Runner, Target};
 
@@ -47,6 +48,20 @@ impl Benchmark for Libtest {
     fn call(&self, program: &Program, _: u64, _: bool) -> Call {
         let kept = program.arguments.iter().filter(|word| matches!(word.as_str(), "--ignored" | "--include-ignored"));
         Call::of(kept).and(["--exact", &self.name]).with(stopwatch::haste(self.haste))
+    }
+
+    /// A pass has 200 readings of the clock and 300 iterations, the next twice as many, and so on for three
+    /// seconds. So the clock's step decides between one pass and three.
+    fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
+        let call = self.call(program, 0, false).with(stopwatch::haste(1));
+        match purpose {
+            Purpose::Counting => call.with(stopwatch::script(if iterations > 2 { 0.006 } else { 0.02 }, 0, u32::MAX)),
+            Purpose::Sampling => call,
+        }
+    }
+
+    fn iterations_made(&self, _: &Program, asked: u64) -> f64 {
+        if asked > 2 { 2100.0 } else { 300.0 }
     }
 
     fn read(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {

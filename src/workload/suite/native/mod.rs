@@ -11,9 +11,10 @@ mod go_list;
 pub mod libtest;
 mod names;
 mod program;
+mod relink;
 mod stopwatch;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -25,6 +26,7 @@ use crate::process::{CAN_SHARE_A_CORE, Job};
 use crate::results::{Failure, Metric};
 use crate::system::files;
 use crate::workload::command::inspection::ObservedUse;
+use crate::workload::repeat::{Purpose, Repeater};
 use crate::workload::{Runner, Target};
 use benchmark::{Benchmark, Lister, Probe};
 use names::Naming;
@@ -33,6 +35,9 @@ use stopwatch::{Mode, Report};
 
 /// A disturbance can look like waiting, but seldom this often in a row.
 const WATCHES: usize = 3;
+
+/// A benchmark that waits for a scripted clock would wait for ever.
+const LONGEST_REPEATING: Duration = Duration::from_secs(180);
 
 struct Native {
     programs: Vec<Program>,
@@ -64,15 +69,18 @@ impl<'a> Workshop<'a> {
     }
 
     fn build(&mut self, subject: &str, words: Vec<String>) -> Result<String, Failure> {
-        let job = self.target.built.job(self.target.case, &Invocation::Direct(words));
-        build_step(self.runner, subject, job, &self.folder)
+        build_step(self.runner, subject, self.build_job(words), &self.folder)
+    }
+
+    fn build_job(&self, words: Vec<String>) -> Job {
+        self.target.built.job(self.target.case, &Invocation::Direct(words))
     }
 
     /// `command` is the executable, and then what the user gives it.
     fn program(&self, name: &str, command: Vec<String>) -> Program {
         let mut job = self.target.measured.job(self.target.case, &Invocation::Direct(command));
         let arguments = std::mem::take(&mut job.args);
-        Program { job, name: name.into(), arguments, folder: self.folder.join("run") }
+        Program { job, name: name.into(), arguments, folder: self.folder.join("run"), recipe: None }
     }
 
     /// A path that a build tool gave, as a measured process is to reach it.
@@ -169,6 +177,42 @@ impl Driver for Native {
 
     fn own_time(&self, benchmark: &str) -> Option<&dyn OwnTime> {
         self.entries.get(benchmark).filter(|entry| entry.has_own_time).map(|_| self as _)
+    }
+
+    fn shuffle(&mut self, runner: &mut Runner, benchmarks: &[&str]) -> bool {
+        let places: BTreeSet<usize> =
+            benchmarks.iter().filter_map(|name| Some(self.entries.get(*name)?.program)).collect();
+        places.into_iter().all(|place| relink::shuffle(&mut self.programs[place], runner).is_some())
+    }
+
+    fn repeater(self: Box<Self>) -> Option<Box<dyn Repeater>> {
+        Some(self)
+    }
+}
+
+impl Repeater for Native {
+    fn benchmarks(&mut self, runner: &mut Runner) -> Result<Vec<String>, Failure> {
+        self.list(runner)
+    }
+
+    fn iterations_in(&mut self, runner: &mut Runner, benchmark: &str, time: Duration) -> Result<Option<u64>, Failure> {
+        let entry = self.entries.get_mut(benchmark).ok_or_else(|| Failure::new("is not in the suite"))?;
+        let caller = &mut Caller { runner, program: &self.programs[entry.program], limit: self.limit };
+        Ok(Some(entry.benchmark.probe(caller, time)?.iterations.max(1)))
+    }
+
+    fn repeating(&self, benchmark: &str, iterations: u64, purpose: Purpose) -> Result<Job, Failure> {
+        let (entry, program) = self.find(benchmark)?;
+        program.prepare(entry.benchmark.repeating(program, iterations, purpose), Mode::Wall, LONGEST_REPEATING)
+    }
+
+    fn iterations_made(&self, benchmark: &str, asked: u64) -> Result<f64, Failure> {
+        let (entry, program) = self.find(benchmark)?;
+        Ok(entry.benchmark.iterations_made(program, asked))
+    }
+
+    fn add_symbols(&mut self, runner: &mut Runner, benchmark: &str) {
+        self.entries.get(benchmark).and_then(|entry| relink::add_symbols(&mut self.programs[entry.program], runner));
     }
 }
 

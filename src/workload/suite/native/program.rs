@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
+use super::relink::Recipe;
 use super::stopwatch::{Mode, Report};
 use crate::input::text::DATA_LIMIT;
 use crate::process::{Job, Launch, Stdout, Tail};
@@ -25,6 +26,8 @@ pub struct Program {
     pub arguments: Vec<String>,
     /// For what a process writes. It is emptied before each.
     pub folder: PathBuf,
+    /// How to make it again, where that is known.
+    pub recipe: Option<Recipe>,
 }
 
 /// What a harness is told for one process.

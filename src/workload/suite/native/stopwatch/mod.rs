@@ -49,6 +49,12 @@ pub fn warm_up_haste(factor: u32) -> (String, OsString) {
     ("BENCH_GATE_WARM_UP_HASTE".into(), factor.to_string().into())
 }
 
+/// Makes the harness's clocks stand for `frozen` readings, and then go on by `step` seconds for each of the next
+/// `steps`. What a harness does then depends on no real time.
+pub fn script(step: f64, frozen: u32, steps: u32) -> (String, OsString) {
+    ("BENCH_GATE_CLOCK_SCRIPT".into(), format!("{:.0} {frozen} {steps}", step * 1e9).into())
+}
+
 impl Mode {
     pub fn environment(self, report: &Path) -> [(String, OsString); 2] {
         let mode = match self {

@@ -38,6 +38,12 @@ static struct tally tally;
 // What every thread's readings are moved by.
 static _Atomic int64_t shift;
 
+static struct {
+  long long step, frozen, steps;
+  // By clock: the monotonic one, and the process's and the thread's CPU time.
+  _Atomic int64_t readings[CLOCK_THREAD_CPUTIME_ID + 1];
+} script;
+
 static int64_t at_least(int64_t least, int64_t value) { return value < least ? least : value; }
 static int64_t at_most(int64_t most, int64_t value) { return value > most ? most : value; }
 
@@ -96,6 +102,11 @@ static int64_t advance(int64_t now) {
 int clock_gettime(clockid_t clock, struct timespec *time) {
   if (!real_clock) real_clock = dlsym(RTLD_NEXT, "clock_gettime");
   int failed = real_clock(clock, time);
+  if (!failed && script.step && clock >= CLOCK_MONOTONIC && clock <= CLOCK_THREAD_CPUTIME_ID) {
+    int64_t now = SECOND + script.step * at_most(script.steps, at_least(0, ++script.readings[clock] - script.frozen));
+    *time = (struct timespec){now / SECOND, now % SECOND};
+    return 0;
+  }
   if (failed || clock != CLOCK_MONOTONIC) return failed;
   int64_t now = time->tv_sec * SECOND + time->tv_nsec;
   now += is_main ? advance(now) : shift;
@@ -121,6 +132,7 @@ static int says(const void *text, size_t length, const char *words) {
 // Criterion announces each stage of a benchmark.
 ssize_t write(int descriptor, const void *text, size_t length) {
   if (!real_write) real_write = dlsym(RTLD_NEXT, "write");
+  if (script.step && descriptor <= STDERR_FILENO && says(text, length, ": Profiling for ")) script.readings[CLOCK_MONOTONIC] = 0;
   if (warm_up_haste && is_main && descriptor <= STDERR_FILENO && says(text, length, "Benchmarking ")) {
     haste = says(text, length, ": Warming up for ") ? warm_up_haste : 1;
     last_reading = 0;
@@ -141,6 +153,8 @@ static int64_t number(const char *variable, int64_t otherwise) {
 }
 
 __attribute__((constructor)) static void start(void) {
+  const char *scripted = getenv("BENCH_GATE_CLOCK_SCRIPT");
+  if (scripted) sscanf(scripted, "%lld %lld %lld", &script.step, &script.frozen, &script.steps);
   const char *mode = getenv("BENCH_GATE_STOPWATCH"), *file = getenv("BENCH_GATE_STOPWATCH_REPORT");
   if (!mode || !file) return;
   if (!real_clock) real_clock = dlsym(RTLD_NEXT, "clock_gettime");

@@ -1,0 +1,53 @@
+//! What gungraun, and iai-callgrind before it, prints: a benchmark's path, and then lines `Name: NEW|OLD (change)`.
+
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+
+use super::{Harness, Reader};
+use crate::formats::findings::{Findings, reading};
+use crate::formats::number::COUNT;
+use crate::results::{INSTRUCTIONS, Metric};
+
+pub const HARNESS: Harness = Harness {
+    advice: "give what `cargo bench` prints, with its `Instructions:` lines",
+    reader: Reader::Text { recognises, read },
+};
+
+static COUNT_LINE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\s+(\w[\w +]*):\s+(\d+|N/A)\|").expect("a valid pattern"));
+static BENCHMARK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(\w+(?:::\w+){2,})(?: (\w+))?(?:$|[: ])").expect("a valid pattern"));
+
+fn recognises(text: &str) -> bool {
+    text.lines().filter_map(|line| COUNT_LINE.captures(line)).any(|found| &found[1] == "Instructions")
+}
+
+fn read(text: &str, found: &mut Findings) -> Result<()> {
+    let mut benchmarks: Vec<(String, Vec<Metric>)> = Vec::new();
+    let mut is_comparison = false;
+    for line in text.lines() {
+        if let Some(path) = BENCHMARK.captures(line) {
+            let id = path.get(2).map_or(String::new(), |id| format!("/{}", id.as_str()));
+            benchmarks.push((path[1].replace("::", "/") + &id, Vec::new()));
+            is_comparison = false;
+        }
+        // What follows sets two benchmarks side by side.
+        is_comparison |= line.trim_start().starts_with("Comparison with");
+        let (Some(count), Some((name, metrics))) = (COUNT_LINE.captures(line), benchmarks.last_mut()) else { continue };
+        let (Ok(value), false) = (count[2].parse(), is_comparison) else { continue };
+        let measure = count[1].to_lowercase().replace([' ', '+'], "_");
+        let metric = Metric { gated: measure == INSTRUCTIONS, ..reading(name, &measure, value, COUNT) };
+        // The total comes after each thread's and each process's own.
+        metrics.retain(|earlier| earlier.name != metric.name);
+        metrics.push(metric);
+    }
+    for (name, metrics) in benchmarks {
+        if metrics.is_empty() {
+            found.fail(&name, "it has no counts")?;
+        }
+        metrics.into_iter().try_for_each(|metric| found.add(metric))?;
+    }
+    Ok(())
+}

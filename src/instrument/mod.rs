@@ -1,0 +1,57 @@
+//! Tools that a job can run under: instruction counters, and profilers.
+
+mod counter;
+pub mod profile;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+use tempfile::TempDir;
+
+use crate::process::{Job, Launch, Launcher, Stdout};
+use crate::results::Failure;
+use crate::system::files;
+pub use counter::Counter;
+
+/// Its scheduler would otherwise let one thread spin for as long as the machine happens to allow.
+const VALGRIND: [&str; 4] = ["valgrind", "--quiet", "--trace-children=yes", "--fair-sched=try"];
+
+/// `job`, started by `tool`.
+fn under(tool: &[&str], job: &Job) -> Job {
+    let own = tool[1..].iter().map(|word| (*word).to_owned()).chain([job.program.to_string_lossy().into()]);
+    Job { program: tool[0].into(), args: own.chain(job.args.iter().cloned()).collect(), ..job.clone() }
+}
+
+/// Takes out what makes equal programs execute different instructions, unless the case sets it itself.
+fn repeatable(job: &Job) -> Job {
+    // Go's collector and its preemption go by the clock, and Callgrind cannot follow the signals of the latter.
+    let usual = [("PYTHONHASHSEED", "0"), ("GOMAXPROCS", "1"), ("GOGC", "off"), ("GOMEMLIMIT", "1GiB")];
+    let mut job = job.clone();
+    let debug = job.variable("GODEBUG").map_or(String::new(), |own| format!("{},", own.display()));
+    job.env.push(("GODEBUG".into(), format!("{debug}asyncpreemptoff=1").into()));
+    for (name, value) in usual {
+        job.env.extend(job.variable(name).is_none().then(|| (name.into(), value.into())));
+    }
+    job
+}
+
+/// What `tool` writes on stderr when it runs a program that does nothing, if it can.
+fn try_out(launcher: &mut Launcher, tool: &[&str], folder: &Path) -> Option<String> {
+    let (timeout, stdout) = (Duration::from_secs(30), Stdout::Discard);
+    let nothing =
+        Job { program: "true".into(), args: Vec::new(), cwd: folder.into(), env: Vec::new(), timeout, stdout };
+    Some(launcher.run(&Launch::once(under(tool, &nothing))).ok()?.stderr)
+}
+
+fn output_folder(scratch: &Path) -> Result<TempDir, Failure> {
+    let folder = tempfile::tempdir_in(scratch).context("cannot create a temporary folder; check TMPDIR")?;
+    files::hand_back(folder.path());
+    Ok(folder)
+}
+
+/// Each process of a job writes a file of its own.
+fn texts_in(folder: &Path) -> impl Iterator<Item = String> {
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    files.filter_map(|file| Some(String::from_utf8_lossy(&std::fs::read(file.path()).ok()?).into_owned()))
+}

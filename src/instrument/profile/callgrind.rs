@@ -1,0 +1,58 @@
+//! Instructions by call stack, from Valgrind's Callgrind, which needs no privilege.
+
+use std::path::Path;
+
+use super::Profile;
+use super::symbols::{Symbols, bare};
+use crate::instrument::{VALGRIND, output_folder, repeatable, texts_in, try_out, under};
+use crate::process::{Job, Launch, Launcher};
+use crate::results::Failure;
+
+const OPTIONS: [&str; 8] = [
+    "--tool=callgrind",
+    "--separate-callers=16",
+    "--separate-recs=1",
+    "--demangle=no",
+    "--dump-instr=yes",
+    "--dump-line=no",
+    "--compress-strings=no",
+    "--compress-pos=no",
+];
+
+pub fn is_usable(launcher: &mut Launcher, scratch: &Path) -> bool {
+    try_out(launcher, &["valgrind", "--tool=none"], scratch).is_some()
+}
+
+pub fn record(launcher: &mut Launcher, scratch: &Path, job: &Job) -> Result<Profile, Failure> {
+    let folder = output_folder(scratch)?;
+    let file = format!("--callgrind-out-file={}/%p", folder.path().display());
+    launcher.run(&Launch::once(under(&[&VALGRIND[..], &OPTIONS, &[&file]].concat(), &repeatable(job))))?;
+    let (mut profile, mut symbols) = (Profile::default(), Symbols::default());
+    texts_in(folder.path()).for_each(|text| read(&text, &mut symbols, &mut profile));
+    Ok(profile)
+}
+
+/// `fn=NAME'CALLER'CALLER` comes before the lines `ADDRESS COUNT`. The line after `calls=` is a callee's cost.
+fn read(text: &str, symbols: &mut Symbols, profile: &mut Profile) {
+    let (mut lines, mut file, mut symbol, mut callers) = (text.lines(), "", "", Vec::new());
+    while let Some(line) = lines.next() {
+        match line.split_once('=') {
+            Some(("ob", name)) => file = name,
+            Some(("fn", context)) => {
+                let mut names = context.split('\'');
+                symbol = names.next().unwrap_or_default();
+                callers = names.rev().map(|caller| bare(caller, "unknown")).collect();
+            }
+            Some(("calls", _)) => drop(lines.next()),
+            _ => {
+                let Some((address, count)) = line.strip_prefix("0x").and_then(|cost| cost.split_once(' ')) else {
+                    continue;
+                };
+                let (Ok(address), Ok(count)) = (u64::from_str_radix(address, 16), count.trim().parse()) else {
+                    continue;
+                };
+                profile.add(callers.iter().cloned().chain(symbols.at_address(file, address, symbol)), count);
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Samples of native code by `perf record`, on a timer, which needs no hardware counters.
+
+use std::fs;
+use std::path::Path;
+
+use super::symbols::{self, Symbols};
+use super::{Frame, Profile};
+use crate::input::text::DATA_LIMIT;
+use crate::instrument::{output_folder, try_out, under};
+use crate::process::{Job, Launch, Launcher, Stdout};
+use crate::results::Failure;
+
+/// It neither fills the user's cache of programs nor waits for anything at its end.
+const RECORD: [&str; 7] =
+    ["perf", "record", "--quiet", "--no-buildid", "--no-buildid-cache", "--no-bpf-event", "--event=cpu-clock"];
+/// Enough to see 5% in a function that takes half of the time.
+const SAMPLES: f64 = 6000.0;
+const FASTEST_HERTZ: f64 = 6000.0;
+
+pub fn is_usable(launcher: &mut Launcher, scratch: &Path) -> bool {
+    let Ok(folder) = output_folder(scratch) else { return false };
+    try_out(launcher, &[&RECORD[..], &["--output=data", "--"]].concat(), folder.path()).is_some()
+}
+
+/// `seconds` is about the CPU time that will pass. With `others`, those processes are sampled instead, while `job` runs.
+pub fn record(
+    launcher: &mut Launcher,
+    scratch: &Path,
+    job: &Job,
+    seconds: f64,
+    others: &[i32],
+) -> Result<Profile, Failure> {
+    let folder = output_folder(scratch)?;
+    let (data, text) = (folder.path().join("data").display().to_string(), folder.path().join("text"));
+    let hertz = format!("--freq={}", (SAMPLES / seconds).clamp(99.0, FASTEST_HERTZ).round());
+    let pids = format!("--pid={}", others.iter().map(i32::to_string).collect::<Vec<_>>().join(","));
+    // Only Go keeps frame pointers in a release build, and nothing else can follow its stacks.
+    let named = job.args.iter().map(AsRef::as_ref).chain([&*job.program]).map(|word| Path::new(&job.cwd).join(word));
+    let mut programs = named.chain(others.iter().map(|pid| format!("/proc/{pid}/exe").into()));
+    let calls = if programs.any(|file| symbols::is_go(&file)) { "--call-graph=fp" } else { "--call-graph=dwarf,8192" };
+    let mut tool = [&RECORD[..], &[&hertz, calls, "--output", &data]].concat();
+    tool.extend((!others.is_empty()).then_some(&*pids).into_iter().chain(["--"]));
+    launcher.run(&Launch::once(under(&tool, job)))?;
+
+    let args =
+        ["script", "--input", &data, "--fields=ip,sym,dso", "--no-inline", "--no-demangle"].map(String::from).into();
+    let stdout = Stdout::Save { path: text.clone().into(), limit: DATA_LIMIT };
+    let env = vec![("DEBUGINFOD_URLS".into(), "".into())];
+    launcher.run(&Launch::once(Job { program: "perf".into(), args, env, stdout, ..job.clone() }))?;
+    Ok(read(&String::from_utf8_lossy(&fs::read(text).unwrap_or_default())))
+}
+
+/// A sample is a paragraph, with a line `OFFSET SYMBOL (FILE)` for each call, the innermost first.
+fn read(script: &str) -> Profile {
+    let (mut profile, mut symbols, mut samples) = (Profile::default(), Symbols::default(), 0.0);
+    let mut frames_of = |line: &str| {
+        let (offset, rest) = line.trim().split_once(' ')?;
+        let (symbol, file) = rest
+            .strip_suffix(')')?
+            .split_once(" (/")
+            .map(|(symbol, file)| (symbol, format!("/{file}")))
+            .or_else(|| rest.strip_suffix(')')?.rsplit_once(" (").map(|(symbol, file)| (symbol, file.into())))?;
+        let offset = u64::from_str_radix(offset, 16).ok().filter(|&offset| offset != u64::MAX)?;
+        Some(match offset >> 63 {
+            0 => symbols.at_offset(&file, offset, symbol),
+            _ => vec![Frame { function: "[kernel]".into(), place: None }],
+        })
+    };
+    for sample in script.split("\n\n").filter(|sample| !sample.trim().is_empty()) {
+        profile.add(sample.lines().rev().filter_map(&mut frames_of).flatten().collect::<Vec<_>>(), 1.0);
+        samples += 1.0;
+    }
+    Profile { samples: Some(samples), ..profile }
+}

@@ -1,0 +1,113 @@
+//! Where a function is defined, and whether the change edits it. It goes by names and indentation, so that it
+//! serves any language, and programs without debug information too.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::names;
+use crate::input::text::{self, CONFIG_LIMIT};
+use crate::sample::Both;
+use crate::system::files;
+
+/// What may stand before a function's name where it is defined: types, a receiver or a keyword.
+static BEFORE_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"^(\s*(func \(.*\) |pub\(.*\) )?[\w\s*&:<>,"\[\]]*[\s*&:])?$"#).expect("a valid pattern")
+});
+const STATEMENTS: [&str; 10] = ["if", "else", "for", "while", "return", "switch", "match", "case", "await", "assert"];
+const CODE: [&str; 13] = ["c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hpp", "hh", "rs", "go", "py", "zig"];
+
+pub struct Sources<'a> {
+    pub roots: Both<&'a Path>,
+    /// From the root.
+    pub changed: &'a BTreeSet<PathBuf>,
+}
+
+pub struct Definition {
+    pub place: String,
+    pub is_edited: bool,
+}
+
+impl Sources<'_> {
+    /// `seen` is a line that the head was seen to run in it. `None` for a function that is not the project's.
+    pub fn find(&self, function: &str, seen: Option<&(PathBuf, u32)>) -> Option<Definition> {
+        let Some((file, line)) = seen else {
+            let code = self
+                .changed
+                .iter()
+                .filter(|file| CODE.iter().any(|kind| file.extension().is_some_and(|it| it == *kind)));
+            return code.filter_map(|file| self.find_in(function, file, None)).max_by_key(|found| found.is_edited);
+        };
+        let real = self.roots.head.join(file).canonicalize().ok()?;
+        let file = real.strip_prefix(self.roots.head).ok()?;
+        let is_own = self.changed.contains(file) || !file.iter().any(|part| files::is_foreign(&part.to_string_lossy()));
+        let as_seen = || Definition { place: format!("{}:{line}", file.display()), is_edited: false };
+        is_own.then(|| self.find_in(function, file, Some(*line as usize)).unwrap_or_else(as_seen))
+    }
+
+    fn find_in(&self, function: &str, file: &Path, near: Option<usize>) -> Option<Definition> {
+        let texts = self.roots.map(|root| text::read(&root.join(file), CONFIG_LIMIT).unwrap_or_default());
+        let Both { base, head } = texts.map(|text| definitions(text, names::last_part(function)));
+        let is_edited = |body: &String| self.changed.contains(file) && base.iter().all(|(_, old)| old != body);
+        // Python gives the line of a decorator, which comes first.
+        let (line, body) = match near {
+            Some(near) => head.iter().rfind(|(line, _)| *line <= near).or(head.first()),
+            None => head.iter().max_by_key(|(_, body)| is_edited(body)),
+        }?;
+        Some(Definition { place: format!("{}:{line}", file.display()), is_edited: is_edited(body) })
+    }
+}
+
+/// The line of each definition of `name`, and its text without comments.
+fn definitions(text: &str, name: &str) -> Vec<(usize, String)> {
+    let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let defines = |line: &str| {
+        let is_here = |(at, _): (usize, &str)| {
+            let (before, after) = (&line[..at], &line[at + name.len()..]);
+            let is_call =
+                before.split_whitespace().any(|word| STATEMENTS.contains(&word)) || (at > 0 && at == indent(line));
+            after.trim_start().starts_with(['(', '<', '[']) && BEFORE_A_NAME.is_match(before) && !is_call
+        };
+        !line.ends_with(';') && line.match_indices(name).any(is_here)
+    };
+    let body = |first: usize| {
+        let is_inside = |line: &&&str| {
+            let goes_on = line.trim_start().starts_with([')', '{', '#']) || line.trim_start().starts_with("where");
+            line.is_empty() || indent(line) > indent(lines[first]) || goes_on
+        };
+        let inside = lines[first + 1..].iter().take_while(is_inside).map(|line| line.trim());
+        let code = inside.filter(|line| !line.starts_with("//") && !line.starts_with("# "));
+        [lines[first].trim()].into_iter().chain(code).collect()
+    };
+    (0..lines.len()).filter(|&at| defines(lines[at])).map(|at| (at + 1, body(at))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::definitions;
+
+    #[test]
+    fn definitions_are_told_from_calls_and_declarations() {
+        for (text, line) in [
+            (
+                "int scan(int);\nint main() {\n  if (scan(1)) {\n    return scan(\n  }\n}\nstatic int *scan(int n)\n{\n  work();\n}",
+                7,
+            ),
+            (
+                "impl P {\n    fn other() {\n        scan(\n    }\n    pub(crate) fn scan<T>(\n        n: T,\n    ) {\n        work();\n    }\n}",
+                5,
+            ),
+            ("func (p *P) scan(n int) {\n\twork();\n}\nvar x = scan(1)", 1),
+            (
+                "class P:\n    def scan(self):\n        # Only a comment.\n\n        work();\n    def other(self):\n        self.scan()",
+                2,
+            ),
+        ] {
+            let found = definitions(text, "scan");
+            assert!(found.len() == 1 && found[0].0 == line && found[0].1.ends_with("work();"), "{found:?}");
+        }
+    }
+}

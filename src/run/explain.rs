@@ -1,0 +1,129 @@
+//! The stage after the verdict: the worst reds are profiled on both sides, to find the function behind each.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use super::layouts::SMALL_PCT;
+use super::progress::Progress;
+use super::record::Slot;
+use super::{Base, Run, groups};
+use crate::checkout::changed_files;
+use crate::instrument::profile::{Comparison, Sources};
+use crate::manifest::{Case, Harness, Workload, is_under};
+use crate::results::gpu::GPU_TIME;
+use crate::results::{Cause, Failure, Finding, INSTRUCTIONS, PairedMethod, SERVER, Unit};
+use crate::sample::{Both, Side};
+use crate::verdict::Row;
+use crate::workload::repeat::{Profiled, Profiler};
+use crate::workload::{Target, Targets};
+
+/// For all of a run's reds.
+const BUDGET: Duration = Duration::from_secs(90);
+const MOST_REDS: usize = 12;
+/// CPU time or instructions that grew by less than this share of the slowdown do not explain it.
+const LITTLE: f64 = 0.35;
+/// How far the busy shares of equal programs differ.
+const BUSY_JITTER: f64 = 0.03;
+
+impl Run<'_> {
+    /// A profiler that fails leaves a note, and the verdict as it is.
+    pub fn explain(&mut self, mut reds: Vec<Row>, base: &Base) {
+        reds.retain(|red| red.paired.is_some() && red.explanation.is_none() && red.change_pct > Some(0.0));
+        reds.sort_by(|one, other| other.change_pct.unwrap_or(0.0).total_cmp(&one.change_pct.unwrap_or(0.0)));
+        let owned = reds.iter().filter_map(|red| match self.record.owners(vec![red.name.clone()])[..] {
+            [(_, at)] if can_be_profiled(&self.manifest.cases[at], red) => Some((at, red)),
+            _ => None,
+        });
+        let owned: Vec<(usize, &Row)> = owned.take(MOST_REDS).collect();
+        let (deadline, mut progress) = (Instant::now() + BUDGET, Progress::new("profiling", owned.len()));
+        // A service's points share their server's code, and each start is dear.
+        let mut served = BTreeSet::new();
+        for reds in groups::by_key(owned, |(at, _)| Some(*at)).into_iter().take_while(|_| Instant::now() < deadline) {
+            let case = &self.manifest.cases[reds[0].0];
+            if case.service().is_some() && !served.insert(case.group_key()) {
+                continue;
+            }
+            progress.start(&case.name, reds.len());
+            if let Err(Failure { reason, .. }) = self.explain_case(reds[0].0, &reds, base, deadline) {
+                let notes = &mut self.record.results.notes;
+                if !notes.iter().any(|note| note.ends_with(&reason)) {
+                    notes.push(format!("{} was not profiled: {reason}", case.name));
+                }
+            }
+        }
+    }
+
+    fn explain_case(
+        &mut self,
+        at: usize,
+        reds: &[(usize, &Row)],
+        base: &Base,
+        deadline: Instant,
+    ) -> Result<(), Failure> {
+        let (case, Slot::Open { paired: Some(attempt), .. }) = (&self.manifest.cases[at], &self.record.slots[at])
+        else {
+            return Ok(());
+        };
+        let (Some(trees), Some((theirs, _))) = (attempt.trees.clone(), base.side_of(case)) else { return Ok(()) };
+        let target = |side: Side, case| Target {
+            case,
+            built: trees.built[side].clone(),
+            measured: trees.measured[side].clone(),
+        };
+        let targets = Targets { head: target(Side::Head, case), base: Some(target(Side::Base, &theirs)) };
+        let roots = Both { base: &*trees.built.base.root, head: &*trees.built.head.root };
+        let sources = Sources { roots, changed: &changed_files(roots.base, roots.head)? };
+        let mut profiler = Profiler::open(&mut self.runner, &targets, deadline)?;
+        let mut done = BTreeSet::new();
+        for (_, red) in reds.iter().take_while(|_| Instant::now() < deadline) {
+            let within = &red.name[case.name.len() + 1..];
+            let owners = profiler.benchmarks.iter().filter(|name| name.is_empty() || is_under(within, name));
+            let Some(benchmark) = owners.max_by_key(|name| name.len()).cloned().filter(|it| done.insert(it.clone()))
+            else {
+                continue;
+            };
+            let (pct, method) = (red.change_pct.unwrap_or(0.0), red.paired.as_ref().map(|paired| paired.method));
+            let is_count = method == Some(PairedMethod::Counts);
+            let may_be_layout = pct < SMALL_PCT && method != Some(PairedMethod::Layouts);
+            let profiled = profiler.profile(&benchmark, is_count, may_be_layout && !is_count)?;
+            let cause = cause(&red.name, pct / 100.0, is_count, &profiled, &sources);
+            self.record.results.causes.push(cause);
+        }
+        Ok(())
+    }
+}
+
+fn can_be_profiled(case: &Case, red: &Row) -> bool {
+    let Some(within) = red.name.strip_prefix(&case.name).and_then(|rest| rest.strip_prefix('/')) else { return false };
+    let is_speed = matches!(red.unit, Some(Unit::Seconds | Unit::PerSecond | Unit::BytesPerSecond))
+        || within.ends_with(INSTRUCTIONS);
+    let is_on_the_cpu = match &case.workload {
+        Workload::Suite(suite) => suite.harness != Harness::Vitest,
+        Workload::Command(_) | Workload::Op(_) | Workload::Service(_) => !within.ends_with(GPU_TIME),
+        _ => false,
+    };
+    is_speed && is_on_the_cpu && !is_under(within, SERVER)
+}
+
+/// The profiles were taken at different moments, so their scale comes from the pairs, which measured `change`.
+fn cause(metric: &str, change: f64, is_count: bool, profiled: &Profiled, sources: &Sources) -> Cause {
+    let Profiled { profiles, busy, cpu_ratio, instruction_ratio } = profiled;
+    let busier =
+        Some(busy.head / busy.base).filter(|ratio| ratio.is_finite() && (ratio - 1.0).abs() > BUSY_JITTER && !is_count);
+    let by_pairs = (1.0 + change) * busier.unwrap_or(1.0).min(1.0);
+    let ratio = match instruction_ratio.filter(|_| profiles.head.samples.is_none()) {
+        Some(ratio) => ratio,
+        None => cpu_ratio.filter(|ratio| (1.0 + LITTLE * change..by_pairs).contains(ratio)).unwrap_or(by_pairs),
+    };
+    let comparison = Comparison { profiles, ratio };
+    let finding =
+        if by_pairs - 1.0 < LITTLE * change && instruction_ratio.is_none_or(|ratio| ratio - 1.0 < LITTLE * change) {
+            Finding::Waiting
+        } else if ratio - 1.0 < LITTLE * change / 2.0 {
+            Finding::Unclear
+        } else {
+            comparison.finding(sources)
+        };
+    let instructions_pct = instruction_ratio.filter(|_| !is_count).map(|ratio| 100.0 * (ratio - 1.0));
+    Cause { metric: metric.into(), finding, instructions_pct, stacks: comparison.stacks() }
+}

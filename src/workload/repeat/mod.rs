@@ -1,0 +1,71 @@
+//! One benchmark as a process of its own that repeats it, for an instrument to run.
+
+mod counted;
+mod profiled;
+mod script;
+
+use std::time::Duration;
+
+use super::{Runner, Target, op, suite};
+use crate::manifest::Workload;
+use crate::process::Job;
+use crate::results::Failure;
+pub use counted::open as count;
+pub use profiled::{Profiled, Profiler, executions, repeated};
+pub use script::Script;
+
+/// What the process is for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// It must do a known amount of work, whatever the clock says.
+    Counting,
+    /// It should take about a second.
+    Sampling,
+}
+
+pub trait Repeater {
+    /// A case that runs only as a whole has one, with an empty name.
+    fn benchmarks(&mut self, _: &mut Runner) -> Result<Vec<String>, Failure> {
+        Ok(vec![String::new()])
+    }
+
+    /// The iterations that take about `time`. It comes before any `job` of that benchmark.
+    /// `None` for a program that has none, and is executed once.
+    fn iterations_in(&mut self, runner: &mut Runner, benchmark: &str, time: Duration) -> Result<Option<u64>, Failure>;
+
+    fn repeating(&self, benchmark: &str, iterations: u64, purpose: Purpose) -> Result<Job, Failure>;
+
+    /// How many the latest counting job made of those that it was `asked` for, give or take a constant.
+    fn iterations_made(&self, _benchmark: &str, asked: u64) -> Result<f64, Failure> {
+        Ok(asked as f64)
+    }
+
+    /// Builds it again if that gives a profiler more to go by.
+    fn add_symbols(&mut self, _: &mut Runner, _benchmark: &str) {}
+
+    /// For a Python worker, whose start-up is no part of the benchmark: the seconds that its latest job timed.
+    fn timed_seconds(&self) -> Option<f64> {
+        None
+    }
+}
+
+struct Command(Job);
+
+impl Repeater for Command {
+    fn iterations_in(&mut self, _: &mut Runner, _: &str, _: Duration) -> Result<Option<u64>, Failure> {
+        Ok(None)
+    }
+
+    fn repeating(&self, _: &str, _: u64, _: Purpose) -> Result<Job, Failure> {
+        Ok(self.0.clone())
+    }
+}
+
+fn open(runner: &mut Runner, target: &Target) -> Result<Box<dyn Repeater>, Failure> {
+    runner.setup(target.case, &target.built)?;
+    match &target.case.workload {
+        Workload::Command(it) => Ok(Box::new(Command(runner.job(target.case, &it.command, &target.measured)))),
+        Workload::Suite(it) => suite::Prepared::new(runner, target, it.harness)?.repeater(runner),
+        _ => op::repeater(runner, target),
+    }
+}

@@ -1,0 +1,167 @@
+//! Both sides of one benchmark under the best profiler that there is for its code.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use super::counted::{self, WORK};
+use super::{Purpose, Repeater};
+use crate::instrument::profile::{Profile, callgrind, perf, python};
+use crate::process::{Job, Launch, Usage};
+use crate::results::Failure;
+use crate::sample::{Both, Side};
+use crate::workload::command::undisturbed_wall;
+use crate::workload::{Runner, Targets, service};
+
+pub(super) const SAMPLING_TIME: Duration = Duration::from_secs(1);
+/// A program whose Python code ran for this share of its CPU time is a Python program.
+const PYTHON_SHARE: f64 = 0.4;
+/// How many times slower a program runs under Valgrind, at worst.
+const VALGRIND_SLOWDOWN: f64 = 60.0;
+const MOST_EXECUTIONS: usize = 300;
+const NO_PROFILER: &str =
+    "there is no profiler here; install `perf` (with kernel.perf_event_paranoid at 2 or less) or `valgrind`";
+/// Executes its arguments as often as the first of them says.
+const REPEAT: &str = r#"left=$1; shift; while [ "$left" -gt 0 ]; do "$@" || exit; left=$((left - 1)); done"#;
+
+#[derive(Default)]
+pub struct Profiled {
+    pub profiles: Both<Profile>,
+    /// CPU time over wall time.
+    pub busy: Both<f64>,
+    /// The head's CPU time over the base's, for a program whose metric may cover only a part of it.
+    pub cpu_ratio: Option<f64>,
+    /// Likewise for instructions.
+    pub instruction_ratio: Option<f64>,
+}
+
+/// Profiles the benchmarks of one case.
+pub struct Profiler<'a> {
+    runner: &'a mut Runner,
+    targets: &'a Targets<'a>,
+    /// None for a service.
+    sides: Vec<Box<dyn Repeater>>,
+    pub benchmarks: Vec<String>,
+    scratch: PathBuf,
+    deadline: Instant,
+}
+
+impl<'a> Profiler<'a> {
+    pub fn open(runner: &'a mut Runner, targets: &'a Targets<'a>, deadline: Instant) -> Result<Self, Failure> {
+        let (mut sides, mut benchmarks) = (Vec::new(), vec![String::new()]);
+        for side in [Side::Base, Side::Head].into_iter().filter(|_| targets.head.case.service().is_none()) {
+            runner.build(targets[side].case, &targets[side].built)?;
+            let mut repeater = super::open(runner, &targets[side])?;
+            benchmarks = repeater.benchmarks(runner)?;
+            sides.push(repeater);
+        }
+        Ok(Self { scratch: runner.scratch().into(), runner, targets, sides, benchmarks, deadline })
+    }
+
+    /// `by_instructions` prefers counting them to sampling, and `counts` asks for their ratio in any case.
+    pub fn profile(&mut self, benchmark: &str, by_instructions: bool, counts: bool) -> Result<Profiled, Failure> {
+        if self.sides.is_empty() {
+            return service::profile(self.runner, self.targets);
+        }
+        let mut iterations = None;
+        for repeater in &mut self.sides {
+            repeater.add_symbols(self.runner, benchmark);
+            let fitting = repeater.iterations_in(self.runner, benchmark, WORK)?;
+            iterations = iterations.min(fitting).or(fitting).or(iterations);
+        }
+        let sampled = iterations.map_or(1, |count| (count as f64 * SAMPLING_TIME.div_duration_f64(WORK)) as u64);
+        let mut found = Profiled::default();
+        let plain = both(|side| self.run_plainly(side, benchmark, sampled, &mut found))?;
+        let reports_itself = self.targets.head.case.reports_itself();
+        found.cpu_ratio = reports_itself.then(|| plain.head.0.cpu / plain.base.0.cpu);
+        if plain.base.1 && plain.head.1 {
+            return Ok(found);
+        }
+
+        let longest = if iterations.is_some() { WORK.as_secs_f64() } else { plain.base.0.cpu.max(plain.head.0.cpu) };
+        let has_time = |profiler: &Self| 2.0 * VALGRIND_SLOWDOWN * longest < profiler.time_left().as_secs_f64();
+        let has_perf = perf::is_usable(&mut self.runner.launcher, &self.scratch);
+        if (by_instructions || !has_perf)
+            && has_time(self)
+            && callgrind::is_usable(&mut self.runner.launcher, &self.scratch)
+        {
+            found.profiles = both(|side| {
+                let job = self.job(side, benchmark, iterations.unwrap_or(1).max(2), Purpose::Counting)?;
+                callgrind::record(&mut self.runner.launcher, &self.scratch, &job)
+            })?;
+            found.instruction_ratio = Some(found.profiles.head.total() / found.profiles.base.total());
+        } else if has_perf {
+            found.profiles = both(|side| {
+                let Usage { wall, cpu, .. } = plain[side].0;
+                let times = if iterations.is_some() { 1 } else { executions(wall) };
+                let job = repeated(self.job(side, benchmark, sampled, Purpose::Sampling)?, times);
+                perf::record(&mut self.runner.launcher, &self.scratch, &job, cpu * times as f64, &[])
+            })?;
+            found.instruction_ratio =
+                (counts && !reports_itself && has_time(self)).then(|| self.count(benchmark, iterations)).flatten();
+        } else if found.busy.head > 0.9 * found.busy.base {
+            return Err(Failure::new(if has_time(self) {
+                NO_PROFILER
+            } else {
+                "it runs too long for Valgrind; install `perf`"
+            }));
+        }
+        Ok(found)
+    }
+
+    /// What one execution used, and whether it is Python, whose profile `found` then has.
+    fn run_plainly(
+        &mut self,
+        side: Side,
+        benchmark: &str,
+        iterations: u64,
+        found: &mut Profiled,
+    ) -> Result<(Usage, bool), Failure> {
+        let (sampler, mut job) =
+            (python::Sampler::new(&self.scratch)?, self.job(side, benchmark, iterations, Purpose::Sampling)?);
+        sampler.attach(&mut job);
+        let runs = self.runner.launcher.run(&Launch::Repeat { job, times: 10, within: SAMPLING_TIME * 3 / 4 })?.runs;
+        let (cpu, wall): (f64, f64) = (runs.iter().map(|run| run.cpu).sum(), runs.iter().map(undisturbed_wall).sum());
+        let timed = self.sides[usize::from(side == Side::Head)].timed_seconds();
+        let profile = sampler.take(timed.is_some());
+        let is_python = timed.is_some() || profile.total() > PYTHON_SHARE * cpu;
+        let timed = timed.map(|seconds| seconds * iterations as f64 * runs.len() as f64);
+        found.busy[side] = timed.map_or(cpu / wall, |seconds| profile.total() / seconds);
+        found.profiles[side] = if is_python { profile } else { Profile::default() };
+        Ok((Usage { cpu: cpu / runs.len() as f64, wall: wall / runs.len() as f64, ..Usage::default() }, is_python))
+    }
+
+    fn count(&mut self, benchmark: &str, iterations: Option<u64>) -> Option<f64> {
+        let (counter, limit) = (self.runner.counter().ok()?, self.time_left() / 4);
+        let count = |repeater: &dyn Repeater| {
+            counted::instructions(self.runner, counter, repeater, (benchmark, iterations), limit)
+        };
+        let counts: Vec<f64> = self.sides.iter().map(|it| &**it).map(count).collect::<Result<_, _>>().ok()?;
+        Some(counts[1] / counts[0]).filter(|ratio| ratio.is_finite())
+    }
+
+    fn job(&self, side: Side, benchmark: &str, iterations: u64, purpose: Purpose) -> Result<Job, Failure> {
+        let job = self.sides[usize::from(side == Side::Head)].repeating(benchmark, iterations, purpose)?;
+        Ok(Job { timeout: Duration::from_secs(self.time_left().as_secs() + 1), ..job })
+    }
+
+    fn time_left(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+}
+
+fn both<T>(mut work: impl FnMut(Side) -> Result<T, Failure>) -> Result<Both<T>, Failure> {
+    Ok(Both { base: work(Side::Base)?, head: work(Side::Head)? })
+}
+
+/// How many of that many seconds give a profiler enough samples.
+pub fn executions(seconds: f64) -> usize {
+    ((SAMPLING_TIME.as_secs_f64() / seconds).round() as usize).clamp(1, MOST_EXECUTIONS)
+}
+
+pub fn repeated(job: Job, times: usize) -> Job {
+    if times == 1 {
+        return job;
+    }
+    let own = ["-c", REPEAT, "sh", &times.to_string(), &job.program.to_string_lossy()].map(String::from);
+    Job { program: "/bin/sh".into(), args: own.into_iter().chain(job.args.iter().cloned()).collect(), ..job }
+}
