@@ -20,10 +20,11 @@ macro_rules! sample {
     };
 }
 
-const SAMPLES: [(Format, &str); 18] = [
+const SAMPLES: [(Format, &str); 19] = [
     (Format::Criterion, sample!("criterion.txt")),
     (Format::Libtest, sample!("libtest.txt")),
     (Format::Divan, sample!("divan.txt")),
+    (Format::Gungraun, sample!("gungraun.txt")),
     (Format::Gbench, sample!("gbench.json")),
     (Format::Nvbench, sample!("nvbench.json")),
     (Format::PytestBenchmark, sample!("pytest-benchmark.json")),

@@ -11,6 +11,7 @@ mod cuda;
 mod dashboard;
 mod docs;
 mod expectations;
+mod explaining;
 mod faults;
 mod formats;
 mod gate;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::Profile;
 use super::symbols::{Symbols, bare};
+use super::{Frame, Profile};
 use crate::instrument::{VALGRIND, output_folder, repeatable, texts_in, try_out, under};
 use crate::process::{Job, Launch, Launcher};
 use crate::results::Failure;
@@ -42,6 +42,9 @@ fn read(text: &str, symbols: &mut Symbols, profile: &mut Profile) {
                 let mut names = context.split('\'');
                 symbol = names.next().unwrap_or_default();
                 callers = names.rev().map(|caller| bare(caller, "unknown")).collect();
+                // After Go has changed stacks, Callgrind takes returns for calls. Only the last stretch is real.
+                let is_start = |it: &Frame| it.function == "main.main" || it.function.contains(".Benchmark");
+                callers.drain(..callers.iter().rposition(is_start).unwrap_or(0));
             }
             Some(("calls", _)) => drop(lines.next()),
             _ => {

@@ -14,7 +14,7 @@ use crate::system::files;
 
 /// What may stand before a function's name where it is defined: types, a receiver or a keyword.
 static BEFORE_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^(\s*(func \(.*\) |pub\(.*\) )?[\w\s*&:<>,"\[\]]*[\s*&:])?$"#).expect("a valid pattern")
+    Regex::new(r#"^(\s*(func \(.*\)|pub\(.*\))?[\w\s*&:<>,"\[\]]*[\s*&:])?$"#).expect("a valid pattern")
 });
 const STATEMENTS: [&str; 10] = ["if", "else", "for", "while", "return", "switch", "match", "case", "await", "assert"];
 const CODE: [&str; 13] = ["c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hpp", "hh", "rs", "go", "py", "zig"];

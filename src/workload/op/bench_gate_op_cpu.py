@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import itertools
+import random
 import sys
 import tracemalloc
 from time import perf_counter
@@ -14,6 +15,7 @@ from bench_gate_worker import without_preemption
 
 # After the other side's turn the caches are cold and the threads asleep. A longer call hardly notices.
 BRIEF_SECONDS = 0.01
+MOST_PADDINGS = 20
 
 
 class WallClock:
@@ -21,16 +23,24 @@ class WallClock:
 
     def __init__(self, op: Op) -> None:
         self.op, self.seconds = op, 0.0
+        self.chance, self.padding = random.Random(), list[bytearray]()
 
     def time(self, calls: int, is_warm: bool = False) -> float:
         """The seconds of one call."""
         if self.seconds < BRIEF_SECONDS and not is_warm:
+            self.move_temporaries()
             self.op.prepare()()
         if self.op.mode == "forward":
             self.seconds = timed(self.op.call, calls) / calls
         else:
             self.seconds = sum(timed(self.op.prepare(), 1) for _ in range(calls)) / calls
         return self.seconds
+
+    def move_temporaries(self) -> None:
+        """Where a call's arrays land in the caches is worth 5%, and would else be the same in every batch."""
+        self.padding.clear()
+        sizes = (int(2 ** self.chance.uniform(9.1, 17)) for _ in range(self.chance.randrange(1, MOST_PADDINGS)))
+        self.padding.extend(map(bytearray, sizes))
 
     def peak_bytes(self) -> int:
         """What one call allocates at most. The allocators count it exactly, as the size of a process never does."""
