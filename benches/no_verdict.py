@@ -23,7 +23,7 @@ def replay(binary: Path, file: Path) -> Counter[str]:
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         history = ["--history", f"{scratch}/history"]
-        importing = [binary, "history", "import", file.resolve(), "--device", "replayed", *history]
+        importing = [str(binary), "history", "import", str(file.resolve()), "--device", "replayed", *history]
         subprocess.run(importing, cwd=scratch, check=True, capture_output=True)
         for run in sorted(Path(scratch).glob("history/runs/**/*.json"))[SHORTEST_HISTORY:]:
             done = subprocess.run([binary, "report", run, "--json", *history], cwd=scratch, capture_output=True)

@@ -37,7 +37,7 @@ def print_do_bench() -> None:
     sys.dont_write_bytecode = True
     sys.path.insert(0, str(MANIFESTS / "torch"))
     shipped, do_bench = importlib.import_module("ops"), importlib.import_module("triton.testing").do_bench
-    seconds = {}
+    seconds: dict[str, float] = {}
     for variant in ["torch", "triton"]:
         calls = {"rmsnorm": shipped.rmsnorm(variant, 2048, 4096, 1e-5, "bfloat16")}
         calls["swiglu"] = shipped.swiglu(variant, 2048, 14336, "bfloat16")
@@ -50,7 +50,7 @@ def ops(program: str, folder: Path) -> Iterator[Finding]:
         yield "Python ops: run `pip install torch triton`", None
         return
     (folder / "ops.toml").write_text(OTHER_WAYS.format(ops=MANIFESTS / "torch/ops.py"))
-    ours = {}
+    ours: dict[str, float] = {}
     for manifest in [MANIFESTS / "torch.toml", folder / "ops.toml"]:
         results = measure(program, ["--manifest", str(manifest), *SHAPE], folder)
         ours |= {metric["name"]: metric["value"] for metric in results["metrics"]}

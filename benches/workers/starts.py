@@ -45,13 +45,13 @@ def trial(binary: Path, kind: str, change: str, folder: Path) -> Record:
     root, log = folder / "repository", folder / "starts"
     shutil.copytree(HERE / "project", root)
     (root / "bench-gate.toml").write_text(MANIFESTS[kind])
-    for words in ["init -q", "add -A", "-c user.name=bench -c user.email=bench@example.invalid commit -qm Start"]:
-        subprocess.run(["git", *words.split()], cwd=root, check=True)
+    for line in ["init -q", "add -A", "-c user.name=bench -c user.email=bench@example.invalid commit -qm Start"]:
+        subprocess.run(["git", *line.split()], cwd=root, check=True)
     for source, comment in [(root / "block.py", "#"), (root / "server.c", "//")]:
         text = source.read_text()
         source.write_text(f"{comment} Changed.\n{text}" if change == "comment" else text.replace("S = 20", "S = 21"))
     began, environment = time.monotonic(), {**os.environ, "STARTS": str(log), "BENCH_GATE_CLOCKS": "off"}
-    words = [str(binary), "run", "--against", "HEAD", "--json"]
+    words = [str(binary), "run", "--against", "HEAD", "--profile", "off", "--json"]
     ran = subprocess.run(words, cwd=root, env=environment, capture_output=True, text=True, check=False)
     seconds, rows = time.monotonic() - began, json.loads(ran.stdout)["metrics"]
     times = [row for row in rows if row["name"].endswith(("/wall_time", "/tpot"))]

@@ -80,7 +80,7 @@ def check(
 
 def differ(actual: Any, expected: Any, tolerance: Tolerance) -> str | None:
     if not (is_numeric(actual) and is_numeric(expected)):
-        has_equality = type(expected).__eq__ is not object.__eq__
+        has_equality = any("__eq__" in vars(kind) for kind in type(expected).__mro__[:-1])
         is_same = not is_numeric(actual) and not is_numeric(expected) and (not has_equality or bool(actual == expected))
         return None if is_same else f"it is {actual!r:.60}, not {expected!r:.60}"
     if shape(actual) != shape(expected):
