@@ -59,6 +59,13 @@ impl Sampler {
     }
 }
 
+/// Adds what the sampler did not see of a program's CPU time, so that no function is blamed for it.
+pub fn within(mut profile: Profile, cpu_seconds: f64) -> Profile {
+    let unseen = (cpu_seconds - profile.total()).max(0.0);
+    profile.add([Frame { function: "[outside Python code]".into(), place: None }], unseen);
+    profile
+}
+
 /// Every module has a `<module>`, and many a `<lambda>`.
 fn frame((function, file, line): (String, PathBuf, u32)) -> Frame {
     let module = file.file_stem().unwrap_or_default().to_string_lossy();

@@ -73,9 +73,11 @@ impl<'a> Profiler<'a> {
         let plain = both(|side| self.run_plainly(side, benchmark, sampled, &mut found))?;
         let reports_itself = self.targets.head.case.reports_itself();
         found.cpu_ratio = reports_itself.then(|| plain.head.0.cpu / plain.base.0.cpu);
-        if plain.base.1 && plain.head.1 {
+        // In the faster side, starting the interpreter may outweigh the code.
+        if plain.base.1 || plain.head.1 {
             return Ok(found);
         }
+        found.profiles = Both::default();
 
         let longest = if iterations.is_some() { WORK.as_secs_f64() } else { plain.base.0.cpu.max(plain.head.0.cpu) };
         let has_time = |profiler: &Self| 2.0 * VALGRIND_SLOWDOWN * longest < profiler.time_left().as_secs_f64();
@@ -108,7 +110,7 @@ impl<'a> Profiler<'a> {
         Ok(found)
     }
 
-    /// What one execution used, and whether it is Python, whose profile `found` then has.
+    /// What one execution used, and whether it is Python. `found` gets the profile of its Python code.
     fn run_plainly(
         &mut self,
         side: Side,
@@ -126,7 +128,7 @@ impl<'a> Profiler<'a> {
         let is_python = timed.is_some() || profile.total() > PYTHON_SHARE * cpu;
         let timed = timed.map(|seconds| seconds * iterations as f64 * runs.len() as f64);
         found.busy[side] = timed.map_or(cpu / wall, |seconds| profile.total() / seconds);
-        found.profiles[side] = if is_python { profile } else { Profile::default() };
+        found.profiles[side] = if timed.is_some() { profile } else { python::within(profile, cpu) };
         Ok((Usage { cpu: cpu / runs.len() as f64, wall: wall / runs.len() as f64, ..Usage::default() }, is_python))
     }
 

@@ -16,7 +16,7 @@ const PYTHON_SHARE: f64 = 0.4;
 
 pub fn profile(runner: &mut Runner, targets: &Targets) -> Result<Profiled, Failure> {
     let (mut found, scratch) = (Profiled::default(), runner.scratch().to_owned());
-    let (mut times, mut cpu) = (None, Vec::new());
+    let (mut times, mut is_python, mut cpu) = (None, None, Vec::new());
     for side in [Side::Base, Side::Head] {
         runner.build(targets[side].case, &targets[side].built)?;
         let sampler = python::Sampler::new(&scratch)?;
@@ -31,7 +31,7 @@ pub fn profile(runner: &mut Runner, targets: &Targets) -> Result<Profiled, Failu
         let seconds = server.ticks().saturating_sub(ticks) as f64 * SECONDS_A_TICK;
         (found.busy[side], found.profiles[side]) = (seconds / began.elapsed().as_secs_f64(), sampler.take(false));
         cpu.push(seconds);
-        if found.profiles[side].total() < PYTHON_SHARE * seconds {
+        if !*is_python.get_or_insert(found.profiles[side].total() >= PYTHON_SHARE * seconds) {
             if !perf::is_usable(&mut runner.launcher, &scratch) {
                 return Err(Failure::new("a server needs `perf`, with kernel.perf_event_paranoid at 2 or less"));
             }
