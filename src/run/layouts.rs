@@ -18,7 +18,8 @@ use crate::verdict::limit::Policy;
 pub const SMALL_PCT: f64 = 20.0;
 /// This is a second hurdle, which equal trees reach once in a hundred runs.
 const RISK: f64 = 0.02;
-const FEWEST_LAYOUTS: usize = 4;
+/// The judge can call a metric unchanged with this many.
+const FEWEST_LAYOUTS: usize = 3;
 const TURNS: usize = 2;
 const BUDGET: Budget = Budget {
     open: Allowance { time: Duration::ZERO, rounds: 10 },

@@ -30,7 +30,8 @@ head_dim = 40
 
 fn shipped() -> Project {
     let project = Project::new();
-    for file in fs::read_dir(Path::new(REPOSITORY).join("manifests/kernels")).unwrap().map(Result::unwrap) {
+    let entries = fs::read_dir(Path::new(REPOSITORY).join("manifests/kernels")).unwrap().map(Result::unwrap);
+    for file in entries.filter(|entry| entry.path().is_file()) {
         project.write(&format!("manifests/kernels/{}", file.file_name().display()), fs::read(file.path()).unwrap());
     }
     let manifest = fs::read_to_string(Path::new(REPOSITORY).join("manifests/cuda.toml")).unwrap();
