@@ -36,7 +36,7 @@ jobs:
           SHARD: ${{ matrix.shard }}
           INDEX: ${{ strategy.job-index }}
         run: |
-          bench-gate run --reference --manifest manifests/cpu.toml --clocks off --device "$DEVICE" --shard "$SHARD" \
+          bench-gate run --reference --anchor --manifest manifests/cpu.toml --clocks off --device "$DEVICE" --shard "$SHARD" \
             --out "$RUNNER_TEMP/results/$INDEX.json"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses] GitHub's own action

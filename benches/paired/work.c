@@ -71,9 +71,9 @@ static double cpu_seconds(int whose) {
     return used.ru_utime.tv_sec + used.ru_stime.tv_sec + (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
 }
 
-// A process is too large a unit to add 1% with, so the remainder is spun.
-static void spin_for_part_of_a_unit(void) {
-    double own = cpu_seconds(RUSAGE_SELF), end = own + (own + cpu_seconds(RUSAGE_CHILDREN)) * part_unit / units;
+static void spin_for(double share_of_the_time_so_far) {
+    double own = cpu_seconds(RUSAGE_SELF);
+    double end = own + (own + cpu_seconds(RUSAGE_CHILDREN)) * share_of_the_time_so_far;
     while (cpu_seconds(RUSAGE_SELF) < end) sink++;
 }
 
@@ -99,7 +99,10 @@ int main(int count, char **arguments) {
     else if (strcmp(arguments[1], "startup") == 0) startup(arguments[0]);
     else if (strcmp(arguments[1], "neighbour") == 0) neighbour();
     else return 2;
-    if (part_unit > 0) spin_for_part_of_a_unit();
+    // A process is too large a unit to add 1% with, so the remainder is spun.
+    if (part_unit > 0) spin_for(part_unit / units);
+    // Stands for a slower machine.
+    if (getenv("SLOWER_BY")) spin_for(atof(getenv("SLOWER_BY")));
     if (sleep_us > 0) usleep(sleep_us);
     return 0;
 }

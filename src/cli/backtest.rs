@@ -13,8 +13,8 @@ use crate::history::Timeline;
 use crate::render::backtest::{Column, Suggested, Summary, render};
 use crate::results::SCHEMA;
 use crate::system::{console, files};
-use crate::verdict::backtest::{Suggestion, replay, suggest};
-use crate::verdict::{Thresholds, Trial};
+use crate::verdict::Trial;
+use crate::verdict::backtest::{Replayed, Suggestion, score, suggest};
 
 /// Replay history through the gate: its false reds, what it would catch, and better thresholds
 #[derive(clap::Args)]
@@ -55,31 +55,40 @@ pub fn execute(args: Args) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let compared = args.compare.as_deref().map(|path| load_thresholds(path).map(|other| (path, other))).transpose()?;
     let store = args.history.fetch()?;
-    let timelines: Vec<Timeline> =
-        args.history.devices(&store)?.iter().map(|device| store.whole(device)).collect::<Result<_>>()?;
-    let (mut lines, mut written) = (Vec::new(), Ok(()));
-    let backtest = replay(&timelines, &thresholds, |timeline, trial| {
-        if args.trials.is_some() && written.is_ok() {
-            written = write_trial(&mut lines, timeline, trial);
-        }
-    });
-    written?;
+    let timelines: Vec<Timeline> = args
+        .history
+        .devices(&store)?
+        .iter()
+        .map(|device| Ok(store.whole(device)?.by_ratios()))
+        .collect::<Result<_>>()?;
+    let replay = |thresholds| timelines.iter().map(|timeline| Replayed::new(timeline, thresholds)).collect::<Vec<_>>();
+    let compared = compared
+        .as_ref()
+        .map(|(path, other)| Column { thresholds: path.display().to_string(), backtest: score(&replay(other), other) });
+    let devices = replay(&thresholds);
     if let Some(path) = &args.trials {
+        let mut lines = Vec::new();
+        for device in &devices {
+            device
+                .trials(&thresholds)
+                .flatten()
+                .try_for_each(|trial| write_trial(&mut lines, device.timeline, &trial))?;
+        }
         files::write_atomic(path, lines)?;
     }
-    let column =
-        |name: String, other: &Thresholds| Column { thresholds: name, backtest: replay(&timelines, other, |_, _| {}) };
-    let suggested = |suggestion @ Suggestion { floor, k, .. }| Suggested {
-        suggestion,
-        column: column(format!("floor {floor}, k {k}"), &thresholds.with_defaults(floor, k)),
+    let backtest = score(&devices, &thresholds);
+    let suggested = |suggestion @ Suggestion { floor, k, .. }| {
+        let backtest = score(&devices, &thresholds.with_defaults(floor, k));
+        Suggested { suggestion, column: Column { thresholds: format!("floor {floor}, k {k}"), backtest } }
     };
+    let suggested = suggest(&devices, &backtest, &thresholds, args.false_reds).map(suggested);
     let path = args.thresholds.path();
     let name = if path.exists() { path.display().to_string() } else { "built-in".into() };
     let summary = Summary {
         schema: SCHEMA,
-        compared: compared.map(|(path, other)| column(path.display().to_string(), &other)),
+        compared,
         wanted_false_reds_per_1000: args.false_reds,
-        suggested: suggest(&backtest, &thresholds, args.false_reds).map(suggested),
+        suggested: suggested.filter(|it| it.column.backtest.gates()),
         current: Column { thresholds: name, backtest },
     };
     if args.json {

@@ -55,7 +55,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let mut content = Vec::new();
     for device in &devices {
         let proposed = judge(&store, results.iter().filter(|results| results.device == *device), &thresholds)?;
-        content.extend(site.add_device(&store.whole(device)?, &proposed)?);
+        content.extend(site.add_device(&store.whole(device)?.by_ratios(), &proposed)?);
     }
     for (results, cause) in results.iter().flat_map(|results| results.causes.iter().map(move |cause| (results, cause)))
     {

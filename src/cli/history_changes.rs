@@ -12,11 +12,11 @@ use crate::history::{Run, Series, Timeline};
 use crate::input::glob::Glob;
 use crate::pull_request::Proposal;
 use crate::render::changes::{Listing, document, render};
-use crate::results::Nightly;
+use crate::results::{Nightly, Unit};
 use crate::system::console;
 use crate::system::git::{Git, is_hash};
 use crate::verdict::Thresholds;
-use crate::verdict::changes::{ChangeStatus, FEWEST_NIGHTLIES, Kind, RECENT_NIGHTLIES, events, find};
+use crate::verdict::changes::{ChangeStatus, Kind, RECENT_NIGHTLIES, events, find, is_too_short};
 
 /// List steps and slow drift on main; exit 1 on a recent worsening that nobody has acknowledged
 #[derive(clap::Args)]
@@ -45,13 +45,13 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let store = options.fetch()?;
     let mut timelines: Vec<Timeline> =
-        options.devices(&store)?.iter().map(|device| store.whole(device)).collect::<Result<_>>()?;
+        options.devices(&store)?.iter().map(|device| Ok(store.whole(device)?.by_ratios())).collect::<Result<_>>()?;
     add_trailers(&mut timelines, &thresholds, args.recent);
     let mut listing = Listing { events: Vec::new(), metrics: 0, too_short: 0, recent: args.recent };
     for timeline in &timelines {
-        let chosen: Vec<&Series> = timeline.series.iter().filter(|series| args.metric.matches(&series.name)).collect();
+        let chosen = without_twins(timeline.series.iter().filter(|series| args.metric.matches(&series.name)).collect());
         listing.metrics += chosen.len();
-        listing.too_short += chosen.iter().filter(|series| series.points.len() < FEWEST_NIGHTLIES).count();
+        listing.too_short += chosen.iter().filter(|series| is_too_short(timeline, series)).count();
         let changes = chosen.into_iter().flat_map(|series| find(timeline, series, &thresholds, args.recent));
         listing.events.extend(events(timeline, changes));
     }
@@ -67,6 +67,19 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
         console::out(render(&listing, args.all));
     }
     Ok(exit)
+}
+
+/// Leaves out a rate that is only tracked beside its benchmark's gated time, and the reverse.
+fn without_twins(mut series: Vec<&Series>) -> Vec<&Series> {
+    fn speed(series: &Series, gated: bool) -> Option<(&str, bool)> {
+        let newest = series.points.last().filter(|point| point.unit.is_speed() && point.gated == gated)?;
+        Some((series.name.rsplit_once('/')?.0, newest.unit == Unit::Seconds))
+    }
+    let gated: BTreeSet<(&str, bool)> = series.iter().filter_map(|series| speed(series, true)).collect();
+    series.retain(|series| {
+        speed(series, false).is_none_or(|(benchmark, is_time)| !gated.contains(&(benchmark, !is_time)))
+    });
+    series
 }
 
 /// Only `run` stores acceptances, so for an open step of imported nightlies git is asked.

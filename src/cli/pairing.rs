@@ -8,7 +8,7 @@ use crate::verdict::Thresholds;
 #[derive(Clone, Debug, clap::Args)]
 #[group(skip)]
 #[command(next_help_heading = "Paired runs")]
-#[command(group(clap::ArgGroup::new("pairing").args(["against", "confirm"])))]
+#[command(group(clap::ArgGroup::new("pairing").args(["against", "confirm", "anchor"])))]
 #[command(mut_arg("budget", |arg| arg.requires("pairing")), mut_arg("floor", |arg| arg.requires("pairing")))]
 pub struct PairedOptions {
     /// Measure every case beside this commit's build; `base` is the merge base
@@ -17,6 +17,9 @@ pub struct PairedOptions {
     /// Compare with history, then re-measure doubtful cases beside this commit's build
     #[arg(long, value_name = "REV")]
     pub confirm: Option<String>,
+    /// With --reference: also store each metric's ratio to a fixed earlier commit, which holds on any machine
+    #[arg(long, requires = "reference", conflicts_with = "expectations")]
+    pub anchor: bool,
     #[command(flatten)]
     pub args: PairingArgs,
 }
@@ -44,6 +47,15 @@ impl PairingArgs {
 
     pub fn config<'a>(self, thresholds: &'a Thresholds, device: &'a str) -> PairingConfig<'a> {
         let (floor_pct, budget) = (self.floor_pct(), self.budget.map(|budget| budget.0));
-        PairingConfig { thresholds, base_thresholds: None, device, floor_pct, budget, risk: RUN_RISK, only_gated: None }
+        PairingConfig {
+            thresholds,
+            base_thresholds: None,
+            device,
+            floor_pct,
+            budget,
+            risk: RUN_RISK,
+            only_gated: None,
+            measures_size: false,
+        }
     }
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::options::HistoryOptions;
 use super::{Exit, provenance, results_files};
 use crate::github::Actions;
+use crate::history::Recorded;
 use crate::input::text;
 use crate::render::quantity::count;
 use crate::results::{Results, SCHEMA};
@@ -15,6 +16,9 @@ use crate::system::console;
 
 /// Two machines' clocks may differ by this much without anybody needing to know.
 const CLOCK_SLACK: jiff::SignedDuration = jiff::SignedDuration::from_mins(10);
+
+/// Many files are recorded in several goes, which bounds the memory.
+const METRICS_AT_ONCE: usize = 100_000;
 
 /// Append results to history
 #[derive(clap::Args)]
@@ -47,7 +51,11 @@ pub fn execute(args: Args) -> Result<Exit> {
     }
     let paths = results_files::find(&args.results)?;
     let (mut runs, mut exit) = (Vec::new(), if paths.is_empty() { Exit::NoVerdict } else { Exit::Pass });
+    let mut recorded = Recorded::default();
     for path in &paths {
+        if runs.iter().map(|run: &Results| run.metrics.len()).sum::<usize>() >= METRICS_AT_ONCE {
+            recorded += store.record(&std::mem::take(&mut runs))?;
+        }
         match admit(path, &args, &actions) {
             Ok(Some(results)) => runs.push(results),
             Ok(None) if exit == Exit::Pass => exit = Exit::NoVerdict,
@@ -58,7 +66,7 @@ pub fn execute(args: Args) -> Result<Exit> {
             }
         }
     }
-    let recorded = store.record(&runs)?;
+    recorded += store.record(&runs)?;
     if args.push {
         store.push()?;
     }

@@ -9,6 +9,7 @@ mod note;
 mod objects;
 #[cfg(test)]
 mod properties;
+mod ratios;
 mod reading;
 mod store;
 mod stored;
@@ -17,5 +18,5 @@ mod timeline;
 pub use layout::RunId;
 pub use note::{Acknowledgement, Note, NoteKind};
 pub use reading::Recent;
-pub use store::{Location, Store};
+pub use store::{Location, Recorded, Store};
 pub use timeline::{Point, Run, Series, Timeline};

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::fmt;
+use std::ops::AddAssign;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -56,10 +57,17 @@ enum Place {
     Nowhere,
 }
 
+#[derive(Default)]
 pub struct Recorded {
     pub added: usize,
     /// Runs that history held already.
     pub known: usize,
+}
+
+impl AddAssign for Recorded {
+    fn add_assign(&mut self, more: Self) {
+        (self.added, self.known) = (self.added + more.added, self.known + more.known);
+    }
 }
 
 impl Store {

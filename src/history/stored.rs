@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::input::versioned;
 use crate::results::gpu::MACHINE_CODE;
 use crate::results::{
-    Acceptance, Better, CaseState, Environment, Fingerprint, Metric, Provenance, Results, SCHEMA, Unit, is_default,
-    is_true, yes,
+    Acceptance, Anchored, Better, Bisected, CaseState, Environment, Fingerprint, Metric, Provenance, Results, SCHEMA,
+    Unit, is_default, is_true, yes,
 };
 use crate::system::secrets::redact_json;
 
@@ -35,6 +35,8 @@ pub struct StoredRun<'a> {
     pub machine_code: BTreeMap<String, String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub acceptances: Vec<Acceptance>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bisected: Vec<Bisected>,
     #[serde(borrow)]
     pub metrics: Vec<StoredMetric<'a>>,
 }
@@ -54,6 +56,8 @@ pub struct StoredMetric<'a> {
     pub parent: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub anchors: Vec<Anchored>,
 }
 
 impl<'a> StoredRun<'a> {
@@ -75,6 +79,7 @@ impl<'a> StoredRun<'a> {
                 .collect(),
             definitions: measured.map(|case| (case.name.clone(), case.definition.clone())).collect(),
             acceptances: results.acceptances.iter().filter(|acceptance| !acceptance.in_history).cloned().collect(),
+            bisected: results.bisected.clone(),
             metrics: trusted.map(StoredMetric::of).collect(),
         }
     }
@@ -101,6 +106,7 @@ impl<'a> StoredMetric<'a> {
             resolution: metric.resolution,
             parent: metric.parent.clone(),
             labels: metric.labels.clone(),
+            anchors: metric.anchors.clone(),
         }
     }
 }

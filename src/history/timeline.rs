@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::layout::RunId;
 use super::note::Acknowledgement;
 use super::stored::StoredRun;
-use crate::results::{Acceptance, Better, Coverage, Environment, Fingerprint, Results, Unit};
+use crate::results::{Acceptance, Anchored, Better, Bisected, Coverage, Environment, Fingerprint, Results, Unit};
 
 #[derive(Debug, Default)]
 pub struct Timeline {
@@ -40,10 +40,13 @@ pub struct Run {
     /// Why it sets no baseline.
     pub excluded: Option<String>,
     pub metrics: usize,
+    pub bisected: Vec<Bisected>,
+    /// Equal for equal fingerprints.
+    hardware: Option<usize>,
     ci_run: Option<String>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Series {
     pub name: String,
     /// As in the newest run.
@@ -51,6 +54,10 @@ pub struct Series {
     pub labels: BTreeMap<String, String>,
     /// Oldest first, one a run, excluded runs too.
     pub points: Vec<Point>,
+    /// The values as they were measured, once [`Timeline::by_ratios`] has replaced them.
+    pub plain: Vec<Point>,
+    /// By run, for the runs that have any.
+    pub(super) anchors: Vec<(u32, Vec<Anchored>)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -63,6 +70,8 @@ pub struct Point {
     pub unit: Unit,
     pub better: Better,
     pub gated: bool,
+    /// Its value comes from a ratio to an anchor, and so holds on any machine.
+    pub is_ratio: bool,
 }
 
 impl Timeline {
@@ -87,6 +96,11 @@ impl Timeline {
 
     pub fn run(&self, point: &Point) -> &Run {
         &self.runs[point.run as usize]
+    }
+
+    /// `None` where it is not known, or does not matter.
+    pub fn hardware(&self, point: &Point) -> Option<usize> {
+        self.run(point).hardware.filter(|_| !point.is_ratio)
     }
 }
 
@@ -114,18 +128,23 @@ impl Builder {
         let run = runs.len() as u32;
         let metrics = stored.metrics.len();
         let mut next = 0;
-        for metric in stored.metrics {
+        for mut metric in stored.metrics {
             let coverage = Coverage::of(&metric.labels);
             // Runs nearly always list their metrics in one order, which spares a look-up.
             let guess = series.get(next).is_some_and(|series| series.name == metric.name).then_some(next);
             let at = guess.or_else(|| self.positions.get(&*metric.name).copied()).unwrap_or_else(|| {
                 let name = metric.name.into_owned();
                 self.positions.insert(name.clone(), series.len());
-                series.push(Series { name, parent: metric.parent, labels: metric.labels, points: Vec::new() });
+                series.push(Series { name, parent: metric.parent, labels: metric.labels, ..Series::default() });
                 series.len() - 1
             });
             let (value, resolution, unit, better) = (metric.value, metric.resolution, metric.unit, metric.better);
-            series[at].points.push(Point { value, resolution, run, coverage, unit, better, gated: metric.gated });
+            let gated = metric.gated;
+            series[at].points.push(Point { value, resolution, run, coverage, unit, better, gated, is_ratio: false });
+            metric.anchors.retain(Anchored::is_usable);
+            if !metric.anchors.is_empty() {
+                series[at].anchors.push((run, metric.anchors));
+            }
             next = at + 1;
         }
         for (case, definition) in stored.definitions {
@@ -144,6 +163,8 @@ impl Builder {
             acceptances: stored.acceptances,
             excluded,
             metrics,
+            bisected: stored.bisected,
+            hardware: None,
             ci_run: stored.provenance.ci_run,
         });
     }
@@ -159,16 +180,25 @@ impl Builder {
         let runs = &mut timeline.runs;
         runs.reverse();
         let (mut nightly, mut previous) = (0, None::<usize>);
+        let mut fingerprints: Vec<Fingerprint> = Vec::new();
         for at in 0..runs.len() {
             if runs[at].excluded.is_none() {
                 nightly += usize::from(previous.is_some_and(|previous| !runs[previous].shares_nightly(&runs[at])));
                 previous = Some(at);
             }
             runs[at].nightly = nightly;
+            runs[at].hardware = runs[at].fingerprint.as_ref().map(|own| {
+                fingerprints.iter().position(|known| known == own).unwrap_or_else(|| {
+                    fingerprints.push(own.clone());
+                    fingerprints.len() - 1
+                })
+            });
         }
         for series in &mut timeline.series {
             series.points.reverse();
             series.points.iter_mut().for_each(|point| point.run = runs.len() as u32 - 1 - point.run);
+            series.anchors.reverse();
+            series.anchors.iter_mut().for_each(|(run, _)| *run = runs.len() as u32 - 1 - *run);
         }
         timeline.series.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         timeline

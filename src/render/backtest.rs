@@ -51,6 +51,12 @@ pub fn render(summary: &Summary) -> String {
         parts.push(format!("\nOver {trials} in {runs}, on nights when nothing changed, and without retries:"));
         parts.extend([score_table(summary), advice(summary)]);
     }
+    if summary.current.backtest.anchored > 0 {
+        let metrics = count(summary.current.backtest.anchored, "metric");
+        parts.push(format!(
+            "Scored by ratios to an anchor: {metrics}. Only a paired run is that sharp in a pull request."
+        ));
+    }
     if summary.current.backtest.too_noisy > 0 {
         let number = too_noisy(summary.current.backtest.too_noisy);
         parts.push(format!("{number}: measure those with `run --against`, or set `gated = false` for them."));
@@ -111,7 +117,9 @@ fn advice(summary: &Summary) -> String {
     let wanted = format!("at most {} false reds per 1000", summary.wanted_false_reds_per_1000);
     let Some(Suggested { suggestion: Suggestion { floor, k, well_founded }, .. }) = summary.suggested else {
         return format!(
-            "No floor and k give {wanted}: loosen the rules of the metrics that have the most, or exclude bad runs."
+            "No floor and k give {wanted} and still catch a 10% slowdown one time in three, so this history cannot \
+             gate at that rate. Pair pull requests instead, with `bench-gate run --against base`, and nightlies with \
+             `bench-gate run --reference --anchor`."
         );
     };
     let caveat = if well_founded { "" } else { " This history is too short to vouch for that rate." };

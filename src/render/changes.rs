@@ -6,7 +6,7 @@ use super::quantity::{change, count, date, short_commit};
 use crate::history::Run;
 use crate::results::{SCHEMA, amount};
 use crate::system::text_safety::one_line;
-use crate::verdict::changes::{Change, ChangeStatus, Event, FEWEST_NIGHTLIES, Kind};
+use crate::verdict::changes::{Change, ChangeStatus, Company, Event, FEWEST_NIGHTLIES, Kind};
 
 /// A change names this many of its metrics, and all the open ones.
 const NAMED_METRICS: usize = 8;
@@ -33,6 +33,8 @@ pub fn render(listing: &Listing, all: bool) -> String {
         let software =
             event.software_changes().map(|[name, then, now]| format!("  {name} changed from {then} to {now}"));
         lines.extend(software);
+        lines.extend(company(event.company()).map(String::from));
+        lines.extend(event.culprits().map(|culprit| format!("  {}", culprit.sentence())));
         let is_named =
             |(at, change): &(usize, &Change)| all || *at < NAMED_METRICS || change.standing == ChangeStatus::Open;
         let named: Vec<String> =
@@ -46,7 +48,19 @@ pub fn render(listing: &Listing, all: bool) -> String {
     lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
 }
 
-fn heading(Event { device, kind, worse, from, began, to, changes }: &Event) -> String {
+fn company(company: Company) -> Option<&'static str> {
+    match company {
+        Company::Alone => None,
+        Company::Everything => {
+            Some("  everything on this device moved, and its hardware is not recorded: it may be the machine")
+        }
+        Company::Swing => Some(
+            "  its hardware is not recorded, and everything on it keeps swinging: `run --reference --anchor` sees through that",
+        ),
+    }
+}
+
+fn heading(event @ Event { device, kind, worse, from, began, to, changes }: &Event) -> String {
     let what = match kind {
         Kind::Step => format!("{}: a step", date(to.time)),
         Kind::Drift => {
@@ -54,6 +68,7 @@ fn heading(Event { device, kind, worse, from, began, to, changes }: &Event) -> S
         }
     };
     let commits = match from.commit.as_deref().zip(to.commit.as_deref()) {
+        _ if event.company() == Company::Swing => "with the whole machine".into(),
         Some((from, to)) if from == to => format!("with no new commit since {}", short_commit(from)),
         Some((from, to)) => format!("in {}..{}", short_commit(from), short_commit(to)),
         None => format!("since the run of {}", date(from.time)),
@@ -68,7 +83,7 @@ fn line(Change { series, before, after, unit, change_pct, standing, reason, .. }
         ChangeStatus::Acknowledged => format!("  acknowledged: {}", reason.unwrap_or_default()),
         ChangeStatus::Recovered => "  since recovered".into(),
         ChangeStatus::Ungated => "  not gated".into(),
-        ChangeStatus::Old | ChangeStatus::Improved => String::new(),
+        ChangeStatus::Old | ChangeStatus::Machine | ChangeStatus::Improved => String::new(),
     };
     let size = change_pct.map_or(String::new(), change);
     format!("  {size:>8}  {}  {} → {}{standing}", series.name, amount(*before, *unit), amount(*after, *unit))
@@ -118,6 +133,8 @@ fn event_entry(event: &Event) -> Value {
         "kind": event.kind,
         "worse": event.worse,
         "open": event.is_open(),
+        "machine": event.company() == Company::Swing,
+        "culprits": event.culprits().collect::<Vec<_>>(),
         "date": date(event.began.time),
         "from": run(event.from),
         "to": run(event.to),

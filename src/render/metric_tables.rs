@@ -110,6 +110,7 @@ impl Group<'_> {
             ("worse by", cells(&wording::change_of)),
             ("threshold", thresholds),
             ("pairs", cells(&|row| row.paired.as_ref().map_or(String::new(), |paired| paired.pairs.to_string()))),
+            ("× anchor", cells(&|row| row.anchor.as_ref().map_or(String::new(), |it| format!("{:.3}", it.ratio)))),
             ("verdict", cells(&|row| wording::verdict(row.verdict).into())),
             ("notes", notes.into_iter().map(|own| footnotes.shorten(own.join("; "))).collect()),
         ];

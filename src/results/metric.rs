@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Better, Paired, Pairs, Stats, Unit, is_default, is_true, yes};
+use super::{Anchored, Better, Paired, Pairs, Stats, Unit, is_default, is_true, yes};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
@@ -33,6 +33,9 @@ pub struct Metric {
     /// What `run` made of the pairs. The judge goes by it only where they are absent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paired: Option<Paired>,
+    /// Of an anchored nightly. The last is the anchor for the night after.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub anchors: Vec<Anchored>,
     /// Why the value cannot be trusted, such as a throttled GPU.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inconclusive: Option<String>,
@@ -54,6 +57,11 @@ impl Coverage {
         let hash = |label| BuildHasherDefault::<DefaultHasher>::new().hash_one(label) as u32;
         Self(labels.get(COVERAGE_LABEL).map_or(0, hash))
     }
+
+    /// Ratios compare neither with plain values, nor with those of another chain of anchors.
+    pub fn in_chain(self, chain: u32) -> Self {
+        Self(self.0 ^ !chain)
+    }
 }
 
 impl Metric {
@@ -71,6 +79,7 @@ impl Metric {
             attempts: Vec::new(),
             pairs: None,
             paired: None,
+            anchors: Vec::new(),
             inconclusive: None,
             stats: None,
             samples: Vec::new(),

@@ -2,6 +2,7 @@
 
 mod acceptance;
 mod amount;
+mod anchor;
 mod case;
 mod cause;
 mod digest;
@@ -17,6 +18,7 @@ mod unit;
 
 pub use acceptance::Acceptance;
 pub use amount::amount;
+pub use anchor::{Anchored, Bisected};
 pub use case::{
     Broken, CaseRecord, CaseState, Failure, Measured, NOTES_DETAIL, Outcome, PEAK_MEMORY, REDEFINED_DETAIL, SERVER,
     common_prefix, owning_case,

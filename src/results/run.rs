@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Acceptance, Broken, CaseRecord, Cause, Environment, Expectations, Fingerprint, Metric, Provenance, Sweeps,
-    is_default, is_true, yes,
+    Acceptance, Bisected, Broken, CaseRecord, Cause, Environment, Expectations, Fingerprint, Metric, Provenance,
+    Sweeps, is_default, is_true, yes,
 };
 
 /// The format version of results, history and JSON output.
@@ -82,6 +82,8 @@ pub struct Results {
     pub base_only: Vec<Metric>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Cause>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bisected: Vec<Bisected>,
     pub metrics: Vec<Metric>,
 }
 
@@ -130,6 +132,7 @@ impl Results {
             sweeps: Sweeps::default(),
             base_only: Vec::new(),
             causes: Vec::new(),
+            bisected: Vec::new(),
             metrics: Vec::new(),
         }
     }

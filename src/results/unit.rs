@@ -42,6 +42,11 @@ impl Unit {
         }
     }
 
+    /// A time or a rate, which depends on the machine.
+    pub fn is_speed(self) -> bool {
+        matches!(self, Self::Seconds | Self::PerSecond | Self::BytesPerSecond | Self::FlopsPerSecond)
+    }
+
     /// The direction of a metric that states none.
     pub fn better(self) -> Better {
         match self {

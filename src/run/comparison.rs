@@ -31,6 +31,8 @@ pub struct PairingConfig<'a> {
     pub risk: f64,
     /// The one metric that `bisect` follows.
     pub only_gated: Option<&'a str>,
+    /// Pairs go on until a change's size is known, and not only until it has a verdict.
+    pub measures_size: bool,
 }
 
 /// What one go at a case gave. Names are within the case.
@@ -76,7 +78,8 @@ impl PairingConfig<'_> {
 
     /// `name` is the metric's in full.
     pub fn judge(&self, name: &str, metric: &Metric) -> Option<Paired> {
-        pairs::compare(metric, &Policy::of_metric(metric, &self.rule(name)))
+        let judge = if self.measures_size { pairs::size } else { pairs::compare };
+        judge(metric, &Policy::of_metric(metric, &self.rule(name)))
     }
 }
 

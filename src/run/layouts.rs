@@ -28,7 +28,7 @@ const BUDGET: Budget = Budget {
 
 struct Shuffled<'a>(&'a mut dyn Session);
 
-/// Replaces the pairs of each small red in `measured`, where the session can link again.
+/// Replaces the pairs of each small red in `measured`, or of every speed whose size is wanted, where the session can link again.
 pub fn measure_again(
     session: &mut dyn Session,
     measured: &mut Measured,
@@ -41,9 +41,10 @@ pub fn measure_again(
         let is_gated = Policy::of_metric(metric, &config.rule(&name)).gated
             && metric.unit != Unit::Count
             && metric.unit != Unit::Bytes;
-        let red =
-            config.judge(&name, metric).filter(|paired| is_gated && paired.verdict == PairedVerdict::Regressed)?;
-        red.change_pct.filter(|pct| *pct < SMALL_PCT)
+        let paired = config.judge(&name, metric).filter(|_| is_gated)?;
+        // A ratio as built would step with every commit that moves the code.
+        let is_red = paired.verdict == PairedVerdict::Regressed;
+        paired.change_pct.filter(|pct| config.measures_size || (is_red && *pct < SMALL_PCT))
     };
     let owner = |metric: &Metric| {
         (0..names.len()).filter(|&at| is_under(&metric.name, &names[at])).max_by_key(|&at| names[at].len())

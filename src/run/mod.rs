@@ -1,5 +1,6 @@
 //! A run's stages: passes over a manifest's cases, retries and pairs, saved as they go.
 
+mod anchor;
 mod attempts;
 mod base;
 pub mod bisect;
@@ -25,6 +26,7 @@ use crate::manifest::{Case, Manifest, Workload};
 use crate::results::Results;
 use crate::sample::{Side, SideFailure, Status};
 use crate::workload::{Runner, Tree};
+pub use anchor::Anchoring;
 pub use base::Base;
 use comparison::{Attempt, Measurer};
 pub use comparison::{PairingConfig, RUN_RISK};

@@ -108,12 +108,13 @@ impl<'a> UntilJudged<'a> {
 }
 
 impl Known {
-    fn doubt(&mut self, samples: &MetricSamples) -> Option<Doubt> {
+    fn doubt(&mut self, samples: &MetricSamples, config: &PairingConfig) -> Option<Doubt> {
         let Some(pairs) = &samples.metric.pairs else { return Some(Doubt { is_pressing: true, duets_help: false }) };
         let count = pairs.base.len() + pairs.duets.as_ref().map_or(0, |duets| duets.base.len());
         let (then, risk, _) = self.judged;
         if count as f64 > then as f64 * (1.0 + GROWTH_BETWEEN_JUDGINGS) || pairs.risk != risk {
-            self.judged = (count, pairs.risk, pairs::doubt(pairs, &Policy::of_metric(&samples.metric, &self.rule)));
+            let doubt = if config.measures_size { pairs::doubt_of_size } else { pairs::doubt };
+            self.judged = (count, pairs.risk, doubt(pairs, &Policy::of_metric(&samples.metric, &self.rule)));
         }
         self.judged.2
     }
@@ -130,7 +131,7 @@ impl StopRule for UntilJudged<'_> {
         let mut doubts: BTreeMap<usize, Vec<Option<Doubt>>> = BTreeMap::new();
         for (metric, known) in samples.metrics.iter().zip(&mut self.known).filter(|(metric, _)| metric.can_grow()) {
             let is_gated = Policy::of_metric(&metric.metric, &known.rule).gated;
-            doubts.entry(metric.benchmark).or_default().extend(is_gated.then(|| known.doubt(metric)));
+            doubts.entry(metric.benchmark).or_default().extend(is_gated.then(|| known.doubt(metric, self.config)));
         }
         let need = |(&benchmark, &taken): (&usize, &usize)| {
             let need = |is_pressing, duets_help| Need { benchmark, is_pressing, samples: 1, duets_help };

@@ -76,6 +76,7 @@ impl Trial<'_> {
             budget,
             risk,
             only_gated: None,
+            measures_size: false,
         };
         let session = &mut Scripted { unit: self.unit, draw, clock: &Cell::default() };
         let mut rule = UntilJudged::new("c", &config);

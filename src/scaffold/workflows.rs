@@ -50,6 +50,7 @@ fn template(plan: &Scaffold) -> Template {
         .value("shards", joined((1..=plan.shards).map(|index| format!("\"{index}/{}\"", plan.shards)), ", "))
         .value("expect", joined(plan.devices.iter().map(|device| format!("--expect {device}")), " "))
         .value("comparison", if dedicated { "--confirm base" } else { "--against base" })
+        .value("anchor", if dedicated { "" } else { " --anchor" })
         .value("run_options", run_options(plan))
         .part("checkout", CHECKOUT)
         // Only the jobs that measure need large files, and their download is charged for.

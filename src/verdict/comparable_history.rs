@@ -3,8 +3,11 @@
 use std::ops::Range;
 
 use super::baseline::WINDOW;
+use super::common_moves::{self, CommonMove};
+use super::limit::Policy;
+use super::thresholds::Rule;
 use crate::history::{Point, Run, Timeline};
-use crate::results::{Coverage, Fingerprint, Nightly, Origin, Unit};
+use crate::results::{Fingerprint, Nightly, Origin};
 
 /// A merged acceptance outlives this many nightlies, by when the baseline has followed its step.
 const CATCH_UP_NIGHTLIES: usize = 5;
@@ -14,21 +17,28 @@ pub struct ComparableHistory<'a> {
     window: Range<usize>,
     /// For each run of the window: not excluded, and made on comparable hardware.
     usable: Vec<bool>,
+    /// How far the device's speeds tend to move from one run to the next.
+    pub(super) usual_move: f64,
 }
 
 impl<'a> ComparableHistory<'a> {
     pub fn of(timeline: &'a Timeline, fingerprint: Option<&Fingerprint>) -> Self {
-        Self::before(timeline, timeline.runs.len(), fingerprint)
+        Self::before(timeline, &common_moves::of(timeline), fingerprint)
     }
 
-    /// The newest `WINDOW` nightlies among the runs before the one at `end`.
-    pub fn before(timeline: &'a Timeline, end: usize, fingerprint: Option<&Fingerprint>) -> Self {
+    /// The newest `WINDOW` nightlies among the first runs, as many as there are `moves`.
+    pub(super) fn before(
+        timeline: &'a Timeline,
+        moves: &[Option<CommonMove>],
+        fingerprint: Option<&Fingerprint>,
+    ) -> Self {
+        let end = moves.len();
         let earlier = &timeline.runs[..end];
         let first_nightly = earlier.last().map_or(0, |run| (run.nightly + 1).saturating_sub(WINDOW));
         let window = earlier.partition_point(|run| run.nightly < first_nightly)..end;
         let comparable = |run: &Run| run.fingerprint.as_ref().zip(fingerprint).is_none_or(|(then, now)| then == now);
         let usable = earlier[window.clone()].iter().map(|run| run.excluded.is_none() && comparable(run)).collect();
-        Self { timeline, window, usable }
+        Self { timeline, window, usable, usual_move: common_moves::usual_size(moves) }
     }
 
     /// Comparable or not, oldest first.
@@ -41,13 +51,16 @@ impl<'a> ComparableHistory<'a> {
         let all = self.timeline.find(name).map_or(&[][..], |series| &series.points);
         let index = |run: usize| all.partition_point(|point| (point.run as usize) < run);
         let within = &all[index(self.window.start)..index(self.window.end)];
-        within.iter().filter(|point| self.usable[point.run as usize - self.window.start])
+        within.iter().filter(|point| {
+            self.usable[point.run as usize - self.window.start]
+                || (point.is_ratio && self.timeline.run(point).excluded.is_none())
+        })
     }
 
-    /// One point a nightly in `unit`: a rerun replaces the run before it.
-    pub fn series(&self, name: &str, former_name: Option<&str>, unit: Unit, coverage: Coverage) -> Vec<&'a Point> {
+    /// One comparable point a nightly: a rerun replaces the run before it.
+    pub fn series(&self, Policy { name, unit, coverage, .. }: Policy, rule: &Rule) -> Vec<&'a Point> {
         let mut points: Vec<&Point> = Vec::with_capacity(self.usable.len());
-        if let Some(former) = former_name {
+        if let Some(former) = &rule.former_name {
             let renamed_at = self.points(name).next().map_or(u32::MAX, |point| point.run);
             points.extend(self.points(former).filter(|point| point.run < renamed_at));
         }

@@ -1,14 +1,13 @@
 //! The one function that turns a series into a baseline and a limit. Retry, `expectations`,
-//! `report`, `backtest` and the dashboard all come through [`expect`].
+//! `report`, `backtest` and the dashboard all come through [`hold`].
 
 use super::VISIBLE_SLOWDOWN_PCT;
 pub use super::baseline::FEW_POINTS;
-use super::baseline::{self, Estimate};
 use super::comparable_history::ComparableHistory;
-use super::nightlies::costing;
+use super::level::Level;
 use super::thresholds::Rule;
 use crate::history::Point;
-use crate::results::{Better, Coverage, Expectation, Metric, Unit, stats};
+use crate::results::{Better, Coverage, Expectation, Metric, Unit};
 
 /// As many as a sparkline shows.
 const RECENT_POINTS: usize = 12;
@@ -77,9 +76,10 @@ impl<'a> Policy<'a> {
 }
 
 pub fn expect(policy: Policy, past: &ComparableHistory, rule: &Rule) -> Expectation {
-    let points = past.series(policy.name, rule.former_name.as_deref(), policy.unit, policy.coverage);
+    let points = past.series(policy, rule);
     let values: Vec<f64> = points.iter().map(|point| point.value).collect();
-    let mut expectation = from_values(policy, &values, rule);
+    let mut expectation = hold(policy, Level::of(policy, &values, past.usual_move), rule);
+    expectation.recent = values[values.len().saturating_sub(RECENT_POINTS)..].to_vec();
     expectation.baseline_time = points.last().map(|point| past.nightly_time(point));
     if let Some(earlier) = past.points(policy.name).next_back().filter(|_| points.is_empty()) {
         expectation.note = Some(policy.how_it_differs(earlier.unit));
@@ -87,29 +87,22 @@ pub fn expect(policy: Policy, past: &ComparableHistory, rule: &Rule) -> Expectat
     expectation
 }
 
-/// [`expect`] for bare values, one a nightly, oldest first.
-pub fn from_values(policy: Policy, values: &[f64], rule: &Rule) -> Expectation {
-    let recent = values[values.len().saturating_sub(RECENT_POINTS)..].to_vec();
-    let mut expectation = Expectation { points: values.len(), recent, ..Expectation::default() };
-    if let Some(Estimate { baseline, noise, unconfirmed }) = level(policy.better, values) {
+/// What `rule` holds a metric to. Without history that is only its budget.
+pub fn hold(policy: Policy, level: Option<Level>, rule: &Rule) -> Expectation {
+    let mut expectation = Expectation::default();
+    if let Some(level @ Level { baseline, noise, unconfirmed, .. }) = level {
+        let points = level.points as usize;
         (expectation.baseline, expectation.noise_pct) = (Some(baseline), Some(100.0 * noise));
-        expectation.worst = values.iter().copied().reduce(|a, b| if policy.better.is_worse(a, b) { a } else { b });
-        expectation.unconfirmed = unconfirmed;
-        if policy.gated && values.len() < rule.needs_history {
-            expectation.note = Some(format!("needs {} nightlies and has {}", rule.needs_history, values.len()));
+        (expectation.points, expectation.worst, expectation.unconfirmed) = (points, Some(level.worst), unconfirmed);
+        if policy.gated && points < rule.needs_history {
+            expectation.note = Some(format!("needs {} nightlies and has {points}", rule.needs_history));
         } else if policy.gated {
-            let threshold_pct = threshold_pct(rule, 100.0 * noise);
-            // A zero has no percentages, so its noise is how far from zero the series strays.
-            let min_change =
-                if baseline == 0.0 { policy.min_change.max(rule.k * stray(values)) } else { policy.min_change };
-            let (limit, threshold_pct) = limit(policy.better, baseline, threshold_pct, min_change);
+            let (limit, threshold_pct) = limit_above(policy, level, rule);
             (expectation.limit, expectation.threshold_pct) = (Some(limit), Some(threshold_pct));
-            if values.len() < FEW_POINTS {
-                expectation.note = Some(format!(
-                    "only {} of history, so the threshold is wider",
-                    ["1 point", "2 points"][values.len() - 1]
-                ));
-            } else if unconfirmed && policy.better.is_worse(baseline, values[values.len() - 1]) {
+            if points < FEW_POINTS {
+                let history = ["1 point", "2 points"][points - 1];
+                expectation.note = Some(format!("only {history} of history, so the threshold is wider"));
+            } else if unconfirmed && level.is_newest_better {
                 expectation.note = Some("the baseline waits for an improvement on main to hold".into());
             } else if unconfirmed {
                 expectation.note = Some("the baseline follows a jump that only the newest nightly has shown".into());
@@ -125,8 +118,10 @@ pub fn from_values(policy: Policy, values: &[f64], rule: &Rule) -> Expectation {
     expectation
 }
 
-pub fn threshold_pct(rule: &Rule, noise_pct: f64) -> f64 {
-    rule.floor_pct.max(rule.k * noise_pct)
+/// The limit at max(floor, k × noise), and the percentage that it comes to.
+pub fn limit_above(policy: Policy, level: Level, rule: &Rule) -> (f64, f64) {
+    let threshold_pct = rule.floor_pct.max(100.0 * level.noise * rule.k);
+    limit(policy.better, level.baseline, threshold_pct, policy.min_change.max(rule.k * level.stray))
 }
 
 /// The value that is worse than `baseline` by both `threshold_pct` and `min_change`, and the
@@ -164,21 +159,8 @@ pub fn is_far_worse(expectation: &Expectation, policy: Policy, value: f64) -> bo
         && !is_red(expectation, policy.better, value)
 }
 
-/// The estimate, with its baseline in the metric's own terms.
-fn level(better: Better, values: &[f64]) -> Option<Estimate> {
-    let cost = costing(better, values);
-    let costs: Vec<f64> = values.iter().copied().map(cost).collect();
-    let estimate = baseline::estimate(&costs)?;
-    // Inverting twice can change the last digit, and a value equal to its baseline is never red.
-    let measured = costs.iter().rposition(|&cost| cost == estimate.baseline).map(|at| values[at]);
-    let baseline = measured.unwrap_or_else(|| cost(estimate.baseline));
-    Some(Estimate { baseline, noise: estimate.noise.min(1e6), ..estimate })
-}
-
-fn stray(values: &[f64]) -> f64 {
-    let mut distances: Vec<f64> = values.iter().rev().take(RECENT_POINTS).map(|value| value.abs()).collect();
-    distances.sort_unstable_by(f64::total_cmp);
-    // The largest may be a lone spike.
-    distances.pop();
-    stats::quantile(&distances, 1.0).unwrap_or(0.0)
+/// An improvement is a change that would be red the other way round.
+pub fn is_gain(policy: Policy, baseline: f64, value: f64, threshold_pct: f64) -> bool {
+    let (back, _) = limit(policy.better, value, threshold_pct, policy.min_change);
+    value != baseline && !policy.better.is_worse(back, baseline)
 }

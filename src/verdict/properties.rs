@@ -4,9 +4,10 @@ use jiff::{SignedDuration, Timestamp};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::backtest::Replayed;
 use super::baseline::WINDOW;
 use super::judge::{self, Judged};
-use super::{Replay, Row, Thresholds, Verdict, backtest, changes};
+use super::{Row, Thresholds, Verdict, changes};
 use crate::history::Timeline;
 use crate::results::{Metric, Results, Unit};
 
@@ -129,7 +130,7 @@ proptest! {
         prop_assert_eq!(Judged::new(&carried, &no_history, &thresholds).rows()[0].limit, limit);
 
         let whole = timeline(&values, unit);
-        let trial = Replay::new(&whole).trials(&whole.series[0], &thresholds).last().unwrap();
+        let trial = Replayed::new(&whole, &thresholds).trials(&thresholds).flatten().last().unwrap();
         prop_assert_eq!(trial.expectation.limit, limit);
     }
 
@@ -137,7 +138,7 @@ proptest! {
     fn any_series_has_finite_limits_and_changes(values in any_series(), unit in unit(), thresholds in thresholds()) {
         let timelines = [timeline(&values, unit)];
         let mut numbers = Vec::new();
-        backtest::replay(&timelines, &thresholds, |_, trial| {
+        Replayed::new(&timelines[0], &thresholds).trials(&thresholds).flatten().for_each(|trial| {
             numbers.extend([trial.expectation.baseline, trial.expectation.limit, trial.expectation.threshold_pct]);
         });
         for change in changes::find(&timelines[0], &timelines[0].series[0], &thresholds, WINDOW) {

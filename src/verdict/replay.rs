@@ -1,16 +1,14 @@
 //! History judged again, each run seeing only the runs before it.
 
 use super::comparable_history::ComparableHistory;
-use super::limit::{Policy, expect};
-use super::thresholds::Thresholds;
-use crate::history::{Point, Series, Timeline};
+use super::level::Level;
+use super::limit::{self, Policy};
+use super::{Rule, common_moves};
+use crate::history::{Point, Run, Series, Timeline};
 use crate::results::Expectation;
 
-pub struct Replay<'a> {
-    timeline: &'a Timeline,
-    /// One for each run.
-    pasts: Vec<ComparableHistory<'a>>,
-}
+/// One past for each run.
+pub struct Replay<'a>(Vec<ComparableHistory<'a>>);
 
 pub struct Trial<'a> {
     pub point: &'a Point,
@@ -20,18 +18,30 @@ pub struct Trial<'a> {
 
 impl<'a> Replay<'a> {
     pub fn new(timeline: &'a Timeline) -> Self {
-        let past = |(at, run): (usize, &crate::history::Run)| {
-            ComparableHistory::before(timeline, at, run.fingerprint.as_ref())
-        };
-        Self { timeline, pasts: timeline.runs.iter().enumerate().map(past).collect() }
+        let moves = common_moves::of(timeline);
+        let past =
+            |(at, run): (usize, &Run)| ComparableHistory::before(timeline, &moves[..at], run.fingerprint.as_ref());
+        Self(timeline.runs.iter().enumerate().map(past).collect())
     }
 
-    /// One for each point of `series`, those of excluded runs too.
-    pub fn trials(&self, series: &'a Series, thresholds: &Thresholds) -> impl Iterator<Item = Trial<'a>> {
-        let rule = thresholds.rule(&self.timeline.device, &series.name);
-        series.points.iter().map(move |point| {
-            let policy = Policy::of_point(&series.name, point, &rule);
-            Trial { point, policy, expectation: expect(policy, &self.pasts[point.run as usize], &rule) }
-        })
+    /// One for each point of `series`, those of excluded runs too. Finding them is most of a replay's work.
+    pub fn levels(&self, series: &Series, rule: &Rule) -> Vec<Option<Level>> {
+        let level = |point: &Point| {
+            let (policy, past) = (Policy::of_point(&series.name, point, rule), &self.0[point.run as usize]);
+            let values: Vec<f64> = past.series(policy, rule).iter().map(|point| point.value).collect();
+            Level::of(policy, &values, past.usual_move)
+        };
+        series.points.iter().map(level).collect()
+    }
+}
+
+impl<'a> Trial<'a> {
+    /// `levels` are those of `series`, under a rule with any floor and k.
+    pub fn all(series: &'a Series, levels: &[Option<Level>], rule: &Rule) -> Vec<Self> {
+        let trial = |(point, level): (&'a Point, &Option<Level>)| {
+            let policy = Policy::of_point(&series.name, point, rule);
+            Self { point, policy, expectation: limit::hold(policy, *level, rule) }
+        };
+        series.points.iter().zip(levels).map(trial).collect()
     }
 }

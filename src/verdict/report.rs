@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::limit::FEW_POINTS;
-use crate::results::{Acceptance, Better, Broken, Paired, Results, Unit};
+use crate::results::{Acceptance, Anchored, Better, Broken, Paired, Results, Unit};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
@@ -57,6 +57,9 @@ pub struct Row {
     pub stale: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub paired: Option<Paired>,
+    /// What an anchored nightly measured besides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub anchor: Option<Anchored>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<Acceptance>,
     /// The budget that it is over.
@@ -105,6 +108,8 @@ pub enum Doubt {
     Untrusted,
     /// Its pairs leave a large slowdown open.
     WideInterval,
+    /// Past its threshold, in a run that scatters that far both ways.
+    Disturbed,
     /// Within its threshold, but much worse than every nightly.
     FarWorse,
     /// Its baseline is old, and main has moved since.
@@ -190,6 +195,7 @@ impl Row {
             baseline_age_days: None,
             stale: false,
             paired: None,
+            anchor: None,
             accepted: None,
             budget: None,
             explanation: None,
@@ -230,7 +236,7 @@ impl Row {
 
     /// A would-be red, or a value that would deny the run its verdict if it held.
     pub fn needs_retry(&self) -> bool {
-        self.is_red() || self.doubt == Some(Doubt::FarWorse)
+        self.is_red() || matches!(self.doubt, Some(Doubt::FarWorse | Doubt::Disturbed))
     }
 
     /// Of two rows for one metric, the one with the greater counts.

@@ -1,6 +1,7 @@
 //! Tests of the real binary, with real git. Only the GPU, sysfs and GitHub are fakes.
 
 mod accept;
+mod anchors;
 mod backtest;
 mod bisect;
 mod changes;
@@ -9,6 +10,7 @@ mod commands;
 mod compared;
 mod cuda;
 mod dashboard;
+mod disturbed;
 mod docs;
 mod expectations;
 mod explaining;

@@ -17,7 +17,7 @@ use crate::manifest::kernel::Arch;
 use crate::manifest::{self, Selection};
 use crate::results::{Mode, Results};
 use crate::rollup::Findings;
-use crate::run::{PairingConfig, Run};
+use crate::run::{Anchoring, PairingConfig, Run};
 use crate::verdict::judge::{self, Judged};
 use crate::verdict::{Report, Thresholds};
 use crate::workload::kernel::{self, Profiler};
@@ -30,7 +30,8 @@ use start::Start;
 Examples:
   bench-gate run                      against history
   bench-gate run --against base       paired with the merge base; needs no history
-  bench-gate run --reference          a nightly, to `record` afterwards")]
+  bench-gate run --reference          a nightly, to `record` afterwards
+  bench-gate run --reference --anchor a nightly that compares across machines")]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
@@ -38,7 +39,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Nightly mode: the median of five fresh runs, no retry, and exit 0 whatever moved
-    #[arg(long, conflicts_with = "pairing")]
+    #[arg(long, conflicts_with_all = ["against", "confirm"])]
     reference: bool,
     /// Judge against this output of `expectations` instead of history
     #[arg(long, value_name = "FILE")]
@@ -114,6 +115,20 @@ pub fn execute(args: Args) -> Result<Exit> {
     let run = Run::new(&manifest, &guard, config, results, &save)?;
     let (mut results, timeline) =
         Driver { args: &args, run, timeline, thresholds: &thresholds, profiler }.drive(base)?;
+    if args.paired.anchor {
+        let anchoring = Anchoring {
+            manifest: &manifest,
+            guard: &guard,
+            config,
+            timeline: &timeline,
+            profiles: args.profile == "on",
+        };
+        // Each stage may take long, and a job that is cut short keeps the stages before it.
+        save(&results)?;
+        anchoring.add_ratios(&mut results);
+        save(&results)?;
+        anchoring.find_culprit(&mut results);
+    }
 
     let troubles: Vec<_> = [save(&results), results_files::write_flame_graphs(&out, &results), guard.release()]
         .into_iter()

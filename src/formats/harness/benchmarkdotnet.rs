@@ -28,7 +28,8 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
             continue;
         };
         let samples = samples(&statistics["OriginalValues"], NANOSECONDS.1);
-        found.add(Metric { samples, ..reading(&name, "time", time, NANOSECONDS) })?;
+        // It subtracts its own overhead, and cannot tell less than half a cycle from nothing.
+        found.add(Metric { samples, resolution: 0.15e-9, ..reading(&name, "time", time, NANOSECONDS) })?;
         let memory = &benchmark["Memory"];
         if let Some(bytes) =
             number(&memory["BytesAllocatedPerOperation"]).filter(|_| number(&memory["TotalOperations"]) != Some(0.0))

@@ -11,7 +11,7 @@ use crate::history::{Point, Series, Timeline};
 use crate::results::{Better, UNMEASURED_CALLS_LABEL, Unit, owning_case};
 use crate::verdict::changes::ChangeStatus;
 use crate::verdict::limit::{Policy, expect};
-use crate::verdict::{ComparableHistory, Replay, Thresholds, VISIBLE_SLOWDOWN_PCT};
+use crate::verdict::{ComparableHistory, Replay, Thresholds, Trial, VISIBLE_SLOWDOWN_PCT};
 
 const SPARKLINE_POINTS: usize = 45;
 const SPREAD_POINTS: usize = 10;
@@ -102,8 +102,8 @@ impl<'a> Context<'a> {
         let rule = self.thresholds.rule(&timeline.device, &series.name);
         let subject = Policy::of_point(&series.name, last, &rule);
         // One axis cannot show two units.
-        let trials = self.replay.trials(series, self.thresholds).filter(|trial| trial.point.unit == last.unit);
-        let points = Points::new(trials, changes);
+        let trials = Trial::all(series, &self.replay.levels(series, &rule), &rule);
+        let points = Points::new(series, trials.into_iter().filter(|trial| trial.point.unit == last.unit), changes);
 
         let newest_first = || counted(timeline, series).rev().filter(|point| point.unit == last.unit);
         let settled = points.changes.iter().map(|change| change.to).max().unwrap_or(i64::MIN);

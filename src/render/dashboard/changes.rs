@@ -23,6 +23,8 @@ pub struct Change {
     together: usize,
     pub standing: ChangeStatus,
     reason: Option<String>,
+    /// What the nightly found by bisecting.
+    culprit: Option<String>,
 }
 
 /// When the nightlies that count as recent began. A stale device thus still shows how it ended.
@@ -50,6 +52,7 @@ pub fn by_series<'a>(timeline: &'a Timeline, thresholds: &Thresholds) -> HashMap
                 together: event.changes.len(),
                 standing: change.standing,
                 reason: change.reason.map(str::to_owned),
+                culprit: event.culprits().find(|it| it.metric == change.series.name).map(|it| it.sentence()),
             });
         }
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::changes::Change;
-use crate::history::{Run, Timeline};
+use crate::history::{Point, Run, Series, Timeline};
 use crate::verdict::Trial;
 use crate::verdict::limit::is_red;
 
@@ -27,6 +27,33 @@ pub struct Points {
     limit: Vec<Option<f32>>,
     red: Vec<usize>,
     pub changes: Vec<Change>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    anchored: Option<Anchored>,
+}
+
+/// What a series of ratios has besides.
+#[derive(Serialize)]
+struct Anchored {
+    /// One for each point.
+    ratios: Vec<Option<Ratio>>,
+    /// The runs and values as they were measured.
+    plain: Vec<(u32, f32)>,
+}
+
+#[derive(Serialize)]
+struct Ratio {
+    anchor: String,
+    ratio: f32,
+    /// On the scale of the point's value.
+    interval: [f32; 2],
+}
+
+impl Ratio {
+    fn of(series: &Series, point: &Point) -> Option<Self> {
+        let found = series.anchors_at(point).first().filter(|_| point.is_ratio)?;
+        let interval = [found.interval.0, found.interval.1].map(|end| compact(point.value * end / found.ratio));
+        Some(Self { anchor: found.commit.clone(), ratio: compact(found.ratio), interval })
+    }
 }
 
 impl<'a> Runs<'a> {
@@ -62,9 +89,13 @@ fn setup(run: &Run) -> Setup {
 }
 
 impl Points {
-    pub fn new<'a>(trials: impl Iterator<Item = Trial<'a>>, changes: Vec<Change>) -> Self {
-        let mut points = Self { changes, ..Self::default() };
+    pub fn new<'a>(series: &Series, trials: impl Iterator<Item = Trial<'a>>, changes: Vec<Change>) -> Self {
+        let unit = series.points.last().map(|point| point.unit);
+        let plain = series.plain.iter().filter(|it| Some(it.unit) == unit).map(|it| (it.run, compact(it.value)));
+        let anchored = (!series.plain.is_empty()).then(|| Anchored { ratios: Vec::new(), plain: plain.collect() });
+        let mut points = Self { changes, anchored, ..Self::default() };
         for Trial { point, policy, expectation } in trials {
+            points.anchored.iter_mut().for_each(|anchored| anchored.ratios.push(Ratio::of(series, point)));
             if is_red(&expectation, policy.better, point.value) {
                 points.red.push(points.run.len());
             }

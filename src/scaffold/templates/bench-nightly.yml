@@ -22,7 +22,7 @@ jobs:
           SHARD: ${{ matrix.shard }}
           INDEX: ${{ strategy.job-index }}
         run: |
-          bench-gate run --reference@run_options@ --device "$DEVICE" --shard "$SHARD" \
+          bench-gate run --reference@anchor@@run_options@ --device "$DEVICE" --shard "$SHARD" \
             --out "$RUNNER_TEMP/results/$INDEX.json"
 @upload@
 

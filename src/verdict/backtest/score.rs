@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::results::Better;
 use crate::verdict::Trial;
+use crate::verdict::disturbance::Scatter;
 use crate::verdict::limit::{is_far_worse, is_red, limit};
 
 /// What each quiet night's value is made worse by, to see whether it is caught.
@@ -22,7 +23,7 @@ pub struct Score {
     pub runs: usize,
     pub false_reds_per_run: Option<f64>,
     pub falsely_red_runs_pct: Option<f64>,
-    /// Runs with no false red that would exit 3, for a quiet value far worse than every nightly before it.
+    /// Runs with no false red that would exit 3: disturbed, or with a quiet value far worse than every nightly.
     pub runs_without_verdict_pct: Option<f64>,
     /// Reds on nights when the level moved.
     pub reds_at_changes: usize,
@@ -40,8 +41,8 @@ type RunKey = (usize, usize);
 
 #[derive(Default)]
 pub(super) struct Tally {
-    quiet_trials: usize,
-    false_reds: usize,
+    pub quiet_trials: usize,
+    pub false_reds: usize,
     reds_at_changes: usize,
     runs: HashSet<RunKey>,
     falsely_red_runs: HashSet<RunKey>,
@@ -57,9 +58,10 @@ pub(super) fn slowed(better: Better, value: f64) -> [f64; 3] {
 }
 
 impl Tally {
-    pub fn add(&mut self, run: RunKey, trial: &Trial, is_quiet: bool) {
+    pub fn add(&mut self, run: RunKey, trial: &Trial, scatter: &Scatter, is_quiet: bool) {
         let (better, value) = (trial.policy.better, trial.point.value);
-        let is_red = |value| is_red(&trial.expectation, better, value);
+        let is_noise = |value| trial.expectation.baseline.is_some_and(|it| scatter.explains(trial.policy, it, value));
+        let is_red = |value| is_red(&trial.expectation, better, value) && !is_noise(value);
         if !is_quiet {
             self.reds_at_changes += usize::from(is_red(value));
             return;
@@ -70,7 +72,7 @@ impl Tally {
             self.false_reds += 1;
             self.falsely_red_runs.insert(run);
         }
-        if is_far_worse(&trial.expectation, trial.policy, value) {
+        if scatter.is_disturbed() || is_far_worse(&trial.expectation, trial.policy, value) {
             self.doubted_runs.insert(run);
         }
         if value != 0.0 {

@@ -2,17 +2,20 @@
 
 use serde::Serialize;
 
-use super::Backtest;
 use super::score::slowed;
+use super::{Backtest, Replayed};
 use crate::results::Better;
-use crate::verdict::limit::{limit, threshold_pct};
-use crate::verdict::{Thresholds, Trial};
+use crate::system::parallel;
+use crate::verdict::Thresholds;
+use crate::verdict::limit::{Policy, limit_above};
 
 const FLOORS_PCT: [f64; 10] = [1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.5, 10.0, 20.0];
 /// In tenths. Under 2, a series with two levels would be red at its worse one.
 const K_TENTHS: std::ops::RangeInclusive<u32> = 20..=100;
 /// A rate can be vouched for once a history is long enough to expect this many false reds at it.
 const EXPECTED_REDS: f64 = 3.0;
+/// Thresholds that catch fewer slowdowns of 10% are no gate.
+const FEWEST_CATCHES_PCT: f64 = 100.0 / 3.0;
 
 #[derive(Clone, Copy, Serialize)]
 pub struct Suggestion {
@@ -22,53 +25,51 @@ pub struct Suggestion {
     pub well_founded: bool,
 }
 
-/// Baseline and noise do not depend on thresholds, so the search need not replay history.
-pub(super) struct QuietNight {
-    value: f64,
-    baseline: f64,
-    noise_pct: f64,
-    min_change: f64,
-    better: Better,
-}
-
-impl QuietNight {
-    /// `None` where neither floor nor k has a say.
-    pub fn of(Trial { point, policy, expectation }: &Trial) -> Option<Self> {
-        let baseline = expectation.baseline.filter(|&baseline| baseline != 0.0 && !expectation.budgeted)?;
-        let (min_change, better) = (policy.min_change, policy.better);
-        Some(Self { value: point.value, baseline, noise_pct: expectation.noise_pct?, min_change, better })
+impl Backtest {
+    /// False where these thresholds would let most large slowdowns pass.
+    pub fn gates(&self) -> bool {
+        self.score.catches.last().and_then(|catch| catch.caught_pct).is_none_or(|pct| pct >= FEWEST_CATCHES_PCT)
     }
 }
 
 /// `None` without a quiet night, or if no floor and k in the range searched is calm enough.
-/// The rules of `thresholds` stay as they are.
-pub fn suggest(backtest: &Backtest, thresholds: &Thresholds, false_reds_per_1000: f64) -> Option<Suggestion> {
-    let allowed = false_reds_per_1000 * backtest.score.quiet_trials as f64 / 1000.0;
+/// The rules of `thresholds`, which gave `backtest`, stay as they are.
+pub fn suggest(
+    devices: &[Replayed],
+    backtest: &Backtest,
+    thresholds: &Thresholds,
+    per_1000: f64,
+) -> Option<Suggestion> {
+    let allowed = per_1000 * backtest.score.quiet_trials as f64 / 1000.0;
     let ks: Vec<f64> = K_TENTHS.map(|tenths| f64::from(tenths) / 10.0).collect();
-    let candidate = |floor: f64| {
-        let reds = |k: f64| count_reds(backtest, &thresholds.with_defaults(floor, k), |night| [night.value]);
+    let candidate = |&floor: &f64| {
+        let reds = |k: f64| count_reds(devices, &thresholds.with_defaults(floor, k), |_, value| [value]);
         let k = *ks.get(ks.partition_point(|&k| reds(k) as f64 > allowed))?;
-        let catches =
-            count_reds(backtest, &thresholds.with_defaults(floor, k), |night| slowed(night.better, night.value));
+        let catches = count_reds(devices, &thresholds.with_defaults(floor, k), slowed);
         Some((catches, Suggestion { floor, k, well_founded: allowed >= EXPECTED_REDS }))
     };
     // Of equals this takes the last, whose floor is the highest.
-    let best = FLOORS_PCT.into_iter().filter_map(candidate).max_by_key(|&(catches, _)| catches);
+    let best = parallel::map(&FLOORS_PCT, candidate).into_iter().flatten().max_by_key(|&(catches, _)| catches);
     best.filter(|_| backtest.score.quiet_trials > 0).map(|(_, suggestion)| suggestion)
 }
 
+/// Over the quiet nights on which floor and k have a say.
 fn count_reds<const N: usize>(
-    backtest: &Backtest,
+    devices: &[Replayed],
     thresholds: &Thresholds,
-    values: impl Fn(&QuietNight) -> [f64; N],
+    values: impl Fn(Better, f64) -> [f64; N],
 ) -> usize {
     let mut reds = 0;
-    for series in &backtest.quiet {
-        let rule = thresholds.rule(&series.device, &series.name);
-        for night in &series.nights {
-            let (limit, _) =
-                limit(night.better, night.baseline, threshold_pct(&rule, night.noise_pct), night.min_change);
-            reds += values(night).into_iter().filter(|&value| !night.better.is_worse(limit, value)).count();
+    for (device, it) in devices.iter().flat_map(|device| device.series.iter().map(move |it| (device.timeline, it))) {
+        let rule = thresholds.rule(&device.device, &it.series.name);
+        for ((point, level), is_quiet) in it.series.points.iter().zip(&it.levels).zip(&it.is_quiet) {
+            let policy = Policy::of_point(&it.series.name, point, &rule);
+            let level = level.filter(|level| level.baseline != 0.0 && level.points as usize >= rule.needs_history);
+            if let Some(level) = level.filter(|_| policy.gated && *is_quiet == Some(true)) {
+                let (limit, _) = limit_above(policy, level, &rule);
+                let is_red = |&value: &f64| !policy.better.is_worse(limit, value);
+                reds += values(policy.better, point.value).into_iter().filter(is_red).count();
+            }
         }
     }
     reds

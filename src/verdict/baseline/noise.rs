@@ -9,8 +9,8 @@ pub const FAR_MARGIN: f64 = 0.05;
 /// ...and the third highest peak this many times. Three spikes are a habit, and so they are noise.
 const FAR_PEAKS: f64 = 6.0;
 /// What peaks and moves count for.
-const PEAK_SHARE: f64 = 0.88;
-const MOVE_SHARE: f64 = 0.52;
+const PEAK_SHARE: f64 = 0.90;
+const MOVE_SHARE: f64 = 0.53;
 /// The age at which a nightly weighs half as much as the newest.
 const HALF_WEIGHT_AGE: f64 = 10.0;
 /// A short history has not shown its worst yet: with this many points, the noise is doubled.

@@ -1,6 +1,7 @@
 use super::*;
 use crate::results::{Metric, Unit};
 use crate::verdict::Thresholds;
+use crate::verdict::level::Level;
 use crate::verdict::limit::{self, Policy};
 
 /// Each `(level, nights)` in turn, scattered by up to 1%.
@@ -13,7 +14,8 @@ fn nightlies(levels: &[(f64, usize)]) -> Vec<f64> {
 #[track_caller]
 fn passes_and_stops(costs: &[f64], green: f64, red: f64) {
     let (metric, rule) = (Metric::new("a/t", 0.0, Unit::Seconds), Thresholds::default().rule("box", "a/t"));
-    let limit = limit::from_values(Policy::of_metric(&metric, &rule), costs, &rule).limit.unwrap();
+    let policy = Policy::of_metric(&metric, &rule);
+    let limit = limit::hold(policy, Level::of(policy, costs, 0.0), &rule).limit.unwrap();
     assert!(green < limit && limit <= red, "the limit is {limit} for {costs:.1?}");
 }
 
@@ -42,6 +44,13 @@ fn a_constant_series_has_no_noise_whatever_its_sign() {
 #[test]
 fn negative_costs_are_judged_by_their_size() {
     passes_and_stops(&nightlies(&[(-100.0, 12)]), -98.5, -94.0);
+}
+
+#[test]
+fn noise_around_zero_is_not_red_within_its_own_scatter() {
+    let scatter = [0.012, 0.0, 0.02, 0.0, 0.008, 0.0, 0.014, 0.003, 0.0, 0.018, 0.0, 0.001, 0.0, 0.002, 0.0];
+    passes_and_stops(&scatter, 0.02, 0.1);
+    passes_and_stops(&scatter.map(|time| time + 0.0002), 0.02, 0.1);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What has changed on main: steps, and drift that no single night shows.
 
+mod machine;
 mod segments;
 mod shifts;
 
@@ -7,15 +8,17 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+pub use machine::Company;
 pub use shifts::{FEWEST_NIGHTLIES, Kind};
 
 use super::allowance::allowance;
 use super::baseline::rise;
 use super::limit::Policy;
-use super::nightlies::{costing, stretches};
+use super::nightlies::{Night, costing, stretches};
 use super::thresholds::{Rule, Thresholds};
 use crate::history::{Acknowledgement, Point, Run, Series, Timeline};
-use crate::results::Unit;
+use crate::results::{Bisected, Unit};
+use machine::Machine;
 use shifts::{Shift, shifts};
 
 /// Counted in nightlies, so that weekly runs have time to confirm a step too.
@@ -40,6 +43,8 @@ pub struct Change<'a> {
     pub standing: ChangeStatus,
     /// Why it is acknowledged.
     pub reason: Option<&'a str>,
+    /// Known once it is part of an [`Event`].
+    pub company: Company,
 }
 
 /// Whether a change needs anybody's attention, and if not, why not.
@@ -51,6 +56,8 @@ pub enum ChangeStatus {
     Acknowledged,
     /// The metric has since been back at its old level.
     Recovered,
+    /// The hardware is unknown, and all of the device's speeds keep swinging together.
+    Machine,
     Ungated,
     Old,
     Improved,
@@ -72,14 +79,26 @@ pub struct Event<'a> {
 pub fn find<'a>(timeline: &'a Timeline, series: &'a Series, thresholds: &Thresholds, recent: usize) -> Vec<Change<'a>> {
     let rule = thresholds.rule(&timeline.device, &series.name);
     let stretches = stretches(timeline, series);
-    let of_stretch = |points: &Vec<&'a Point>| Stretch { timeline, series, points }.changes(&rule, recent);
-    stretches.iter().flat_map(of_stretch).collect()
+    let of_stretch = |nights: &Vec<Night<'a>>| Stretch { timeline, series, nights }.changes(&rule, recent);
+    let mut changes: Vec<Change> = stretches.iter().flat_map(of_stretch).collect();
+    changes.sort_by_key(|change| change.to.run);
+    changes
+}
+
+/// Whether its newest nights have too few comparable ones before them to show a change.
+pub fn is_too_short(timeline: &Timeline, series: &Series) -> bool {
+    let newest = stretches(timeline, series).into_iter().max_by_key(|nights| nights.last().map(|it| it.point.run));
+    newest.is_none_or(|nights| nights.len() < FEWEST_NIGHTLIES)
 }
 
 /// Oldest first.
 pub fn events<'a>(timeline: &'a Timeline, changes: impl IntoIterator<Item = Change<'a>>) -> Vec<Event<'a>> {
-    let mut events = BTreeMap::new();
-    for change in changes {
+    let (mut events, machine) = (BTreeMap::new(), Machine::of(timeline));
+    for mut change in changes {
+        change.company = machine.company(&change);
+        if change.company == Company::Swing && matches!(change.standing, ChangeStatus::Open | ChangeStatus::Old) {
+            change.standing = ChangeStatus::Machine;
+        }
         let [from, began, to] = [change.from, change.began, change.to].map(|point| timeline.run(point));
         let (device, kind, worse) = (&*timeline.device, change.kind, change.standing != ChangeStatus::Improved);
         let event = || Event { device, kind, worse, from, began, to, changes: Vec::new() };
@@ -95,6 +114,20 @@ pub fn events<'a>(timeline: &'a Timeline, changes: impl IntoIterator<Item = Chan
 impl Event<'_> {
     pub fn is_open(&self) -> bool {
         self.changes.iter().any(|change| change.standing == ChangeStatus::Open)
+    }
+
+    /// What the nightly that first showed it found by bisecting.
+    pub fn culprits(&self) -> impl Iterator<Item = &Bisected> {
+        self.began.bisected.iter().filter(|found| self.changes.iter().any(|change| change.series.name == found.metric))
+    }
+
+    /// That of most of its changes.
+    pub fn company(&self) -> Company {
+        let is_most = |company: &Company| {
+            2 * self.changes.iter().filter(|it| it.company == *company).count() > self.changes.len()
+        };
+        let is_swing = is_most(&Company::Swing) && !self.is_open();
+        if is_swing { Company::Swing } else { Some(Company::Everything).filter(is_most).unwrap_or(Company::Alone) }
     }
 
     /// The software that changed with it, such as the driver: its name, and what it was and became.
@@ -113,16 +146,18 @@ impl Event<'_> {
 struct Stretch<'a, 'b> {
     timeline: &'a Timeline,
     series: &'a Series,
-    points: &'b [&'a Point],
+    nights: &'b [Night<'a>],
 }
 
 impl<'a> Stretch<'a, '_> {
     fn changes(&self, rule: &Rule, recent: usize) -> Vec<Change<'a>> {
-        let policy = Policy::of_point(&self.series.name, self.points[self.points.len() - 1], rule);
-        let values: Vec<f64> = self.points.iter().map(|point| point.value).collect();
+        let newest = self.nights[self.nights.len() - 1].point;
+        let policy = Policy::of_point(&self.series.name, newest, rule);
+        let floor_pct = if newest.is_ratio { rule.paired_floor_pct } else { rule.floor_pct };
+        let values: Vec<f64> = self.nights.iter().map(|night| night.value).collect();
         let cost = costing(policy.better, &values);
         let costs: Vec<f64> = values.iter().copied().map(cost).collect();
-        let mut shifts = shifts(&costs, rule.floor_pct / 100.0);
+        let mut shifts = shifts(&costs, floor_pct / 100.0);
         shifts.retain(|shift| (cost(shift.after) - cost(shift.before)).abs() >= policy.min_change);
         let newest = self.timeline.runs.last().map_or(0, |run| run.nightly);
         let change = |(at, shift): (usize, &Shift)| {
@@ -138,15 +173,28 @@ impl<'a> Stretch<'a, '_> {
                 () if newest - self.run(shift.to).nightly >= recent => ChangeStatus::Old,
                 () => ChangeStatus::Open,
             };
-            let [from, began, to] = [shift.from, shift.from + 1, shift.to].map(|at| self.points[at]);
+            let [from, began, to] = [shift.from, shift.from + 1, shift.to].map(|at| self.nights[at].point);
             let (series, kind, unit) = (self.series, shift.kind, policy.unit);
-            Change { series, kind, from, began, to, before, after, unit, change_pct, standing, reason }
+            Change {
+                series,
+                kind,
+                from,
+                began,
+                to,
+                before,
+                after,
+                unit,
+                change_pct,
+                standing,
+                reason,
+                company: Company::Alone,
+            }
         };
         shifts.iter().enumerate().map(change).collect()
     }
 
     fn run(&self, at: usize) -> &'a Run {
-        self.timeline.run(self.points[at])
+        self.timeline.run(self.nights[at].point)
     }
 
     /// The reason given to `history acknowledge`. A drift's fitted start moves as nightlies arrive, so

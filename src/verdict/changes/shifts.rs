@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::segments::{Piece, SHORTEST_LEVEL, pieces, scatter};
+use crate::results::stats;
 use crate::verdict::baseline::{TwoLevels, rise};
 
 /// A shorter series cannot show a change.
@@ -49,8 +50,17 @@ pub fn shifts(costs: &[f64], floor: f64) -> Vec<Shift> {
         let shift = Shift { kind, from, to, before: scale.cost(before), after: scale.cost(after), scatter, least };
         (f64::abs(after - before) >= least && rise(shift.before, shift.after).abs() >= floor).then_some(shift)
     };
-    let step =
-        |old: &Piece, new: &Piece| shift(Kind::Step, (old.points.end - 1, old.last), (new.points.start, new.first));
+    let step = |old: &Piece, new: &Piece| {
+        // A change that went on growing has nights too few for a level of their own, which the fit takes for spikes.
+        let end = stats::median(&heights[new.points.end - SHORTEST_LEVEL..new.points.end])?;
+        let further = (end - new.first) * (new.first - old.last).signum();
+        let has_grown = new.first == new.last && further > floor.ln_1p().max(CLEAR * scatter[new.points.start]);
+        let found = shift(Kind::Step, (old.points.end - 1, old.last), (new.points.start, new.first))?;
+        Some(Shift {
+            after: if has_grown && new.points.end == heights.len() { scale.cost(end) } else { found.after },
+            ..found
+        })
+    };
     let pieces = pieces(&heights, &scatter);
     let mut found: Vec<Shift> = pieces.windows(2).filter_map(|pair| step(&pair[0], &pair[1])).collect();
     found.retain(|step| !is_flip(costs, step));

@@ -9,7 +9,9 @@ const CONFIRM: &str = "Measure it beside the base commit: `bench-gate run --conf
 /// `rows` are one device's.
 pub(super) fn remarks(rows: &[Row]) -> Vec<(Severity, String)> {
     let mut remarks = Vec::new();
-    for doubt in [Doubt::Missing, Doubt::Untrusted, Doubt::WideInterval, Doubt::FarWorse, Doubt::Stale] {
+    for doubt in
+        [Doubt::Missing, Doubt::Untrusted, Doubt::WideInterval, Doubt::Disturbed, Doubt::FarWorse, Doubt::Stale]
+    {
         let rows: Vec<&Row> = rows.iter().filter(|row| row.doubt == Some(doubt)).collect();
         let Some(first) = rows.first() else { continue };
         let names = sentence(rows.iter().map(|row| &*row.name));
@@ -27,6 +29,9 @@ pub(super) fn remarks(rows: &[Row]) -> Vec<(Severity, String)> {
                 "A slowdown of {VISIBLE_SLOWDOWN_PCT}% or more is not ruled out for {names}. {} If it is always this \
                  noisy, give it a rule in thresholds.toml with a higher `paired_floor`.",
                 more_time(&rows).unwrap_or("Raise `--budget`.".into())
+            ),
+            Doubt::Disturbed => format!(
+                "This run was too noisy to judge: it scatters both ways, far more than its history, in {names}. {CONFIRM}."
             ),
             Doubt::FarWorse => {
                 format!("Within a wide threshold, but far worse than every nightly: {names}. {CONFIRM}.")

@@ -73,7 +73,7 @@ impl<'a> Limits<'a> {
         if let LimitSource::History(past) = &self.source {
             return limit::expect(policy, past, rule);
         }
-        let without_history = || limit::from_values(policy, &[], rule);
+        let without_history = || limit::hold(policy, None, rule);
         let Some(Expected { unit, better, labels, expectation, .. }) = self.entry(policy.name, rule) else {
             return without_history();
         };

@@ -2,6 +2,7 @@
 
 mod absent;
 mod causes;
+mod disturbed;
 mod doubts;
 mod followers;
 mod idle_rules;
@@ -53,6 +54,7 @@ impl<'a> Judged<'a> {
     pub fn rows(&self) -> Vec<Row> {
         let metrics = &self.results.metrics;
         let mut rows: Vec<Row> = metrics.iter().map(|metric| self.row(metric)).collect();
+        self.doubt_if_disturbed(&mut rows);
         // A kernel that a traced program has begun to launch used to take no time.
         let is_kernel = |metric: &Metric| metric.parent.as_ref().is_some_and(|parent| parent.ends_with(GPU_TIME));
         let moved = |(metric, row): (_, &Row)| {

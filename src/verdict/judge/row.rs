@@ -42,6 +42,7 @@ impl Judged<'_> {
             unit: Some(metric.unit),
             better: Some(policy.better),
             value: Some(metric.value),
+            anchor: metric.anchors.first().cloned(),
             attempts: metric.attempts.len().max(1),
             remeasured: metric.attempts.len() > 1 || paired.is_some(),
             ..Row::new(&self.results.device, &metric.name, Verdict::New)
@@ -52,7 +53,7 @@ impl Judged<'_> {
         }
         row.recent = expectation.recent;
         // A budget holds whatever history, the base commit or an acceptance says.
-        let own_budget = limit::from_values(policy, &[], &rule).limit;
+        let own_budget = limit::hold(policy, None, &rule).limit;
         let budget = own_budget.or(expectation.limit.filter(|_| expectation.budgeted));
         let over_budget =
             Expectation { limit: budget, budgeted: true, baseline: row.baseline, ..Expectation::default() };
@@ -86,12 +87,13 @@ impl Judged<'_> {
         row.stale = limit.is_some() && age.is_some_and(|age| age.as_secs() > i64::from(rule.max_age_days) * 86_400);
         row.notes.extend(expectation.note.clone());
         let is_red = |value| limit::is_red(expectation, policy.better, value);
+        let is_gain = |baseline| limit::is_gain(policy, baseline, metric.value, threshold_pct.unwrap_or(f64::MAX));
         row.verdict = match (baseline, limit) {
             _ if is_red(metric.value) => Verdict::Regressed,
             (Some(_), None) => Verdict::Ungated,
             (None, None) if !policy.gated => Verdict::Ungated,
             (None, _) => Verdict::New,
-            (Some(baseline), Some(_)) if is_gain(policy, baseline, metric.value, threshold_pct) => Verdict::Improved,
+            (Some(baseline), Some(_)) if is_gain(baseline) => Verdict::Improved,
             (Some(_), Some(_)) => Verdict::Unchanged,
         };
         if row.verdict == Verdict::Improved && self.limits.disputes_direction(policy, rule) {
@@ -187,10 +189,4 @@ fn by_pairs(row: &mut Row, paired: &Paired, policy: Policy) {
     row.threshold_pct = Some(paired.floor_pct);
     row.limit = Some(limit::limit(policy.better, paired.base, paired.floor_pct, 0.0).0);
     row.notes.extend(paired.note.clone().filter(|_| row.verdict == Verdict::Inconclusive));
-}
-
-/// An improvement is a change that would be red the other way round.
-fn is_gain(policy: Policy, baseline: f64, value: f64, threshold_pct: Option<f64>) -> bool {
-    let (back, _) = limit::limit(policy.better, value, threshold_pct.unwrap_or(f64::MAX), policy.min_change);
-    value != baseline && !policy.better.is_worse(back, baseline)
 }

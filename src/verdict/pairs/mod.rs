@@ -3,9 +3,11 @@
 mod estimate;
 mod interval;
 mod series;
+mod size;
 
 pub use interval::fewest_pairs;
 pub use series::FIRST_LOOK;
+pub use size::{doubt_of_size, size};
 
 use super::VISIBLE_SLOWDOWN_PCT;
 use super::limit::Policy;

@@ -97,6 +97,17 @@ impl<'a> Series<'a> {
         Some((last.verdict == PairedVerdict::Inconclusive).then(earlier).flatten().unwrap_or(last))
     }
 
+    /// With a 95% interval, once the pairs are too many to agree by luck.
+    pub fn size(&self) -> Option<Paired> {
+        if self.has_repeated_itself() {
+            return self.exactly();
+        }
+        let scale = self.scale()?;
+        let (estimate, fewest) = (self.estimate(&scale), if self.by_starts { FEWEST_STARTS } else { FIRST_LOOK });
+        let interval = estimate.bounds(0.025).filter(|_| self.base.len() >= fewest);
+        Some(self.finding(&scale, estimate.centre()?, interval))
+    }
+
     /// Whether it looks worse than the floor, by far less evidence than a red needs.
     pub fn is_suspect(&self) -> bool {
         let Some(scale) = self.scale() else { return false };

@@ -50,9 +50,11 @@ interface Change {
   after: number;
   pct: number;
   together: number;
-  standing: "open" | "acknowledged" | "recovered" | "ungated" | "old" | "improved";
+  standing: "open" | "acknowledged" | "recovered" | "machine" | "ungated" | "old" | "improved";
   /** Why it is acknowledged. */
   reason: string | null;
+  /** What the nightly found by bisecting. */
+  culprit: string | null;
 }
 
 interface Proposal {
@@ -106,6 +108,15 @@ interface Points {
   /** Indices of the points that were red. */
   red: number[];
   changes: Change[];
+  /** Where the values come from ratios to an anchor: one for each point, and the values as measured. */
+  anchored?: { ratios: (Ratio | null)[]; plain: [run: number, value: number][] };
+}
+
+interface Ratio {
+  anchor: string;
+  ratio: number;
+  /** On the scale of the point's value. */
+  interval: [number, number];
 }
 
 /** A series' point joined with its run. */
@@ -119,6 +130,7 @@ interface Point {
   excluded: string | null;
   setup: [string, string][];
   proposal?: Proposal;
+  ratio?: Ratio | null;
 }
 
 interface Swatch {

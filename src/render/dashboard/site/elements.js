@@ -69,6 +69,7 @@ function changeBadge(pct) {
 
 /** @param {Change} change */
 function excuse({ standing }) {
+  if (standing === "machine") return ", with the whole machine";
   return ["acknowledged", "recovered"].includes(standing) ? `, ${standing}` : "";
 }
 

@@ -79,6 +79,8 @@ function paintPoints(ctx, plot, points) {
   ctx.globalAlpha = 1;
   for (const point of points) {
     const [x, y] = place(plot, point.time, point.value);
+    const [low, high] = point.ratio?.interval.map((end) => plot.valToPos(end, "y")) ?? [];
+    if (radius > 2 && low !== high) whisker(ctx, x, low, high, muted);
     if (point.excluded !== null) ring(ctx, x, Math.max(4, Math.min(height - 4, y)), 4, muted);
     else if (point.red) cross(ctx, x, y, bad);
     else marker(ctx, x, y, radius, accent);
@@ -211,11 +213,13 @@ function seriesLegend(points, changes) {
 
 /** @param {Point} point @param {Entry} entry @param {Overview} overview */
 function describePoint(point, { unit }, overview) {
-  const { proposal } = point;
+  const { proposal, ratio } = point;
   const interval = proposal?.interval;
   return facts([
     [proposal ? "Pull request" : "Run", dateAndTime(proposal?.time ?? point.time)],
     ["Value", h("strong", {}, amount(point.value, unit))],
+    ["95% interval", ratio?.interval.map((end) => amount(end, unit)).join(" to ")],
+    ["Ratio", ratio && h("span", {}, `${ratio.ratio.toFixed(3)} × `, commitLink(ratio.anchor, overview))],
     ["Baseline", amount(point.baseline, unit)],
     ["Limit", amount(point.limit, unit)],
     ["Commit", commitLink(point.commit, overview)],

@@ -11,8 +11,9 @@ async function seriesView(overview) {
     const absent = nothing(`This metric has no history on ${param("device") || "any device"}.`);
     return () => [title, absent, elsewhere.length > 0 && card("On other devices", "", namesakesTable(elsewhere))];
   }
-  const { points, changes } = await loadSeries(entry);
+  const { points, plain, changes } = await loadSeries(entry);
   const parts = catalogue.filter((part) => part.device === entry.device && part.parent === entry.name);
+  const showsPlain = plain.length > 0 && param("values") === "plain";
   return () => [
     title,
     h(
@@ -26,13 +27,22 @@ async function seriesView(overview) {
     h(
       "section",
       { class: "card" },
-      seriesChart(entry, withProposal(points, entry.proposal), changes, overview),
+      plain.length > 0 && anchorNote(showsPlain),
+      seriesChart(entry, withProposal(showsPlain ? plain : points, entry.proposal), changes, overview),
       h("p", { class: "note wide" }, "Drag to zoom, double-click to see all, click to hold a point. Keys: ← → + − 0."),
     ),
     changes.length > 0 && card("Steps and drifts", "", changesTable(entry, changes, points, overview)),
     parts.length > 0 && card("Parts", "", metricsTable(parts)),
     elsewhere.length > 0 && card("On other devices", "", namesakesTable(elsewhere)),
   ];
+}
+
+/** @param {boolean} showsPlain */
+function anchorNote(showsPlain) {
+  const [shown, values, other] = showsPlain
+    ? ["Values as each night's machine measured them. ", null, "Show ratios to the anchor"]
+    : ["Ratios to the anchor, scaled to a typical night's machine. ", "plain", "Show values as measured"];
+  return h("p", { class: "note" }, shown, h("a", { href: amended({ values }) }, other));
 }
 
 /** @param {Entry[]} entries */
@@ -111,5 +121,6 @@ function evidence(change, changes, points) {
   const later = points.filter(({ time, excluded }) => time >= change.to && time <= end && excluded === null);
   const held = later.filter(({ value }) => Math.abs(value - change.after) < Math.abs(value - change.before));
   const company = change.together > 1 ? `; ${counted(change.together - 1, "other metric")} moved too` : "";
-  return `held in ${held.length} of ${counted(later.length, "run")}${company}`;
+  const culprit = change.culprit ? `; ${change.culprit.replaceAll("`", "")}` : "";
+  return `held in ${held.length} of ${counted(later.length, "run")}${company}${culprit}`;
 }

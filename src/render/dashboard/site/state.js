@@ -82,7 +82,7 @@ async function loadChosen() {
   return (await loadCatalogue()).filter((entry) => !device || entry.device === device);
 }
 
-/** @param {Entry} entry @returns {Promise<{points: Point[], changes: Change[]}>} */
+/** @param {Entry} entry @returns {Promise<{points: Point[], plain: Point[], changes: Change[]}>} */
 async function loadSeries(entry) {
   const [runs, chunk] = /** @type {[Runs, [string, Points][]]} */ (
     await Promise.all([load(entry.runs_file), load(entry.points_file)])
@@ -90,15 +90,21 @@ async function loadSeries(entry) {
   const own = new Map(chunk).get(entry.name);
   if (!own) throw new Error("The dashboard was written again since this page was opened. Reload it.");
   const red = new Set(own.red);
-  const points = own.run.map((run, at) => ({
+  const ofRun = (/** @type {number} */ run) => ({
     time: runs.time[run],
+    commit: runs.commit[run],
+    excluded: runs.excluded[run],
+    setup: runs.setups[runs.setup[run]],
+  });
+  const points = own.run.map((run, at) => ({
+    ...ofRun(run),
     value: own.value[at],
     baseline: own.baseline[at],
     limit: own.limit[at],
     red: red.has(at),
-    commit: runs.commit[run],
-    excluded: runs.excluded[run],
-    setup: runs.setups[runs.setup[run]],
+    ratio: own.anchored?.ratios[at],
   }));
-  return { points, changes: own.changes };
+  const unjudged = { baseline: null, limit: null, red: false };
+  const plain = (own.anchored?.plain ?? []).map(([run, value]) => ({ ...ofRun(run), value, ...unjudged }));
+  return { points, plain, changes: own.changes };
 }

@@ -1,0 +1,140 @@
+//! An anchored nightly's second half: each case paired with a fixed earlier commit.
+//!
+//! The pairs are runs of their own, so nothing that goes wrong here can touch the night's plain values.
+
+mod choice;
+mod step;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use anyhow::Result;
+
+use super::{Base, PairingConfig, Run, Task};
+use crate::clocks::Guard;
+use crate::history::Timeline;
+use crate::manifest::Manifest;
+use crate::results::{Anchored, Coverage, Metric, REDEFINED_DETAIL, Results, owning_case};
+use crate::system::console;
+use crate::verdict::limit::Policy;
+
+pub struct Anchoring<'a> {
+    pub manifest: &'a Manifest,
+    pub guard: &'a Guard,
+    pub config: PairingConfig<'a>,
+    /// The newest nightlies.
+    pub timeline: &'a Timeline,
+    pub profiles: bool,
+}
+
+/// What became of the cases, each by its place in the manifest.
+#[derive(Default)]
+struct Tonight {
+    /// With the anchor that each was paired with.
+    paired: BTreeMap<usize, String>,
+    failed: BTreeSet<usize>,
+    /// The anchor lacks a benchmark, or defines a case otherwise.
+    is_outgrown: bool,
+}
+
+impl Anchoring<'_> {
+    pub fn add_ratios(&self, results: &mut Results) {
+        let candidates = choice::candidates(self.timeline, self.owned(results));
+        let mut tonight = Tonight::default();
+        for turn in 0..choice::CANDIDATES {
+            let mut due: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+            for (case, commits) in candidates.iter().filter(|(case, _)| !tonight.paired.contains_key(case)) {
+                commits.get(turn).into_iter().for_each(|commit| due.entry(commit).or_default().push(*case));
+            }
+            for (commit, cases) in due {
+                if let Err(error) = self.measure(commit, &cases, results, &mut tonight) {
+                    results.notes.push(format!("The anchor {commit:.9} could not be measured: {error:#}"));
+                    tonight.failed.extend(cases);
+                }
+            }
+        }
+        // What failed may work tomorrow, so such a case keeps its anchor.
+        tonight.failed.retain(|case| !tonight.paired.contains_key(case));
+        let has_new_case = candidates.len() > tonight.paired.len() + tonight.failed.len();
+        // All cases move at once, since each anchor costs a build every night.
+        if tonight.is_outgrown || has_new_case || tonight.paired.values().collect::<BTreeSet<_>>().len() > 1 {
+            self.move_to_tonight(results, &tonight.failed);
+        }
+    }
+
+    fn measure(&self, commit: &str, cases: &[usize], results: &mut Results, tonight: &mut Tonight) -> Result<()> {
+        console::note(format_args!("pairing with the anchor {commit:.9}"));
+        let tasks: Vec<Task> = cases.iter().map(|&case| Task { case, concerning: Vec::new() }).collect();
+        let (run, _) = self.pair(commit, &tasks, PairingConfig { measures_size: true, ..self.config }, results)?;
+        let pairs = run.finish();
+        let failure = pairs.base_failure.clone();
+        let failure = failure.or_else(|| pairs.broken.first().map(|it| format!("{} {}", it.case, it.failure.reason)));
+        results.notes.extend(failure.map(|why| format!("The anchor {commit:.9} could not be measured: {why}")));
+
+        let owned = self.owned(&pairs);
+        for &case in cases {
+            let name = &self.manifest.cases[case].name;
+            let metrics = owned.get(&case).map_or(&[][..], Vec::as_slice);
+            if metrics.iter().any(|metric| metric.pairs.is_some()) {
+                let is_new =
+                    |it: &&Metric| it.pairs.is_none() && Policy::of_metric(it, &self.config.rule(&it.name)).gated;
+                let is_redefined =
+                    pairs.cases.iter().any(|it| it.name == *name && it.details.contains_key(REDEFINED_DETAIL));
+                tonight.is_outgrown |= is_redefined || metrics.iter().any(is_new);
+                tonight.paired.insert(case, commit.into());
+            } else if metrics.is_empty() || pairs.unpaired.contains(name) {
+                tonight.failed.insert(case);
+            }
+        }
+        let by_name: HashMap<&str, &Metric> = pairs.metrics.iter().map(|metric| (&*metric.name, metric)).collect();
+        for metric in &mut results.metrics {
+            let is_alike =
+                |it: &&&Metric| it.unit == metric.unit && Coverage::of(&it.labels) == Coverage::of(&metric.labels);
+            let trusted = by_name.get(&*metric.name).filter(is_alike).filter(|it| it.inconclusive.is_none());
+            metric.anchors.extend(trusted.and_then(|it| Anchored::of(commit, it.paired.as_ref()?)));
+        }
+        Ok(())
+    }
+
+    /// The working tree against `commit`, in a run that is saved nowhere.
+    fn pair<'r>(
+        &'r self,
+        commit: &str,
+        tasks: &[Task],
+        config: PairingConfig<'r>,
+        nightly: &Results,
+    ) -> Result<(Run<'r>, Base<'r>)> {
+        let mut base = Base::open(commit, self.manifest, None)?;
+        let blank = Results::new(nightly.device.clone(), nightly.commit.clone(), nightly.time);
+        let results = Results { sweeps: nightly.sweeps.clone(), base_commit: Some(base.commit.clone()), ..blank };
+        let mut run = Run::new(self.manifest, self.guard, config, results, &|_| Ok(()))?;
+        run.pair(&mut base, tasks)?;
+        Ok((run, base))
+    }
+
+    /// Tonight's ratios to the old anchor tell how the new one stands to it.
+    fn move_to_tonight(&self, results: &mut Results, staying: &BTreeSet<usize>) {
+        let Some(commit) = results.commit.clone().filter(|_| !results.provenance.dirty) else {
+            return results.notes.push("No anchor was set, since the working tree is not a commit.".into());
+        };
+        let staying: BTreeSet<&str> = staying.iter().map(|&case| &*self.manifest.cases[case].name).collect();
+        for metric in results.metrics.iter_mut().filter(|metric| metric.value > 0.0) {
+            let stays = owning_case(&metric.name, |case| staying.contains(case)).is_some();
+            if !stays && metric.anchors.iter().all(|anchor| anchor.commit != commit) {
+                metric.anchors.push(Anchored::itself(&commit));
+            }
+        }
+        results.notes.push(format!("This commit, {commit:.9}, is the anchor from now on."));
+    }
+
+    /// By the places of their cases. A step's total has none.
+    fn owned<'m>(&self, results: &'m Results) -> BTreeMap<usize, Vec<&'m Metric>> {
+        let places: HashMap<&str, usize> = self.manifest.cases.iter().map(|case| &*case.name).zip(0..).collect();
+        let mut owned: BTreeMap<usize, Vec<&Metric>> = BTreeMap::new();
+        for metric in &results.metrics {
+            if let Some(case) = owning_case(&metric.name, |case| places.contains_key(case)) {
+                owned.entry(places[case]).or_default().push(metric);
+            }
+        }
+        owned
+    }
+}
