@@ -83,7 +83,7 @@ jobs:
       - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the $/ form
       - name: Draw the dashboard
         run: bench-gate dashboard --out "$RUNNER_TEMP/dashboard"
-      - uses: actions/upload-pages-artifact@v4 # zizmor: ignore[unpinned-uses] GitHub's own action
+      - uses: actions/upload-pages-artifact@v5 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           path: ${{ runner.temp }}/dashboard
           retention-days: 7
@@ -99,4 +99,4 @@ jobs:
       pages: write # the site
       id-token: write # proves where the deployment comes from
     steps:
-      - uses: actions/deploy-pages@v4 # zizmor: ignore[unpinned-uses] GitHub's own action
+      - uses: actions/deploy-pages@v5 # zizmor: ignore[unpinned-uses] GitHub's own action

@@ -34,10 +34,10 @@ jobs:
           DEVICE: ${{ matrix.device }}
           SHARD: ${{ matrix.shard }}
           INDEX: ${{ strategy.job-index }}
-        # The verdict, exit code 1 or 3, is for the report to give.
+        # A red fails this job too, so that "Re-run failed jobs" measures again. The verdict is the report's.
         run: |
           bench-gate run --against base --manifest manifests/cpu.toml --clocks off --device "$DEVICE" --shard "$SHARD" \
-            --out "$RUNNER_TEMP/results/$INDEX.json" || case $? in 1 | 3) ;; *) exit 2 ;; esac
+            --out "$RUNNER_TEMP/results/$INDEX.json"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
@@ -72,6 +72,3 @@ jobs:
           mkdir -p "$RUNNER_TEMP/results"
           bench-gate report "$RUNNER_TEMP/results" --expect ubuntu-latest \
             ${DASHBOARD_URL:+--dashboard-url "$DASHBOARD_URL"}
-      - name: Fail if a device or a shard did not finish
-        if: needs.measure.result != 'success'
-        run: exit 3

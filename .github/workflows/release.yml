@@ -1,4 +1,4 @@
-# Drafts a release for a tag, with archives that the action's `source` can name.
+# Drafts a release for a tag, with wheels, and archives that the action takes instead of building.
 name: Release
 
 on:
@@ -11,8 +11,7 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest images, so that the binaries run on the most machines.
-        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest]
+        runner: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest]
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 60
     permissions:
@@ -24,10 +23,14 @@ jobs:
       - run: cargo test --locked
       - name: Build and pack
         run: |
-          cargo build --release --locked
-          test "$(target/release/bench-gate --version)" = "bench-gate ${GITHUB_REF_NAME#v}"
-          mkdir dist
-          tar -czf "dist/bench-gate-$GITHUB_REF_NAME-$(rustc --print host-tuple).tar.gz" LICENSE -C target/release bench-gate
+          python3 -m venv "$RUNNER_TEMP/tools"
+          "$RUNNER_TEMP/tools/bin/pip" install --quiet 'maturin[zig]==1.17.1'
+          export PATH="$RUNNER_TEMP/tools/bin:$PATH"
+          # zig links against glibc 2.17, whatever this image has.
+          if [ "$(uname)" = Linux ]; then set -- --zig --compatibility manylinux_2_17; fi
+          scripts/package.sh dist --release "$@"
+          # Fails unless the tag is the crate's version.
+          ls dist/"bench-gate-$GITHUB_REF_NAME"-*.tar.gz
       - uses: actions/upload-artifact@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           name: archive-${{ matrix.runner }}
@@ -47,5 +50,5 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: |
-          sha256sum -- *.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --verify-tag --generate-notes -- *.tar.gz SHA256SUMS
+          sha256sum -- *.tar.gz *.whl >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --verify-tag --generate-notes -- *.tar.gz *.whl SHA256SUMS

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::system::git::Git;
+use crate::system::git::{self, Git};
 
 /// Most answers are near the tip, and a whole history can be gigabytes.
 const DEEPENINGS: [&str; 3] = ["--deepen=50", "--deepen=1000", "--unshallow"];
 
 pub fn repository(root: &Path) -> Result<Git> {
+    git::version()?;
     Git::discover(root)?
         .with_context(|| format!("comparing commits needs a git repository; {} is in none", root.display()))
 }

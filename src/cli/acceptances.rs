@@ -3,6 +3,7 @@
 use crate::pull_request::Proposal;
 use crate::results::{Acceptance, Nightly, Results};
 use crate::system::git::Git;
+use crate::system::sudo;
 
 use super::options::ThresholdOptions;
 
@@ -23,7 +24,10 @@ pub fn read_trailers(
 ) {
     let Some(mut proposal) = Proposal::open(git, base) else { return };
     let own = proposal.own();
-    if !results.provenance.fork {
+    if !own.is_empty() && sudo::may_have_dropped("GITHUB_EVENT_PATH") {
+        let note = "A Bench-Accept trailer does not count, since under sudo this may be a fork's run; pass `--accept`.";
+        results.notes.push(note.into());
+    } else if !results.provenance.fork {
         results.acceptances.extend(own);
     } else if !own.is_empty() {
         results.notes.push("A fork's Bench-Accept trailer does not count; a maintainer can pass `--accept`.".into());

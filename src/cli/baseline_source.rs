@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::options::HistoryOptions;
 use crate::history::{Recent, Store, Timeline};
-use crate::input::{text, versioned};
+use crate::input::{stray_bytes, text, versioned};
 use crate::results::{Expectation, Expectations, Expected, Results, SCHEMA};
 use crate::system::console;
 use crate::verdict::baseline::WINDOW;
@@ -50,7 +50,9 @@ pub fn problem(store: &Store, timeline: &Timeline, options: &HistoryOptions) -> 
 pub fn read_expectations(path: &Path) -> Result<Expectations> {
     let text = text::read(path, text::DATA_LIMIT)?;
     let is_json = text.trim_start().strip_prefix('{').is_some_and(|rest| rest.trim_start().starts_with('"'));
-    let parsed = if is_json { versioned::parse(&text) } else { parse_lines(&text) };
+    let parse = |text: &str| if is_json { versioned::parse(text) } else { parse_lines(text) };
+    let names = |file: Expectations| Vec::from_iter(file.metrics.into_iter().map(|entry| entry.name));
+    let parsed = stray_bytes::refuse(&text, |text| parse(text).ok().map(names)).and_then(|()| parse(&text));
     let checked = parsed.and_then(|file: Expectations| {
         let unusable = |entry: &&Expected| entry.expectation.limit.or(entry.expectation.threshold_pct).is_none();
         file.metrics.iter().find(unusable).map_or(Ok(()), |entry| bail!("`{}` has no limit", entry.name))?;

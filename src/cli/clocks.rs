@@ -8,7 +8,7 @@ use crate::clocks::{self, Recovered};
 use crate::results::SCHEMA;
 use crate::system::console;
 
-const EXAMPLE: &str = "Example:\n  sudo -E bench-gate clocks restore";
+const EXAMPLE: &str = "Example:\n  sudo bench-gate clocks restore";
 
 /// Put back the clocks that a killed run left pinned
 #[derive(clap::Args)]

@@ -13,14 +13,14 @@ use crate::clocks;
 use crate::render::quantity::{count, short_commit};
 use crate::results::{SCHEMA, Unit, amount};
 use crate::system::console;
-use crate::system::git::Git;
+use crate::system::git::{self, Git};
 use crate::workload::kernel;
 
 /// Say what this machine can pin and run, and how to fix the rest
 ///
 /// No clock is changed. The exit code is 0 whatever is found, since few projects need all of it.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  sudo -E bench-gate doctor")]
+#[command(after_help = "Example:\n  sudo bench-gate doctor")]
 pub struct Args {
     #[command(flatten)]
     history: HistoryOptions,
@@ -59,7 +59,7 @@ pub fn execute(args: Args) -> Result<Exit> {
 }
 
 fn git_checks() -> Vec<Check> {
-    let version = Git::at(".").run(["--version"]).context("paired runs and history on a branch need git");
+    let version = git::version();
     if version.is_err() {
         return vec![Check::new("git", version)];
     }

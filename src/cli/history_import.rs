@@ -1,16 +1,16 @@
 //! `history import`.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
-use super::Exit;
 use super::import::{input_name, read_input, this_device};
 use super::options::HistoryOptions;
-use crate::formats::history_import::{self, CsvOptions, HistoryFormat, PastRun};
+use super::{Exit, results_files};
+use crate::formats::history_import::{self, CsvOptions, HistoryFormat, PastRun, asv};
 use crate::results::{Results, SCHEMA, check_device};
 use crate::system::console;
 
@@ -18,7 +18,7 @@ use crate::system::console;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  bench-gate history import dev/bench/data.js --case core --device ci-runner")]
 pub struct Args {
-    /// The history to read; - is stdin
+    /// The history to read, or asv's results folder; - is stdin
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Which tool wrote it
@@ -46,11 +46,26 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
     if args.push {
         store.check_pushable()?;
     }
-    let mut runs = Vec::new();
-    for file in &args.files {
-        let bytes = read_input(file)?;
-        runs.extend(read(file, &bytes, &args, options.device.as_deref()).with_context(|| input_name(file))?);
+    let (mut runs, mut of_asv, mut said) = (Vec::new(), Vec::new(), BTreeSet::new());
+    let device = options.device.as_deref();
+    for file in results_files::find(&args.files)? {
+        if asv::DESCRIPTIONS.iter().any(|name| file.ends_with(name)) && !args.files.contains(&file) {
+            continue;
+        }
+        let past = history_import::parse(&read_input(&file)?, args.format, args.suite.as_deref(), &args.csv);
+        let past = past.with_context(|| input_name(&file))?;
+        let unsaid = past.notes.iter().filter(|note| said.insert(note.to_string()));
+        unsaid.for_each(|note| console::warn(format_args!("{}: {note}", input_name(&file))));
+        // asv's files are one history together, and any other is one by itself.
+        if past.runs.iter().all(|run| run.environment.is_some()) {
+            of_asv.extend(past.runs);
+        } else {
+            runs.extend(to_results(past.runs, &args, device).with_context(|| input_name(&file))?);
+        }
     }
+    asv::keep_environments_apart(&mut of_asv);
+    runs.extend(to_results(of_asv, &args, device)?);
+    ensure!(!runs.is_empty(), "no results: there is no run with a value");
     let recorded = store.record(&runs)?;
     if args.push {
         store.push()?;
@@ -69,12 +84,10 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
     Ok(Exit::Pass)
 }
 
-fn read(file: &Path, bytes: &[u8], args: &Args, device: Option<&str>) -> Result<Vec<Results>> {
-    let mut past = history_import::parse(bytes, args.format, args.suite.as_deref(), &args.csv)?;
-    past.notes.iter().for_each(|note| console::warn(format_args!("{}: {note}", input_name(file))));
+fn to_results(mut runs: Vec<PastRun>, args: &Args, device: Option<&str>) -> Result<Vec<Results>> {
     let fallback = match device {
         Some(device) => {
-            keep_device(&mut past.runs, device)?;
+            keep_device(&mut runs, device)?;
             device.to_owned()
         }
         None => this_device(),
@@ -88,7 +101,7 @@ fn read(file: &Path, bytes: &[u8], args: &Args, device: Option<&str>) -> Result<
         };
         Ok(results)
     };
-    past.runs.into_iter().map(results).collect()
+    runs.into_iter().map(results).collect()
 }
 
 /// `--device` renames a table's only device, and picks among several, which must not be mixed.

@@ -42,7 +42,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::system::{console, interrupt};
+use crate::system::{console, interrupt, sudo};
 use exit::Exit;
 
 /// Stops performance regressions in CI
@@ -101,6 +101,11 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(command: Command) -> Result<Exit> {
+    // The hidden roles get the environment that we give them.
+    if !matches!(command, Command::Launcher(_) | Command::KernelWorker(_) | Command::Watchdog(_) | Command::Watcher(_))
+    {
+        sudo::require_variables()?;
+    }
     match command {
         Command::Init(args) => init::execute(args),
         Command::Check(args) => check::execute(args),

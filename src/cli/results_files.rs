@@ -1,14 +1,14 @@
 //! Results files on disk: finding, reading and writing them.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use walkdir::WalkDir;
 
 use super::options::{DEFAULT_RESULTS, default_path};
 use super::output_file;
-use crate::input::{text, versioned};
+use crate::input::{stray_bytes, text, versioned};
 use crate::render::flame_graph;
 use crate::results::{Results, check_device};
 use crate::system::files;
@@ -31,7 +31,7 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for path in paths {
         if path.is_dir() {
-            search(path, 0, &mut found).with_context(|| format!("cannot search {}", path.display()))?;
+            search(path, &mut found).with_context(|| format!("cannot search {}", path.display()))?;
         } else {
             found.push(path.clone());
         }
@@ -42,17 +42,13 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
 }
 
 /// Links are not followed, since a folder may be an artifact that somebody else made.
-fn search(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
-    ensure!(depth < DEEPEST_FOLDER, "it is more than {DEEPEST_FOLDER} folders deep");
-    let mut entries = fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?;
-    entries.sort_by_key(fs::DirEntry::file_name);
-    for entry in entries {
-        let (path, kind) = (entry.path(), entry.file_type()?);
-        if kind.is_dir() {
-            search(&path, depth + 1, found)?;
-        } else if kind.is_file() && path.extension().is_some_and(|extension| extension == "json") {
+fn search(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
+    for entry in WalkDir::new(folder).sort_by_file_name() {
+        let entry = entry?;
+        ensure!(entry.depth() <= DEEPEST_FOLDER, "it is more than {DEEPEST_FOLDER} folders deep");
+        if entry.file_type().is_file() && entry.path().extension().is_some_and(|extension| extension == "json") {
             ensure!(found.len() < MOST_FILES, "it holds more than {MOST_FILES} results files");
-            found.push(path);
+            found.push(entry.into_path());
         }
     }
     Ok(())
@@ -70,6 +66,8 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Results>> {
 }
 
 fn parse(text: &str) -> Result<Results> {
+    let names = |results: Results| (results.device, Vec::from_iter(results.metrics.into_iter().map(|it| it.name)));
+    stray_bytes::refuse(text, |text| versioned::parse(text).ok().map(names))?;
     let results: Results = versioned::parse(text)?;
     check_device(&results.device).map_err(|problem| anyhow!(problem))?;
     let mut names = HashSet::new();

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use rustix::fs::{Access, access};
@@ -10,11 +10,16 @@ use rustix::fs::{Access, access};
 use super::NEEDS_ROOT;
 use super::cpufreq_file::{CPU_FOLDER, CpufreqFile, CpufreqValue, policy_file};
 
+/// Firmware and driver round a rate differently.
+const ROUNDING: f64 = 1.02;
+
 /// The CPU as it was found.
 pub struct Cpu<'a> {
     sysfs: &'a Path,
     governors: Vec<CpufreqFile>,
     boosts: Vec<CpufreqFile>,
+    /// It boosts, and its driver has no switch for that.
+    has_fixed_boost: bool,
     /// An operator's limit below the base rate. Read first: turning boost off moves the same files.
     cap_mhz: Option<u64>,
     /// What pinning would disturb, with its present value. Empty when it is pinned already.
@@ -32,7 +37,17 @@ impl<'a> Cpu<'a> {
         let boosts = [CpufreqFile::NoTurbo, CpufreqFile::Boost]
             .into_iter()
             .chain(policies.iter().copied().map(CpufreqFile::PolicyBoost));
-        let boosts: Vec<CpufreqFile> = boosts.filter(|knob| knob.path(sysfs).exists()).collect();
+        let mut boosts: Vec<CpufreqFile> = boosts.filter(|knob| knob.path(sysfs).exists()).collect();
+        // Before Linux 6.10, acpi-cpufreq could start with boost on and every policy's file saying 0. Putting
+        // those zeros back would switch it off, and the global switch covers all policies anyway.
+        if let [CpufreqFile::Boost, own @ ..] = &boosts[..]
+            && driver(sysfs, policies[0]) == "acpi-cpufreq"
+            && !CpufreqFile::Boost.is_pinned(sysfs)
+            && own.iter().all(|knob| knob.is_pinned(sysfs))
+        {
+            boosts.truncate(1);
+        }
+        let has_fixed_boost = boosts.is_empty() && policies.iter().any(|&policy| can_boost(sysfs, policy));
 
         let mut originals = Vec::new();
         for &knob in boosts.iter().chain(&governors) {
@@ -53,7 +68,7 @@ impl<'a> Cpu<'a> {
         }
         originals.sort_by_key(|(knob, _)| *knob);
         let cap_mhz = policies.iter().filter_map(|&policy| cap_khz(sysfs, policy)).min().map(|khz| khz / 1000);
-        Ok(Self { sysfs, governors, boosts, cap_mhz, originals })
+        Ok(Self { sysfs, governors, boosts, has_fixed_boost, cap_mhz, originals })
     }
 
     /// Pins all that it can, and reports the first refusal.
@@ -71,12 +86,22 @@ impl<'a> Cpu<'a> {
         outcomes.fold(Ok(()), Result::and)
     }
 
+    pub fn check_boost(&self) -> Result<()> {
+        ensure!(
+            !self.has_fixed_boost,
+            "boost stays on, since this driver has no switch for it; turn it off in the firmware, or for amd-pstate \
+             use Linux 6.11 or boot with `amd_pstate=passive`"
+        );
+        Ok(())
+    }
+
     pub fn is_as_found(&self) -> bool {
         self.originals.iter().all(|(knob, value)| knob.holds(self.sysfs, value))
     }
 
     /// What [`Cpu::pin`] would meet, without changing anything.
     pub fn check_pinnable(&self) -> Result<()> {
+        self.check_boost()?;
         self.changes().try_for_each(|(knob, _)| {
             self.check_offered(knob)?;
             access(knob.path(self.sysfs), Access::WRITE_OK).map_err(|error| self.refusal(knob, &error.into()))
@@ -135,6 +160,22 @@ fn online_policies(sysfs: &Path) -> Vec<u32> {
     let numbers = entries.filter_map(|entry| entry.file_name().to_str()?.strip_prefix("policy")?.parse().ok());
     let is_absent = |error: io::Error| matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::NotFound);
     numbers.filter(|&policy| !CpufreqFile::Governor(policy).read(sysfs).is_err_and(is_absent)).collect()
+}
+
+fn driver(sysfs: &Path, policy: u32) -> String {
+    fs::read_to_string(policy_file(sysfs, policy, "scaling_driver")).unwrap_or_default().trim().into()
+}
+
+/// Whether its limit is above its nominal rate. An AMD driver that does not give that rate is taken to boost.
+fn can_boost(sysfs: &Path, policy: u32) -> bool {
+    let rate = |file: PathBuf| fs::read_to_string(file).ok()?.trim().parse::<u64>().ok().filter(|&rate| rate > 0);
+    let nominal_mhz = rate(sysfs.join(CPU_FOLDER).join(format!("cpu{policy}/acpi_cppc/nominal_freq")));
+    let nominal_khz =
+        rate(policy_file(sysfs, policy, "base_frequency")).or(nominal_mhz.map(|mhz| mhz.saturating_mul(1000)));
+    match nominal_khz.zip(rate(policy_file(sysfs, policy, "scaling_max_freq"))) {
+        Some((nominal, limit)) => limit as f64 > nominal as f64 * ROUNDING,
+        None => driver(sysfs, policy).replace('_', "-").starts_with("amd-pstate"),
+    }
 }
 
 fn cap_khz(sysfs: &Path, policy: u32) -> Option<u64> {

@@ -26,6 +26,8 @@ pub struct Diagnosis {
 pub fn diagnose(gpu_uuid: Option<&str>) -> Diagnosis {
     let machine = Machine::from_env();
     let gpu_load = Gpu::find(gpu_uuid).ok().map(|gpu| {
+        let tells = !matches!(gpu.throttle_reasons(), Ok(None));
+        ensure!(tells, "this GPU does not say when it is throttled, so only its clock and its processes are watched");
         let watch = GpuWatch::of(gpu, None);
         match watch.slowdown().or_else(|| watch.other_processes(SystemTime::now())) {
             Some(disturbance) => bail!(disturbance),
@@ -39,7 +41,7 @@ pub fn diagnose(gpu_uuid: Option<&str>) -> Diagnosis {
 fn journal(machine: &Machine) -> Result<String> {
     match pinner(machine) {
         Pinner::LiveRun => return Ok("a run has the clocks pinned now, and another would wait for it".into()),
-        Pinner::DeadRun => bail!("a killed run left the clocks pinned; run `sudo -E bench-gate clocks restore`"),
+        Pinner::DeadRun => bail!("a killed run left the clocks pinned; run `sudo bench-gate clocks restore`"),
         Pinner::Nobody => {}
     }
     ensure!(!is_switched_off()?, "BENCH_GATE_CLOCKS=off, so nothing will be pinned; unset it");

@@ -8,11 +8,12 @@ use nvml_wrapper::Device;
 use nvml_wrapper::bitmasks::device::ThrottleReasons;
 use nvml_wrapper::enum_wrappers::device::{Clock, ClockLimitId};
 use nvml_wrapper::enums::device::GpuLockedClocksSetting;
-use nvml_wrapper::error::NvmlError;
+use nvml_wrapper::error::{NvmlError, nvml_try};
 use serde::{Deserialize, Serialize};
 
 use super::{NEEDS_ROOT, nvml};
 use crate::manifest::clocks::GpuRate;
+use crate::system::sudo;
 
 /// GPUs set their clock in steps of up to this much, and round a request to one.
 const CLOCK_STEP_MHZ: u32 = 15;
@@ -61,8 +62,22 @@ impl Gpu {
         self.device.clock_info(Clock::SM).ok()
     }
 
-    pub fn throttle_reasons(&self) -> ThrottleReasons {
-        self.device.current_throttle_reasons().unwrap_or(ThrottleReasons::NONE)
+    /// `None` where this GPU never tells.
+    pub fn throttle_reasons(&self) -> Result<Option<ThrottleReasons>, NvmlError> {
+        // Drivers from 535 on have this name, and NVML 13 deprecates the other, which is all that the wrapper has.
+        let reasons = match &self.device.nvml().lib().nvmlDeviceGetCurrentClocksEventReasons {
+            Ok(query) => {
+                let mut bits = 0;
+                // SAFETY: the handle is this library's, and the call writes one integer.
+                nvml_try(unsafe { query(self.device.handle(), &mut bits) })
+                    .map(|()| ThrottleReasons::from_bits_truncate(bits))
+            }
+            Err(_) => self.device.current_throttle_reasons(),
+        };
+        match reasons {
+            Err(NvmlError::NotSupported | NvmlError::FailedToLoadSymbol(_)) => Ok(None),
+            reasons => reasons.map(Some),
+        }
     }
 
     /// The ids of the processes with a compute context. Those in other MIG instances do not compete.
@@ -92,6 +107,11 @@ impl Gpu {
         ensure!(
             self.mig_instance.is_none(),
             "a MIG instance shares its clock with other tenants; lock the whole GPU and set `gpu = \"verify\"`"
+        );
+        ensure!(
+            !sudo::may_have_dropped("CUDA_VISIBLE_DEVICES")
+                || self.device.nvml().device_count().is_ok_and(|it| it == 1),
+            "there are several GPUs, and sudo may have dropped your choice; set CUDA_VISIBLE_DEVICES after `sudo`"
         );
         Ok(GpuLocks { uuid: self.device.uuid().context("NVML does not give its UUID")?, graphics: true, memory: true })
     }
@@ -168,7 +188,8 @@ impl Gpu {
         let mut readings = Vec::new();
         while readings.len() < MOST_READINGS {
             thread::sleep(SETTLE_INTERVAL);
-            let throttled = clock != Clock::Memory && slowdown_among(self.throttle_reasons()).is_some();
+            let is_free = self.throttle_reasons().is_ok_and(|reasons| reasons.and_then(slowdown_among).is_none());
+            let throttled = clock != Clock::Memory && !is_free;
             let mhz = self.device.clock_info(clock).ok()?;
             readings.push((!throttled && is_expected(mhz)).then_some(mhz));
             if readings.last_chunk::<SETTLED_READINGS>().is_some_and(|last| last.iter().all(|&one| one == Some(mhz))) {

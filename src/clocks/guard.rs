@@ -138,11 +138,12 @@ fn pin(pins: &mut Pins, request: Request) -> Found {
         if !cpu.originals.is_empty() {
             noting(promised().and_then(|()| pin_cpu(cpu, pins)), &mut found.cpu_refusal);
         }
+        noting(cpu.check_boost(), &mut found.cpu_refusal);
         found.clocks.cpu = cpu.pinned();
     }
     let rates = match (&mut gpu, setting, locks) {
         (Some(gpu), GpuClock::Lock(rate), Some(locks)) => {
-            Some(promised().and_then(|()| lock_gpu(gpu, rate, locks, pins)))
+            Some(promised().and_then(|()| lock_gpu(gpu, rate, request.settings.pins_gpu_memory(), locks, pins)))
         }
         (Some(gpu), GpuClock::Verify, _) => Some(gpu.verify().map(|mhz| (mhz, None))),
         _ => None,
@@ -171,9 +172,15 @@ fn pin_cpu(cpu: &Cpu, pins: &mut Pins) -> Result<()> {
 }
 
 /// The graphics and memory rates.
-fn lock_gpu(gpu: &mut Gpu, rate: GpuRate, mut locks: GpuLocks, pins: &mut Pins) -> Result<(u32, Option<u32>)> {
+fn lock_gpu(
+    gpu: &mut Gpu,
+    rate: GpuRate,
+    with_memory: bool,
+    mut locks: GpuLocks,
+    pins: &mut Pins,
+) -> Result<(u32, Option<u32>)> {
     let graphics = gpu.lock_graphics(rate, &mut locks);
-    let memory = graphics.is_ok().then(|| gpu.lock_memory(&mut locks)).flatten();
+    let memory = (graphics.is_ok() && with_memory).then(|| gpu.lock_memory(&mut locks)).flatten();
     // A lock at a rate that is not known must not pass for unpinned.
     let locks = locks.if_any().filter(|locks| graphics.is_ok() || locks.reset().is_err());
     pins.narrow(|journal| journal.gpu = locks);

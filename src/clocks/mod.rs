@@ -25,4 +25,4 @@ pub use recovery::{Recovered, restore};
 pub use watch::GpuWatch;
 
 /// One wording for every refusal, so that a run says it once for both clocks.
-const NEEDS_ROOT: &str = "that takes root (in a container, a privileged one); run under `sudo -E`";
+const NEEDS_ROOT: &str = "that takes root (in a container, a privileged one); run under `sudo`";

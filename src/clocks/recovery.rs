@@ -64,7 +64,7 @@ pub fn recover(machine: &Machine, folder: &StateFolder) -> Result<Recovered> {
 pub fn not_restored(machine: &Machine, error: &anyhow::Error) -> anyhow::Error {
     anyhow::anyhow!(
         "cannot restore the clocks from the journal {}: {error:#}\n  The journal is kept. Fix the cause and run \
-         `sudo -E bench-gate clocks restore`, or set the clocks by hand and delete the journal.",
+         `sudo bench-gate clocks restore`, or set the clocks by hand and delete the journal.",
         machine.state.join(JOURNAL).display()
     )
 }

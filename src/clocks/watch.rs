@@ -88,7 +88,12 @@ impl GpuWatch {
     pub fn slowdown(&self) -> Option<String> {
         let throttled =
             |cause: &str| format!("the GPU was throttled ({cause}); pin a lower rate with `gpu` under [clocks]");
-        let reasons = self.gpu.throttle_reasons();
+        let reasons = match self.gpu.throttle_reasons() {
+            Ok(reasons) => reasons.unwrap_or(ThrottleReasons::NONE),
+            Err(error) => {
+                return Some(format!("NVML could not say if the GPU was throttled ({error}); check nvidia-smi"));
+            }
+        };
         if let Some(cause) = slowdown_among(reasons) {
             return Some(throttled(cause));
         }

@@ -7,23 +7,6 @@ use regex::Regex;
 
 use crate::input::text;
 
-/// UTF-8 as it comes out of PowerShell's `>`, which reads a program's output in the console's code
-/// page (437, 850 or 1252) before saving it.
-const GARBLED: [(&str, &str); 12] = [
-    ("┬╡s", "µs"),
-    ("┬Ás", "µs"),
-    ("Âµs", "µs"),
-    ("╬╝s", "µs"),
-    ("Γöé", "│"),
-    ("Γö£ΓöÇ", "├─"),
-    ("Γò░ΓöÇ", "╰─"),
-    ("Ôöé", "│"),
-    ("Ôö£ÔöÇ", "├─"),
-    ("Ôò░ÔöÇ", "╰─"),
-    ("ÔêÆ", "−"),
-    ("ΓêÆ", "−"),
-];
-
 /// Each line of a downloaded GitHub Actions log starts with one.
 static LOG_STAMP: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?m)^[0-9]{4}-[0-9-]{5}T[0-9:]{8}\.[0-9]{7}Z ").expect("a valid pattern"));
@@ -36,11 +19,7 @@ pub fn clean(bytes: &[u8]) -> String {
     }
     if !text.is_ascii() {
         // Joined files keep their byte order marks, and text copied from a web page has hard spaces.
-        for (garbled, meant) in GARBLED.into_iter().chain([("\u{feff}", ""), ("\u{a0}", " ")]) {
-            if text.contains(garbled) {
-                text = text.replace(garbled, meant);
-            }
-        }
+        text = text.replace('\u{feff}', "").replace('\u{a0}', " ");
     }
     if text.contains("Z ") { LOG_STAMP.replace_all(&text, "").into_owned() } else { text }
 }

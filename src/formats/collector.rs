@@ -10,9 +10,10 @@ use serde_json::Value;
 use super::clean::clean;
 use super::findings::Findings;
 use super::harness::{Reader, cargo};
-use super::json::{self, Documents};
+use super::json;
+use super::json_text::{self, Documents};
 use super::{Format, Parsed, lines};
-use crate::input::units;
+use crate::input::{stray_bytes, units};
 
 /// Reads any number of outputs into one set of metrics.
 #[derive(Default)]
@@ -40,7 +41,16 @@ impl Collector {
     }
 
     pub fn read(&mut self, bytes: &[u8], format: Format) -> Result<Output> {
-        let source = Input { text: clean(bytes), json: OnceCell::new() };
+        let text = clean(bytes);
+        stray_bytes::refuse(&text, |text| {
+            let mut trial = Self::default();
+            trial.read_text(text.into(), format).ok().map(|_| trial.finish().metrics)
+        })?;
+        self.read_text(text, format)
+    }
+
+    fn read_text(&mut self, text: String, format: Format) -> Result<Output> {
+        let source = Input { text, json: OnceCell::new() };
         let tried = if format == Format::Auto { source.detect()? } else { vec![format] };
         let (broken_before, cut_before) = (self.found.broken().len(), std::mem::take(&mut self.found.cut_off));
         let failures_before = self.found.failures;
@@ -111,7 +121,7 @@ impl Collector {
 
 impl Input {
     fn json(&self) -> &Result<Documents> {
-        self.json.get_or_init(|| json::among_logs(&self.text))
+        self.json.get_or_init(|| json_text::among_logs(&self.text))
     }
 
     fn records(&self) -> impl Iterator<Item = &Value> {

@@ -5,7 +5,6 @@ use std::fmt::Display;
 
 use anyhow::{Result, ensure};
 
-use super::Parsed;
 use super::duplicate_names::{self, Identity, Origin};
 use super::number::{Scale, subject_of};
 use super::table::unanimous;
@@ -20,6 +19,19 @@ pub const MOST_NAME_BYTES: usize = 512 << 20;
 const MOST_METRICS: usize = 250_000;
 const MOST_SAMPLES: usize = 20_000_000;
 const MOST_NOTES: usize = 20;
+
+/// Names are within the case, and unique.
+#[derive(Debug)]
+pub struct Parsed {
+    /// Never empty.
+    pub metrics: Vec<Metric>,
+    /// Benchmarks that failed while others ran.
+    pub broken: Vec<Broken>,
+    /// The output ended early, and `metrics` holds what was whole.
+    pub cut_off: bool,
+    /// What the user should know about how it was read.
+    pub notes: Vec<String>,
+}
 
 #[derive(Default)]
 pub struct Findings {

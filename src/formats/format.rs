@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::harness::{self, Harness};
-use super::history_import;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -30,6 +29,9 @@ pub enum Format {
     LlamaBench,
     Vllm,
     Liger,
+    Asv,
+    Julia,
+    Benchmarkjs,
     Bmf,
     CustomJson,
     GabHistory,
@@ -55,9 +57,12 @@ impl Format {
             Self::LlamaBench => harness::llama_bench::HARNESS,
             Self::Vllm => harness::vllm::HARNESS,
             Self::Liger => harness::liger::HARNESS,
+            Self::Asv => harness::asv::HARNESS,
+            Self::Julia => harness::julia::HARNESS,
+            Self::Benchmarkjs => harness::benchmarkjs::HARNESS,
             Self::Bmf => harness::bmf::HARNESS,
             Self::CustomJson => harness::custom_json::HARNESS,
-            Self::GabHistory => history_import::gab::NEWEST,
+            Self::GabHistory => harness::gab::HARNESS,
         })
     }
 }

@@ -20,7 +20,7 @@ macro_rules! sample {
     };
 }
 
-const SAMPLES: [(Format, &str); 19] = [
+const SAMPLES: [(Format, &str); 22] = [
     (Format::Criterion, sample!("criterion.txt")),
     (Format::Libtest, sample!("libtest.txt")),
     (Format::Divan, sample!("divan.txt")),
@@ -37,12 +37,17 @@ const SAMPLES: [(Format, &str); 19] = [
     (Format::LlamaBench, sample!("llama-bench.json")),
     (Format::Vllm, sample!("vllm.json")),
     (Format::Liger, sample!("liger.csv")),
+    (Format::Asv, sample!("asv.json")),
+    (Format::Julia, sample!("julia.json")),
+    (Format::Benchmarkjs, sample!("benchmarkjs.txt")),
     (Format::Bmf, sample!("bmf.json")),
     (Format::CustomJson, sample!("custom-json.json")),
     (Format::GabHistory, sample!("gab-history.txt")),
 ];
 
-const HISTORIES: [(HistoryFormat, &str); 3] = [
+const HISTORIES: [(HistoryFormat, &str); 5] = [
+    (HistoryFormat::Asv, sample!("asv.json")),
+    (HistoryFormat::Liger, sample!("liger.csv")),
     (HistoryFormat::GabHistory, sample!("gab-history.txt")),
     (HistoryFormat::Csv, sample!("history.csv")),
     (HistoryFormat::Tract, sample!("tract.json")),

@@ -116,6 +116,7 @@ impl Remote {
 impl Branch {
     pub fn open(git: Git, name: &str) -> Result<Self> {
         let reference = format!("refs/heads/{name}");
+        git::version()?;
         ensure!(git.ask(["check-ref-format", &reference]).is_some(), "`{name}` is not a valid branch name");
         let remote = git.remote().map(|remote| Remote::open(&git, remote, name)).transpose()?;
         Ok(Self { name: name.into(), local: Line::new(git, reference)?, remote })

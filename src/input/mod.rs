@@ -4,10 +4,12 @@
 pub mod damage;
 pub mod duration;
 pub mod glob;
+pub mod non_finite;
 pub mod percent;
 #[cfg(test)]
 mod properties;
 pub mod quantity;
+pub mod stray_bytes;
 pub mod text;
 pub mod toml_file;
 pub mod units;

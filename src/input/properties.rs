@@ -106,14 +106,14 @@ fn only_a_star_is_special_in_a_glob() {
 }
 
 #[test]
-fn text_reads_back_from_any_encoding_and_line_end() {
+fn text_reads_back_with_any_byte_order_mark_and_line_end() {
     let check = |(text, line_end): (String, &str)| {
         let plain = text.replace('\n', line_end);
-        for saved in [format!("\u{feff}{plain}"), plain] {
-            let utf16 = |order: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(order).collect();
-            for bytes in [saved.as_bytes().to_vec(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
-                prop_assert_eq!(&text::decode(&bytes), &text);
-            }
+        let marked = format!("\u{feff}{plain}");
+        let utf16 = |order: fn(u16) -> [u8; 2]| marked.encode_utf16().flat_map(order).collect();
+        for bytes in [plain.into_bytes(), marked.clone().into_bytes(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)]
+        {
+            prop_assert_eq!(&text::decode(&bytes), &text);
         }
         Ok(())
     };

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::UTF_8;
 
 /// For manifests, thresholds and other files written by hand.
 pub const CONFIG_LIMIT: u64 = 16 << 20;
@@ -37,31 +37,10 @@ fn within(size: u64, limit: u64) -> Result<()> {
     Ok(())
 }
 
-/// Accepts UTF-8 and UTF-16, with or without a byte order mark, and Windows-1252.
+/// UTF-8, or what a byte order mark says. A byte that is neither becomes U+FFFD.
 pub fn decode(bytes: &[u8]) -> String {
-    let (encoding, body) = match (Encoding::for_bom(bytes), bytes) {
-        (Some((encoding, mark)), _) => (Some(encoding), &bytes[mark..]),
-        (None, [1..=127, 0, 1..=127, 0, ..]) => (Some(UTF_16LE), bytes),
-        (None, [0, 1..=127, 0, 1..=127, ..]) => (Some(UTF_16BE), bytes),
-        (None, _) => (None, bytes),
-    };
-    let text = match (encoding, str::from_utf8(body)) {
-        (Some(encoding), _) => encoding.decode_without_bom_handling(body).0.into_owned(),
-        (None, Ok(text)) => text.to_owned(),
-        (None, Err(_)) => mixed(body),
-    };
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
-}
-
-/// Only the bytes that are not UTF-8 are read as Windows-1252, so that one stray byte in a log
-/// does not garble every `µs` around it.
-fn mixed(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(bytes.len());
-    for chunk in bytes.utf8_chunks() {
-        text.push_str(chunk.valid());
-        text.push_str(&WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
-    }
-    text
+    let (text, ..) = UTF_8.decode(bytes);
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() }
 }
 
 #[cfg(test)]
@@ -69,10 +48,10 @@ mod tests {
     use super::decode;
 
     #[test]
-    fn every_encoding_gives_the_same_text() {
+    fn a_byte_order_mark_is_honoured() {
         let utf16: Vec<u8> = "a é\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
         let marked = [&[0xff, 0xfe], &utf16[..]].concat();
-        for bytes in [&utf16[..], &marked, b"\xef\xbb\xbfa \xc3\xa9\n", b"a \xe9\r"] {
+        for bytes in [&marked[..], b"\xef\xbb\xbfa \xc3\xa9\n", b"a \xc3\xa9\r"] {
             assert_eq!(decode(bytes), "a é\n");
         }
     }

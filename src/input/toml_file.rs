@@ -3,10 +3,12 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+
+use super::stray_bytes;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a number or a string")]
@@ -25,6 +27,8 @@ impl fmt::Display for NumberOrText {
 }
 
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
+    stray_bytes::refuse(text, |text| text.parse::<toml::Table>().ok().map(|table| table.to_string()))
+        .with_context(|| path.display().to_string())?;
     toml::from_str(text).map_err(|error| {
         let (message, offset) = (error.message(), error.span().map_or(0, |span| span.start));
         let hint = pasting_hint(line_at(text, offset).1).map_or_else(|| likely_fix(message), str::to_owned);

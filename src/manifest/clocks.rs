@@ -30,7 +30,9 @@ pub struct ClockSettings {
     /// or "off". The default is "base" when there are kernel cases, else "off".
     gpu: Option<GpuClock>,
     /// "pin" (the default) sets the performance governor and turns boost off.
-    cpu: CpuClock,
+    cpu: Pinning,
+    /// "pin" (the default) locks a locked GPU's memory at its highest rate, where the GPU allows it.
+    gpu_memory: Pinning,
     /// How long to wait for another run on this machine. The default is "10m".
     wait: Option<TimeSpan>,
 }
@@ -41,7 +43,11 @@ impl ClockSettings {
     }
 
     pub fn pins_cpu(&self) -> bool {
-        self.cpu == CpuClock::Pin
+        self.cpu == Pinning::Pin
+    }
+
+    pub fn pins_gpu_memory(&self) -> bool {
+        self.gpu_memory == Pinning::Pin
     }
 
     pub fn wait(&self) -> Duration {
@@ -52,20 +58,20 @@ impl ClockSettings {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "String", rename_all = "lowercase")]
 #[schemars(!try_from)]
-enum CpuClock {
+enum Pinning {
     #[default]
     Pin,
     Off,
 }
 
-impl TryFrom<String> for CpuClock {
+impl TryFrom<String> for Pinning {
     type Error = String;
 
     fn try_from(written: String) -> Result<Self, String> {
         match written.trim().to_lowercase().as_str() {
             "pin" => Ok(Self::Pin),
             "off" => Ok(Self::Off),
-            _ => Err(format!("`{written}` is not a CPU clock: write \"pin\" or \"off\"")),
+            _ => Err(format!("`{written}` is not a setting of this clock: write \"pin\" or \"off\"")),
         }
     }
 }

@@ -1,28 +1,15 @@
 //! The JSON files that a manifest names: models' configs and traces.
 
-use std::borrow::Cow;
 use std::path::Path;
-use std::sync::LazyLock;
 
 use anyhow::Result;
-use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 
-use crate::input::text;
 use crate::input::toml_file::{error_at, likely_fix};
+use crate::input::{non_finite, text};
 
 pub fn read<T: DeserializeOwned>(root: &Path, path: &str) -> Result<T> {
-    parse(Path::new(path), &without_non_finite(&text::read(&root.join(path), text::CONFIG_LIMIT)?))
-}
-
-/// Python writes these bare, as in Mamba's `time_step_limit`. Strings are matched only to be kept.
-fn without_non_finite(text: &str) -> Cow<'_, str> {
-    static TOKEN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"("(?:[^"\\]|\\.)*")|-?Infinity|NaN"#).expect("a valid pattern"));
-    if !text.contains("Infinity") && !text.contains("NaN") {
-        return text.into();
-    }
-    TOKEN.replace_all(text, |found: &Captures| found.get(1).map_or("null", |string| string.as_str()).to_owned())
+    parse(Path::new(path), &non_finite::as_json(&text::read(&root.join(path), text::CONFIG_LIMIT)?, "null"))
 }
 
 fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {

@@ -9,9 +9,11 @@ mod workflows;
 
 use std::path::PathBuf;
 
+use minijinja::context;
+
 pub use detect::{Finding, detect};
 pub use source::{check_source, installed_from};
-use template::Template;
+use template::render;
 
 use crate::verdict::baseline::{DEFAULT_FLOOR_PCT, DEFAULT_K};
 
@@ -43,11 +45,10 @@ pub struct Scaffold {
 impl Scaffold {
     /// Each file's path from the root, and its content.
     pub fn files(&self) -> Vec<(PathBuf, String)> {
-        let thresholds =
-            Template::default().value("k", format!("{DEFAULT_K:?}")).value("floor", format!("{DEFAULT_FLOOR_PCT:?}"));
+        let thresholds = context! { k => format!("{DEFAULT_K:?}"), floor => format!("{DEFAULT_FLOOR_PCT:?}") };
         let mut files = vec![
             (self.manifest.as_str().into(), self.manifest_text()),
-            ("thresholds.toml".into(), thresholds.render(include_str!("templates/thresholds.toml"))),
+            ("thresholds.toml".into(), render(include_str!("templates/thresholds.toml"), &thresholds)),
         ];
         files.extend(workflows::files(self));
         files
@@ -73,13 +74,10 @@ impl Scaffold {
         };
         let mut cases: Vec<String> = self.findings.iter().map(case).collect();
         if self.needs_stand_in() {
-            cases.insert(
-                0,
-                Template::default().value("manifest", &self.manifest).render(include_str!("templates/starter.toml")),
-            );
+            cases.insert(0, render(include_str!("templates/starter.toml"), &context! { manifest => &*self.manifest }));
         }
-        let template = Template::default().when("dedicated", self.runner == Runner::Dedicated);
-        template.value("cases", cases.join("\n").trim_end()).render(include_str!("templates/bench-gate.toml"))
+        let values = context! { dedicated => self.runner == Runner::Dedicated, cases => cases.join("\n").trim_end() };
+        render(include_str!("templates/bench-gate.toml"), &values)
     }
 }
 

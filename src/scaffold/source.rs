@@ -1,21 +1,35 @@
 //! Where CI installs bench-gate from.
 
-use std::env;
+use std::path::Path;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 use reqwest::Url;
 
 use crate::input::text;
 
-/// `URL#COMMIT`, from the record that `cargo install --git` keeps beside its `bin` folder.
+/// `URL#COMMIT`, from the record that cargo or pip keeps of an install from git.
 pub fn installed_from() -> Option<String> {
-    let record = env::current_exe().ok()?.parent()?.parent()?.join(".crates.toml");
-    let record: toml::Table = text::read(&record, text::CONFIG_LIMIT).ok()?.parse().ok()?;
-    let package = record.get("v1")?.as_table()?.keys().find(|package| package.starts_with("bench-gate "))?;
-    let mut url = Url::parse(package.split_once("(git+")?.1.strip_suffix(')')?).ok()?;
+    let program = env::current_exe().ok()?;
+    let home = program.parent()?.parent()?;
+    let mut url = Url::parse(&by_cargo(home).or_else(|| by_pip(home))?).ok()?;
     url.set_query(None);
     // A runner cannot reach a local path, and a credential must not be committed.
     (url.scheme() == "https" && !url.authority().contains('@')).then(|| url.into())
+}
+
+fn by_cargo(home: &Path) -> Option<String> {
+    let record: toml::Table = text::read(&home.join(".crates.toml"), text::CONFIG_LIMIT).ok()?.parse().ok()?;
+    let package = record.get("v1")?.as_table()?.keys().find(|package| package.starts_with("bench-gate "))?;
+    Some(package.split_once("(git+")?.1.strip_suffix(')')?.into())
+}
+
+fn by_pip(home: &Path) -> Option<String> {
+    let file = concat!("site-packages/bench_gate-", env!("CARGO_PKG_VERSION"), ".dist-info/direct_url.json");
+    let mut pythons = fs::read_dir(home.join("lib")).ok()?.flatten();
+    let record = pythons.find_map(|python| text::read(&python.path().join(file), text::CONFIG_LIMIT).ok())?;
+    let record: serde_json::Value = serde_json::from_str(&record).ok()?;
+    Some(format!("{}#{}", record["url"].as_str()?, record["vcs_info"]["commit_id"].as_str()?))
 }
 
 /// Refuses what the action could not install, or what must not be committed. No error repeats the text,
@@ -24,7 +38,7 @@ pub fn check_source(source: &str) -> Result<()> {
     if source.contains("://") {
         check_url(&Url::parse(source).context("it is not a valid URL")?)?;
     } else if source.split('/').next().is_some_and(|first| first.contains(':')) {
-        bail!("cargo cannot install from USER@HOST:PATH; write https://HOST/PATH or ssh://USER@HOST/PATH");
+        bail!("the action cannot install from USER@HOST:PATH; write https://HOST/PATH or ssh://USER@HOST/PATH");
     }
     // It is written into workflows, where it must stay text.
     let is_plain = |character: char| character.is_alphanumeric() || "-_./@:#+~%=& ".contains(character);

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::template::Template;
+use minijinja::{Value, context};
+
+use super::template::render;
 use super::{OWN_ACTION, Runner, Scaffold, quoted, shell_word};
 use crate::manifest::DEFAULT_NAME;
 
@@ -12,16 +14,14 @@ const WORKFLOWS: [(&str, &str); 3] = [
     (".github/workflows/bench-fork.yml", include_str!("templates/bench-fork.yml")),
 ];
 
-const CHECKOUT: &str = include_str!("templates/parts/checkout.yml");
-
 const LOCAL_EXCEPTION: &str = "zizmor: ignore[self-repository] actionlint does not know the $/ form";
 const PUBLISHED_EXCEPTION: &str = "zizmor: ignore[unpinned-uses] as given to init";
 
 pub fn files(plan: &Scaffold) -> Vec<(PathBuf, String)> {
-    let template = template(plan);
-    let mut files: Vec<_> = WORKFLOWS.iter().map(|(path, text)| (path.into(), template.render(text))).collect();
+    let values = values(plan);
+    let mut files: Vec<_> = WORKFLOWS.iter().map(|(path, text)| (path.into(), render(text, &values))).collect();
     if plan.runner == Runner::Dedicated || plan.enterprise_server {
-        files.push((".github/actionlint.yml".into(), template.render(include_str!("templates/actionlint.yml"))));
+        files.push((".github/actionlint.yml".into(), render(include_str!("templates/actionlint.yml"), &values)));
     }
     if plan.action.is_none() {
         // `source` is the first input. As its default, the address stands once for all workflows.
@@ -31,35 +31,24 @@ pub fn files(plan: &Scaffold) -> Vec<(PathBuf, String)> {
     files
 }
 
-fn template(plan: &Scaffold) -> Template {
-    let dedicated = plan.runner == Runner::Dedicated;
+fn values(plan: &Scaffold) -> Value {
     let action = plan.action.clone().unwrap_or_else(|| format!("./{}", OWN_ACTION.trim_end_matches("/action.yml")));
-    let setup = setup_steps(plan);
-    Template::default()
-        .when("dedicated", dedicated)
-        .when("enterprise", plan.enterprise_server)
-        .when("submodules", plan.has_submodules)
-        .when("setup", !setup.is_empty())
-        .when("source_input", plan.action.is_some() && plan.source.is_some())
-        .value("setup", setup)
-        .value("action_exception", if action.starts_with("./") { LOCAL_EXCEPTION } else { PUBLISHED_EXCEPTION })
-        .value("action", action)
-        .value("source", quoted(plan.source.as_deref().unwrap_or_default()))
-        .value("helper_runner", if plan.enterprise_server { "self-hosted" } else { "ubuntu-latest" })
-        .value("devices", joined(plan.devices.iter().map(|device| quoted(device)), ", "))
-        .value("shards", joined((1..=plan.shards).map(|index| format!("\"{index}/{}\"", plan.shards)), ", "))
-        .value("expect", joined(plan.devices.iter().map(|device| format!("--expect {device}")), " "))
-        .value("comparison", if dedicated { "--confirm base" } else { "--against base" })
-        .value("anchor", if dedicated { "" } else { " --anchor" })
-        .value("run_options", run_options(plan))
-        .part("checkout", CHECKOUT)
-        // Only the jobs that measure need large files, and their download is charged for.
-        .when("lfs", plan.has_lfs)
-        .part("measuring_checkout", CHECKOUT)
-        .part("measuring_job", include_str!("templates/parts/measuring_job.yml"))
-        .part("upload", include_str!("templates/parts/upload.yml"))
-        .part("download", include_str!("templates/parts/download.yml"))
-        .part("report", include_str!("templates/parts/report.yml"))
+    context! {
+        dedicated => plan.runner == Runner::Dedicated,
+        enterprise => plan.enterprise_server,
+        submodules => plan.has_submodules,
+        has_lfs => plan.has_lfs,
+        setup => setup_steps(plan),
+        action_exception => if action.starts_with("./") { LOCAL_EXCEPTION } else { PUBLISHED_EXCEPTION },
+        action => action,
+        source_input => plan.action.is_some() && plan.source.is_some(),
+        source => quoted(plan.source.as_deref().unwrap_or_default()),
+        helper_runner => if plan.enterprise_server { "self-hosted" } else { "ubuntu-latest" },
+        devices => joined(plan.devices.iter().map(|device| quoted(device)), ", "),
+        shards => joined((1..=plan.shards).map(|index| format!("\"{index}/{}\"", plan.shards)), ", "),
+        expect => joined(plan.devices.iter().map(|device| format!("--expect {device}")), " "),
+        run_options => run_options(plan),
+    }
 }
 
 fn run_options(plan: &Scaffold) -> String {

@@ -20,6 +20,9 @@ pub const HOOK_VARIABLES: [&str; 3] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FI
 /// A fetch of what is named, and nothing else.
 pub const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
 
+/// The first that takes configuration from the environment. An older one would ignore ours, credentials included.
+const OLDEST_VERSION: (u32, u32) = (2, 31);
+
 #[derive(Clone, Debug)]
 pub struct Git {
     folder: PathBuf,
@@ -151,6 +154,19 @@ impl Git {
         let names = self.ask(["remote"])?;
         names.lines().find(|&name| name == "origin").or(names.lines().next()).map(str::to_owned)
     }
+}
+
+/// Such as `git version 2.47.3`, or an error if that is too old.
+pub fn version() -> Result<String> {
+    let version = Git::at("/").run(["--version"]).context("paired runs and history on a branch need git")?;
+    let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
+    let (major, minor) = OLDEST_VERSION;
+    let is_old = numbers.next().zip(numbers.next()).is_some_and(|found| found < OLDEST_VERSION);
+    ensure!(
+        !is_old,
+        "{version} is too old for paired runs and history on a branch; install git {major}.{minor} or newer"
+    );
+    Ok(version)
 }
 
 /// Runs a command from [`Git::command`] with `input` on its stdin.

@@ -255,3 +255,37 @@ fn custom_json_keeps_names_and_reads_free_text_units() {
     let expected = ["CPU load = 5e1 count", "memory = 1.5e6 B", "decode = 4.15e1 1/s, higher", "broken: lost"];
     assert_reads("custom-json.json", &expected);
 }
+
+#[test]
+fn asv_tells_a_skipped_combination_from_a_failed_one() {
+    let expected = [
+        "sort.Suite.time_sort(10, 'list')/time = 1e-3 s, n=2",
+        "sort.Suite.time_sort(1000, 'list')/time = 2.5e-1 s",
+        "sort.peakmem_load/peak_rss = 3.1457e7 B",
+        "sort.track_swaps/value = 1.2e1 count",
+        "broken: sort.Suite.time_sort(1000, 'array')",
+        "broken: sort.time_crash",
+    ];
+    assert_reads("asv.json", &expected);
+}
+
+#[test]
+fn julia_names_are_paths_through_the_groups() {
+    let expected = [
+        "trig/(\"sin\", 0.0)/time = 1.1e-8 s, n=3",
+        "trig/(\"sin\", 0.0)/alloc_bytes = 9.6e1 B",
+        "trig/(\"sin\", 0.0)/alloc_count = 2e0 count",
+        "join/time = 2.5e-6 s",
+        "join/alloc_bytes = 0e0 B",
+        "join/alloc_count = 0e0 count",
+        "broken: empty",
+    ];
+    assert_reads("julia.json", &expected);
+}
+
+#[test]
+fn benchmarkjs_rates_are_gated_and_an_error_is_broken() {
+    let expected =
+        ["RegExp#test/ops = 4.1615e6 1/s, higher", "2 x 2 matrix/ops = 1.25e1 1/s, higher", "broken: throws"];
+    assert_reads("benchmarkjs.txt", &expected);
+}

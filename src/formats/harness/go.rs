@@ -1,19 +1,18 @@
-//! `go test -bench`.
+//! `go test -bench`, with or without `-json`.
 
 use anyhow::Result;
 
-use super::go_cpus;
-use super::{Harness, Reader};
+use super::{Harness, Reader, go_cpus, go_json};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::number::{known_scale, printed, scale};
 use crate::results::{Metric, Unit};
 
-pub const HARNESS: Harness = Harness {
-    advice: "give it what `go test -run '^$' -bench .` prints, without `-json`",
-    reader: Reader::Text { recognises, read },
-};
+pub const HARNESS: Harness =
+    Harness { advice: "give it what `go test -run '^$' -bench .` prints", reader: Reader::Text { recognises, read } };
 
 fn recognises(text: &str) -> bool {
+    let unwrapped = go_json::printed(text);
+    let text = unwrapped.as_deref().unwrap_or(text);
     let is_result = |line| name_and_rest(line).is_some_and(|(_, rest)| !pairs(rest).is_empty());
     text.lines().any(|line| line.starts_with("goos: ") || is_result(line))
 }
@@ -66,6 +65,8 @@ fn result(text: &str, is_certain: bool) -> Vec<(f64, &str)> {
 }
 
 fn read(text: &str, found: &mut Findings) -> Result<()> {
+    let unwrapped = go_json::printed(text);
+    let text = unwrapped.as_deref().unwrap_or(text);
     let mut package = "";
     // A benchmark that prints puts other lines between its name and its result.
     let (mut running, mut is_measuring) = (None, false);

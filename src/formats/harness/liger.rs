@@ -28,43 +28,59 @@ const COLUMNS: [&str; 10] = [
     "gpu_name",
 ];
 
-fn recognises(text: &str) -> bool {
+pub fn recognises(text: &str) -> bool {
     let is_header = |line: &str| line.contains("kernel_provider") && line.contains("y_value_50");
     text.lines().take(100).any(|line| is_header(&line.to_lowercase().replace(' ', "_")))
 }
 
 fn read(text: &str, found: &mut Findings) -> Result<()> {
-    let is_header = |row: &Row| row.column(&["kernel_provider"]).is_some();
-    let Some(mut table) = Table::under_header(text, is_header)? else { return Ok(()) };
-    let mut columns = [0; COLUMNS.len()];
-    for (place, name) in columns.iter_mut().zip(COLUMNS) {
-        *place =
-            table.header.column(&[name]).with_context(|| format!("line {}: no column `{name}`", table.header.line))?;
-    }
-    found.cut_off |= table.drop_cut_row(text);
-    let [.., value_column, _, _] = columns;
-    let decimal =
-        table.decimal(&[value_column]).unwrap_or(if table.delimiter == b';' { Decimal::Comma } else { Decimal::Point });
-    for row in &table.rows {
-        let [kernel, provider, mode, measure, unit, x_name, x_value, value, config, gpu] =
-            columns.map(|at| row.cell(at));
-        if provider.is_empty() {
-            continue;
+    let Some(sheet) = Sheet::find(text)? else { return Ok(()) };
+    found.cut_off |= sheet.is_cut;
+    sheet.rows().try_for_each(|row| sheet.read(row, found))
+}
+
+pub struct Sheet {
+    pub table: Table,
+    pub is_cut: bool,
+    /// Where each of [`COLUMNS`] is.
+    columns: [usize; COLUMNS.len()],
+    decimal: Decimal,
+}
+
+impl Sheet {
+    pub fn find(text: &str) -> Result<Option<Self>> {
+        let is_header = |row: &Row| row.column(&["kernel_provider"]).is_some();
+        let Some(mut table) = Table::under_header(text, is_header)? else { return Ok(None) };
+        let mut columns = [0; COLUMNS.len()];
+        for (place, name) in columns.iter_mut().zip(COLUMNS) {
+            *place = table
+                .header
+                .column(&[name])
+                .with_context(|| format!("line {}: no column `{name}`", table.header.line))?;
         }
+        let is_cut = table.drop_cut_row(text);
+        let [.., value_column, _, _] = columns;
+        let usual = if table.delimiter == b';' { Decimal::Comma } else { Decimal::Point };
+        Ok(Some(Self { decimal: table.decimal(&[value_column]).unwrap_or(usual), table, is_cut, columns }))
+    }
+
+    /// Those with a provider, which a note or a total lacks.
+    pub fn rows(&self) -> impl Iterator<Item = &Row> {
+        self.table.rows.iter().filter(|row| !row.cell(self.columns[1]).is_empty())
+    }
+
+    pub fn read(&self, row: &Row, found: &mut Findings) -> Result<()> {
+        let [kernel, provider, mode, measure, unit, x_name, x_value, value, config, gpu] =
+            self.columns.map(|at| row.cell(at));
         let mode = if mode.is_empty() { String::new() } else { format!("/{mode}") };
         let name = format!("{kernel}/{provider}{mode}/{x_name}={x_value}{}/gpu={gpu}", settings(config));
-        match numbers::parse(value, Some(decimal)) {
-            // Its scripts divide bytes by 2^20.
-            Ok((value, "")) => found.add_written(
-                reading(&name, measure, value, scale(if unit == "MB" { "MiB" } else { unit })),
-                unit,
-                "",
-            )?,
-            _ => found
-                .fail(&format!("{name}/{measure}"), format_args!("line {}: `{value}` is not a number", row.line))?,
+        // Its scripts divide bytes by 2^20.
+        let scale = scale(if unit == "MB" { "MiB" } else { unit });
+        match numbers::parse(value, Some(self.decimal)) {
+            Ok((value, "")) => found.add_written(reading(&name, measure, value, scale), unit, ""),
+            _ => found.fail(&format!("{name}/{measure}"), format_args!("line {}: `{value}` is not a number", row.line)),
         }
     }
-    Ok(())
 }
 
 fn settings(config: &str) -> String {

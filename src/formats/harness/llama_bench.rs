@@ -18,7 +18,7 @@ pub const HARNESS: Harness =
 const SETTINGS: [(&str, &[&str]); 25] = [
     ("cpu_mask", &["0x0"]),
     ("cpu_strict", &["0"]),
-    ("devices", &["auto"]),
+    ("devices", &[]),
     ("embeddings", &["0"]),
     ("f16_kv", &["1"]),
     ("fit_min_ctx", &["0"]),
@@ -28,7 +28,7 @@ const SETTINGS: [(&str, &[&str]); 25] = [
     ("mul_mat_q", &["1"]),
     ("n_batch", &["2048"]),
     ("n_cpu_moe", &["0"]),
-    ("n_gpu_layers", &["99", "-1"]),
+    ("n_gpu_layers", &["99"]),
     ("n_threads", &[]),
     ("n_ubatch", &["512"]),
     ("no_host", &["0"]),
@@ -42,6 +42,9 @@ const SETTINGS: [(&str, &[&str]); 25] = [
     ("type_v", &["f16"]),
     ("use_mmap", &["1"]),
 ];
+
+/// How llama.cpp spells "you choose", which is what a default turns into when it changes.
+const AUTOMATIC: [&str; 2] = ["-1", "auto"];
 
 /// Before `backends`, each had a flag.
 const BACKEND_FLAGS: [(&str, &str); 6] = [
@@ -86,7 +89,7 @@ fn setting(value: &Value) -> String {
 fn settings(record: &Value) -> String {
     let changed = |(key, defaults): &(&str, &[&str])| {
         let value = setting(record.get(key)?);
-        (!defaults.contains(&value.as_str())).then(|| format!("/{key}={value}"))
+        (!defaults.iter().chain(&AUTOMATIC).any(|default| *default == value)).then(|| format!("/{key}={value}"))
     };
     SETTINGS.iter().filter_map(changed).collect()
 }
@@ -98,13 +101,11 @@ fn test(record: &Value) -> String {
     phases.join("+") + &part("@d", "n_depth").unwrap_or_default()
 }
 
-/// The hardware, and settings whose default we do not know. They keep rows apart that would collide.
+/// The hardware, and every setting. They keep rows apart that would collide, such as flash attention off and automatic.
 fn other_fields(record: &Value) -> Vec<String> {
     let is_other = |key: &str| {
         let changes_each_run = ["build_", "test_time", "avg_", "stddev_", "samples_", "model_"];
-        !changes_each_run.iter().any(|start| key.starts_with(start))
-            && !matches!(key, "n_prompt" | "n_gen" | "n_depth")
-            && !SETTINGS.iter().any(|(known, _)| *known == key)
+        !changes_each_run.iter().any(|start| key.starts_with(start)) && !matches!(key, "n_prompt" | "n_gen" | "n_depth")
     };
     let others = members(record).filter(|(key, _)| is_other(key));
     others.map(|(key, value)| format!("{key}={}", setting(value))).collect()

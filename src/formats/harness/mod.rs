@@ -1,18 +1,24 @@
 //! One file a harness. Each gives a [`Harness`], and `Format::harness` lists them.
 
+pub mod asv;
 pub mod benchmarkdotnet;
+pub mod benchmarkjs;
 pub mod bmf;
 pub mod cargo;
 pub mod catch2;
 pub mod criterion;
 pub mod custom_json;
 pub mod divan;
+pub mod gab;
+pub mod gab_tools;
 pub mod gbench;
 pub mod go;
 mod go_cpus;
+mod go_json;
 pub mod gungraun;
 pub mod hyperfine;
 pub mod jmh;
+pub mod julia;
 pub mod libtest;
 pub mod liger;
 pub mod llama_bench;

@@ -41,7 +41,9 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
     }
     let latencies = samples(&record["latencies"], 1.0);
     if let Some(latency) = stats::median(&latencies).or(number(&record["avg_latency"])) {
-        found.add(Metric { samples: latencies, ..reading(&name, "latency", latency, SECONDS) })?;
+        // `serve` saves them too, where they repeat the time to first token and the time per token.
+        let gated = GATED.iter().flat_map(|group| *group).all(|key| record.get(key).is_none());
+        found.add(Metric { samples: latencies, gated, ..reading(&name, "latency", latency, SECONDS) })?;
     }
     for group in GATED {
         // Another of the group must not stand in for it.

@@ -203,7 +203,7 @@ impl Reader<'_> {
         for ((time, commit, device), found) in self.runs {
             let parsed = found.finish();
             past.note(parsed.notes);
-            past.runs.push(PastRun { time, commit, device, metrics: parsed.metrics });
+            past.runs.push(PastRun { time, commit, device, environment: None, metrics: parsed.metrics });
         }
         past.note(same_but_for_case(&past.runs));
         past

@@ -1,10 +1,11 @@
 //! Histories that other tools kept, read into dated runs.
 
+pub mod asv;
 mod csv;
 mod csv_axes;
 mod csv_layout;
-pub(super) mod gab;
-mod gab_tools;
+mod gab;
+mod liger;
 mod tract;
 
 use anyhow::{Context, Result, ensure};
@@ -13,6 +14,8 @@ use jiff::Timestamp;
 
 use super::clean::clean;
 use super::findings::{MOST_NAME_BYTES, keep_note};
+use super::harness;
+use crate::input::stray_bytes;
 use crate::results::Metric;
 pub use csv::CsvOptions;
 
@@ -28,35 +31,55 @@ pub enum HistoryFormat {
     Csv,
     /// The nightly files of sonos/tract
     Tract,
+    /// airspeed velocity's results folder, or files of it
+    Asv,
+    /// Liger-Kernel's all_benchmark_data.csv
+    Liger,
 }
 
+#[derive(Default)]
 pub struct Past {
     /// Oldest first, and none without metrics.
     pub runs: Vec<PastRun>,
     pub notes: Vec<String>,
 }
 
+#[derive(PartialEq)]
 pub struct PastRun {
     pub time: Timestamp,
     pub commit: Option<String>,
     pub device: Option<String>,
+    /// asv's name for the Python and the packages.
+    pub environment: Option<String>,
     pub metrics: Vec<Metric>,
 }
 
 /// `suite` picks one suite of a gab-history. A file without a value is an error.
 pub fn parse(bytes: &[u8], format: HistoryFormat, suite: Option<&str>, options: &CsvOptions) -> Result<Past> {
     let text = clean(bytes);
+    stray_bytes::refuse(&text, |text| read(text, format, suite, options).ok().map(|past| past.runs))?;
+    read(&text, format, suite, options)
+}
+
+fn read(text: &str, format: HistoryFormat, suite: Option<&str>, options: &CsvOptions) -> Result<Past> {
     ensure!(!text.trim().is_empty(), "no results: the file is empty");
+    let is_json = text.trim_start().starts_with('{');
     let (name, past) = match format {
-        HistoryFormat::GabHistory => ("gab-history", gab::read(&text, suite)),
-        HistoryFormat::Auto if gab::recognises(&text) => ("gab-history", gab::read(&text, suite)),
-        HistoryFormat::Tract => ("tract", tract::read(&text)),
-        HistoryFormat::Auto if text.trim_start().starts_with('{') => ("tract", tract::read(&text)),
-        HistoryFormat::Auto | HistoryFormat::Csv => ("csv", csv::read(&text, options)),
+        HistoryFormat::GabHistory => ("gab-history", gab::read(text, suite)),
+        HistoryFormat::Auto if harness::gab::recognises(text) => ("gab-history", gab::read(text, suite)),
+        HistoryFormat::Asv => ("asv", asv::read(text)),
+        HistoryFormat::Auto if is_json && text.contains("\"commit_hash\"") => ("asv", asv::read(text)),
+        HistoryFormat::Tract => ("tract", tract::read(text)),
+        HistoryFormat::Auto if is_json => ("tract", tract::read(text)),
+        HistoryFormat::Liger => ("liger", liger::read(text, options)),
+        HistoryFormat::Auto if harness::liger::recognises(text) => ("liger", liger::read(text, options)),
+        HistoryFormat::Auto | HistoryFormat::Csv => ("csv", csv::read(text, options)),
     };
     ensure!(suite.is_none() || name == "gab-history", "only gab-history has suites; leave out `--suite`");
-    let past = past.with_context(|| format!("not readable as {name}"))?;
+    let mut past = past.with_context(|| format!("not readable as {name}"))?;
     ensure!(!past.runs.is_empty(), "no results in the {name} format");
+    // asv keeps a file for a commit that did not build, too.
+    past.runs.retain(|run| !run.metrics.is_empty());
     Ok(past)
 }
 

@@ -39,7 +39,13 @@ pub fn read(text: &str) -> Result<Past> {
     }
     let run = |(day, metrics): (usize, Vec<Metric>)| {
         let date = file.start_day.checked_add(0.days().try_days(day as i64)?)?;
-        Ok(PastRun { time: TimeZone::UTC.to_timestamp(date.into())?, commit: None, device: None, metrics })
+        Ok(PastRun {
+            time: TimeZone::UTC.to_timestamp(date.into())?,
+            commit: None,
+            device: None,
+            environment: None,
+            metrics,
+        })
     };
     let runs = days.into_iter().map(run).collect::<Result<_>>().context("a column's day is out of range")?;
     let note = |first| format!("{} names, such as `{first}`, give no unit and are stored as counts", unknown.len());

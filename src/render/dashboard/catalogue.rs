@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::changes::{self, Change};
-use super::points::{Points, compact};
+use super::compact::compact;
+use super::points::Points;
 use super::proposal::{Proposal, Proposed};
 use crate::history::{Point, Series, Timeline};
 use crate::results::{Better, UNMEASURED_CALLS_LABEL, Unit, owning_case};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::points::compact;
+use super::compact::compact;
 use crate::history::Timeline;
 use crate::verdict::Thresholds;
 use crate::verdict::changes::{ChangeStatus, Kind, RECENT_NIGHTLIES, events, find};

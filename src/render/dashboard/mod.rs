@@ -4,6 +4,7 @@
 mod assets;
 mod catalogue;
 mod changes;
+mod compact;
 mod overview;
 mod points;
 mod proposal;

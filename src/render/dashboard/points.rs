@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::changes::Change;
+use super::compact::compact;
 use crate::history::{Point, Run, Series, Timeline};
 use crate::verdict::Trial;
 use crate::verdict::limit::is_red;
@@ -110,9 +111,4 @@ impl Points {
     pub fn was_red(&self, run: u32) -> bool {
         self.red.iter().rev().any(|&at| self.run[at] == run)
     }
-}
-
-/// Seven digits are more than a chart shows, and half the bytes.
-pub fn compact(value: f64) -> f32 {
-    (value as f32).clamp(f32::MIN, f32::MAX)
 }

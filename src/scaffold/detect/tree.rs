@@ -1,10 +1,10 @@
 //! The project's own files, by their paths from the root.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use walkdir::{DirEntry, WalkDir};
 
 use crate::input::text;
 use crate::system::files::is_foreign;
@@ -93,19 +93,15 @@ pub fn inside<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
 }
 
 fn walk(root: &Path) -> Result<BTreeSet<String>> {
-    let (mut files, mut folders) = (BTreeSet::new(), vec![String::new()]);
-    while let Some(folder) = folders.pop() {
-        for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten() {
-            match entry.file_name().to_str().filter(|name| !is_foreign(name)).map(|name| join(&folder, name)) {
-                Some(path) if entry.file_type().is_ok_and(|kind| kind.is_dir()) => folders.push(path),
-                path => files.extend(path),
-            }
-        }
-        ensure!(
-            files.len() <= MOST_FILES_OUTSIDE_GIT,
-            "{} holds more than {MOST_FILES_OUTSIDE_GIT} files and is no repository; run `init` in your project",
-            root.display()
-        );
-    }
+    let is_own = |entry: &DirEntry| entry.file_name().to_str().is_some_and(|name| !is_foreign(name));
+    let entries = WalkDir::new(root).min_depth(1).into_iter().filter_entry(is_own).flatten();
+    let files = entries.filter(|entry| !entry.file_type().is_dir()).take(MOST_FILES_OUTSIDE_GIT + 1);
+    let files: BTreeSet<String> =
+        files.filter_map(|file| Some(file.path().strip_prefix(root).ok()?.to_str()?.into())).collect();
+    ensure!(
+        files.len() <= MOST_FILES_OUTSIDE_GIT,
+        "{} holds more than {MOST_FILES_OUTSIDE_GIT} files and is no repository; run `init` in your project",
+        root.display()
+    );
     Ok(files)
 }

@@ -67,7 +67,7 @@ fn finding(tree: &Tree, folder: &str, sources: &str) -> Finding {
     let mut tools =
         format!("{}\n  with:\n    node-version: lts/*\n    package-manager-cache: false", uses("setup-node@v6"));
     if manager != "npm" {
-        tools += "\n- run: npm install --global --force corepack && corepack enable";
+        tools += "\n- run: npm install --global --force corepack && corepack enable # zizmor: ignore[adhoc-packages] it is what reads the lock file";
     }
     Finding { tools: Some(tools), ..finding }
 }

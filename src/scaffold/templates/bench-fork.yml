@@ -18,28 +18,28 @@ jobs:
       github.event.workflow_run.event == 'pull_request' &&
       github.event.workflow_run.head_repository.full_name != github.repository &&
       (github.event.workflow_run.conclusion == 'success' || github.event.workflow_run.conclusion == 'failure')
-    runs-on: @helper_runner@
+    runs-on: << helper_runner >>
     timeout-minutes: 30
     permissions:
       actions: read # the other run's results
       contents: read
       pull-requests: write # the comment
     steps:
-@checkout@
-#if enterprise
+<% include "checkout" %>
+<% if enterprise %>
       - name: Download the results
         env:
           GH_ENTERPRISE_TOKEN: ${{ github.token }}
           RUN: ${{ github.event.workflow_run.id }}
         run: gh run download "$RUN" --repo "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --name bench-results --dir "$RUNNER_TEMP/results"
-#else
-@download@
+<% else %>
+<% include "download" %>
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
-#end
-@report@
+<% endif %>
+<% include "report" %>
         # The pull request's own check has the verdict. A failure here would show on the default branch.
         run: |
           mkdir -p "$RUNNER_TEMP/results"
-          bench-gate report "$RUNNER_TEMP/results" --untrusted @expect@ \
+          bench-gate report "$RUNNER_TEMP/results" --untrusted << expect >> \
             ${DASHBOARD_URL:+--dashboard-url "$DASHBOARD_URL"} || case $? in 1 | 3) ;; *) exit 2 ;; esac

@@ -15,28 +15,28 @@ concurrency:
 jobs:
   measure:
     if: github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch
-@measuring_job@
+<% include "measuring_job" %>
       - name: Measure
         env:
           DEVICE: ${{ matrix.device }}
           SHARD: ${{ matrix.shard }}
           INDEX: ${{ strategy.job-index }}
         run: |
-          bench-gate run --reference@anchor@@run_options@ --device "$DEVICE" --shard "$SHARD" \
+          bench-gate run --reference<% if not dedicated %> --anchor<% endif %><< run_options >> --device "$DEVICE" --shard "$SHARD" \
             --out "$RUNNER_TEMP/results/$INDEX.json"
-@upload@
+<% include "upload" %>
 
   # Records what there is, whichever devices failed. Only this job may push, and it runs no benchmark.
   record:
     needs: measure
     if: ${{ !cancelled() && needs.measure.result != 'skipped' }}
-    runs-on: @helper_runner@
+    runs-on: << helper_runner >>
     timeout-minutes: 30
     permissions:
       contents: write # the branch bench-history
     steps:
-@checkout@
-@download@
+<% include "checkout" %>
+<% include "download" %>
       - name: Record
         run: bench-gate record "$RUNNER_TEMP/results" --push
       - name: Look for steps and drift
@@ -46,21 +46,21 @@ jobs:
   dashboard:
     needs: record
     if: ${{ !cancelled() && needs.record.result != 'skipped' }}
-    runs-on: @helper_runner@
+    runs-on: << helper_runner >>
     timeout-minutes: 30
     permissions:
       contents: read
     steps:
-@checkout@
+<% include "checkout" %>
       - name: Draw the dashboard
         run: bench-gate dashboard --out "$RUNNER_TEMP/dashboard"
-#if enterprise
+<% if enterprise %>
       - uses: actions/upload-artifact@v3 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           name: bench-dashboard
           path: ${{ runner.temp }}/dashboard
-#else
-      - uses: actions/upload-pages-artifact@v4 # zizmor: ignore[unpinned-uses] GitHub's own action
+<% else %>
+      - uses: actions/upload-pages-artifact@v5 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           path: ${{ runner.temp }}/dashboard
           retention-days: 7
@@ -69,12 +69,12 @@ jobs:
   publish:
     needs: dashboard
     if: ${{ !cancelled() && needs.dashboard.result == 'success' && vars.BENCH_GATE_DASHBOARD_URL != '' }}
-    runs-on: @helper_runner@
+    runs-on: << helper_runner >>
     timeout-minutes: 15
     environment: github-pages
     permissions:
       pages: write # the site
       id-token: write # proves where the deployment comes from
     steps:
-      - uses: actions/deploy-pages@v4 # zizmor: ignore[unpinned-uses] GitHub's own action
-#end
+      - uses: actions/deploy-pages@v5 # zizmor: ignore[unpinned-uses] GitHub's own action
+<% endif %>

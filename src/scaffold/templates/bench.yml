@@ -13,12 +13,12 @@ concurrency:
   cancel-in-progress: true
 
 jobs:
-#if dedicated
+<% if dedicated %>
   # Give this environment required reviewers. A fork can also edit this file, so in the Actions
   # settings require approval for all external contributors too.
   approve:
     if: github.event_name == 'pull_request' && github.event.pull_request.head.repo.full_name != github.repository
-    runs-on: @helper_runner@
+    runs-on: << helper_runner >>
     timeout-minutes: 5
     environment: fork-benchmarks
     permissions:
@@ -37,41 +37,38 @@ jobs:
             exit 1
           fi
 
-#end
+<% endif %>
   measure:
-#if dedicated
+<% if dedicated %>
     needs: approve
     if: ${{ !cancelled() && (needs.approve.result == 'success' || needs.approve.result == 'skipped') }}
-#end
-@measuring_job@
+<% endif %>
+<% include "measuring_job" %>
       - name: Measure
         env:
           DEVICE: ${{ matrix.device }}
           SHARD: ${{ matrix.shard }}
           INDEX: ${{ strategy.job-index }}
-        # The verdict, exit code 1 or 3, is for the report to give.
+        # A red fails this job too, so that "Re-run failed jobs" measures again. The verdict is the report's.
         run: |
-          bench-gate run @comparison@@run_options@ --device "$DEVICE" --shard "$SHARD" \
-            --out "$RUNNER_TEMP/results/$INDEX.json" || case $? in 1 | 3) ;; *) exit 2 ;; esac
-@upload@
+          bench-gate run << "--confirm" if dedicated else "--against" >> base<< run_options >> --device "$DEVICE" --shard "$SHARD" \
+            --out "$RUNNER_TEMP/results/$INDEX.json"
+<% include "upload" %>
 
   report:
     needs: measure
     if: ${{ !cancelled() }}
-    runs-on: @helper_runner@
+    runs-on: << helper_runner >>
     timeout-minutes: 30
     permissions:
       contents: read
       pull-requests: write # the comment; a fork's comes from bench-fork.yml
     steps:
-@checkout@
-@download@
-@report@
+<% include "checkout" %>
+<% include "download" %>
+<% include "report" %>
         # Add --quiet to comment only when something moved, or --strict to fail on every doubt.
         run: |
           mkdir -p "$RUNNER_TEMP/results"
-          bench-gate report "$RUNNER_TEMP/results" @expect@ \
+          bench-gate report "$RUNNER_TEMP/results" << expect >> \
             ${DASHBOARD_URL:+--dashboard-url "$DASHBOARD_URL"}
-      - name: Fail if a device or a shard did not finish
-        if: needs.measure.result != 'success'
-        run: exit 3

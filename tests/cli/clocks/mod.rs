@@ -7,4 +7,5 @@ mod doctor;
 mod dying;
 mod gpu;
 mod journal;
+mod machines;
 mod rig;

@@ -1,8 +1,10 @@
 //! `import` and `history import`, beyond what each format's own sample shows.
 
 mod damaged;
+mod encodings;
 mod history;
 mod names;
+mod newer_tools;
 mod prints;
 mod spreadsheets;
 mod unmeasured;
@@ -80,11 +82,10 @@ fn lines_are_detected_but_a_build_log_is_not() {
 }
 
 #[test]
-fn an_actions_log_and_a_windows_code_page_are_undone() {
+fn an_actions_log_reads_as_the_plain_output() {
     let log: String =
         sample("divan.txt").lines().map(|line| format!("2026-06-17T03:00:00.1234567Z {line}\n")).collect();
-    let garbled = log.replace('µ', "┬╡").replace('│', "Γöé").replace("├─", "Γö£ΓöÇ").replace("╰─", "Γò░ΓöÇ");
-    assert_eq!(metrics(&garbled), metrics(&sample("divan.txt")));
+    assert_eq!(metrics(&log), metrics(&sample("divan.txt")));
 }
 
 #[test]

@@ -13,7 +13,7 @@ fn read(content: impl AsRef<[u8]>, options: &str) -> Vec<String> {
 fn every_way_of_saving_a_table_gives_the_same_history() {
     let tables: [&[u8]; 8] = [
         "date,name,value,unit\n2026-01-02,café,1234.5,ms\n2026-01-14,café,2,ms\n".as_bytes(),
-        b"sep=;\r\nNightly, all;;\r\n\r\nDatum;Name;Wert (ms)\r\n02.01.2026;caf\xe9;1.234,5\r\n;;\r\n14.01.2026;caf\xe9;2\r\n",
+        b"sep=;\r\nNightly, all;;\r\n\r\nDatum;Name;Wert (ms)\r\n02.01.2026;caf\xc3\xa9;1.234,5\r\n;;\r\n14.01.2026;caf\xc3\xa9;2\r\n",
         "Date,2026-02-01\n,Value,Benchmark,Run Date\n,\"1,234.5 ms\",café,1/2/26\n,2000 µs, café ,1/14/26\n,Total,,\n".as_bytes(),
         "Timestamp\tMetric\tResult [s]\n02/01/2026 3:00 PM\tcafé\t1,2345\n14/01/2026 09:00\tcafé\t2E-03\n".as_bytes(),
         "46024,café,1.2345,s\n46036,café,0.002,s".as_bytes(),

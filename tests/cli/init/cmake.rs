@@ -3,7 +3,7 @@
 use super::{cases_for, column, project_with};
 
 const SOURCE: &str = "#include <benchmark/benchmark.h>
-static void Sum(benchmark::State& state) { long sum = 0; for (auto _ : state) benchmark::DoNotOptimize(++sum); }
+static void Sum(benchmark::State& state) { for (auto _ : state) for (long n = 0; n < 99; n++) benchmark::DoNotOptimize(n); }
 BENCHMARK(Sum);
 ";
 

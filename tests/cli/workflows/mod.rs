@@ -36,8 +36,9 @@ fn a_dedicated_runner_goes_from_a_nightly_to_a_clean_and_then_a_slow_pull_reques
 
     let slow = site.propose(REPOSITORY, "Decode with care", &[SLOW]);
     let run = site.pull_request(&slow);
+    // GitHub re-runs only the jobs that failed, so the one that measures must be among them.
     let finished =
-        site.execute(&run, "bench").job("measure", "success").job("report", "failure").says("::error title=");
+        site.execute(&run, "bench").job("measure", "failure").job("report", "failure").says("::error title=");
     assert!(site.only_comment() != green && site.only_comment().contains(DECODE), "{}", site.only_comment());
     assert!(finished.summary.contains(DECODE) && finished.summary.contains("prefill"), "{}", finished.summary);
     site.execute(&site.workflow_run(&slow, run.id, "failure"), "bench-fork").job("comment", "skipped");
@@ -49,7 +50,7 @@ fn a_dedicated_runner_goes_from_a_nightly_to_a_clean_and_then_a_slow_pull_reques
 fn a_hosted_runner_gates_a_pull_request_and_its_merge_group_without_history() {
     let site = Site::new("--runner hosted");
     let slow = site.propose(REPOSITORY, "Decode with care", &[SLOW]);
-    site.execute(&site.merge_group(&slow), "bench").job("measure", "success").job("report", "failure").says(DECODE);
+    site.execute(&site.merge_group(&slow), "bench").job("measure", "failure").job("report", "failure").says(DECODE);
     assert!(site.github.requests().is_empty());
     site.execute(&site.pull_request(&slow), "bench").job("report", "failure");
     assert!(site.only_comment().contains(DECODE));
@@ -95,7 +96,7 @@ fn a_fork_is_judged_by_the_default_branch_and_commented_on_by_the_trusted_workfl
     site.github.put_pull(pull(8, "visitor/other", run.event["pull_request"]["head"]["sha"].as_str().unwrap()));
     site.github.put_pull(run.event["pull_request"].clone());
     site.github.fail("POST", 1, Fault::Status(403, "Resource not accessible by integration"));
-    site.execute(&run, "bench").job("measure", "success").says("read-only");
+    site.execute(&run, "bench").job("measure", "failure").says("read-only");
     assert!(site.github.comments(NUMBER).is_empty());
 
     site.execute(&site.workflow_run(&slow, run.id, "success"), "bench-fork").job("comment", "success");

@@ -123,7 +123,7 @@ impl Job<'_> {
             }
             let with: Value = entries(&step["with"]).map(|(name, value)| (name, fill(value, context))).collect();
             let (succeeded, outputs) = match step["uses"].as_str() {
-                Some(folder) if folder.starts_with("./") => self.local_action(folder, &with, context),
+                Some(folder) if folder.starts_with("./") => self.local_action(folder, &with, &step["env"], context),
                 Some(action) => (true, self.stand_in(action.split('@').next().unwrap(), &with)),
                 None => self.script(step, context),
             };
@@ -134,9 +134,10 @@ impl Job<'_> {
         passed
     }
 
-    fn local_action(&mut self, folder: &str, with: &Value, outer: &Value) -> (bool, Value) {
+    fn local_action(&mut self, folder: &str, with: &Value, env: &Value, outer: &Value) -> (bool, Value) {
         let action = load(&self.machine.read(&format!("{folder}/action.yml")));
         let mut context = outer.clone();
+        context["env"] = env.clone();
         context["github"]["action_path"] = json!(self.machine.path(folder));
         for (name, input) in entries(&action["inputs"]) {
             context["inputs"][name] = with.get(name).cloned().unwrap_or_else(|| fill(&input["default"], outer).into());
@@ -162,6 +163,8 @@ impl Job<'_> {
         shell.env("GITHUB_RUN_ID", self.run.id.to_string()).env("GITHUB_STEP_SUMMARY", file("summary"));
         shell.env("GITHUB_ACTION_PATH", context["github"]["action_path"].as_str().unwrap_or_default());
         shell.envs(std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("RUSTUP_")));
+        shell.env("RUSTUP_UPDATE_ROOT", "file:///no/toolchain/is/fetched/in/tests");
+        shell.envs(entries(&context["env"]).map(|(name, value)| (name, fill(value, context))));
         let ran = finish(shell.envs(entries(&step["env"]).map(|(name, value)| (name, fill(value, context)))));
         self.finished.log += &format!("== {}: exit {:?}\n{}", step["name"], ran.code, ran.output());
         self.finished.summary += &fs::read_to_string(file("summary")).unwrap();

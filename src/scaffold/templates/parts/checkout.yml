@@ -1,14 +1,15 @@
       - uses: actions/checkout@v7 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
-#if lfs
+<# Only the jobs that measure need large files, and their download is charged for. #>
+<% if lfs is defined and lfs %>
           lfs: true
-#end
-#if submodules
+<% endif %>
+<% if submodules %>
           submodules: recursive
-#end
-      - uses: @action@ # @action_exception@
-#if source_input
+<% endif %>
+      - uses: << action >> # << action_exception >>
+<% if source_input %>
         with:
-          source: @source@
-#end
+          source: << source >>
+<% endif %>

@@ -1,9 +1,9 @@
-#if enterprise
+<% if enterprise %>
       - uses: actions/download-artifact@v3 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
-#else
+<% else %>
       - uses: actions/download-artifact@v8 # zizmor: ignore[unpinned-uses] GitHub's own action
         with:
           pattern: bench-results-*
-#end
+<% endif %>
           path: ${{ runner.temp }}/results

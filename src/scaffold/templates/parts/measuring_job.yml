@@ -2,25 +2,26 @@
       fail-fast: false
       matrix:
         # A device is a runner's label, and its name in history. Each report lists them after --expect.
-        device: [@devices@]
-        shard: [@shards@]
-#if dedicated
+        device: [<< devices >>]
+        shard: [<< shards >>]
+<% if dedicated %>
     runs-on: [self-hosted, "${{ matrix.device }}"]
-#else
+<% else %>
     runs-on: ${{ matrix.device }}
-#end
+<% endif %>
     timeout-minutes: 120
     permissions:
       contents: read
     steps:
-@measuring_checkout@
-#if setup
-@setup@
-#end
-#if dedicated
+<% with lfs = has_lfs %><% include "checkout" %><% endwith %>
+<% if setup %>
+<< setup >>
+<% endif %>
+<% if dedicated %>
       # Pinning clocks needs root, and this step runs as the runner's user: it warns of what it cannot pin.
       # Either pin them at boot and set gpu = "verify" in the manifest, or start the command with
-      #   sudo -E env "PATH=$PATH" bench-gate run
+      #   sudo --preserve-env="$(env | grep -oE '^(BENCH_GATE|CUDA|GITHUB)_\w+' | paste -sd, -)" env "PATH=$PATH"
+      # and add the variables that your cases need.
       # That needs sudo without a password, which a pull request's code could then use too.
       # `bench-gate doctor` on the runner says what can be pinned.
-#end
+<% endif %>

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::{gbench, go, jmh};
 use crate::formats::findings::{Findings, reading};
-use crate::formats::harness::{gbench, go, jmh};
 use crate::formats::json::{elements, number};
 use crate::formats::number::{PER_SECOND, SECONDS, measure_of, scale};
 use crate::results::{Better, Metric, Unit};
@@ -18,13 +18,23 @@ struct Bench<'a> {
 }
 
 pub fn read(entry: &Value, found: &mut Findings) -> Result<()> {
-    let mut benches = elements(&entry["benches"]).iter().filter_map(|bench| {
+    let benches = elements(&entry["benches"]).iter().filter_map(|bench| {
         let text = |key: &str| bench[key].as_str().unwrap_or_default();
         let name = Some(text("name").trim()).filter(|name| !name.is_empty())?;
         Some(Bench { name, value: number(&bench["value"])?, unit: text("unit"), extra: text("extra") })
     });
-    match entry["tool"].as_str().unwrap_or_default() {
-        "cargo" => in_order(benches, found),
+    let mut benches = benches.peekable();
+    let tool = entry["tool"].as_str().filter(|tool| !tool.is_empty()).or_else(|| benches.peek().and_then(tool_of));
+    match tool.unwrap_or_default() {
+        "" => {
+            found.note("an entry names no `tool`, so its names are kept as they are, and its units give the direction; add `\"tool\"` to get the names that `import` gives".into());
+            benches.try_for_each(|bench| found.add_written(custom(&bench, ""), bench.unit, bench.extra))
+        }
+        "benchmarkjs" => {
+            found.start_run();
+            benches.try_for_each(|bench| found.add(reading(bench.name, "ops", bench.value, PER_SECOND)))
+        }
+        "cargo" | "julia" => in_order(benches, found),
         "go" => benches.try_for_each(|bench| golang(&bench, found)),
         "jmh" => benches.try_for_each(|bench| found.add(java(&bench))),
         "pytest" => benches.try_for_each(|bench| pytest(&bench, found)),
@@ -43,6 +53,22 @@ pub fn read(entry: &Value, found: &mut Findings) -> Result<()> {
     }
 }
 
+/// Old entries have no `tool`. The action gives each one's results a unit and a tooltip of their own.
+fn tool_of(bench: &Bench) -> Option<&'static str> {
+    let has = |text| bench.extra.contains(text);
+    Some(match bench.unit {
+        _ if has("\nforks: ") => "jmh",
+        _ if has("\ncpu: ") => "googlecpp",
+        _ if has("gctime=") => "julia",
+        _ if has(" samples\n") && has(" iterations") => "catch2",
+        unit if unit.starts_with("ns/op") => "go",
+        "ns/iter" => "cargo",
+        "iter/sec" => "pytest",
+        "ops/sec" if has(" samples") => "benchmarkjs",
+        _ => return None,
+    })
+}
+
 fn means(harness: &str) -> String {
     format!("the file has {harness}'s means, and new runs give medians, which tend to be lower")
 }
@@ -54,7 +80,7 @@ fn by_unit(bench: &Bench) -> Metric {
 fn custom(bench: &Bench, tool: &str) -> Metric {
     let (unit, factor) = scale(bench.unit);
     let better = match tool {
-        "customBiggerIsBetter" | "benchmarkjs" => Better::Higher,
+        "customBiggerIsBetter" => Better::Higher,
         "customSmallerIsBetter" => Better::Lower,
         _ => unit.better(),
     };
