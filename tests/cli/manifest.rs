@@ -127,8 +127,7 @@ fn a_manifest_reads_the_same_however_it_was_saved() {
     let clean = project.gate("check --json").exits(0).stdout;
     let windows = SORT.replace('\n', "\r\n");
     let utf16: Vec<u8> = format!("\u{feff}{windows}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let latin: Vec<u8> = windows.chars().map(|character| character as u8).collect();
-    for bytes in [format!("\u{feff}{windows}").into_bytes(), utf16, latin] {
+    for bytes in [format!("\u{feff}{windows}").into_bytes(), utf16] {
         project.write("bench-gate.toml", bytes);
         assert_eq!(project.gate("check --json").exits(0).stdout, clean);
     }

@@ -28,10 +28,10 @@ use start::Start;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  bench-gate run                      against history
-  bench-gate run --against base       paired with the merge base; needs no history
-  bench-gate run --reference          a nightly, to `record` afterwards
-  bench-gate run --reference --anchor a nightly that compares across machines")]
+  bench-gate run                        against history
+  bench-gate run --against base         paired with the merge base; needs no history
+  bench-gate run --reference            a nightly, to `record` afterwards
+  bench-gate run --reference --anchor   a nightly that compares across machines")]
 pub struct Args {
     #[command(flatten)]
     selection: Selection,

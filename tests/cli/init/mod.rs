@@ -126,7 +126,7 @@ fn the_jobs_that_measure_fetch_large_files_where_there_are_some() {
 fn a_dedicated_runner_is_told_what_pinning_needs() {
     let project = Project::new();
     project.gate("init --runner dedicated").exits(0).says("needs root");
-    assert!([WORKFLOW, NIGHTLY].iter().all(|path| project.read(path).contains("sudo -E")));
+    assert!([WORKFLOW, NIGHTLY].iter().all(|path| project.read(path).contains("sudo --preserve-env=")));
 }
 
 #[test]
@@ -203,7 +203,7 @@ fn cuda_files_become_a_compile_only_case_and_programs_a_traced_one() {
 fn the_source_is_the_one_given_or_the_one_that_cargo_installed_from() {
     let project = Project::new();
     project.gate("init --source https://git.example/gate#v1").exits(0).never_says("`source`");
-    assert!(project.read(ACTION).contains("default: \"https://git.example/gate#v1\"\n  args:"));
+    assert!(project.read(ACTION).contains("default: \"https://git.example/gate#v1\"\n  source-token:"));
 
     for (url, expected) in
         [("https://git.example/gate?tag=v1#abc", "https://git.example/gate#abc"), ("https://t@h/g#a", "")]
