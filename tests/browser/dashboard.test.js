@@ -1,84 +1,10 @@
-// The dashboard in headless Chromium, opened from disk. .ci/steps/dashboard runs this.
+// What each view shows. .ci/steps/dashboard runs this.
 
 import assert from "node:assert/strict";
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
-import { commitOf, EXCLUDED_NIGHT, HOSTILE, NIGHTS, STEP_NIGHT, writeSites } from "./fixture.js";
+import { commitOf, EXCLUDED_NIGHT, HOSTILE, NIGHTS, STEP_NIGHT, TODAY, writeCrowdedSite } from "./fixture.js";
+import { DECODE, folder, paints, savedPicture, section, sees, visit } from "./pages.js";
 
-/** @typedef {import("playwright-core").Page} Page */
-
-const DECODE = "#view=series&device=gpu&metric=engine%2Fdecode";
-const folder = mkdtempSync(join(tmpdir(), "dashboard-"));
-writeSites(folder);
-const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
-after(async () => {
-  await browser.close();
-  rmSync(folder, { recursive: true });
-});
-
-/** A test of one page, which also fails on any console error and any request that leaves the folder.
- * @param {string} name @param {string} path @param {(page: Page, requests: string[]) => Promise<void>} body
- * @param {import("playwright-core").BrowserContextOptions} options */
-function visit(name, path, body, options = {}) {
-  test(name, async () => {
-    const page = await browser.newPage({ offline: true, ...options });
-    page.setDefaultTimeout(120_000);
-    /** @type {[string[], string[]]} */
-    const [errors, requests] = [[], []];
-    page.on("console", (message) => message.type() === "error" && errors.push(message.text()));
-    page.on("pageerror", (error) => errors.push(String(error)));
-    page.on("request", (request) => requests.push(request.url()));
-    const root = pathToFileURL(folder).href;
-    await page.goto(`${root}/${path}`);
-    await page.locator("h1").waitFor();
-    await body(page, requests);
-    assert.deepEqual([...errors, ...requests.filter((url) => !url.startsWith(root))], []);
-    await page.close();
-  });
-}
-
-/** @param {Page} page @param {string} selector @param {string | RegExp} text */
-function sees(page, selector, text) {
-  return page.locator(selector, { hasText: text }).first().waitFor();
-}
-
-/** @param {Page} page @param {string} heading */
-function section(page, heading) {
-  return page.locator("section", { has: page.getByRole("heading", { name: heading }) });
-}
-
-/** Waits until the last chart has some pixels of each of the theme's colours, so that a blank one fails.
- * @param {Page} page @param {string[]} names */
-function paints(page, ...names) {
-  return page.waitForFunction((names) => {
-    const canvas = /** @type {HTMLCanvasElement} */ ([...document.querySelectorAll(".plot canvas")].at(-1));
-    const image = canvas.getContext("2d")?.getImageData(0, 0, canvas.width, canvas.height);
-    const pixels = new Uint32Array(image?.data.buffer ?? new ArrayBuffer(0));
-    return names.every((name) => {
-      const [, red, green, blue] =
-        getComputedStyle(canvas)
-          .getPropertyValue(`--${name}`)
-          .match(/#(..)(..)(..)/) ?? [];
-      const wanted = Number.parseInt(`ff${blue}${green}${red}`, 16);
-      return pixels.filter((pixel) => pixel === wanted).length > 15;
-    });
-  }, names);
-}
-
-/** @param {Page} page @param {number} index */
-async function savedPicture(page, index) {
-  const [download] = await Promise.all([
-    page.waitForEvent("download"),
-    page.getByText("Save picture").nth(index).click(),
-  ]);
-  const picture = readFileSync(await download.path());
-  assert.equal(picture.toString("latin1", 1, 4), "PNG");
-  assert.ok(picture.length > 8000, "a blank picture is smaller");
-}
+writeCrowdedSite(folder);
 
 visit("the overview is drawn from one file", "site/index.html", async (page, requests) => {
   const changes = await section(page, "Recent steps").locator("tbody").innerText();
@@ -143,7 +69,7 @@ visit("a zoom wider than the history is cut to it", `site/index.html${DECODE}&fr
 });
 
 visit("a pull request stands on top", "proposed/index.html", async (page) => {
-  await section(page, "Pull request").getByRole("link").first().click();
+  await section(page, "Pull request").locator("tbody a").first().click();
   await sees(page, ".readout", /Pull request.*3\.3\ss.*3\.24\ss to 3\.38\ss.*regressed/);
   await paints(page, "proposal");
 });
@@ -155,7 +81,7 @@ visit("a hostile name stays text", "site/index.html#view=metrics&device=gpu&q=on
   assert.deepEqual(await page.evaluate(() => [document.images.length, "broken" in window]), [0, false]);
 });
 
-visit("sweeps have bars and lines", "site/index.html#view=sweeps&device=gpu", async (page) => {
+visit("sweeps have bars and lines", "site/index.html#view=sweeps&device=gpu&q=rmsnorm", async (page) => {
   const bars = section(page, "By model and variant");
   assert.match(await bars.locator(".readout").innerText(), /qwen2\.5_7b.*fused\s+1\d\d.*naive\s+3\d\d/s);
   await bars.getByRole("combobox", { name: "tokens" }).selectOption("1");
@@ -170,7 +96,7 @@ visit("sweeps have bars and lines", "site/index.html#view=sweeps&device=gpu", as
 visit("breakdowns stack phases and share out a rollup", "site/index.html#view=breakdowns&device=gpu", async (page) => {
   assert.match(await section(page, "Over time").locator(".legend").innerText(), /decode\s+load\s+prefill/);
   await paints(page, "hue-0", "hue-1", "hue-2");
-  await page.locator("#choose-whole").selectOption("step/total on gpu");
+  await page.locator("[name=whole]").selectOption("step/total on gpu");
   await sees(page, ".readout", /matmul.*71\.\d%/);
   await savedPicture(page, 0);
   await savedPicture(page, 1);
@@ -198,4 +124,58 @@ visit(
     assert.notEqual(await background(), dark);
   },
   { viewport: { width: 375, height: 700 }, colorScheme: "dark" },
+);
+
+visit("the overview shows no mild row while it cuts worse ones", "crowded/index.html", async (page) => {
+  const changes = section(page, "Recent steps");
+  while (await changes.locator(".more").isVisible()) await changes.locator(".more").click();
+  assert.doesNotMatch(await changes.locator("tbody").innerText(), /mild/);
+  await sees(page, ".note", /\d+ milder ones/);
+});
+
+visit("a sweep opens on what was measured", "site/index.html#view=sweeps&device=gpu&q=tiled", async (page) => {
+  await sees(page, "[name=sweep]", "gemv");
+  const bars = section(page, "By variant");
+  await bars.locator("[name='at.k']").selectOption("2");
+  await sees(page, "[name='at.m']", "124 ✓");
+  assert.equal(await page.locator(".plot").count(), 2);
+  const ids = await page.locator("[id]").evaluateAll((all) => all.map(({ id }) => id));
+  assert.equal(new Set(ids).size, ids.length);
+});
+
+visit("a series that only improved says so", "site/index.html#view=series&device=gpu&metric=cache/wall_time", (page) =>
+  sees(page, ".tile", "it has only improved"),
+);
+
+visit("a rate that fell points down", "site/index.html#view=metrics&device=gpu&q=throughput", async (page) => {
+  await sees(page, "td", /▼ [\d.]+% worse/);
+  await page.getByRole("link", { name: "throughput" }).click();
+  await sees(page, "td", /▼ [\d.]+% worsestep/);
+});
+
+visit("all devices share a chart", `site/index.html${DECODE}`, async (page) => {
+  await page.getByLabel("Device", { exact: true }).selectOption("");
+  await sees(page, ".legend", /gpu.*idle/);
+  await paints(page, "hue-0", "hue-1");
+});
+
+visit("an unknown device is an error", "site/index.html#device=nope", async (page) => {
+  await sees(page, "[role=alert]", /nope.*gpu idle/);
+  assert.equal(await page.locator(".tile").count(), 0);
+});
+
+visit(
+  "a phone counts a pull request's reds, lists them with their values, and dates them",
+  "proposed/index.html",
+  async (page) => {
+    await page.getByRole("link", { name: "1 regressed" }).click();
+    await sees(page, "[role=status]", /^1 metric$/);
+    assert.match(await page.locator("tbody").innerText(), /engine\/decode.*2\.9\d*\ss.*regressed [\d.]+% worse/s);
+    await page.locator("tbody a").click();
+    await sees(page, ".readout", `Pull request${new Date(TODAY).toISOString().slice(0, 10)}`);
+    await page.locator(".u-over").click({ position: { x: 2, y: 50 } });
+    await page.locator(".plot").press("End");
+    assert.ok(page.url().includes(`point=${TODAY / 1000}`), page.url());
+  },
+  { viewport: { width: 375, height: 700 } },
 );

@@ -8,8 +8,8 @@ export const HOSTILE = "</script><img onerror=window.broken=1 src=x>";
 export const NIGHTS = 90;
 export const STEP_NIGHT = 72;
 export const EXCLUDED_NIGHT = 40;
-const DAY_MS = 86_400_000;
-const TODAY = Math.floor(Date.now() / DAY_MS) * DAY_MS;
+export const DAY_MS = 86_400_000;
+export const TODAY = Math.floor(Date.now() / DAY_MS) * DAY_MS;
 
 /** @param {number} night */
 export function commitOf(night) {
@@ -59,6 +59,13 @@ function sweep() {
   );
 }
 
+/** As a schedule makes: each model calls its own shapes, so most combinations are not measured. */
+function sparseSweep() {
+  return ["k=1/m=1/n=8", "k=1/m=2/n=8", "k=2/m=4/n=1", "k=4/m=1/n=2"].flatMap((shape) =>
+    ["naive", "tiled"].map((variant) => time(`gemv/${shape}/variant=${variant}/wall_time`, jitter(1e-3))),
+  );
+}
+
 /** @param {string} device @param {number} night @param {number} daysAgo */
 function results(device, night, daysAgo) {
   const spike = night === EXCLUDED_NIGHT ? 3 : 1;
@@ -70,7 +77,10 @@ function results(device, night, daysAgo) {
     time("tokenizer/wall_time", jitter(0.02 * 1.004 ** Math.max(0, night - 50), 0.008)),
     time("network/wall_time", jitter(0.5, 0.5)),
     time(HOSTILE, jitter(night < STEP_NIGHT ? 1 : 1.06)),
+    time("cache/wall_time", jitter(night < STEP_NIGHT ? 1 : 0.8)),
+    { name: "server/throughput", value: jitter(night < STEP_NIGHT ? 100 : 95), unit: "1/s", better: "higher" },
     ...sweep(),
+    ...sparseSweep(),
   ];
   return {
     schema: 1,
@@ -112,4 +122,23 @@ export function writeSites(folder) {
   const options = [...history, "--repository-url", "https://git.example.invalid/team/engine"];
   gate(folder, "dashboard", "--out", "site", ...options);
   gate(folder, "dashboard", "pr.json", "--out", "proposed", ...options);
+}
+
+/** Writes `crowded`, where one device has more slowdowns than the overview holds, all worse than the other's.
+ * @param {string} folder */
+export function writeCrowdedSite(folder) {
+  mkdirSync(join(folder, "crowded-runs"));
+  for (const [device, count, slowdown] of /** @type {const} */ ([
+    ["bad", 400, 1.5],
+    ["mild", 3, 1.1],
+  ]))
+    for (let night = 0; night < 30; night++) {
+      const metrics = Array.from({ length: count }, (_, at) =>
+        time(`case${at}/time`, jitter(night < 22 ? 1 : slowdown)),
+      );
+      const run = { ...results(device, night, 30 - night), metrics };
+      writeFileSync(join(folder, "crowded-runs", `${device}-${night}.json`), JSON.stringify(run));
+    }
+  gate(folder, "record", "crowded-runs", "--history", "crowded-history");
+  gate(folder, "dashboard", "--out", "crowded", "--history", "crowded-history");
 }

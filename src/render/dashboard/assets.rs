@@ -10,6 +10,7 @@ pub const GENERATOR_TAG: &str = r#"<meta name="generator" content="bench-gate">"
 const SCRIPT: &str = concat!(
     "\"use strict\";\n",
     include_str!("site/state.js"),
+    include_str!("site/place.js"),
     include_str!("site/format.js"),
     include_str!("site/elements.js"),
     include_str!("site/paint.js"),
@@ -19,6 +20,7 @@ const SCRIPT: &str = concat!(
     include_str!("site/metrics.js"),
     include_str!("site/series.js"),
     include_str!("site/series-chart.js"),
+    include_str!("site/devices-chart.js"),
     include_str!("site/sweeps.js"),
     include_str!("site/sweep-charts.js"),
     include_str!("site/breakdowns.js"),

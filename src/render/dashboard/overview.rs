@@ -29,6 +29,8 @@ pub struct Device {
     /// By threshold.
     noisy: Capped<Headline<f32>>,
     proposals: Capped<(String, Proposal)>,
+    /// How many gated metrics of the pull request have each.
+    verdicts: Vec<(Verdict, usize)>,
     /// Cases and reasons.
     broken: Capped<(String, String)>,
     cases: Capped<(String, Status)>,
@@ -61,6 +63,8 @@ impl Device {
         let changes = recent_changes(entries, points, changes::recent_since(timeline));
         let broken = proposed.broken.iter().map(|broken| (broken.case.clone(), broken.failure.reason.clone()));
         let bytes = LIST_BYTES / device_count;
+        let proposals = proposals(entries);
+        let alike = proposals.chunk_by(|(_, a), (_, b)| a.verdict == b.verdict);
         Self {
             name: timeline.device.clone(),
             runs: timeline.runs.len(),
@@ -70,7 +74,8 @@ impl Device {
             worse: changes.iter().filter(|headline| headline.detail.standing == ChangeStatus::Open).count(),
             changes: Capped::new(changes, bytes),
             noisy: Capped::new(noisy(entries), bytes),
-            proposals: Capped::new(proposals(entries), bytes),
+            verdicts: alike.map(|alike| (alike[0].1.verdict, alike.len())).collect(),
+            proposals: Capped::new(proposals, bytes),
             broken: Capped::new(broken.collect(), bytes),
             cases: Capped::new(cases(entries), bytes),
         }

@@ -9,6 +9,8 @@
  * @property {(ctx: CanvasRenderingContext2D, plot: Plot) => void} paint In CSS pixels from the plotting area's corner.
  * @property {(index: number) => Node} describe The readout for one of `xs`.
  * @property {number} [first] The one that the readout starts at; by default the last.
+ * @property {boolean} [startsHeld]
+ * @property {(x: number | null) => void} [onHold] Told of the point that is held, or that none is.
  */
 
 /** Charts on the page, which hold listeners until they are destroyed. @type {(() => void)[]} */
@@ -19,30 +21,39 @@ function chart(spec) {
   const label = `${spec.title}. Left and right arrows move between points.`;
   const area = h("div", { class: "plot", tabindex: "0", role: "group", "aria-label": label });
   const readout = h("div", { class: "readout", "aria-live": "polite" });
-  let [shown, pinned] = [-1, false];
+  const mark = h("div", { class: "held", hidden: "" });
+  let [shown, held] = [-1, Boolean(spec.startsHeld)];
   const show = (/** @type {number} */ index) => {
     if (index !== shown) readout.replaceChildren(spec.describe(index));
     shown = index;
   };
-  const follow = (/** @type {Plot} */ { cursor }) => typeof cursor.idx === "number" && !pinned && show(cursor.idx);
-  const plot = newPlot(spec, area, follow);
+  const placeMark = (/** @type {Plot} */ plot) => {
+    // A chart that lies on its side has no upright line to stand for a point.
+    mark.hidden = !held || Boolean(plot.scales.x.ori);
+    mark.style.left = `${plot.valToPos(spec.xs[shown], "x")}px`;
+  };
+  const follow = (/** @type {Plot} */ { cursor }) => typeof cursor.idx === "number" && !held && show(cursor.idx);
+  const plot = newPlot(spec, area, follow, placeMark);
+  plot.over.append(mark);
   show(spec.first ?? spec.xs.length - 1);
 
+  const select = (/** @type {number} */ index, /** @type {boolean} */ hold) => {
+    show(index);
+    held = hold;
+    placeMark(plot);
+    spec.onHold?.(held ? spec.xs[shown] : null);
+  };
   // A click holds the readout, so that the pointer can travel to a link in it.
   plot.over.addEventListener("click", (event) => {
-    const index = plot.posToIdx(event.offsetX);
-    pinned = !pinned || index !== shown;
-    show(index);
-  });
-  area.addEventListener("mouseenter", () => {
-    pinned = false;
+    const index = plot.posToIdx(plot.scales.x.ori ? event.offsetY : event.offsetX);
+    select(index, !held || index !== shown);
   });
   area.addEventListener("keydown", (event) => {
     const last = spec.xs.length - 1;
-    const wanted = { ArrowLeft: shown - 1, ArrowRight: shown + 1, Home: 0, End: last }[event.key];
+    const wanted = { ArrowLeft: shown - 1, ArrowRight: shown + 1, Home: 0, End: last, Escape: shown }[event.key];
     if (wanted === undefined || event.altKey || event.metaKey) return;
     event.preventDefault();
-    show(Math.max(0, Math.min(last, wanted)));
+    select(Math.max(0, Math.min(last, wanted)), held && event.key !== "Escape");
     pointAt(plot, spec.xs[shown]);
   });
 
@@ -52,11 +63,12 @@ function chart(spec) {
     button("Save picture", () => savePicture(spec, plot)),
   );
   const figure = h("figure", {}, h("div", { class: "chart-top" }, legend(spec.legend), tools), area, readout);
-  return { figure, area, tools, plot, selected: () => spec.xs[shown] };
+  return { figure, area, tools, plot, select, selected: () => spec.xs[shown] };
 }
 
-/** @param {ChartSpec} spec @param {HTMLElement} area @param {(plot: Plot) => void} onCursor */
-function newPlot(spec, area, onCursor) {
+/** @param {ChartSpec} spec @param {HTMLElement} area @param {(plot: Plot) => void} onCursor
+ * @param {(plot: Plot) => void} onDraw */
+function newPlot(spec, area, onCursor, onDraw) {
   const draw = (/** @type {Plot} */ plot) => {
     const { ctx, bbox } = plot;
     ctx.save();
@@ -77,7 +89,7 @@ function newPlot(spec, area, onCursor) {
     padding: [22, 14, 0, 0],
     ...spec.options,
     ...size(),
-    hooks: { ...spec.options.hooks, draw: [draw], setCursor: [onCursor] },
+    hooks: { ...spec.options.hooks, draw: [draw, onDraw], setCursor: [onCursor] },
   };
   const plot = new uPlot(options, [spec.xs, spec.xs], area);
   const observer = new ResizeObserver(() => plot.setSize(size()));

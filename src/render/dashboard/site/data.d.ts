@@ -29,6 +29,7 @@ interface Device {
   /** By threshold. */
   noisy: Capped<Headline<number>>;
   proposals: Capped<[name: string, Proposal]>;
+  verdicts: [verdict: string, count: number][];
   broken: Capped<[name: string, reason: string]>;
   cases: Capped<[name: string, Status]>;
 }

@@ -3,11 +3,11 @@
 /** Worst first. Each has a shape and a word, so that colour is never the only signal.
  * @type {Record<Status, {mark: string, label: string, meaning: string}>} */
 const STATUSES = {
-  worse: { mark: "▲", label: "Worse", meaning: "a recent step or drift for the worse, not acknowledged" },
+  worse: { mark: "!", label: "Worse", meaning: "a recent step or drift for the worse, not acknowledged" },
   red: { mark: "✕", label: "Over limit", meaning: "the latest run alone was past its limit" },
   missing: { mark: "?", label: "Missing", meaning: "absent from the latest runs" },
   noisy: { mark: "≈", label: "Noisy", meaning: "too noisy to gate" },
-  better: { mark: "▼", label: "Better", meaning: "a recent step or drift for the better" },
+  better: { mark: "★", label: "Better", meaning: "a recent step or drift for the better" },
   steady: { mark: "✓", label: "Steady", meaning: "within its threshold" },
   new: { mark: "+", label: "New", meaning: "not enough history to judge" },
   tracked: { mark: "○", label: "Tracked", meaning: "not gated" },
@@ -38,11 +38,12 @@ function button(label, action, attributes = {}) {
 }
 
 /** A list whose choice is kept in the address.
- * @param {string} label @param {string} key @param {[string, string][]} options @param {string} chosen */
-function chooser(label, key, options, chosen) {
-  const select = h("select", { id: `choose-${key}` });
+ * @param {string} label @param {string} key @param {[string, string][]} options @param {string} chosen
+ * @param {Params} also What else a choice sets. */
+function chooser(label, key, options, chosen, also = {}) {
+  const select = h("select", { name: key });
   for (const [value, text] of options) select.add(new Option(text, value, false, value === chosen));
-  select.onchange = () => location.assign(amended({ [key]: select.value }));
+  select.onchange = () => location.assign(amended({ [key]: select.value, ...also }));
   return h("label", {}, label, select);
 }
 
@@ -56,15 +57,24 @@ function nothing(text) {
   return h("p", { class: "nothing" }, text);
 }
 
-/** @param {Status} status @param {string} text */
-function badge(status, text = STATUSES[status].label) {
-  const mark = h("span", { "aria-hidden": "true" }, STATUSES[status].mark);
-  return h("span", { class: `badge ${status}` }, mark, ` ${text}`);
+/** @param {...Child} content */
+function problem(...content) {
+  return h("p", { class: "nothing", role: "alert" }, ...content);
 }
 
-/** @param {number} pct */
-function changeBadge(pct) {
-  return badge(pct > 0 ? "worse" : "better", worsening(pct));
+/** @param {Status} status @param {string} text @param {string} mark */
+function badge(status, text = STATUSES[status].label, mark = STATUSES[status].mark) {
+  return h("span", { class: `badge ${status}` }, h("span", { "aria-hidden": "true" }, mark), ` ${text}`);
+}
+
+/** Points the way that the line goes, which for a rate that got worse is down. @param {boolean} rose */
+function arrow(rose) {
+  return rose ? "▲" : "▼";
+}
+
+/** @param {number} pct @param {boolean} rose */
+function changeBadge(pct, rose) {
+  return badge(pct > 0 ? "worse" : "better", worsening(pct), arrow(rose));
 }
 
 /** @param {Change} change */
@@ -76,14 +86,19 @@ function excuse({ standing }) {
 /** @param {Change} change */
 function changeCell(change) {
   const { pct, kind, reason } = change;
-  return h("span", {}, changeBadge(pct), h("small", {}, kind, excuse(change), reason && `: ${reason}`));
+  return h(
+    "span",
+    {},
+    changeBadge(pct, change.after > change.before),
+    h("small", {}, kind, excuse(change), reason && `: ${reason}`),
+  );
 }
 
-/** @param {Proposal} proposal */
-function verdictBadge({ verdict }) {
+/** @param {{verdict: string}} proposal @param {string} text */
+function verdictBadge({ verdict }, text = verdict) {
   /** @type {Record<string, Status>} */
   const likeness = { regressed: "red", improved: "better", unchanged: "steady", new: "new", ungated: "tracked" };
-  return badge(likeness[verdict] ?? "missing", verdict);
+  return badge(likeness[verdict] ?? "missing", text);
 }
 
 /** A name that wraps between its words. @param {string} name */
@@ -104,24 +119,35 @@ function commitLink(commit, overview) {
   return overview.commit_url ? h("a", { href: overview.commit_url + commit }, short) : short;
 }
 
-/** A heading that starts with `>` is of numbers, and with `~` is left out on a phone.
+/** A table's position among these names it in the address. @type {HTMLElement[]} */
+const tablesOnPage = [];
+
+/** A heading that starts with `>` is of numbers. With `~`, a phone shows the value under its row.
  * @template T
  * @param {string[]} headings @param {T[]} items @param {(item: T) => Child[]} cells @param {number} page */
 function table(headings, items, cells, page = 10) {
-  const style = headings.map((text) => `${/^~?>/.test(text) ? "number" : ""} ${text[0] === "~" ? "wide" : ""}`);
-  const head = headings.map((text, at) => h("th", { scope: "col", class: style[at] }, text.replace(/^~?>?/, "")));
+  const style = headings.map((text) => `${/^~?>/.test(text) ? "number" : ""} ${text[0] === "~" ? "folded" : ""}`);
+  const titles = headings.map((text) => text.replace(/^~?>?/, ""));
+  const head = titles.map((title, at) => h("th", { scope: "col", class: style[at] }, title));
   const body = h("tbody");
-  const more = button("", () => extend(Math.max(page, 50))?.querySelector("a")?.focus(), { class: "more" });
+  const key = `rows${tablesOnPage.push(body)}`;
+  const showMore = () => {
+    extend(Math.max(page, 50))?.querySelector("a")?.focus();
+    remember({ [key]: String(body.rows.length) });
+  };
+  const more = button("", showMore, { class: "more" });
+  const cell = (/** @type {Child} */ content, /** @type {number} */ at) =>
+    h("td", { class: style[at], "data-heading": titles[at] }, content);
   const extend = (/** @type {number} */ count) => {
     const rows = items
       .slice(body.rows.length, body.rows.length + count)
-      .map((item) => h("tr", {}, ...cells(item).map((cell, at) => h("td", { class: style[at] }, cell))));
+      .map((item) => h("tr", {}, ...cells(item).map(cell)));
     body.append(...rows);
     more.textContent = `Show more (${(items.length - body.rows.length).toLocaleString("en")} left)`;
     more.hidden = body.rows.length === items.length;
     return rows.at(0);
   };
-  extend(page);
+  extend(Math.max(page, Number(param(key)) || 0));
   return h("div", {}, h("div", { class: "scroll" }, h("table", {}, h("thead", {}, h("tr", {}, ...head)), body)), more);
 }
 

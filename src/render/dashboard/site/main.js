@@ -18,32 +18,48 @@ const page = {
   theme: /** @type {HTMLButtonElement} */ (document.querySelector("#theme")),
 };
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-let [drawings, drawnPlace] = [0, ""];
+let [drawings, drawnPage] = [0, ""];
+let lastDrawing = Promise.resolve();
 
 function currentView() {
   return VIEWS.has(param("view")) ? param("view") : "overview";
 }
 
-async function draw() {
-  const drawing = ++drawings;
+/** @param {Place | null} place Where the reader was, if they have come back. */
+function draw(place = null) {
+  lastDrawing = loadAndDraw(++drawings, place);
+}
+
+/** @param {number} drawing @param {Place | null} place */
+async function loadAndDraw(drawing, place) {
   page.main.setAttribute("aria-busy", "true");
   try {
     const overview = /** @type {Overview} */ (await load("overview"));
-    const content = await (VIEWS.get(currentView()) ?? overviewView)(overview);
+    const isKnown = !param("device") || overview.devices.some(({ name }) => name === param("device"));
+    const content = await (isKnown ? (VIEWS.get(currentView()) ?? overviewView) : unknownDeviceView)(overview);
     // A later address may have overtaken this one while its data loaded.
     if (drawing !== drawings) return;
     drawFrame(overview);
-    replaceContent(content);
+    await replaceContent(content, place);
   } catch (error) {
     console.error(error);
-    if (drawing === drawings) replaceContent(() => [h("p", { class: "nothing", role: "alert" }, String(error))]);
+    if (drawing === drawings) await replaceContent(() => [problem(String(error))], null);
   }
   if (drawing === drawings) page.main.setAttribute("aria-busy", "false");
 }
 
+/** @param {Overview} overview @returns {Promise<() => Child[]>} */
+async function unknownDeviceView({ devices }) {
+  const links = devices.flatMap(({ name }) => [" ", h("a", { href: amended({ device: name }) }, name)]);
+  return () => [
+    h("h1", {}, "Unknown device"),
+    problem(`No device is called “${param("device")}”. Choose one:`, ...links),
+  ];
+}
+
 /** @param {Overview} overview */
 function drawFrame(overview) {
-  const [view, device] = [currentView(), param("device")];
+  const [view, device] = [currentView(), deviceFilter()];
   document.title = `${view === "series" ? param("metric") : view} · bench-gate`;
   for (const link of document.querySelectorAll("nav a")) {
     const target = link.getAttribute("data-view");
@@ -52,28 +68,36 @@ function drawFrame(overview) {
   }
   const options = overview.devices.map(({ name }) => new Option(name, name));
   page.device.replaceChildren(new Option("All devices", ""), ...options);
-  page.device.value = device;
+  page.device.value = param("device");
   if (page.search.value !== param("q")) page.search.value = param("q");
   page.footer.textContent = `Written ${dateAndTime(overview.generated)} by bench-gate. Charts by uPlot.`;
 }
 
-/** Keeps the reader's place within a page, and starts a new page at its top. @param {() => Child[]} content */
-function replaceContent(content) {
-  const focused = document.activeElement;
-  const wasInside = page.main.contains(focused);
+/** Keeps the reader's place within a page, and starts a new page at its top.
+ * @param {() => Child[]} content @param {Place | null} place */
+async function replaceContent(content, place) {
+  const [before, lastPage] = [currentPlace(), drawnPage];
+  drawnPage = `${currentView()} ${param("metric")}`;
   for (const dispose of chartDisposers.splice(0)) dispose();
+  tablesOnPage.length = 0;
   page.main.replaceChildren(h("div", {}, ...content()));
-  const place = `${currentView()} ${param("metric")}`;
-  if (place !== drawnPlace) scrollTo(0, 0);
-  drawnPlace = place;
-  if (wasInside) (document.getElementById(focused?.id ?? "") ?? page.main).focus({ preventScroll: true });
+  // uPlot gives a chart its height in a microtask.
+  await Promise.resolve();
+  if (before.focus >= 0) page.main.focus({ preventScroll: true });
+  goToPlace(place ?? (drawnPage === lastPage ? before : { scroll: 0, focus: -1 }));
+}
+
+/** The first row of the list that the search box asks for, once it is drawn. */
+async function firstMatch() {
+  while (page.main.getAttribute("aria-busy") === "true") await lastDrawing;
+  return page.main.querySelector("tbody")?.querySelector("a");
 }
 
 function search() {
   const q = page.search.value;
   // Typing narrows a list where it stands, so that Back does not step through each letter.
   if (["metrics", "sweeps", "breakdowns"].includes(currentView())) remember({ q });
-  else history.pushState(null, "", address({ view: "metrics", device: param("device"), q }));
+  else history.pushState(null, "", address({ view: "metrics", device: deviceFilter(), q }));
   draw();
 }
 
@@ -84,10 +108,13 @@ function onKey(event) {
   /** @type {HTMLElement | null | undefined} */
   let next;
   if (event.key === "/" && !target.matches("input, select")) next = page.search;
-  if (event.key === "ArrowDown")
-    next = (target === page.search ? page.main.querySelector("tbody") : row?.nextElementSibling)?.querySelector("a");
+  if (event.key === "ArrowDown") next = row?.nextElementSibling?.querySelector("a");
   if (event.key === "ArrowUp" && row) next = row.previousElementSibling?.querySelector("a") ?? page.search;
-  if (event.key === "Enter" && target === page.search) page.main.querySelector("tbody")?.querySelector("a")?.click();
+  if (event.key === "ArrowDown" && target === page.search) {
+    event.preventDefault();
+    firstMatch().then((link) => link?.focus());
+  }
+  if (event.key === "Enter" && target === page.search) firstMatch().then((link) => link?.click());
   if (!next || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   next.focus();
@@ -103,15 +130,26 @@ function applyTheme(chosen) {
     // Without storage the choice lasts as long as the page.
   }
   document.documentElement.dataset.theme = theme ?? (prefersDark.matches ? "dark" : "light");
+}
+
+/** Charts take their colours as they are drawn. @param {string} [chosen] */
+function switchTheme(chosen) {
+  applyTheme(chosen);
   draw();
 }
 
+function chooseDevice() {
+  const device = page.device.value;
+  location.assign(amended({ device, filter: currentView() === "series" ? device : null, point: null }));
+}
+
 page.search.addEventListener("input", search);
-page.device.addEventListener("change", () => location.assign(amended({ device: page.device.value })));
+page.device.addEventListener("change", chooseDevice);
 page.theme.addEventListener("click", () =>
-  applyTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark"),
+  switchTheme(document.documentElement.dataset.theme === "dark" ? "light" : "dark"),
 );
-prefersDark.addEventListener("change", () => applyTheme());
+prefersDark.addEventListener("change", () => switchTheme());
 addEventListener("keydown", onKey);
-addEventListener("hashchange", draw);
+addEventListener("hashchange", () => draw(history.state));
 applyTheme();
+draw(history.state);

@@ -3,7 +3,7 @@
 /** @returns {Promise<() => Child[]>} */
 async function metricsView() {
   const matches = matcher(param("q"));
-  const [status, within] = [param("status"), param("case")];
+  const [status, verdict, within] = [param("status"), param("verdict"), param("case")];
   const found = (await loadChosen())
     .filter((entry) => matches(`${entry.name} ${entry.device}`) && (!within || entry.case === within))
     .sort(worstFirst);
@@ -11,13 +11,20 @@ async function metricsView() {
     const count = found.filter((entry) => entry.status === key).length;
     return /** @type {[string, string]} */ ([key, `${STATUSES[key].label} (${count})`]);
   });
-  const shown = found.filter((entry) => !status || entry.status === status);
+  const verdicts = [...grouped(found, (entry) => entry.proposal?.verdict)].flatMap(([key, { length }]) =>
+    key ? [/** @type {[string, string]} */ ([key, `${key} (${length})`])] : [],
+  );
+  const shown = found.filter(
+    (entry) => (!status || entry.status === status) && (!verdict || entry.proposal?.verdict === verdict),
+  );
+  if (verdict) shown.sort((a, b) => Math.abs(b.proposal?.pct ?? 0) - Math.abs(a.proposal?.pct ?? 0));
   return () => [
     h("h1", {}, "Metrics"),
     h(
       "div",
       { class: "choices" },
       chooser("Status", "status", [["", "Any"], ...statuses], status),
+      (verdicts.length > 0 || verdict) && chooser("Pull request", "verdict", [["", "Any"], ...verdicts], verdict),
       within && h("a", { class: "chip", href: amended({ case: null }), title: "Remove this filter" }, `in ${within} ✕`),
       h("span", { class: "note", role: "status" }, counted(shown.length, "metric")),
     ),
@@ -43,6 +50,11 @@ function metricCell(device, name) {
   return h("span", {}, seriesLink(device, name), h("small", {}, device));
 }
 
+/** @param {Proposal} proposal */
+function proposalCell(proposal) {
+  return h("span", {}, verdictBadge(proposal), proposal.pct !== null && ` ${worsening(proposal.pct)}`);
+}
+
 /** @param {Entry[]} entries @param {number} page @param {string} heading Of the first column.
  * @param {(entry: Entry) => Child} link Its cell. */
 function metricsTable(entries, page = 10, heading = "Metric", link = ({ device, name }) => metricCell(device, name)) {
@@ -50,11 +62,11 @@ function metricsTable(entries, page = 10, heading = "Metric", link = ({ device, 
   const cells = (/** @type {Entry} */ entry) => [
     link(entry),
     entry.change_pct !== null && ["worse", "better"].includes(entry.status)
-      ? changeBadge(entry.change_pct)
+      ? changeBadge(entry.change_pct, entry.change_pct > 0 === (entry.better === "lower"))
       : badge(entry.status),
     amount(entry.latest, entry.unit),
     percent(entry.threshold_pct),
-    ...proposed.map(() => entry.proposal && verdictBadge(entry.proposal)),
+    ...proposed.map(() => entry.proposal && proposalCell(entry.proposal)),
   ];
   return table([heading, "Status", "~>Latest", "~>Threshold", ...proposed], entries, cells, page);
 }

@@ -1,10 +1,18 @@
 // The first view, drawn from one small file.
 
+// Worst first, as each device's lists are sorted before they are cut.
+const STANDINGS = ["open", "acknowledged", "recovered", "machine", "ungated", "old", "improved"];
+const VERDICTS = ["regressed", "accepted", "inconclusive", "missing", "improved", "unchanged", "new"];
+
 /** @param {Overview} overview @returns {Promise<() => Child[]>} */
 async function overviewView(overview) {
   const devices = overview.devices.filter((device) => !param("device") || device.name === param("device"));
-  const changes = gathered(devices, (device) => device.changes);
-  const noisy = gathered(devices, (device) => device.noisy);
+  const changes = gathered(devices, (device) => device.changes, changeOrder);
+  const noisy = gathered(
+    devices,
+    (device) => device.noisy,
+    (a, b) => b.detail - a.detail,
+  );
   const stale = devices.filter((device) => device.stale);
   const sum = (/** @type {"runs" | "metrics" | "worse"} */ key) =>
     devices.reduce((total, device) => total + device[key], 0);
@@ -28,12 +36,23 @@ async function overviewView(overview) {
   ];
 }
 
-/** One list from each device's.
+/** One list from each device's, worst first. It ends where any device's was cut, since that device's next row may
+ * be worse than the others' that follow.
  * @template T @param {Device[]} devices @param {(device: Device) => Capped<T>} list
+ * @param {(a: T, b: T) => number} [order] The one that each list is in.
  * @returns {Capped<{device: string, item: T}>} */
-function gathered(devices, list) {
-  const shown = devices.flatMap((device) => list(device).shown.map((item) => ({ device: device.name, item })));
-  return { shown, total: devices.reduce((total, device) => total + list(device).total, 0) };
+function gathered(devices, list, order) {
+  const all = devices.flatMap((device) => list(device).shown.map((item) => ({ device: device.name, item })));
+  const total = devices.reduce((total, device) => total + list(device).total, 0);
+  if (!order) return { shown: all, total };
+  const cuts = devices.map(list).flatMap(({ shown, total }) => (total > shown.length ? shown.slice(-1) : []));
+  const shown = all.filter(({ item }) => cuts.every((cut) => order(item, cut) <= 0));
+  return { shown: shown.sort((a, b) => order(a.item, b.item)), total };
+}
+
+/** @param {Headline<Change>} a @param {Headline<Change>} b */
+function changeOrder({ detail: a }, { detail: b }) {
+  return STANDINGS.indexOf(a.standing) - STANDINGS.indexOf(b.standing) || Math.abs(b.pct) - Math.abs(a.pct);
 }
 
 /** Points to the full list when the overview's was cut short. @param {Capped<unknown>} list */
@@ -45,20 +64,31 @@ function remainder({ shown, total }) {
   );
 }
 
+/** @param {string} a @param {string} b */
+function verdictOrder(a, b) {
+  return VERDICTS.indexOf(a) - VERDICTS.indexOf(b);
+}
+
 /** @param {Device[]} devices */
 function proposalsCard(devices) {
-  const [proposals, broken] = [
-    gathered(devices, (device) => device.proposals),
-    gathered(devices, (device) => device.broken),
-  ];
+  const verdicts = devices.flatMap((device) => device.verdicts).sort(([a], [b]) => verdictOrder(a, b));
+  const proposals = gathered(
+    devices,
+    (device) => device.proposals,
+    ([, a], [, b]) => verdictOrder(a.verdict, b.verdict) || Math.abs(b.pct ?? 0) - Math.abs(a.pct ?? 0),
+  );
+  const broken = gathered(devices, (device) => device.broken);
   if (proposals.total + broken.total === 0) return null;
-  const isRed = (/** @type {Proposal} */ { verdict }) => Number(verdict === "regressed");
-  const rows = proposals.shown
-    .filter(({ item }) => item[1].verdict !== "unchanged")
-    .sort((a, b) => isRed(b.item[1]) - isRed(a.item[1]));
+  const rows = proposals.shown.filter(({ item }) => item[1].verdict !== "unchanged");
+  const counts = [...grouped(verdicts, ([verdict]) => verdict)].map(([verdict, own]) => {
+    const count = own.reduce((sum, [, count]) => sum + count, 0).toLocaleString("en");
+    const href = address({ view: "metrics", device: param("device"), verdict });
+    return h("a", { href }, verdictBadge({ verdict }, `${count} ${verdict}`));
+  });
   return card(
     "Pull request",
-    `${counted(proposals.total, "gated metric")}${rows.length > 0 ? ". The unchanged are left out here." : ", all unchanged."}`,
+    `${counted(proposals.total, "gated metric")}. Choose a verdict to list all that have it.`,
+    h("div", { class: "choices" }, ...counts),
     broken.total > 0 &&
       table(["Broken case", "Reason"], broken.shown, ({ device, item: [name, reason] }) => [
         h("span", {}, breakable(name), h("small", {}, device)),
@@ -81,18 +111,14 @@ function proposalsCard(devices) {
 
 /** @param {Capped<{device: string, item: Headline<Change>}>} changes @param {Overview} overview */
 function changesCard(changes, overview) {
-  const rank = (/** @type {Change} */ change) =>
-    ["open", "acknowledged", "recovered", "improved"].indexOf(change.standing);
-  const rows = changes.shown.sort(
-    ({ item: a }, { item: b }) => rank(a.detail) - rank(b.detail) || Math.abs(b.detail.pct) - Math.abs(a.detail.pct),
-  );
+  const rows = changes.shown;
   const headings = ["Metric", "Change", "~When", "~>Before → after", "~Recent runs"];
   const list = table(
     headings,
     rows,
     ({ device, item: { name, unit, recent, detail: change } }) => [
       metricCell(device, name),
-      h("span", {}, changeCell(change), h("small", { class: "narrow" }, date(change.to))),
+      changeCell(change),
       h(
         "span",
         { class: "nowrap" },
@@ -170,7 +196,7 @@ function devicesCard(devices, overview) {
 
 /** @param {Capped<{device: string, item: Headline<number>}>} noisy @param {Overview} overview */
 function noisyCard(noisy, overview) {
-  const rows = noisy.shown.sort((a, b) => b.item.detail - a.item.detail);
+  const rows = noisy.shown;
   const list = table(
     ["Metric", ">Threshold", "~Recent runs"],
     rows,

@@ -174,3 +174,18 @@ function canvas(width, height) {
   ctx.scale(element.width / width, element.height / height);
   return [element, ctx];
 }
+
+/** @param {string} label @param {number} index @returns {Swatch} */
+function lineSwatch(label, index) {
+  /** @type {[number, number][]} */
+  const ends = [
+    [0, 7],
+    [24, 7],
+  ];
+  /** @type {Swatch["paint"]} */
+  const paint = (ctx) => {
+    stroke(ctx, ends, hue(index), 2, DASHES[index % DASHES.length]);
+    marker(ctx, 12, 7, 4, hue(index), index);
+  };
+  return { label, paint };
+}

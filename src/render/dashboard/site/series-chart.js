@@ -18,6 +18,7 @@ function seriesChart(entry, points, changes, overview) {
   const spec = {
     title: `${entry.name} on ${entry.device}`,
     xs: points.map((point) => point.time),
+    first: points.findIndex((point) => point.proposal),
     legend: seriesLegend(points, changes),
     describe: (index) => describePoint(points[index], entry, overview),
     paint: (ctx, plot) => {
@@ -37,7 +38,12 @@ function seriesChart(entry, points, changes, overview) {
       for (const { time, proposal } of inView) if (proposal) paintProposal(ctx, plot, time, proposal);
     },
   };
-  return timeChart(spec, entry.unit, valueRange, points.at(-120)?.time);
+  return timeChart(
+    spec,
+    entry.unit,
+    valueRange,
+    Math.min(points.at(-120)?.time ?? -Infinity, entry.proposal?.time ?? Infinity),
+  );
 }
 
 /** @param {CanvasRenderingContext2D} ctx @param {Plot} plot @param {Point[]} points */
@@ -122,7 +128,7 @@ function paintChanges(ctx, plot, changes) {
     const centre = Math.max(52, Math.min(width - 52, x));
     if (labelled.some((other) => Math.abs(other - centre) < 110)) continue;
     labelled.push(centre);
-    const text = `${STATUSES[change.pct > 0 ? "worse" : "better"].mark} ${worsening(change.pct)}`;
+    const text = `${arrow(change.after > change.before)} ${worsening(change.pct)}`;
     caption(ctx, text, centre, -12, style, "center");
   }
 }
@@ -216,7 +222,7 @@ function describePoint(point, { unit }, overview) {
   const { proposal, ratio } = point;
   const interval = proposal?.interval;
   return facts([
-    [proposal ? "Pull request" : "Run", dateAndTime(proposal?.time ?? point.time)],
+    [proposal ? "Pull request" : "Run", dateAndTime(point.time)],
     ["Value", h("strong", {}, amount(point.value, unit))],
     ["95% interval", ratio?.interval.map((end) => amount(end, unit)).join(" to ")],
     ["Ratio", ratio && h("span", {}, `${ratio.ratio.toFixed(3)} × `, commitLink(ratio.anchor, overview))],

@@ -1,4 +1,4 @@
-// The page of one metric on one device.
+// The page of one metric on one device, or on all.
 
 /** @param {Overview} overview @returns {Promise<() => Child[]>} */
 async function seriesView(overview) {
@@ -7,6 +7,17 @@ async function seriesView(overview) {
   const entry = namesakes.find((entry) => entry.device === (param("device") || namesakes[0].device));
   const elsewhere = namesakes.filter((other) => other !== entry);
   const title = h("h1", {}, breakable(param("metric")));
+  if (entry && !param("device") && elsewhere.length > 0) {
+    // One axis cannot show two units.
+    const alike = namesakes.filter((other) => other.unit === entry.unit);
+    const series = await Promise.all(alike.map(async (other) => (await loadSeries(other)).points));
+    return () => [
+      title,
+      h("p", { class: "subtitle" }, `on all devices · ${entry.better} is better`),
+      h("section", { class: "card" }, devicesChart(alike, series)),
+      card("Devices", "", namesakesTable(namesakes)),
+    ];
+  }
   if (!entry) {
     const absent = nothing(`This metric has no history on ${param("device") || "any device"}.`);
     return () => [title, absent, elsewhere.length > 0 && card("On other devices", "", namesakesTable(elsewhere))];
@@ -29,7 +40,11 @@ async function seriesView(overview) {
       { class: "card" },
       plain.length > 0 && anchorNote(showsPlain),
       seriesChart(entry, withProposal(showsPlain ? plain : points, entry.proposal), changes, overview),
-      h("p", { class: "note wide" }, "Drag to zoom, double-click to see all, click to hold a point. Keys: ← → + − 0."),
+      h(
+        "p",
+        { class: "note wide" },
+        "Drag to zoom, double-click to see all, click to hold a point. Keys: ← → + − 0 Esc.",
+      ),
     ),
     changes.length > 0 && card("Steps and drifts", "", changesTable(entry, changes, points, overview)),
     parts.length > 0 && card("Parts", "", metricsTable(parts)),
@@ -50,14 +65,12 @@ function namesakesTable(entries) {
   return metricsTable(entries, 10, "Device", ({ device, name }) => seriesLink(device, name, device));
 }
 
-/** A pull request stands after the last run, whenever it was measured.
- * @param {Point[]} points @param {Proposal | null} proposal @returns {Point[]} */
+/** @param {Point[]} points @param {Proposal | null} proposal @returns {Point[]} */
 function withProposal(points, proposal) {
   if (!proposal) return points;
-  const last = points.at(-1)?.time ?? proposal.time;
-  const time = last + Math.max(60, (last - (points.at(-120) ?? points[0] ?? proposal).time) / 30);
-  const { value, baseline, limit, commit } = proposal;
-  return [...points, { time, value, baseline, limit, commit, red: false, excluded: null, setup: [], proposal }];
+  const { time, value, baseline, limit, commit } = proposal;
+  const own = { time, value, baseline, limit, commit, red: false, excluded: null, setup: [], proposal };
+  return [...points, own].sort((a, b) => a.time - b.time);
 }
 
 /** @param {string} label @param {Child} value @param {Child} detail */
@@ -68,16 +81,12 @@ function tile(label, value, detail) {
 /** @param {Entry} entry @param {Change[]} changes */
 function seriesTiles({ latest, spread, unit, threshold_pct, status, proposal }, changes) {
   const slowdown = changes.findLast((change) => change.pct > 0);
+  const noSlowdown = changes.length > 0 ? "it has only improved" : "no step or drift found";
   const unjudged = STATUSES[status === "tracked" || status === "retired" ? status : "new"].meaning;
   return h(
     "div",
     { class: "tiles" },
-    proposal &&
-      tile(
-        "Pull request",
-        amount(proposal.value, unit),
-        h("span", {}, verdictBadge(proposal), proposal.pct !== null && ` ${worsening(proposal.pct)}`),
-      ),
+    proposal && tile("Pull request", amount(proposal.value, unit), proposalCell(proposal)),
     proposal?.flame_graph &&
       tile("Why", h("a", { href: proposal.flame_graph }, "Flame graph"), proposal.explanation?.replaceAll("`", "")),
     tile(
@@ -88,7 +97,7 @@ function seriesTiles({ latest, spread, unit, threshold_pct, status, proposal }, 
     tile(
       "Last got worse",
       slowdown ? date(slowdown.to) : "Never",
-      slowdown ? `a ${slowdown.kind} of ${percent(slowdown.pct)}${excuse(slowdown)}` : "no step or drift found",
+      slowdown ? `a ${slowdown.kind} of ${percent(slowdown.pct)}${excuse(slowdown)}` : noSlowdown,
     ),
     tile("Threshold", percent(threshold_pct), threshold_pct === null ? unjudged : "a smaller slowdown would pass"),
   );
@@ -100,9 +109,14 @@ function changesTable({ unit }, changes, points, overview) {
   const commits = changes.some((change) => change.commits.some(Boolean)) ? ["~Commits"] : [];
   return table(["When", "Change", "~>Before", "~>After", "How sure", ...commits], [...changes].reverse(), (change) => {
     const around = Math.max(20 * DAY, change.to - change.from);
-    const zoomed = amended({ from: String(change.from - around), to: String(change.to + around) });
+    const zoomed = amended({
+      from: String(change.from - around),
+      to: String(change.to + around),
+      point: String(change.to),
+    });
     const [before, after] = change.commits;
     const link = h("a", { href: zoomed }, date(change.to));
+    link.onclick = () => document.querySelector("figure")?.scrollIntoView({ block: "nearest" });
     return [
       h("span", { class: "nowrap" }, link, change.kind === "drift" && h("small", {}, `since ${date(change.from)}`)),
       changeCell(change),

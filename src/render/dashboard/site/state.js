@@ -20,12 +20,17 @@ function amended(changes) {
 
 /** Notes a change in the address, without a redraw or a step for Back. @param {Params} changes */
 function remember(changes) {
-  history.replaceState(null, "", amended(changes));
+  history.replaceState(history.state, "", amended(changes));
+}
+
+/** The device that the reader narrowed the site to. In a series' address, `device` only says whose series it is. */
+function deviceFilter() {
+  return param(param("view") === "series" ? "filter" : "device");
 }
 
 /** @param {string} device @param {string} metric */
 function seriesAddress(device, metric) {
-  return address({ view: "series", device, metric });
+  return address({ view: "series", device, metric, filter: deviceFilter() });
 }
 
 /** Whether text holds every word of a query, in which `*` is anything. @param {string} query */

@@ -53,23 +53,7 @@ function lineChart(title, along, ticks, groups, unit) {
       stroke(ctx, corners("value"), hue(group), 2, DASHES[group % DASHES.length]);
       for (const [x, y] of corners("value")) marker(ctx, x, y, 4, hue(group), group);
     });
-  /** @type {Swatch[]} */
-  const legend = groups.map(({ label }, group) => ({
-    label,
-    paint: (ctx) => {
-      stroke(
-        ctx,
-        [
-          [0, 7],
-          [24, 7],
-        ],
-        hue(group),
-        2,
-        DASHES[group % DASHES.length],
-      );
-      marker(ctx, 12, 7, 4, hue(group), group);
-    },
-  }));
+  const legend = groups.map(({ label }, group) => lineSwatch(label, group));
   const room = (xs[xs.length - 1] - xs[0]) * 0.04;
   /** @type {Partial<PlotOptions>} */
   const options = {

@@ -5,10 +5,10 @@ const NAMING_AXES = ["model", "variant", "layer", "precision"];
 
 /** @returns {Promise<() => Child[]>} */
 async function sweepsView() {
-  const matches = matcher(param("q"));
-  const sweeps = findSweeps(await loadChosen()).filter((sweep) => matches(`${sweep.title} ${sweep.device}`));
+  const sweeps = findSweeps(await loadChosen()).filter((sweep) => sweep.members.some(isSearchedFor));
   const title = h("h1", {}, "Sweeps");
-  if (sweeps.length === 0) return () => [title, nothing("No sweep here. A case with models or a matrix makes one.")];
+  const none = param("q") ? "No sweep matches the search." : "No sweep here. A case with models or a matrix makes one.";
+  if (sweeps.length === 0) return () => [title, nothing(none)];
   const [sweep, list] = chooseOne("Sweep", "sweep", sweeps);
   const canPropose = sweep.members.some(({ entry }) => entry.proposal);
   const proposed = canPropose && param("source") !== "history";
@@ -48,6 +48,11 @@ async function sweepsView() {
     sizes.length > 0 &&
       sweepCard(sweep, size, kinds.at(-1) ?? sizes.find((name) => name !== size), proposed, lineChart),
   ];
+}
+
+/** @param {Sweep["members"][number]} member */
+function isSearchedFor({ entry }) {
+  return matcher(param("q"))(`${entry.name} ${entry.device}`);
 }
 
 /** The one that the address names, or else the first, and a list to choose another from.
@@ -96,29 +101,42 @@ function sweepAxes({ members }) {
   return new Map([...members[0].at.keys()].map((name) => [name, values(name)]));
 }
 
+/** The members that a chart shows, which agree on every held axis. Not every combination is measured, so this is the
+ * measured one that is nearest to the address, then to the search, then has the most to compare.
+ * @param {Sweep["members"]} measured @param {string[]} held */
+function heldMembers(measured, held) {
+  const combinations = [...grouped(measured, ({ at }) => JSON.stringify(held.map((name) => at.get(name)))).values()];
+  const [asked, last] = [(/** @type {string} */ name) => param(`at.${name}`), param("last")];
+  const merits = (/** @type {Sweep["members"]} */ members) => [
+    Number(held.includes(last) && members[0].at.get(last) === asked(last)),
+    held.filter((name) => members[0].at.get(name) === asked(name)).length,
+    Number(members.some(isSearchedFor)),
+    members.length,
+    members.reduce((sum, { entry }) => sum + (entry.latest ?? entry.proposal?.value ?? 0), 0),
+  ];
+  const ranked = combinations.map((members) => ({ members, merits: merits(members) }));
+  ranked.sort((a, b) => b.merits.map((merit, at) => merit - a.merits[at]).find(Boolean) ?? 0);
+  return ranked[0]?.members ?? [];
+}
+
 /** A chart along one axis, comparing another, with the rest held at chosen values.
  * @param {Sweep} sweep @param {string} along @param {string | undefined} across @param {boolean} proposed
  * @param {typeof barChart} draw */
 function sweepCard(sweep, along, across, proposed, draw) {
   const axes = sweepAxes(sweep);
-  const held = [...axes]
-    .filter(([name]) => name !== along && name !== across)
-    .map(([name, values]) => {
-      const value = values.find((value) => value === param(`at.${name}`)) ?? values[values.length - 1];
-      return {
-        name,
-        value,
-        list:
-          values.length > 1 &&
-          chooser(
-            name,
-            `at.${name}`,
-            values.map((value) => [value, value]),
-            value,
-          ),
-      };
-    });
-  const members = sweep.members.filter(({ at }) => held.every(({ name, value }) => at.get(name) === value));
+  const measured = sweep.members.filter(({ entry }) => sweepCell(entry, proposed));
+  const names = [...axes.keys()].filter((name) => name !== along && name !== across);
+  const members = heldMembers(measured, names);
+  const held = names.map((name) => {
+    const [values, value] = [axes.get(name) ?? [], members[0]?.at.get(name) ?? ""];
+    const neighbours = measured.filter(({ at }) =>
+      names.every((other) => other === name || at.get(other) === members[0].at.get(other)),
+    );
+    const label = (/** @type {string} */ value) =>
+      neighbours.some(({ at }) => at.get(name) === value) ? `${value} ✓` : value;
+    const options = values.map((value) => /** @type {[string, string]} */ ([value, label(value)]));
+    return { name, value, list: values.length > 1 && chooser(name, `at.${name}`, options, value, { last: name }) };
+  });
   const ticks = axes.get(along) ?? [];
   const groups = (axes.get(across ?? "") ?? [""]).map((value) => {
     const own = new Map(
@@ -132,12 +150,12 @@ function sweepCard(sweep, along, across, proposed, draw) {
   const { unit, better } = sweep.members[0].entry;
   const title = [`${sweep.title} on ${sweep.device}`, ...held.map(({ name, value }) => `${name} ${value}`)].join(", ");
   const spread = proposed ? "each value's interval" : "the range of the recent runs";
-  const hasValues = groups.some((group) => group.cells.some(Boolean));
+  const ticked = held.some(({ list }) => list) ? " ✓ marks what was measured with the other choices as they are." : "";
   return card(
     across ? `By ${along} and ${across}` : `By ${along}`,
-    `${better === "lower" ? "Lower" : "Higher"} is better. The spread is ${spread}.`,
+    `${better === "lower" ? "Lower" : "Higher"} is better. The spread is ${spread}.${ticked}`,
     h("div", { class: "choices" }, ...held.map(({ list }) => list)),
-    hasValues ? draw(title, along, ticks, groups, unit) : nothing("Nothing was measured at these values."),
+    members.length > 0 ? draw(title, along, ticks, groups, unit) : nothing("Nothing of this sweep was measured here."),
   );
 }
 

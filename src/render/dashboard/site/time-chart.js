@@ -1,4 +1,4 @@
-// A chart over time, which zooms and keeps its range in the address.
+// A chart over time, which zooms and keeps its range and its held point in the address.
 
 /** @type {[string, number][]} */
 const RANGES = [
@@ -26,12 +26,23 @@ function timeChart(spec, unit, valueRange, firstShown = -Infinity) {
   const [earliest, latest] = since(-Infinity);
   const isZoomed = from < to && from <= last && to >= first;
   const [min, max] = isZoomed ? [Math.max(earliest, from), Math.min(latest, to)] : since(firstShown);
+  const lastUntil = (/** @type {number} */ end) =>
+    Math.max(
+      0,
+      spec.xs.findLastIndex((x) => x <= end),
+    );
+  const inView = (/** @type {number} */ index) => spec.xs[index] >= min && spec.xs[index] <= max;
+  const held = spec.xs.indexOf(Number.parseFloat(param("point")));
+  const start = [held, spec.first ?? -1].find(inView) ?? lastUntil(max);
 
+  const rememberView = (/** @type {number} */ from, /** @type {number} */ to) =>
+    remember({ from: String(Math.floor(from)), to: String(Math.ceil(to)) });
   const zoom = (/** @type {number} */ from, /** @type {number} */ to) => {
     const range = { min: Math.floor(Math.max(earliest, from)), max: Math.ceil(Math.min(latest, to)) };
     if (range.max - range.min < NARROWEST_SECONDS) return;
     made.plot.setScale("x", range);
-    remember({ from: String(range.min), to: String(range.max) });
+    rememberView(range.min, range.max);
+    if (made.selected() < range.min || made.selected() > range.max) made.select(lastUntil(range.max), false);
   };
   const zoomToSelection = (/** @type {Plot} */ plot) => {
     const { left, width } = plot.select;
@@ -55,7 +66,8 @@ function timeChart(spec, unit, valueRange, firstShown = -Infinity) {
     cursor: { y: false, points: { show: false }, drag: { x: true, setScale: false }, bind: { dblclick: () => null } },
     hooks: { setSelect: [zoomToSelection] },
   };
-  const made = chart({ ...spec, options });
+  const onHold = (/** @type {number | null} */ x) => remember({ point: x === null ? null : String(x) });
+  const made = chart({ ...spec, options, first: start, startsHeld: start === held, onHold });
 
   const scale = (/** @type {number} */ factor) => {
     const [min, max] = visible(made.plot);
@@ -66,6 +78,8 @@ function timeChart(spec, unit, valueRange, firstShown = -Infinity) {
   made.area.addEventListener("keydown", (event) => {
     const factor = { "+": 0.5, "=": 0.5, "-": 2, 0: 1e9 }[event.key];
     if (factor && !event.ctrlKey && !event.metaKey) scale(factor);
+    // The chart has already moved to follow its cursor.
+    if (/^(Arrow(Left|Right)|Home|End)$/.test(event.key)) rememberView(...visible(made.plot));
   });
   const ranges = RANGES.map(([label, days]) => button(label, () => zoom(...since(last - days * DAY))));
   const zooms = [
