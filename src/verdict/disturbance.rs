@@ -30,6 +30,12 @@ impl Scatter {
         }
     }
 
+    /// Retries narrow the scatter without ending the disturbance, so the `first` attempts may say that there is one.
+    /// How far it reaches is still what the retries left.
+    pub fn after(self, first: Self) -> Self {
+        if first.is_disturbed() { Self { largest_gain: self.largest_gain, ..first } } else { self }
+    }
+
     pub fn is_disturbed(&self) -> bool {
         let each_way = self.worse.min(self.better);
         each_way >= FEWEST_EACH_WAY && each_way as f64 >= SHARE_EACH_WAY * self.speeds as f64

@@ -31,6 +31,20 @@ fn a_slowdown_of_everything_or_one_beyond_the_scatter_stays_red() {
 }
 
 #[test]
+fn retries_clear_a_red_of_its_disturbance_only_if_they_were_quiet() {
+    for (gain_after_retries, exit_code) in [(0.95, 3), (1.0, 1)] {
+        let (project, names) = (Project::new(), names());
+        project.record(steady(&names.iter().map(String::as_str).collect::<Vec<_>>()), "");
+        let mut run = results("box", 12, &names.iter().map(|name| (&**name, 1.0)).collect::<Vec<_>>());
+        for (at, metric) in run["metrics"].as_array_mut().unwrap().iter_mut().enumerate() {
+            let value = *[gain_after_retries, 1.05].get(at).unwrap_or(&1.0);
+            (metric["value"], metric["attempts"]) = (json!(value), json!([([0.9, 1.1][at % 2]), value, value]));
+        }
+        project.gate(&format!("report {}", project.file("now.json", &run))).exits(exit_code);
+    }
+}
+
+#[test]
 fn confirm_pairs_what_a_disturbed_run_leaves_open() {
     let line = |(at, name): (usize, &String)| format!("{} {} s\n", &name[2..], [0.94, 1.0, 1.06][at % 3]);
     let project = crate::paired::printing(&names().iter().enumerate().map(line).collect::<String>());

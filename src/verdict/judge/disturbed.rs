@@ -10,14 +10,17 @@ impl Judged<'_> {
         let by_history = self.results.metrics.iter().zip(rows).filter_map(|(metric, row)| {
             let (baseline, threshold_pct) = row.baseline.zip(row.threshold_pct).filter(|_| row.paired.is_none())?;
             let policy = self.limits.policy(metric, &self.thresholds.rule(&self.results.device, &metric.name));
-            Some((row, policy, baseline, threshold_pct, metric.value))
+            Some((row, policy, baseline, threshold_pct, metric))
         });
-        let (by_history, mut scatter) = (by_history.collect::<Vec<_>>(), Scatter::default());
-        for &(_, policy, baseline, threshold_pct, value) in &by_history {
-            scatter.add(policy, baseline, threshold_pct, value);
+        let by_history: Vec<_> = by_history.collect();
+        let (mut first, mut judged) = (Scatter::default(), Scatter::default());
+        for &(_, policy, baseline, threshold_pct, metric) in &by_history {
+            first.add(policy, baseline, threshold_pct, *metric.attempts.first().unwrap_or(&metric.value));
+            judged.add(policy, baseline, threshold_pct, metric.value);
         }
-        for (row, policy, baseline, _, value) in by_history {
-            if scatter.explains(policy, baseline, value) {
+        let scatter = judged.after(first);
+        for (row, policy, baseline, _, metric) in by_history {
+            if scatter.explains(policy, baseline, metric.value) {
                 row.unvouched = true;
                 if matches!(row.verdict, Verdict::Regressed | Verdict::Improved) && row.budget.is_none() {
                     (row.verdict, row.doubt) = (Verdict::Inconclusive, Some(Doubt::Disturbed));
