@@ -216,7 +216,7 @@ fn the_source_is_the_one_given_or_the_one_that_cargo_installed_from() {
         fs::write(home.path().join(".crates.toml"), format!("[v1]\n\"bench-gate 0.1.0 (git+{url})\" = []")).unwrap();
         let project = Project::new();
         finish(project.program(installed).arg("init")).exits(0);
-        assert!(project.read(ACTION).contains(&format!("default: \"{expected}\"\n  args:")), "{url}");
+        assert!(project.read(ACTION).contains(&format!("default: \"{expected}\"\n  source-token:")), "{url}");
     }
 }
 
