@@ -3,7 +3,7 @@
 
     cargo build --release && benches/speed.py [PART...]
 
-The parts are overhead, age, width, fleet and size; all of them by default. Needs git, cc, hyperfine,
+The parts are overhead, age, width, fleet, size and backlog; all by default. Needs git, cc, hyperfine,
 GNU time and about 2 GB of scratch space.
 """
 
@@ -161,8 +161,18 @@ def size(scratch: Path) -> None:
     print(f"a year packs into {kib_under(repository.root / '.git/objects') / 1024:.1f} MiB")
 
 
+def backlog(scratch: Path) -> None:
+    """100 nightlies of 5,000 metrics, and 1,000: recorded at once, then replayed."""
+    pair = [Repository(scratch / str(runs), 5_000) for runs in (100, 1_000)]
+    for repository in pair:
+        for days_ago in range(1, int(repository.root.name) + 1):
+            repository.write(f"nights/{days_ago}.json", days_ago)
+    compare("record", pair, lambda _: ["record", "nights", "--history", "history"], 1)
+    compare("backtest", pair, lambda _: ["backtest", "--history", "history"], 1)
+
+
 def main(names: list[str]) -> None:
-    parts = {part.__name__: part for part in (overhead, age, width, fleet, size)}
+    parts = {part.__name__: part for part in (overhead, age, width, fleet, size, backlog)}
     if not set(names) <= set(parts):
         sys.exit(__doc__)
     for name in names or parts:

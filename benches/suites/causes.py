@@ -24,7 +24,7 @@ from repository import Record, Repository
 
 # By suite: the function that its 5% slowdown is in, and how to make that one of 1%.
 SLOWED = {
-    "uuid": ("URN", "calls == 21", "calls == 141"),
+    "uuid": ("URN", "calls == 21 {\n\t\tcalls = 0\n\t\tkept = len(uuid.URN())", "calls == 0 {"),
     "semver": ("from_str", "calls == 12", "calls == 105"),
     "bytesize": ("fmt", "calls == 20", "calls == 100"),
     "snappy": ("RawUncompressToIOVec", "% 21 ==", "% 101 =="),
@@ -48,6 +48,16 @@ PLANTS = [
     ("semver", "op", "fn op(", "parse VersionReq", 50),
     ("base58", "b58encode_int", "def b58encode_int(", "*encode_random[8]", 60),
     ("uuid", "String", "func (uuid UUID) String(", "BenchmarkUUID_String-*", 20),
+    ("semver", "dot", "fn dot(", "parse Version", 16),
+    ("base58", "b58decode", "def b58decode(", "*decode_random[8]", 80),
+    ("uuid", "URN", "func (uuid UUID) URN(", "BenchmarkUUID_URN-*", 24),
+    ("semver", "wildcard", "fn wildcard(", "parse VersionReq", 20),
+    ("base58", "b58encode", "def b58encode(", "*encode_random[8]", 60),
+    ("uuid", "encodeHex", "func encodeHex(", "BenchmarkUUID_URN-*", 24),
+    ("semver", "comparator", "fn comparator(", "parse VersionReq", 50),
+    ("base58", "scrub_input", "def scrub_input(", "*decode_random[8]", 80),
+    ("uuid", "Parse", "func Parse(", "BenchmarkParseBytesUnsafe-*", 12),
+    ("semver", "version_req", "fn version_req(", "parse VersionReq", 50),
 ]
 
 

@@ -16,14 +16,14 @@ use crate::system::{console, files};
 use crate::verdict::Trial;
 use crate::verdict::backtest::{Replayed, Suggestion, score, suggest};
 
-/// Replay history through the gate: its false reds, what it would catch, and better thresholds
+/// Replay history to count false alarms, see what would be caught, and suggest thresholds
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  bench-gate backtest --compare stricter.toml --false-reds 1")]
 pub struct Args {
     /// Score this thresholds file too, side by side
     #[arg(long, value_name = "FILE")]
     compare: Option<PathBuf>,
-    /// Suggest a floor and k for this many false reds per 1000 metrics
+    /// Suggest a floor and k for this many false alarms per 1000 metrics
     #[arg(long, value_name = "PER_1000", default_value_t = 2.0, value_parser = per_1000)]
     false_reds: f64,
     /// Write a JSON line for each metric of each run, with the limit that the earlier runs set

@@ -29,7 +29,7 @@ pub struct PairingArgs {
     /// Time to spend on a case's pairs [default: its `budget`, else 10s, or 3s for each benchmark of a suite]
     #[arg(long, value_name = "TIME")]
     budget: Option<TimeSpan>,
-    /// The smallest slowdown that is red, in percent [default: 2]
+    /// The smallest slowdown that counts, in percent [default: 2]
     #[arg(long, value_name = "PCT")]
     floor: Option<Percent>,
 }

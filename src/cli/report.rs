@@ -42,7 +42,7 @@ pub struct Args {
     /// The files come from a fork: limit their size, and ignore the limits and acceptances in them
     #[arg(long)]
     untrusted: bool,
-    /// The smallest slowdown in pairs that is red, in percent [default: as in `run`]
+    /// The smallest slowdown in pairs that counts, in percent [default: as in `run`]
     #[arg(long, value_name = "PCT")]
     floor: Option<Percent>,
     #[command(flatten)]

@@ -105,17 +105,16 @@ pub fn notes(row: &Row, with_count: bool) -> Vec<String> {
         true => format!("removed: {}", accepted.reason),
         false => format!("up to {}%: {}", accepted.up_to_pct as f32, accepted.reason),
     }));
-    parts.extend(row.budget.map(|budget| format!("over its budget of {}", value(row, Some(budget)))));
+    parts.extend(row.budget.map(|budget| format!("over its hard limit of {}", value(row, Some(budget)))));
     parts.extend(row.explanation.clone());
     parts.extend(row.redefined.clone());
     match &row.paired {
         Some(_) if row.verdict == Verdict::Ungated => {}
         Some(paired) => {
             let noun = match paired.method {
-                PairedMethod::Solo => "solo pair",
+                PairedMethod::Solo => "alternating pair",
                 PairedMethod::Exact => "exact pair",
-                PairedMethod::Duet => "duet",
-                PairedMethod::SharedCore => "shared-core pair",
+                PairedMethod::Duet | PairedMethod::SharedCore => "shared-core pair",
                 PairedMethod::Layouts => "shuffled layout",
                 PairedMethod::Counts => "paired count",
                 PairedMethod::Starts => "paired start",

@@ -155,7 +155,7 @@ fn a_budget_holds_whatever_the_base_measured_and_a_rule_may_name_the_case() {
     for head in [1.0, 0.9] {
         let project = changed(1.0, head);
         project.write("thresholds.toml", "[[rule]]\nmetric = 'c'\nbudget = '500 ms'");
-        project.gate("run --against HEAD").exits(1).says("over its budget");
+        project.gate("run --against HEAD").exits(1).says("over its hard limit");
     }
 }
 

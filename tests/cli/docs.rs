@@ -8,9 +8,10 @@ use crate::support::{Project, finish, steady};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn pages() -> Vec<(PathBuf, String)> {
-    let docs = fs::read_dir(Path::new(ROOT).join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let folders = ["docs", "docs/guides"].map(|folder| fs::read_dir(Path::new(ROOT).join(folder)).unwrap());
+    let docs = folders.into_iter().flatten().map(|entry| entry.unwrap().path());
     let pages = docs
-        .chain([Path::new(ROOT).join("README.md")])
+        .chain(["README.md", "CONTRIBUTING.md", "CHANGELOG.md"].map(|name| Path::new(ROOT).join(name)))
         .filter(|path| path.extension().is_some_and(|kind| kind == "md"));
     pages.map(|path| (path.clone(), fs::read_to_string(path).unwrap())).collect()
 }
@@ -38,7 +39,8 @@ fn invocations(text: &str) -> Vec<String> {
     let joined = text.replace("\\\n", " ");
     let commands = joined.lines().flat_map(|line| line.split(" && ")).flat_map(|command| command.split(" | "));
     let words = commands.filter_map(|command| {
-        command.trim().trim_start_matches("sudo ").trim_start_matches("-E ").strip_prefix("bench-gate ")
+        let under_sudo = command.split_once("\"PATH=$PATH\" ").map(|(_, rest)| rest);
+        under_sudo.unwrap_or(command).trim().trim_start_matches("sudo ").strip_prefix("bench-gate ")
     });
     words
         .map(|words| [" #", " >", "   "].iter().fold(words, |words, end| words.split(end).next().unwrap()).into())
@@ -83,7 +85,9 @@ fn every_manifest_and_thresholds_file_in_the_manual_loads() {
     let project = examples();
     let (thresholds, others): (Vec<_>, Vec<_>) =
         blocks("toml").into_iter().partition(|block| block.starts_with("# thresholds.toml"));
-    let manifests: Vec<_> = others.iter().filter(|block| block.contains("[[case]]")).collect();
+    // A guide's own manifest is run by its test.
+    let manifests: Vec<_> =
+        others.iter().filter(|block| block.contains("[[case]]") && !block.starts_with("# bench-gate.toml")).collect();
     assert!(!thresholds.is_empty() && !manifests.is_empty());
     project.gate("expectations").exits(0);
     for block in thresholds {

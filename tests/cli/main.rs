@@ -18,6 +18,7 @@ mod faults;
 mod formats;
 mod gate;
 mod github_client;
+mod guides;
 mod history;
 mod import;
 mod init;

@@ -161,7 +161,7 @@ fn a_green_that_could_not_have_been_red_says_so() {
     project.gate(&format!("{report} --strict")).exits(3).says("Every gated metric is new");
     project.gate(&report).exits(0).says("No gated metric to compare");
     project.write("thresholds.toml", "[[rule]]\nmetric = 'a/t'\nbudget = 0.5");
-    project.gate(&report).exits(1).says("over its budget of 500 ms");
+    project.gate(&report).exits(1).says("over its hard limit of 500 ms");
     project.write("thresholds.toml", "[[rule]]\nmin_change = 0.5");
     project.gate(&report).exits(0).never_says("too noisy");
 }

@@ -50,13 +50,13 @@ pub struct Args {
     /// The architecture for --compile-only, such as sm_90
     #[arg(long, requires = "compile_only")]
     arch: Option<Arch>,
-    /// Profile every kernel case with Nsight Compute, and not only the reds
+    /// Profile every kernel case with Nsight Compute, and not only those that regressed
     #[arg(long, conflicts_with = "compile_only")]
     counters: bool,
     /// Count instructions instead of timing, for every command and suite that allows it
     #[arg(long, conflicts_with = "compile_only")]
     instructions: bool,
-    /// `off` leaves the reds of a paired run unprofiled
+    /// `off` skips the profiles that explain a paired run's regressions
     #[arg(long, env = "BENCH_GATE_PROFILE", value_parser = ["on", "off"], default_value = "on", hide_env_values = true)]
     profile: String,
     #[command(flatten)]

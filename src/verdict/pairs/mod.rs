@@ -137,7 +137,8 @@ impl<'a> Evidence<'a> {
         let duets = match &self.duets {
             Ok(duets) => duets,
             Err(objection) => {
-                let notes = solo.note.take().into_iter().chain(objection.map(|why| format!("no duet: {why}")));
+                let notes =
+                    solo.note.take().into_iter().chain(objection.map(|why| format!("not on a shared core: {why}")));
                 return Some(Paired { note: notes.reduce(|first, second| format!("{first}; {second}")), ..solo });
             }
         };

@@ -17,7 +17,7 @@ fn a_suspect_that_the_base_shares_is_cleared() {
     project.commit("Slow the base down too");
     let ran = project.gate("run --confirm HEAD --json").exits(0);
     assert_eq!(ran.metric("c/time")["baseline"], 0.15);
-    project.gate("run --confirm HEAD~1").exits(1).says("solo pairs");
+    project.gate("run --confirm HEAD~1").exits(1).says("alternating pairs");
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn each_metric_is_judged_in_its_own_direction() {
     let rate = ran.metric("c/rate");
     assert_eq!([&rate["value"], &rate["baseline"]], [80.0, 100.0]);
     assert!((rate["change_pct"].as_f64().unwrap() - 25.0).abs() < 1e-6);
-    project.gate("report").exits(1).says("+25.0% (+25.0% to +25.0%)").says("solo pairs");
+    project.gate("report").exits(1).says("+25.0% (+25.0% to +25.0%)").says("alternating pairs");
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn assert_red_without_duet(project: &Project, reason: &str) {
 
 #[test]
 fn an_added_sleep_is_caught_though_cpu_time_is_the_same() {
-    assert_red_without_duet(&changed("spin(2)", "spin(2); usleep(40000)", ""), "no duet");
+    assert_red_without_duet(&changed("spin(2)", "spin(2); usleep(40000)", ""), "not on a shared core");
 }
 
 #[test]
