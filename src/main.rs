@@ -22,5 +22,7 @@ mod verdict;
 mod workload;
 
 fn main() -> std::process::ExitCode {
+    // SAFETY: no thread has been started.
+    unsafe { system::uvx::uncover_users_python() };
     cli::main()
 }

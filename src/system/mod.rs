@@ -12,3 +12,4 @@ pub mod secrets;
 pub mod set_aside;
 pub mod sudo;
 pub mod text_safety;
+pub mod uvx;
