@@ -44,7 +44,7 @@ PLANTS = [
     ("uuid", "encodeHex", "func encodeHex(", "BenchmarkUUID_String-*", 20),
     ("semver", "identifier", "fn identifier(", "parse Prerelease", 30),
     ("base58", "scrub_input", "def scrub_input(", "*encode_random[8]", 60),
-    ("uuid", "ParseBytes", "func ParseBytes(", "BenchmarkParseBytesCopy-*", 14),
+    ("uuid", "ParseBytes", "func ParseBytes(", "BenchmarkParseBytes-*", 14),
     ("semver", "op", "fn op(", "parse VersionReq", 50),
     ("base58", "b58encode_int", "def b58encode_int(", "*encode_random[8]", 60),
     ("uuid", "String", "func (uuid UUID) String(", "BenchmarkUUID_String-*", 20),
