@@ -3,7 +3,7 @@
 
     cargo build --release && benches/paired/anchors.py FOLDER
 
-FOLDER must be new. It takes about half an hour, and needs git and a C compiler.
+FOLDER must be new. It takes about an hour, and needs git and a C compiler.
 """
 
 import argparse
