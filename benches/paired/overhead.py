@@ -37,8 +37,8 @@ def timed(command: list[str]) -> float:
 def gate(binary: str, command: str, samples: int, ballast: str = "") -> tuple[float, dict[str, float]]:
     manifest = f'[[case]]\nname = "c"\ncommand = "{command}"\nwarmup = 0\nsamples = {samples}\n# {ballast}\n'
     Path("bench-gate.toml").write_text(manifest)
-    took = timed([binary, "run", "--clocks", "off", "--out", "out.json"])
-    return took, {metric["name"]: metric["value"] for metric in json.loads(Path("out.json").read_text())["metrics"]}
+    took = timed([binary, "run", "--clocks", "off", "--out", "run.json"])
+    return took, {metric["name"]: metric["value"] for metric in json.loads(Path("run.json").read_text())["metrics"]}
 
 
 def nothing(tool: str, samples: int) -> tuple[float, float]:

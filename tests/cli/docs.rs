@@ -143,7 +143,8 @@ fn every_link_between_pages_leads_somewhere() {
             .replace(' ', "-")
     };
     for (page, text) in pages() {
-        let targets = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        let prose: String = text.split("```").step_by(2).collect();
+        let targets = prose.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
         for target in targets.filter(|target| !target.contains("://")) {
             let (file, section) = target.split_once('#').unwrap_or((target, ""));
             let path = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
