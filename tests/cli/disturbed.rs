@@ -94,3 +94,15 @@ fn a_history_that_cannot_gate_says_so() {
     let project = history(200, |day| results("box", day, &[("time", 1.0 + 0.3 * scatter(day))]));
     project.gate("backtest --history past").exits(0).says("cannot gate").says("--against base");
 }
+
+#[test]
+fn pairs_of_which_some_are_much_slower_have_no_verdict_but_two_spikes_pass() {
+    for (slow_every, exit_code) in [(5, 3), (50, 0)] {
+        let head: Vec<f64> =
+            (0..100).map(|at| if at % slow_every == 0 { 9.0 } else { 1.0 + 0.002 * scatter(at) }).collect();
+        let (project, mut run) = (Project::new(), results("box", 12, &[("c/time", 1.0)]));
+        run["metrics"][0]["pairs"] =
+            json!({"method": "solo", "base": vec![1.0; 100], "head": head, "risk": 0.01, "seconds": 10});
+        project.gate(&format!("report {}", project.file("now.json", &run))).exits(exit_code);
+    }
+}

@@ -4,6 +4,7 @@ mod estimate;
 mod interval;
 mod series;
 mod size;
+mod total;
 
 pub use interval::fewest_pairs;
 pub use series::FIRST_LOOK;
@@ -37,6 +38,8 @@ pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
         PairedMethod::Exact => Paired { method: PairedMethod::Exact, ..evidence.solo.exactly()? },
         _ => evidence.conclude()?,
     };
+    let large = large_pct(&finding);
+    total::doubt_if_worse(&mut finding, pairs, policy.better, large);
     if pairs.directions_differ && !policy.states_direction && finding.verdict == PairedVerdict::Improved {
         let note = "in the base the other direction is better; say which in a rule's `better`";
         (finding.verdict, finding.interval_pct, finding.note) = (PairedVerdict::Inconclusive, None, Some(note.into()));
@@ -67,9 +70,13 @@ pub fn weight(pairs: &Pairs, policy: &Policy) -> f64 {
     }
 }
 
+fn large_pct(finding: &Paired) -> f64 {
+    VISIBLE_SLOWDOWN_PCT.max(2.0 * finding.floor_pct)
+}
+
 /// Whether a green would not be honest.
 pub fn leaves_large_slowdown_open(finding: &Paired) -> bool {
-    let large = VISIBLE_SLOWDOWN_PCT.max(2.0 * finding.floor_pct);
+    let large = large_pct(finding);
     finding.verdict == PairedVerdict::Inconclusive && finding.interval_pct.is_none_or(|(_, upper)| upper >= large)
 }
 
