@@ -1,5 +1,6 @@
 //! Ranks describe the typical pair, and miss a change that makes only some runs much slower. Totals show it.
 
+use crate::results::stats::Stats;
 use crate::results::{Better, Paired, PairedVerdict, Pairs};
 
 /// Fewer say too little of their own scatter.
@@ -14,11 +15,9 @@ pub fn doubt_if_worse(finding: &mut Paired, pairs: &Pairs, better: Better, large
     if finding.verdict == PairedVerdict::Regressed || gaps.len() < FEWEST_PAIRS {
         return;
     }
-    let count = gaps.len() as f64;
-    let (base, gap) = (pairs.base.iter().sum::<f64>() / count, gaps.iter().sum::<f64>() / count);
-    let variance = gaps.iter().map(|each| (each - gap).powi(2)).sum::<f64>() / (count - 1.0);
-    let is_clear = gap.abs() > STANDARD_ERRORS * (variance / count).sqrt();
-    if let Some(pct) = better.change_pct(base, base + gap).filter(|&pct| is_clear && pct >= large_pct) {
+    let Some((base, gap)) = Stats::of(&pairs.base).zip(Stats::of(&gaps)) else { return };
+    let is_clear = gap.mean.abs() > STANDARD_ERRORS * gap.stddev / (gap.count as f64).sqrt();
+    if let Some(pct) = better.change_pct(base.mean, base.mean + gap.mean).filter(|&pct| is_clear && pct >= large_pct) {
         finding.verdict = PairedVerdict::Inconclusive;
         finding.interval_pct = finding.interval_pct.map(|(lower, upper)| (lower, upper.max(pct)));
         finding.note = Some(format!("some runs are much slower, which makes the average {pct:.0}% worse"));

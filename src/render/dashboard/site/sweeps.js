@@ -5,6 +5,7 @@ const NAMING_AXES = ["model", "variant", "layer", "precision"];
 
 /** @returns {Promise<() => Child[]>} */
 async function sweepsView() {
+  const isSearchedFor = searchedFor();
   const sweeps = findSweeps(await loadChosen()).filter((sweep) => sweep.members.some(isSearchedFor));
   const title = h("h1", {}, "Sweeps");
   const none = param("q") ? "No sweep matches the search." : "No sweep here. A case with models or a matrix makes one.";
@@ -50,9 +51,10 @@ async function sweepsView() {
   ];
 }
 
-/** @param {Sweep["members"][number]} member */
-function isSearchedFor({ entry }) {
-  return matcher(param("q"))(`${entry.name} ${entry.device}`);
+/** @returns {(member: Sweep["members"][number]) => boolean} */
+function searchedFor() {
+  const matches = matcher(param("q"));
+  return ({ entry }) => matches(`${entry.name} ${entry.device}`);
 }
 
 /** The one that the address names, or else the first, and a list to choose another from.
@@ -107,6 +109,7 @@ function sweepAxes({ members }) {
 function heldMembers(measured, held) {
   const combinations = [...grouped(measured, ({ at }) => JSON.stringify(held.map((name) => at.get(name)))).values()];
   const [asked, last] = [(/** @type {string} */ name) => param(`at.${name}`), param("last")];
+  const isSearchedFor = searchedFor();
   const merits = (/** @type {Sweep["members"]} */ members) => [
     Number(held.includes(last) && members[0].at.get(last) === asked(last)),
     held.filter((name) => members[0].at.get(name) === asked(name)).length,
