@@ -1,68 +1,82 @@
 #!/usr/bin/env python3
-"""Checks bench-gate's CUDA paths on a real GPU, with no network. Clocks are left alone.
+"""Checks bench-gate's CUDA paths on a real GPU, from a bare copy and a built program. Clocks are left alone.
 
-Needs NVRTC and CUPTI, which `pip install torch triton` brings along with do_bench. nvcc and Nsight Compute are
-checked where they are installed. Other options select the cases of the part `kernels`, as for `bench-gate run`.
+Needs NVRTC and CUPTI, which `pip install torch triton` brings along with do_bench. git, nvcc, Nsight Compute and JAX
+are used where they are installed. Other options select the cases of the part `kernels`, as for `bench-gate run`.
 """
 
 import argparse
 import os
+import signal
+import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 
 import check_kernels
 import check_ops
 import check_pairs
-from check_kernels import Finding
-from cuda_driver import find_nvrtc
+from checked_program import Finding, Gate
 
 ROOT = Path(__file__).resolve().parents[1]
-PARTS = ["features", "tracing", "pairs", "ops", "kernels"]
+PARTS = ["features", "counters", "tracing", "pairs", "ops", "kernels"]
+PART_SECONDS = 300
 OUTCOMES = {True: "ok", False: "FAILED", None: "NOT CHECKED"}
 
 
-def findings(part: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
-    """A part that cannot go on does not keep the others from running."""
-    try:
-        yield from part()
-    except RuntimeError as error:
-        yield str(error), False
+def show(text: str, outcome: bool | None) -> None:
+    print(f"{OUTCOMES[outcome]:12} {text}", flush=True)
+
+
+def check(options: argparse.Namespace, selection: list[str]) -> bool:
+    built = ROOT / "target/release/bench-gate"
+    program = options.bench_gate or (str(built) if built.exists() else "bench-gate")
+    has_passed = True
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ |= {"BENCH_GATE_CLOCKS": "off", "XDG_CACHE_HOME": f"{scratch}/cache"}
+        gate = Gate(os.path.abspath(program) if os.sep in program else program, Path(scratch))
+        manifest = options.manifest or gate.shipped("cuda.toml")
+        parts: dict[str, Callable[[], Iterator[Finding]]] = {
+            "features": lambda: check_kernels.features(gate),
+            "counters": lambda: check_kernels.counters(gate),
+            "tracing": lambda: check_pairs.tracing(gate),
+            "pairs": lambda: check_pairs.pairs(gate, options.repeats),
+            "ops": lambda: check_ops.ops(gate),
+            "kernels": lambda: check_kernels.kernels(gate, manifest, selection or ["--model", "llama_3_8b"]),
+        }
+        for text, outcome in parts[options.part]():
+            show(text, outcome)
+            has_passed &= outcome is not False
+    return has_passed
+
+
+def check_in_own_process(part: str) -> bool:
+    """So that no crash or hang stops the other parts, and no CUDA context is left to disturb them."""
+    began = time.monotonic()
+    with subprocess.Popen([sys.executable, "-B", *sys.argv, "--part", part], start_new_session=True) as child:
+        try:
+            child.wait(PART_SECONDS)
+        except subprocess.TimeoutExpired:
+            pass
+        finally:
+            if child.returncode is None:
+                os.killpg(child.pid, signal.SIGTERM)
+    show(f"The part `{part}`, in {time.monotonic() - began:.0f} s", child.returncode == 0)
+    return child.returncode == 0
 
 
 def main() -> int:
-    built = ROOT / "target/release/bench-gate"
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--bench-gate", help="the program to check [default: the release build, else from PATH]")
-    parser.add_argument("--manifest", default=str(ROOT / "manifests/cuda.toml"))
+    parser.add_argument("--manifest", help="for the part `kernels` [default: manifests/cuda.toml]")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--repeats", type=int, default=20, help="how often equal sides are paired")
+    parser.add_argument("--part", choices=PARTS, help=argparse.SUPPRESS)
     options, selection = parser.parse_known_args()
-    selection = [*(selection or ["--model", "llama_3_8b"]), "--manifest", options.manifest]
-    program = options.bench_gate or (str(built) if built.exists() else "bench-gate")
-    program = os.path.abspath(program) if os.sep in program else program
-    os.environ |= {"BENCH_GATE_NVRTC": find_nvrtc(), "BENCH_GATE_CLOCKS": "off"}
-
-    began, has_failed = time.monotonic(), False
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        os.environ["XDG_CACHE_HOME"] = str(folder / "cache")
-        repository = cache(lambda: check_pairs.Repository(program, folder))
-        parts: dict[str, Callable[[], Iterator[Finding]]] = {
-            "features": lambda: check_kernels.features(program, folder),
-            "tracing": lambda: check_pairs.tracing(repository()),
-            "pairs": lambda: check_pairs.pairs(repository(), options.repeats),
-            "ops": lambda: check_ops.ops(program, folder),
-            "kernels": lambda: check_kernels.kernels(program, folder, selection),
-        }
-        for text, outcome in (found for name in PARTS if name in options.only for found in findings(parts[name])):
-            print(f"{OUTCOMES[outcome]:12} {text}", flush=True)
-            has_failed |= outcome is False
-    print(f"It took {time.monotonic() - began:.0f} s")
-    return int(has_failed)
+    outcomes = [check(options, selection)] if options.part else list(map(check_in_own_process, options.only))
+    return int(not all(outcomes))
 
 
 if __name__ == "__main__":

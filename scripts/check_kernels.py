@@ -2,19 +2,15 @@
 
 import importlib
 import json
-import os
 import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from checked_program import Finding, Gate
 from cuda_driver import Gpu, Json
 
-# What was checked, and whether it held. None is for what could not be checked here.
-Finding = tuple[str, bool | None]
-
-FEATURES = Path(__file__).resolve().parents[1] / "manifests/cuda-features.toml"
 SHORTEST_SECONDS = 100e-6
 TOLERANCE = 0.05
 TRITON_ROUNDS = 3
@@ -38,27 +34,14 @@ reference = { entry = "right" }
 """
 
 
-def measure(program: str, selection: list[str], folder: Path) -> Json:
-    out = folder / "results.json"
-    out.unlink(missing_ok=True)
-    options = ["--clocks", "off", "--history", str(folder / "history"), "--out", str(out)]
-    ran = subprocess.run([program, "run", *options, *selection], stdout=subprocess.DEVNULL, check=False)
-    if ran.returncode not in (0, 3):
-        sys.exit(f"bench-gate run exited with {ran.returncode}")
-    results: Json = json.loads(out.read_text())
-    return results
-
-
-def bad_kernels_are_caught(program: str, folder: Path) -> bool:
-    (folder / "bad.cu").write_text(BAD_KERNELS)
-    (folder / "bad.toml").write_text(BAD_MANIFEST)
+def bad_kernels_are_caught(gate: Gate) -> bool:
+    gate.write("bad.cu", BAD_KERNELS)
     print("Two of the next three cases are meant to break.", file=sys.stderr)
-    results = measure(program, ["--manifest", str(folder / "bad.toml")], folder)
+    results = gate.measure(gate.write("bad.toml", BAD_MANIFEST))
     return {broken["case"] for broken in results.get("broken", [])} == {"bad/entry=wrong", "bad/entry=faulty"}
 
 
-def differences_from_triton(listing: Json, results: Json, do_bench: Callable[..., float]) -> list[float]:
-    gpu = Gpu(os.environ["BENCH_GATE_NVRTC"])
+def differences_from_triton(gpu: Gpu, listing: Json, results: Json, do_bench: Callable[..., float]) -> list[float]:
     metrics = {metric["name"]: metric for metric in results["metrics"]}
     details = {case["name"]: case.get("details") for case in results["cases"]}
     differences = []
@@ -76,8 +59,9 @@ def differences_from_triton(listing: Json, results: Json, do_bench: Callable[...
     return differences
 
 
-def features(program: str, folder: Path) -> Iterator[Finding]:
-    results = measure(program, ["--manifest", str(FEATURES)], folder)
+def features(gate: Gate) -> Iterator[Finding]:
+    yield f"NVRTC is found: {gate.tools.get('nvrtc', 'no')}", "nvrtc" in gate.tools
+    results = gate.measure(gate.shipped("cuda-features.toml"))
     reasons = {broken["case"]: broken["reason"] for broken in results.get("broken", [])}
     arch = next((case["details"]["arch"] for case in results["cases"] if "details" in case), "sm_999")
     for name in (case["name"] for case in results["cases"]):
@@ -87,10 +71,22 @@ def features(program: str, folder: Path) -> Iterator[Finding]:
         yield f"{name}: {reasons.get(name, 'as its reference')}", outcome
 
 
-def kernels(program: str, folder: Path, selection: list[str]) -> Iterator[Finding]:
-    """It leaves a context on the GPU, which bench-gate would take for a disturbance, so it comes last."""
-    yield "A wrong kernel and a faulting one are caught", bad_kernels_are_caught(program, folder)
-    results = measure(program, selection, folder)
+def counters(gate: Gate) -> Iterator[Finding]:
+    if "ncu" not in gate.tools:
+        yield "Hardware counters: install Nsight Compute", None
+        return
+    results = gate.measure(gate.shipped("cuda.toml"), "--counters", "--filter", "gemv/k=4096/n=4096")
+    values = {metric["name"].rsplit("/", 1)[1]: metric["value"] for metric in results["metrics"]}
+    if "dram_bytes" not in values:
+        yield f"Nsight Compute gave no counters: {results.get('notes')}", False
+        return
+    share = values["dram_bytes"] / (values["bandwidth"] * values["gpu_time"])
+    yield f"Nsight Compute counts {share:.0%} of the bytes that gemv must move", 0.9 < share < 1.25
+
+
+def kernels(gate: Gate, manifest: str, selection: list[str]) -> Iterator[Finding]:
+    yield "A wrong kernel and a faulting one are caught", bad_kernels_are_caught(gate)
+    results = gate.measure(manifest, *selection)
     broken = results.get("broken", [])
     doubts = {
         metric["name"].removesuffix("/gpu_time"): metric["inconclusive"]
@@ -107,8 +103,8 @@ def kernels(program: str, folder: Path, selection: list[str]) -> Iterator[Findin
     except ImportError as error:
         yield f"Medians beside do_bench: {error}; run `pip install torch triton`", None
         return
-    listing = json.loads(subprocess.check_output([program, "check", "--json", *selection]))
-    differences = differences_from_triton(listing, results, do_bench)
+    listing = json.loads(subprocess.check_output([gate.program, "check", "--json", "--manifest", manifest, *selection]))
+    differences = differences_from_triton(Gpu(gate.nvrtc), listing, results, do_bench)
     agreeing = sum(abs(difference) <= TOLERANCE for difference in differences)
     summary = f"{agreeing} of {len(differences)} medians over 100 us are within {TOLERANCE:.0%} of Triton's"
     yield summary, 0 < agreeing == len(differences)

@@ -6,25 +6,54 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
-from check_kernels import TOLERANCE, Finding, measure
+from check_kernels import TOLERANCE
+from checked_program import MANIFESTS, Finding, Gate
 
-MANIFESTS = Path(__file__).resolve().parents[1] / "manifests"
 SHAPE = ["--model", "llama_3_8b", "--set", "tokens=2048"]
 OTHER_WAYS = """
 [[case]]
 name = "graph"
 models = ["llama_3_8b"]
-matrix = {{ tokens = [2048], variant = ["triton"] }}
-python = {{ op = "{ops}:swiglu", modes = ["forward", "backward", "full"], cuda_graph = true }}
+matrix = { tokens = [2048], variant = ["triton"] }
+python = { op = "manifests/torch/ops.py:swiglu", modes = ["forward", "backward", "full"], cuda_graph = true }
 
 [[case]]
 name = "traced"
 models = ["llama_3_8b"]
-matrix = {{ tokens = [2048], variant = ["triton"] }}
+matrix = { tokens = [2048], variant = ["triton"] }
 gpu_trace = true
-python = {{ op = "{ops}:swiglu", modes = ["forward"] }}
+python = { op = "manifests/torch/ops.py:swiglu", modes = ["forward"] }
+
+[[case]]
+name = "product"
+matrix = { way = WAYS }
+python = { op = "awkward.py:product" }
+
+[[case]]
+name = "compiled"
+python = { op = "awkward.py:compiled", modes = ["backward"], cuda_graph = true }
+"""
+AWKWARD_OPS = """
+import torch
+
+def matrix():
+    return torch.randn(2048, 2048, device="cuda", requires_grad=True)
+
+def product(way):
+    if way == "jax":
+        import jax
+        x, multiply = jax.numpy.ones((2048, 2048)), jax.jit(lambda x: jax.numpy.dot(x, x, precision="highest"))
+        return lambda: multiply(x)
+    x, stream = matrix(), torch.cuda.Stream() if way == "other-stream" else None
+    def call():
+        with torch.cuda.stream(stream):
+            return x @ x
+    return call
+
+def compiled():
+    x, y, norm = matrix(), matrix(), torch.compile(lambda x, y: torch.layer_norm(torch.sin(x * y), (2048,)) * y)
+    return lambda: norm(x, y)
 """
 
 
@@ -45,20 +74,28 @@ def print_do_bench() -> None:
     print(json.dumps(seconds))
 
 
-def ops(program: str, folder: Path) -> Iterator[Finding]:
+def ops(gate: Gate) -> Iterator[Finding]:
     if not all(map(importlib.util.find_spec, ["torch", "triton"])):
         yield "Python ops: run `pip install torch triton`", None
         return
-    (folder / "ops.toml").write_text(OTHER_WAYS.format(ops=MANIFESTS / "torch/ops.py"))
+    ways = ["plain", "other-stream", *(["jax"] if importlib.util.find_spec("jax") else [])]
+    gate.write("awkward.py", AWKWARD_OPS)
     ours: dict[str, float] = {}
-    for manifest in [MANIFESTS / "torch.toml", folder / "ops.toml"]:
-        results = measure(program, ["--manifest", str(manifest), *SHAPE], folder)
+    for manifest in [gate.shipped("torch.toml"), gate.write("other-ways.toml", OTHER_WAYS.replace("WAYS", str(ways)))]:
+        results = gate.measure(manifest, *SHAPE)
         ours |= {metric["name"]: metric["value"] for metric in results["metrics"]}
         reasons = [f"{broken['case']}: {broken['reason']}" for broken in results.get("broken", [])]
-        yield "; ".join(reasons) or f"All {len(results['cases'])} ops of {manifest.name} ran", not reasons
+        count = sum(case["state"] == "measured" for case in results["cases"])
+        yield "; ".join(reasons) or f"All {count} ops of {manifest.rsplit('/', 1)[1]} ran", not reasons
     beside = [(key, "do_bench", theirs) for key, theirs in run_do_bench().items()]
     events = ours.get(name("swiglu", "triton"), 0.0)
     beside += [(name(way, "triton"), "events", events) for way in ["graph", "traced"]]
+    plain = ours.get("product/way=plain/gpu_time", 0.0)
+    beside.append(("product/way=other-stream/gpu_time", "the current stream", plain))
+    if "jax" in ways:
+        waited = ours.get("product/way=jax/wall_time", 0.0)
+        times = f"{waited * 1e6:.1f} us, beside PyTorch's {plain * 1e6:.1f} us"
+        yield f"A JAX op is waited for: {times}", waited > 0.8 * plain
     for key, rival, theirs in beside:
         seconds = ours.get(key, 0.0)
         # A pair of events adds a few microseconds that neither a graph nor a trace has.

@@ -1,13 +1,15 @@
 """Tracing and paired runs on a real GPU, in a small repository that is made for them."""
 
 import json
+import shutil
 import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from check_kernels import TOLERANCE, Finding
+from check_kernels import TOLERANCE
+from checked_program import Finding, Gate
 from cuda_driver import Json
 
 # About half a millisecond each, in one thread.
@@ -37,8 +39,8 @@ UNTRACED_RUNS = 5
 
 
 class Repository:
-    def __init__(self, program: str, folder: Path) -> None:
-        self.program, self.root, self.log = program, folder / "repository", folder / "event-times"
+    def __init__(self, gate: Gate) -> None:
+        self.program, self.root, self.log = gate.program, gate.folder / "repository", gate.folder / "event-times"
         self.root.mkdir()
         (self.root / "work.cu").write_text(SOURCE)
         (self.root / "bench-gate.toml").write_text(KERNEL_CASE)
@@ -46,7 +48,7 @@ class Repository:
         self.run("kernel")
         arch = json.loads((self.root / ".bench-gate/results.json").read_text())["cases"][0]["details"]["arch"]
         self.command = [sys.executable, "-B", str(Path(__file__).resolve().with_name("traced_program.py")), arch]
-        self.command.append(str(self.log))
+        self.command += [str(self.log), gate.nvrtc]
         traced = f"[[case]]\nname = 'traced'\ncommand = {json.dumps(self.command)}\ngpu_trace = {{ skip = 1 }}\n"
         (self.root / "bench-gate.toml").write_text(KERNEL_CASE + traced)
         for words in ["add -A", "-c user.name=check -c user.email=check@example.invalid commit -qm Start"]:
@@ -81,7 +83,11 @@ class Repository:
         return f"Equal sides of the {case} case are green {greens} of {repeats} times", greens == repeats
 
 
-def tracing(repository: Repository) -> Iterator[Finding]:
+def tracing(gate: Gate) -> Iterator[Finding]:
+    if not shutil.which("git"):
+        yield "Tracing: install git", None
+        return
+    repository = Repository(gate)
     traced = repository.run("traced")[1]["value"]
     events = repository.event_time()
     difference = traced / events - 1
@@ -94,6 +100,10 @@ def tracing(repository: Repository) -> Iterator[Finding]:
     yield repository.equal("traced", 1)
 
 
-def pairs(repository: Repository, repeats: int) -> Iterator[Finding]:
+def pairs(gate: Gate, repeats: int) -> Iterator[Finding]:
+    if not shutil.which("git"):
+        yield "Pairs: install git", None
+        return
+    repository = Repository(gate)
     yield repository.slowed("kernel", "the machine code changed")
     yield repository.equal("kernel", repeats)

@@ -1,7 +1,6 @@
 """The CUDA driver and NVRTC through ctypes, to launch kernels without bench-gate."""
 
 import ctypes
-import os
 import random
 import struct
 import sys
@@ -18,16 +17,6 @@ MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
 def call(library: ctypes.CDLL, function: str, *arguments: object) -> None:
     if code := getattr(library, function)(*arguments):
         sys.exit(f"{function} failed with code {code}")
-
-
-def find_nvrtc() -> str:
-    """One library for both sides, so that they time the same code. PyTorch installs one."""
-    named = os.environ.get("BENCH_GATE_NVRTC")
-    if named and not Path(named).is_dir():
-        return named
-    folders = [Path(named)] if named else [lib for folder in sys.path for lib in Path(folder).glob("nvidia/*/lib")]
-    files = (file for folder in folders for file in folder.glob("libnvrtc.so.*"))
-    return str(next(files, "")) or sys.exit("NVRTC was not found; set BENCH_GATE_NVRTC to the library")
 
 
 def load_nvrtc(path: str) -> ctypes.CDLL:

@@ -1,6 +1,5 @@
 """A CUDA program to be traced. It launches the kernels of ./work.cu, and appends their event time to a file."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -10,7 +9,7 @@ LAUNCHES = 20
 
 
 def main() -> None:
-    gpu = Gpu(os.environ["BENCH_GATE_NVRTC"])
+    gpu = Gpu(sys.argv[3])
     launches = []
     for entry in ["slow_kernel", "other_kernel"]:
         code = {"source": "work.cu", "entry": entry, "include": [], "options": []}

@@ -36,7 +36,7 @@ fn every_feature_compiles_and_gives_its_references_output() {
     let by_nvcc: Vec<_> =
         cases.iter().filter(|case| case["details"]["nvcc"].is_string()).map(|case| &case["name"]).collect();
     assert!(
-        cases.len() == 6 && cases.iter().all(|case| case["state"] == "measured") && by_nvcc == ["nvcc"],
+        cases.len() == 7 && cases.iter().all(|case| case["state"] == "measured") && by_nvcc == ["nvcc"],
         "{cases:?}"
     );
     assert!(FakeGpu::new(&project).log().contains(&"cluster 2 1 1".into()));

@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use super::{assert_broken, assert_close, compiling, results, stored};
-use crate::support::fake_gpu::{FakeGpu, WHEELS};
+use crate::support::fake_gpu::FakeGpu;
 use crate::support::{Project, finish};
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
@@ -108,30 +109,33 @@ fn the_script_for_a_real_gpu_passes_only_when_the_medians_agree() {
     assert_eq!(gpu.nvml.calls(), "", "it leaves the clocks alone");
 }
 
-#[test]
-#[ignore = "needs NVRTC"]
-fn the_script_for_a_real_gpu_checks_features_tracing_and_pairs() {
-    let project = Project::without_git();
-    let gpu = FakeGpu::new(&project);
-    let mut command = project.program("python3");
-    command.arg("-B").arg(Path::new(REPOSITORY).join("scripts/check_gpu.py"));
-    command.args(["--only", "features", "tracing", "pairs", "--repeats", "2", "--bench-gate", "bench-gate"]);
-    finish(gpu.attach(&mut command)).exits(0).says("slow_kernel accounts for").says("2 of 2").says("NOT CHECKED  nvcc");
+/// As it arrives on a borrowed machine: with no `.git`.
+fn script_in_a_bare_copy(project: &Project, parts: &str) -> Command {
+    let folders = ["scripts", "manifests"].map(|folder| Path::new(REPOSITORY).join(folder));
+    finish(project.program("cp").arg("-R").args(folders).arg(".")).exits(0);
+    let python = finish(project.program("python3").args(["-c", "import sys; print(sys.executable)"])).stdout;
+    let mut command = project.program(python.trim());
+    command.args(["-B", "scripts/check_gpu.py", "--repeats", "2", "--bench-gate", env!("CARGO_BIN_EXE_bench-gate")]);
+    command.arg("--only").args(parts.split(' '));
+    command
 }
 
 #[test]
 #[ignore = "needs NVRTC"]
-fn the_script_compiles_with_an_nvrtc_named_by_a_link_or_a_folder() {
-    let compile = "import ctypes, cuda_driver
-nvrtc, program = cuda_driver.load_nvrtc(cuda_driver.find_nvrtc()), ctypes.c_void_p()
-cuda_driver.call(nvrtc, 'nvrtcCreateProgram', ctypes.byref(program), b'__global__ void k() {}', b'k.cu', 0, None, None)
-cuda_driver.call(nvrtc, 'nvrtcCompileProgram', program, 0, None)";
+fn the_script_for_a_real_gpu_checks_features_tracing_and_pairs() {
     let project = Project::without_git();
-    let link = project.outside("libnvrtc.so");
-    std::os::unix::fs::symlink(&WHEELS.nvrtc, &link).unwrap();
-    for named in [&link, WHEELS.nvrtc.parent().unwrap()] {
-        let mut command = project.program("python3");
-        command.args(["-B", "-c", compile]).env("PYTHONPATH", Path::new(REPOSITORY).join("scripts"));
-        finish(command.env("BENCH_GATE_NVRTC", named)).exits(0);
-    }
+    let mut script = script_in_a_bare_copy(&project, "features counters tracing pairs");
+    let ran = finish(FakeGpu::new(&project).attach(&mut script)).exits(0);
+    let ran = ran.says("slow_kernel accounts for").says("2 of 2").says("large-shared: as its reference");
+    ran.says("NOT CHECKED  nvcc").says("NOT CHECKED  Hardware counters");
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn the_script_goes_on_after_a_part_that_fails_and_without_git() {
+    let project = Project::without_git();
+    let mut script = script_in_a_bare_copy(&project, "features pairs");
+    script.env("PATH", "/absent").env("FAKE_CUDA_FAIL", "cuInit 100");
+    let ran = finish(FakeGpu::new(&project).attach(&mut script)).exits(1);
+    ran.says("FAILED       The part `features`").says("NOT CHECKED  Pairs: install git");
 }
