@@ -66,12 +66,12 @@ class Worker:
             variant = request["reference"]["axes"]["variant"]
             note = check(Results.of(first), expected, variant, request["tolerance"], SETTINGS["default_rtol"])
         del first, expected
-        if device is None:
-            self.clock = WallClock(op)
-        else:
-            self.gpus[device] = self.gpus.get(device) or Gpu(device)
-            self.clock = GpuClock(self.gpus[device], op, spec)
-        return {**self.warm_up(self.clock, request["warmup"]), "note": note or self.clock.note}
+        gpu = None if device is None else self.gpus.get(device) or self.gpus.setdefault(device, Gpu(device))
+        # JAX may queue its work from another thread, after the event that should follow it.
+        has_events = not op.is_jax or spec["gpu_trace"]
+        self.clock = GpuClock(gpu, op, spec) if gpu and has_events else WallClock(op)
+        entered = {"gpu": gpu.uuid if gpu else None, "metric": self.clock.metric}
+        return {**entered, **self.warm_up(self.clock, request["warmup"]), "note": note or self.clock.note}
 
     def reference_results(self, spec: Spec) -> tuple[Results | None, str | None]:
         try:
@@ -97,7 +97,6 @@ class Worker:
                 break
             batch *= 2
         return {
-            "gpu": clock.gpu.uuid if isinstance(clock, GpuClock) else None,
             "cost": (now - batch_began) / batch,
             "is_threaded": helpers_cpu() - helpers_before > 0.02 * (now - began),
             "peak_bytes": peak_bytes,
@@ -163,6 +162,8 @@ def serve(channel: Channel) -> None:
 
 def main() -> None:
     faulthandler.enable()
+    # JAX would take three quarters of the GPU, and leave the other side's worker no room.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     OwnCode(ROOT, SETTINGS["working_tree"], os.path.join(FOLDER, "bytecode")).install()
     if "once" in SETTINGS:
         Op(ROOT, SETTINGS["once"]).run_once()

@@ -97,6 +97,21 @@ def is_tensor(value: Any) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def is_jax_array(value: Any) -> bool:
+    jax = sys.modules.get("jax")
+    return jax is not None and isinstance(value, jax.Array)
+
+
+def set_up(make: Callable[..., Any], given: dict[str, Any], spec: Spec) -> Any:
+    seed()
+    if spec["cuda_graph"] and "torch" in sys.modules:
+        # A graph replays one backward pass, so a compiled one must not write over what the forward pass saved.
+        config: Any = importlib.import_module("torch._functorch.config")
+        if hasattr(config, "donated_buffer"):
+            config.donated_buffer = False
+    return make(**given)
+
+
 def differentiable(outputs: Any) -> list[Any]:
     return [part for part in flatten(outputs) if is_tensor(part) and part.requires_grad]
 
@@ -121,24 +136,30 @@ class Op:
             raise Refusal(f"has no op: {spec['file']} defines no function `{spec['function']}`")
         given = arguments(make, spec)
         libraries = [name in sys.modules for name in SEEDED_LIBRARIES]
-        seed()
-        call = make(**given)
+        call = set_up(make, given, spec)
         # A library that `make` itself imports was not there to be seeded.
         if libraries != [name in sys.modules for name in SEEDED_LIBRARIES]:
             del call
-            seed()
-            call = make(**given)
+            call = set_up(make, given, spec)
         if not callable(call):
             raise Refusal(f"`{spec['function']}` returned a {type(call).__name__}; have it return the callable to time")
         self.call: Callable[[], Any] = call
         self.mode: str = spec["mode"] or "forward"
         self.upstream: list[Any] = []
         self.leaves: list[Any] = []
+        self.is_jax = False
 
     def run_once(self) -> Pass:
         """The first call, which `prepare` needs to have happened."""
         seed()
-        outputs = flatten(self.call())
+        result, jax = self.call(), sys.modules.get("jax")
+        self.is_jax = jax is not None and any(map(is_jax_array, jax.tree_util.tree_leaves(result)))
+        if jax and self.is_jax:
+            # JAX returns before its work is done, or even queued.
+            launch, wait = self.call, jax.block_until_ready
+            self.call, result = lambda: wait(launch()), jax.tree_util.tree_leaves(wait(result))
+        outputs = flatten(result)
+        del result
         if any(inspect.isawaitable(part) or inspect.isgenerator(part) for part in outputs):
             raise Refusal("returns a coroutine or a generator, which does no work yet; have it run that to its end")
         if self.mode == "forward":

@@ -19,6 +19,7 @@ MOST_PADDINGS = 20
 
 
 class WallClock:
+    metric = "wall_time"
     note: str | None = None
 
     def __init__(self, op: Op) -> None:

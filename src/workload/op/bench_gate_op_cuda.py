@@ -9,16 +9,22 @@ import ctypes
 import os
 import statistics
 import sys
+import time
 import uuid
 from ctypes import byref, c_char_p, c_float, c_int, c_size_t, c_ubyte, c_uint, c_uint64, c_void_p
 from typing import Any, Callable
 
-from bench_gate_op_call import Op, Refusal, Spec, is_tensor
+from bench_gate_op_call import Op, Refusal, Spec, is_jax_array, is_tensor
 from bench_gate_worker import FOLDER
 
 L2_CACHE_SIZE = 38
 HOST_MEMORY_MAPPED = 2
 OUT_OF_MEMORY = 2
+EVENT_WITHOUT_TIME = 2
+# From CUDA 12.5, driver 555, an event can hold back and wait for all of a context's streams.
+FIRST_CUDA_WITH_CONTEXT_EVENTS = 12050
+# Waiting for an idle context takes a few microseconds.
+LONGEST_IDLE_WAIT = 30e-6
 # About a fifth of a second, for the host to queue all of one call.
 PATIENCE_CYCLES = 300_000_000
 # The hold also runs out when the host is stalled, which is unlikely to recur.
@@ -31,6 +37,8 @@ def device_of(outputs: list[Any], has_allocated: bool) -> int | None:
     for part in outputs:
         if is_tensor(part) and part.is_cuda:
             return int(part.device.index)
+        if is_jax_array(part):
+            return next((int(it.local_hardware_id) for it in part.devices() if "cuda" in str(it).lower()), None)
         if not is_tensor(part) and hasattr(part, "__cuda_array_interface__"):
             return int(getattr(getattr(part, "device", None), "id", 0))
     return int(sys.modules["torch"].cuda.current_device()) if has_allocated else None
@@ -61,6 +69,10 @@ class Gpu:
         self.start, self.stop = c_void_p(), c_void_p()
         self.call("cuEventCreate", byref(self.start), 0)
         self.call("cuEventCreate", byref(self.stop), 0)
+        self.all_done, version = c_void_p(), c_int()
+        self.call("cuEventCreate", byref(self.all_done), EVENT_WITHOUT_TIME)
+        self.call("cuDriverGetVersion", byref(version))
+        self.times_all_streams = version.value >= FIRST_CUDA_WITH_CONTEXT_EVENTS
 
         module, self.hold, flags, self.flags_address = c_void_p(), c_void_p(), c_void_p(), c_uint64()
         with open(os.path.join(FOLDER, "hold.ptx"), "rb") as source:
@@ -106,7 +118,12 @@ class Gpu:
             if holds:
                 self.launch_hold(stream)
             self.call("cuEventRecord", self.start, stream)
+            if self.times_all_streams:
+                self.call("cuCtxWaitEvent", self.context, self.start)
             call()
+            if self.times_all_streams:
+                self.call("cuCtxRecordEvent", self.context, self.all_done)
+                self.call("cuStreamWaitEvent", stream, self.all_done, 0)
             self.call("cuEventRecord", self.stop, stream)
         finally:
             self.flags[0] = 1
@@ -115,8 +132,19 @@ class Gpu:
         self.call("cuEventElapsedTime", byref(milliseconds), self.start, self.stop)
         return None if self.flags[1] else milliseconds.value / 1e3
 
+    def outlasts(self, call: Callable[[], Any], stream: c_void_p) -> bool:
+        """Whether some of its work goes on after `stream` is done."""
+        self.wait()
+        call()
+        self.call("cuStreamSynchronize", stream)
+        began = time.perf_counter()
+        self.wait()
+        return time.perf_counter() - began > LONGEST_IDLE_WAIT
+
 
 class GpuClock:
+    metric = "gpu_time"
+
     def __init__(self, gpu: Gpu, op: Op, spec: Spec) -> None:
         gpu.select()
         self.gpu, self.op, self.is_cold, self.holds = gpu, op, spec["cache"] == "cold", True
@@ -124,10 +152,13 @@ class GpuClock:
         self.captured: list[Callable[[], Any]] = []
         torch = cuda_torch()
         self.stream = c_void_p(torch.cuda.current_stream().cuda_stream if torch else None)
+        sees_everything = gpu.times_all_streams or spec["gpu_trace"]
+        if not sees_everything and all(gpu.outlasts(op.prepare(), self.stream) for _ in range(2 * TRIES)):
+            raise Refusal("leaves work on another stream; join that before it returns, or install driver 555 or later")
 
     @property
     def note(self) -> str | None:
-        return None if self.holds else "it waits for the GPU, so its time includes the host's"
+        return None if self.holds else "it waits for the GPU or fills its queue, so its time includes the host's"
 
     def time(self, calls: int, is_warm: bool = False) -> float:
         """The seconds of one call: the mean of the middle half, which sees through the ticks of the timer."""

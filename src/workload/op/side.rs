@@ -33,6 +33,8 @@ pub struct OpWorker<'a> {
 pub struct Entered {
     /// Its UUID, for an op that runs on one.
     pub gpu: Option<String>,
+    /// What its time is called: `gpu_time` or `wall_time`.
+    pub metric: String,
     /// The wall time that one timed call takes, with all that surrounds it.
     pub cost: f64,
     pub is_threaded: bool,

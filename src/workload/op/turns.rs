@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use super::side::{Entered, OpWorker};
 use crate::clocks::GpuWatch;
 use crate::process::{OneCore, THIS_THREAD};
-use crate::results::gpu::GPU_TIME;
 use crate::results::{Clocks, Failure, Measured, Metric, NOTES_DETAIL, PEAK_MEMORY, Unit};
 use crate::sample::{self, Both, Order, Side, SideFailure, Turn};
 use crate::workload::kernel::STATED_RESOLUTION_SECONDS;
@@ -122,10 +121,8 @@ impl<'a> Turns<'_, 'a> {
 }
 
 fn metrics(entered: &Entered, seconds: Option<f64>, doubt: &Option<String>) -> Measured {
-    let time = seconds.map(|seconds| match entered.gpu {
-        Some(_) => Metric { resolution: STATED_RESOLUTION_SECONDS, ..Metric::new(GPU_TIME, seconds, Unit::Seconds) },
-        None => Metric::new("wall_time", seconds, Unit::Seconds),
-    });
+    let resolution = if entered.gpu.is_some() { STATED_RESOLUTION_SECONDS } else { 0.0 };
+    let time = seconds.map(|seconds| Metric { resolution, ..Metric::new(&entered.metric, seconds, Unit::Seconds) });
     let memory = entered.peak_bytes.map(|bytes| Metric::new(PEAK_MEMORY, bytes, Unit::Bytes));
     let memory = memory.map(|memory| Metric { resolution: MEMORY_RESOLUTION_BYTES, ..memory });
     Measured {

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{assert_close, stored};
+use super::{assert_broken, assert_close, stored};
 use crate::support::fake_gpu::FakeGpu;
 use crate::support::{Project, finish};
 
@@ -18,6 +18,7 @@ def make(n):
     def call():
         driver.fake_cuda_launch(b"norm", ctypes.c_double(100 * n))
         if n == 3: driver.cuCtxSynchronize()
+        if n == 4: driver.fake_cuda_launch_aside(ctypes.c_double(2000))
         driver.fake_cuda_launch(b"scale", ctypes.c_double(SCALE))
         return Array()
     return call
@@ -40,6 +41,17 @@ fn an_op_on_the_gpu_is_timed_by_events_behind_a_hold_and_a_cold_cache() {
     assert_close(&stored(&project, "op/n=3/gpu_time")["value"], 334e-6);
     let one_call = ["set 8192", "launch hold_stream", "event", "launch norm", "launch scale", "event"];
     assert!(gpu.log().windows(one_call.len()).any(|lines| lines == one_call));
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn work_on_another_stream_counts_or_with_an_old_driver_breaks_the_case() {
+    let project = project("matrix.n = [1, 4]\nsamples = 2");
+    let gpu = FakeGpu::new(&project);
+    gpu.gate("run").exits(0);
+    assert_close(&stored(&project, "op/n=4/gpu_time")["value"], 2420e-6);
+    gpu.scripted("run", &[("FAKE_CUDA_VERSION", "12040")]).exits(3);
+    assert_broken(&project, &[("op/n=4", "leaves work on another stream")]);
 }
 
 #[test]

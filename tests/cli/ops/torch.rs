@@ -73,3 +73,22 @@ fn the_shipped_manifest_runs_and_its_triton_kernels_agree_with_pytorch() {
     }
     ran.never_says("not checked");
 }
+
+#[test]
+#[ignore = "needs JAX"]
+fn a_jax_op_is_waited_for() {
+    let source = r#"
+import jax
+def make():
+    x, square = jax.numpy.ones((1000, 1000)), jax.jit(lambda x: x @ x)
+    latest = [square(x).block_until_ready()]
+    def call():
+        assert latest[0].is_ready()
+        spend(1)
+        latest[0] = square(x)
+        return {"product": latest[0]}
+    return call
+"#;
+    let ran = project("samples = 4", "", source).gate("run --json").exits(0);
+    assert_eq!(ran.metric("op/wall_time")["value"], 1.0);
+}

@@ -16,6 +16,7 @@
 
 #include <functional>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "executor.h"
@@ -52,6 +53,8 @@ unsigned* mapped;
 bool holder_is_queued;
 bool window_is_open;
 double now_microseconds;
+// Of work on other streams, which only a wait for the whole context sees.
+double aside_microseconds;
 
 double next_scripted_time() {
     static std::istringstream script(setting("FAKE_CUDA_TIMES", "1000"));
@@ -259,7 +262,24 @@ CUresult cuStreamSynchronize(CUstream) {
     return drain();
 }
 
-CUresult cuCtxSynchronize() { return cuStreamSynchronize(nullptr); }
+CUresult cuCtxSynchronize() {
+    const CUresult outcome = cuStreamSynchronize(nullptr);
+    if (aside_microseconds > 0) usleep(std::exchange(aside_microseconds, 0));
+    return outcome;
+}
+
+CUresult cuCtxWaitEvent(CUcontext, CUevent) { return CUDA_SUCCESS; }
+
+CUresult cuCtxRecordEvent(CUcontext, CUevent event) {
+    event->microseconds = std::exchange(aside_microseconds, 0);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamWaitEvent(CUstream, CUevent event, unsigned) {
+    return enqueue([took = event->microseconds] { now_microseconds += took; });
+}
+
+void fake_cuda_launch_aside(double microseconds) { aside_microseconds += microseconds; }
 
 // What an op's library would queue.
 CUresult fake_cuda_launch(const char* name, double microseconds) {
