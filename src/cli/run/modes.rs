@@ -49,6 +49,7 @@ impl Driver<'_> {
             self.profiler.is_none().then(|| names(self.run.results(), &self.timeline, self.thresholds, Row::is_red));
         let tasks = self.run.kernel_cases(reds);
         if !tasks.is_empty()
+            && (self.profiler.is_some() || self.args.profile == "on")
             && let Some(profiler) = self.profiler.take().or_else(|| Profiler::find().ok())
         {
             self.run.add_counters(&profiler, &tasks, base);

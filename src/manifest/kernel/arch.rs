@@ -6,13 +6,13 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
 pub struct Arch {
     /// 90 for compute capability 9.0.
     pub number: i32,
     /// `a` or `f`, which unlock one GPU's or one family's own instructions.
-    suffix: Option<char>,
+    pub suffix: Option<char>,
 }
 
 impl Arch {

@@ -32,6 +32,7 @@ pub struct Launch {
     pub registers: u64,
 }
 
+const UNFINISHED: &str = "some kernels were not timed; have it wait for the GPU before it ends";
 const ANOTHER_PROFILER: &str =
     "another profiler holds CUPTI; run it without Nsight, a debugger or the program's own profiler";
 
@@ -49,10 +50,7 @@ impl Process {
                 ("name", &[key, ..]) => drop(process.names.insert(key, text.1.into())),
                 ("kernel", &[name, start, end, correlation, registers]) => {
                     // CUPTI gives no times for what had not ended, or what it had no room to time.
-                    ensure!(
-                        start > 0 && end >= start,
-                        "some kernels were not timed; have it wait for the GPU before it ends"
-                    );
+                    ensure!(start > 0 && end >= start, UNFINISHED);
                     process.launches.push(Launch { name, span: start..end, correlation, registers });
                 }
                 ("copy", &[start, end, bytes]) => {
@@ -64,6 +62,10 @@ impl Process {
                 ("open", &[id, time, name]) => opened.push((id, time, name)),
                 ("close", &[id, time]) => drop(closed.insert(id, time)),
                 ("window", &[number]) => process.windows.push((number, process.launches.len(), process.copies.len())),
+                ("unfinished", _) => bail!(UNFINISHED),
+                ("forked", _) => {
+                    bail!("forks a CUDA worker after its first NVTX call; spawn the worker, or drop `range`")
+                }
                 ("taken", _) => bail!(ANOTHER_PROFILER),
                 ("dropped", _) => bail!("CUPTI dropped {} records; give it less work, or more free memory", text.0),
                 ("failed", _) => bail!(

@@ -11,6 +11,8 @@ use crate::results::{Better, Metric, Unit, stats};
 pub const STATED_RESOLUTION_SECONDS: f64 = 0.5e-6;
 /// Many GPUs' event timers step by this much.
 const COARSEST_TICK_SECONDS: f64 = 1.024e-6;
+/// Under the finest timers' tick, 32 ns. The driver gives times as an f32 of milliseconds.
+const ROUNDING_SECONDS: f64 = 10e-9;
 
 pub fn of(samples: Vec<f64>, kernel: &Kernel, prepared: &Prepared) -> Vec<Metric> {
     let resolution = resolution(&[&samples[..], &prepared.empty_seconds].concat());
@@ -82,12 +84,15 @@ pub fn machine_code(built: &Built) -> String {
     built.facts.as_ref().map_or(&built.hash, |facts| &facts.machine_code).clone()
 }
 
-/// A median can move by a whole tick of the timer with no change in the kernel, so it takes more
-/// than one to mean anything. The tick is the smallest step between two of the times.
+/// A median can move by a whole tick of the timer with no change in the kernel, so it takes more than one to mean
+/// anything. A coarse timer gives a few times off its grid too, so the smallest step between two does not show it.
 fn resolution(seconds: &[f64]) -> f64 {
-    let sorted = stats::sorted(seconds);
-    let steps = sorted.windows(2).map(|neighbours| neighbours[1] - neighbours[0]).filter(|step| *step >= 1e-9);
-    (1.5 * steps.fold(COARSEST_TICK_SECONDS, f64::min)).max(STATED_RESOLUTION_SECONDS)
+    let is_on_grid = |time: &&f64| {
+        let ticks = **time / COARSEST_TICK_SECONDS;
+        (ticks - ticks.round()).abs() * COARSEST_TICK_SECONDS < ROUNDING_SECONDS
+    };
+    let is_coarse = 2 * seconds.iter().filter(is_on_grid).count() > seconds.len();
+    if is_coarse { 1.5 * COARSEST_TICK_SECONDS } else { STATED_RESOLUTION_SECONDS }
 }
 
 #[cfg(test)]
@@ -100,5 +105,6 @@ mod tests {
         assert_eq!(in_nanoseconds(&[5.12e-6, 6.144e-6, 5.12e-6]), 1536.0);
         assert_eq!(in_nanoseconds(&[5.12e-6; 3]), 1536.0);
         assert_eq!(in_nanoseconds(&[5.12e-6, 5.152e-6]), 500.0);
+        assert_eq!(in_nanoseconds(&[12.288e-6, 12.288e-6, 12.32e-6, 13.312e-6]), 1536.0, "one is off the grid");
     }
 }

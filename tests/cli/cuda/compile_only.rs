@@ -69,6 +69,23 @@ fn fewer_registers_that_spill_are_the_explanation_and_no_gain() {
     gate(&project, "run --against HEAD").exits(3).says("broken: k/src/scale.cu");
 }
 
+#[test]
+#[ignore = "needs nvcc"]
+fn code_for_one_gpu_alone_is_chosen_only_for_that_gpu() {
+    let project = Project::new();
+    let source = "#ifdef __CUDA_ARCH_SPECIFIC__\n#define N 64\n#else\n#define N 32\n#endif
+        __global__ void k(int* y) { __shared__ int s[N]; s[y[0]] = 1; __syncthreads(); y[1] = s[y[2]]; }";
+    project.write("k.cu", source);
+    let codes = ["90", "90a", "100a"].map(|arch| format!("-gencode arch=compute_{arch},code=sm_{arch}")).join(" ");
+    let case = format!("[[case]]\nname = 'c'\nbuild = 'nvcc {codes} -c k.cu'\nkernel.source = 'k.o'");
+    project.write("bench-gate.toml", case);
+    for (arch, bytes) in [("sm_90", 128.0), ("sm_90a", 256.0), ("sm_100", 256.0)] {
+        let ran = gate(&project, &format!("run --compile-only --arch {arch} --json")).exits(0);
+        assert_eq!(ran.metric("c/k/shared_bytes")["value"], bytes, "{arch}");
+    }
+    gate(&project, "run --compile-only --arch sm_103").exits(3).says("only sm_90, sm_90a, sm_100a");
+}
+
 /// CANDLE_KERNELS is the crate's archive. Two of its files are enough, and take seconds.
 #[test]
 #[ignore = "needs nvcc"]

@@ -38,6 +38,8 @@ fn both_sides_figures_and_counters_stand_beside_a_red() {
     profiled(&project, "run --against HEAD", "").exits(0);
     assert!(!project.outside("ncu.log").exists(), "only reds are profiled");
     slow_down(&project);
+    profiled(&project, "run --against HEAD --profile off", "").exits(1);
+    assert!(!project.outside("ncu.log").exists(), "and only if that is wanted");
     let said = explanation(profiled(&project, "run --against HEAD --json", ""));
     for part in [
         "registers ",

@@ -100,11 +100,14 @@ fn work_that_was_not_recorded_breaks_the_case() {
         ),
         ("dropped", "true", format!("{launch}drop 7"), "dropped 7 records"),
         ("unfinished", "true", format!("{launch}unfinished {COPY}"), "not timed"),
+        ("incomplete", "true", format!("{launch}incomplete"), "not timed"),
+        ("forked", "{ range = 'step' }", format!("push step\nchild forks.txt\n{launch}"), "after its first NVTX call"),
         ("killed", "true", format!("child worker.txt\n{launch}"), "killed before its trace was written"),
         ("profiled", "true", format!("{launch}profile"), "another profiler holds CUPTI"),
         ("taken", "true\nenv.FAKE_CUPTI_TAKEN = 1", launch.clone(), "another profiler holds CUPTI"),
     ];
     let project = Project::new();
+    project.write("forks.txt", &launch);
     project.write("worker.txt", format!("{launch}kill"));
     project.write(
         "bench-gate.toml",

@@ -54,6 +54,7 @@ SAME(FLUSH_FORCED, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 SAME(DOMAIN_RUNTIME, CUPTI_CB_DOMAIN_RUNTIME_API);
 SAME(CALL_DEVICE_RESET, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
 SAME(NO_MORE_RECORDS, CUPTI_ERROR_MAX_LIMIT_REACHED);
+SAME(INCOMPLETE_RECORD, CUPTI_ERROR_INVALID_KIND);
 SAME(ALREADY_SUBSCRIBED, CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED);
 FIELD(kernel_record, registers, Kernel, registersPerThread);
 FIELD(kernel_record, start, Kernel, start);
@@ -146,6 +147,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 CUptiResult cuptiActivityGetNextRecord(uint8_t* start, size_t valid, CUpti_Activity** record) {
     uint8_t* next = *record ? reinterpret_cast<uint8_t*>(*record) + RECORD_BYTES : start;
     *record = reinterpret_cast<CUpti_Activity*>(next);
+    if (next < start + valid && (*record)->kind == CUPTI_ACTIVITY_KIND_INVALID) return CUPTI_ERROR_INVALID_KIND;
     return next < start + valid ? CUPTI_SUCCESS : CUPTI_ERROR_MAX_LIMIT_REACHED;
 }
 
@@ -179,6 +181,7 @@ void fake_cupti_play(const char* line) {
     words >> first >> second >> third;
     const uint64_t start = EPOCH + uint64_t(1000 * first), end = start + uint64_t(1000 * second);
     if (word == "at") host_time = start;
+    if (word == "incomplete") add<Copy>(CUPTI_ACTIVITY_KIND_MEMCPY).kind = CUPTI_ACTIVITY_KIND_INVALID;
     if (word == "drop") dropped = first;
     if (word == "profile") complete = [](CUcontext, uint32_t, uint8_t*, size_t, size_t) {};
     if (word == "kernel" || word == "graph") {

@@ -4,6 +4,7 @@
 //   kernel SYMBOL START LENGTH       a launch
 //   graph, node SYMBOL START LENGTH  one call, and each kernel that it launches
 //   unfinished SYMBOL                a launch that has not ended when the program does
+//   incomplete                       a record that a forced flush hands over half written
 //   copy START LENGTH BYTES
 //   allocate TIME ADDRESS BYTES, release TIME ADDRESS
 //   at TIME                          sets the host's clock

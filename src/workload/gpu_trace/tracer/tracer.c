@@ -26,8 +26,9 @@ static int (*next_record)(uint8_t *, size_t, uint32_t **);
 static int (*dropped_records)(void *, uint32_t, size_t *);
 static int (*flush_all)(uint32_t);
 
-static _Atomic pid_t owner;
-static atomic_int has_started, has_finished, lent_buffers;
+// The processes that called start, and that CUPTI records. A forked child is neither.
+static _Atomic pid_t starter, owner;
+static atomic_int has_finished, lent_buffers;
 
 // Not stdio's, which a forked child would write out a second time.
 static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
@@ -116,7 +117,7 @@ static void take_buffer(void *context, uint32_t stream, uint8_t *buffer, size_t 
   pthread_mutex_lock(&writing);
   for (uint32_t *record = NULL; filled && !(code = next_record(buffer, filled, &record));) write_record(record, *record);
   pthread_mutex_unlock(&writing);
-  if (code != NO_MORE_RECORDS) say("failed", "cuptiActivityGetNextRecord", code);
+  if (code != NO_MORE_RECORDS) say(code == INCOMPLETE_RECORD ? "unfinished" : "failed", "cuptiActivityGetNextRecord", code);
   lent_buffers -= buffer != NULL;
   free(buffer);
 }
@@ -157,14 +158,20 @@ static void *function(const char *name) {
   return found;
 }
 
+static int new_file(void) {
+  char path[4096];
+  snprintf(path, sizeof path, "%s/XXXXXX", getenv("BENCH_GATE_TRACE"));
+  int opened = mkostemp(path, O_CLOEXEC);
+  // Its work must not go uncounted.
+  if (opened < 0) perror("bench-gate cannot write the GPU trace"), abort();
+  return opened;
+}
+
 // CUPTI may itself start the driver, which then calls this again.
 static void start(void) {
-  const char *folder = getenv("BENCH_GATE_TRACE");
-  char path[4096];
-  if (!folder || atomic_exchange(&has_started, 1)) return;
-  snprintf(path, sizeof path, "%s/XXXXXX", folder);
-  // Its work must not go uncounted.
-  if ((file = mkostemp(path, O_CLOEXEC)) < 0) perror("bench-gate cannot write the GPU trace"), abort();
+  pid_t nobody = 0;
+  if (!getenv("BENCH_GATE_TRACE") || !atomic_compare_exchange_strong(&starter, &nobody, getpid())) return;
+  file = new_file();
   if (!(cupti = open_cupti())) return say("failed", "dlopen", -1);
 
   int (*subscribe)(void **, void *, void *) = function("cuptiSubscribe");
@@ -193,6 +200,8 @@ static void start(void) {
 
 int InitializeInjection(void) {
   start();
+  // Its parent started CUPTI for NVTX, and CUPTI's threads did not come along.
+  if (starter && starter != getpid()) dprintf(new_file(), "forked 0\n");
   return 1;
 }
 

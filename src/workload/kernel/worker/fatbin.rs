@@ -16,15 +16,18 @@ const HEADER_BYTES: usize = 16;
 const CUBIN: u32 = 2;
 const LZ4: u32 = 0x2000;
 const ZSTD: u32 = 0x8000;
+const ONE_GPU_ONLY: u32 = 0x10_0000;
+const ONE_FAMILY_ONLY: u32 = 0x20_0000;
 const LARGEST_CUBIN: u64 = 1 << 30;
 
 struct Entry<'a> {
-    arch: i32,
+    arch: Arch,
     header: &'a [u8],
     payload: &'a [u8],
 }
 
-/// Those that a GPU of `arch` would run: from each container, the newest of its major version. A plain cubin is itself.
+/// Those that a GPU of `arch` would run: from each container, the newest of its major version, and of two
+/// such the one with its suffix. A plain cubin is itself.
 pub fn cubins<'a>(file: &'a [u8], arch: &Arch) -> Result<Vec<Cow<'a, [u8]>>> {
     if cubin::is_cubin(file) {
         return Ok(vec![file.into()]);
@@ -36,13 +39,17 @@ pub fn cubins<'a>(file: &'a [u8], arch: &Arch) -> Result<Vec<Cow<'a, [u8]>>> {
         !containers.is_empty(),
         "it is not a whole cubin, nor a library with CUDA code; make one with `nvcc -cubin`"
     );
-    let runs = |entry: &&Entry| entry.arch / 10 == arch.number / 10 && entry.arch <= arch.number;
-    let chosen = containers.iter().filter_map(|entries| entries.iter().filter(runs).max_by_key(|entry| entry.arch));
+    let runs = |entry: &&Entry| match entry.arch.suffix {
+        Some('a') => entry.arch.number == arch.number,
+        _ => entry.arch.number / 10 == arch.number / 10 && entry.arch.number <= arch.number,
+    };
+    let fitness = |entry: &&Entry| (entry.arch.number, entry.arch.suffix == arch.suffix);
+    let chosen = containers.iter().filter_map(|entries| entries.iter().filter(runs).max_by_key(fitness));
     let cubins: Vec<_> =
         chosen.map(|entry| entry.unpack().context("a cubin in it is damaged")).collect::<Result<_>>()?;
     if cubins.is_empty() {
-        let present: BTreeSet<i32> = containers.iter().flatten().map(|entry| entry.arch).collect();
-        let present: Vec<String> = present.iter().map(|number| format!("sm_{number}")).collect();
+        let present: BTreeSet<&Arch> = containers.iter().flatten().map(|entry| &entry.arch).collect();
+        let present: Vec<String> = present.iter().map(ToString::to_string).collect();
         let present = if present.is_empty() { "PTX".into() } else { present.join(", ") };
         bail!("it has no machine code for {arch}, only {present}; build it for that, or set `arch`");
     }
@@ -56,7 +63,10 @@ fn entries(bytes: &[u8]) -> Option<Vec<Entry<'_>>> {
         let (header, after) = rest.split_at_checked(word(rest, 4)? as usize)?;
         let (payload, after) = after.split_at_checked(word(header, 8)? as usize)?;
         if word(header, 0)? & 0xffff == CUBIN {
-            entries.push(Entry { arch: word(header, 28)? as i32, header, payload });
+            let flags = word(header, 40)?;
+            let suffix = [(ONE_GPU_ONLY, 'a'), (ONE_FAMILY_ONLY, 'f')].into_iter().find(|(flag, _)| flags & flag != 0);
+            let arch = Arch { number: word(header, 28)? as i32, suffix: suffix.map(|(_, letter)| letter) };
+            entries.push(Entry { arch, header, payload });
         }
         rest = after;
     }
