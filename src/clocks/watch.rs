@@ -25,7 +25,7 @@ pub struct GpuWatch {
     gpu: Gpu,
     pinned_mhz: Option<u32>,
     /// The processes that were there first, so that none of them is this one.
-    residents: Vec<u32>,
+    earlier_pids: Vec<u32>,
     ignores_sharing: bool,
 }
 
@@ -36,7 +36,7 @@ impl GpuWatch {
     }
 
     pub(super) fn of(gpu: Gpu, pinned_mhz: Option<u32>) -> Self {
-        Self { residents: gpu.processes(), ignores_sharing: ignores_sharing().unwrap_or(false), gpu, pinned_mhz }
+        Self { earlier_pids: gpu.processes(), ignores_sharing: ignores_sharing().unwrap_or(false), gpu, pinned_mhz }
     }
 
     pub fn clock_mhz(&self) -> Option<u32> {
@@ -51,16 +51,17 @@ impl GpuWatch {
     /// In a container NVML may give the host's ids, so ours is known only as one that came after the watch.
     fn processes_beside_ours(&self) -> Option<String> {
         let mut others = self.gpu.processes();
-        let ours_in_disguise = usize::from(!others.contains(&process::id()));
+        let ours_under_host_pid = usize::from(!others.contains(&process::id()));
         others.retain(|&pid| pid != process::id());
-        if others.len() <= ours_in_disguise {
+        if others.len() <= ours_under_host_pid {
             return None;
         }
-        let (residents, newcomers): (Vec<_>, Vec<_>) = others.into_iter().partition(|pid| self.residents.contains(pid));
-        if newcomers.len() > ours_in_disguise {
-            return self.sharing(&newcomers);
+        let (earlier_pids, later_pids): (Vec<_>, Vec<_>) =
+            others.into_iter().partition(|pid| self.earlier_pids.contains(pid));
+        if later_pids.len() > ours_under_host_pid {
+            return self.sharing(&later_pids);
         }
-        self.busy_among(residents, SystemTime::now())
+        self.busy_among(earlier_pids, SystemTime::now())
     }
 
     /// Who has used the GPU `since` then, for a process with no context, while nothing that it started is running.

@@ -18,7 +18,7 @@ use super::state::StateFolder;
 use crate::system::console;
 use crate::system::secrets::TOKEN_VARIABLES;
 
-/// Dismissed when dropped.
+/// Stopped when dropped.
 pub(super) struct Watchdog(Child);
 
 impl Watchdog {

@@ -54,7 +54,7 @@ impl Client {
             .personal_token(settings.token)
             .add_header(http::header::USER_AGENT, concat!("bench-gate/", env!("CARGO_PKG_VERSION")).into())
             .build_with_reqwest(transport)?;
-        let deadline = Instant::now() + settings.patience;
+        let deadline = Instant::now() + settings.timeout;
         Ok(Self { octocrab, runtime, api: settings.api, repository: settings.repository, deadline })
     }
 

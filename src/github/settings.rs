@@ -19,7 +19,7 @@ pub struct Settings {
     /// `OWNER/NAME`.
     pub repository: String,
     /// The time for all requests and waits together.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 pub fn token() -> Option<String> {
@@ -39,9 +39,9 @@ impl Settings {
             .or_else(|| repository_in(&remote_url()?, chosen_api.is_some()))
             .filter(|name| is_repository(name))
             .context("set GITHUB_REPOSITORY to the repository's OWNER/NAME")?;
-        let patience = variable("BENCH_GATE_GITHUB_TIMEOUT").map(|text| text.parse::<TimeSpan>()).transpose();
-        let patience = patience.map_err(|error| anyhow!("BENCH_GATE_GITHUB_TIMEOUT: {error}"))?;
-        Ok(Self { api, token, repository, patience: patience.map_or(DEFAULT_PATIENCE, |span| span.0) })
+        let timeout = variable("BENCH_GATE_GITHUB_TIMEOUT").map(|text| text.parse::<TimeSpan>()).transpose();
+        let timeout = timeout.map_err(|error| anyhow!("BENCH_GATE_GITHUB_TIMEOUT: {error}"))?;
+        Ok(Self { api, token, repository, timeout: timeout.map_or(DEFAULT_PATIENCE, |span| span.0) })
     }
 }
 

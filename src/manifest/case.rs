@@ -181,7 +181,7 @@ pub struct CommandCase {
     pub output: Option<PathBuf>,
     pub derive: Derivations,
     /// Whether two copies may run at once.
-    pub duet: bool,
+    pub run_together: bool,
 }
 
 /// A command line, with its placeholders filled in.

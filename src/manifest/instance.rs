@@ -34,7 +34,7 @@ impl CaseSpec {
             ("gpu_trace", self.traced().is_some()),
             ("format", self.format.is_some()),
             ("output", self.output.is_some()),
-            ("duet", self.duet.is_some()),
+            ("run_together", self.run_together.is_some()),
             ("memory", self.memory.is_some()),
             ("python", self.python.is_some()),
             ("service", self.service.is_some()),
@@ -56,16 +56,18 @@ impl CaseSpec {
         refuse("output", self.output.is_some() && self.format.is_none(), "it needs a `format`, such as \"auto\"")?;
         let not_for_suites = [
             ("format", self.format.is_some()),
-            ("duet", self.duet.is_some()),
+            ("run_together", self.run_together.is_some()),
             ("warmup", self.warmup.is_some()),
             ("derive", !self.derive.is_empty()),
         ];
         for (key, given) in not_for_suites {
             refuse(key, given && self.suite.is_some(), "it does not go with `suite`; remove one of them")?;
         }
-        for (key, given) in
-            [("suite", self.suite.is_some()), ("format", self.format.is_some()), ("duet", self.duet.is_some())]
-        {
+        for (key, given) in [
+            ("suite", self.suite.is_some()),
+            ("format", self.format.is_some()),
+            ("run_together", self.run_together.is_some()),
+        ] {
             refuse(key, given && self.traced().is_some(), "it does not go with `gpu_trace`; make two cases")?;
         }
         let own_samples = self.samples.is_some() && self.format.is_some() && self.service.is_none();
@@ -146,11 +148,11 @@ impl CaseSpec {
             format: self.format,
             output: self.output.as_ref().map(|file| path(file, point)).transpose().context(At::Key("output"))?,
             derive: self.derive.clone(),
-            duet: self.duet.unwrap_or(true),
+            run_together: self.run_together.unwrap_or(true),
         };
         let Some(service) = &self.service else { return Ok(Workload::Command(client)) };
         let server = service.resolve(point).context(At::Key("service"))?;
-        Ok(Workload::Service(ServiceCase { client, server, together: self.duet }.into()))
+        Ok(Workload::Service(ServiceCase { client, server, together: self.run_together }.into()))
     }
 
     fn traced(&self) -> Option<TraceSpec> {

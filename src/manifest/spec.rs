@@ -96,7 +96,8 @@ pub struct CaseSpec {
     #[serde(default)]
     pub derive: Derivations,
     /// `false` when a paired run must never run two copies of the command, or of its service, at once.
-    pub duet: Option<bool>,
+    #[serde(alias = "duet")]
+    pub run_together: Option<bool>,
     /// Ignored files or folders that the base commit's checkout borrows in a paired run.
     #[serde(default)]
     pub link: OrList<String>,

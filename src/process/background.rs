@@ -10,8 +10,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::family::{self, Relative};
-use super::{Dismissal, Job, Launch, Launcher, Reply};
+use super::family::{self, Descendant};
+use super::{Job, Launch, Launcher, Reply, Stopper};
 use crate::results::Failure;
 
 /// Dropping it ends the job, and waits for that.
@@ -20,24 +20,24 @@ pub struct Background {
     /// Closed when the job has ended.
     ended: PipeReader,
     job: Option<JoinHandle<Result<Reply, Failure>>>,
-    dismissal: Dismissal,
+    stopper: Stopper,
 }
 
 impl Background {
     /// Does not wait. The job's own timeout is not applied.
     pub fn start(job: Job) -> Result<Self> {
         let mut launcher = Launcher::default();
-        let (pid, dismissal) = (launcher.pid()?, launcher.dismissal()?);
+        let (pid, stopper) = (launcher.pid()?, launcher.stopper()?);
         let (ended, running) = io::pipe()?;
         let job = thread::Builder::new().spawn(move || {
             let _running = running;
             launcher.run(&Launch::once(Job { timeout: Duration::MAX, ..job }))
         })?;
-        Ok(Self { launcher: pid, ended, job: Some(job), dismissal })
+        Ok(Self { launcher: pid, ended, job: Some(job), stopper })
     }
 
     /// Only Linux can name them.
-    pub fn processes(&self) -> Vec<Relative> {
+    pub fn processes(&self) -> Vec<Descendant> {
         family::descendants(self.launcher)
     }
 
@@ -68,7 +68,7 @@ impl Background {
 
 impl Drop for Background {
     fn drop(&mut self) {
-        self.dismissal.dismiss();
+        self.stopper.stop();
         let _ = self.job.take().map(JoinHandle::join);
     }
 }

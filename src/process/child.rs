@@ -8,7 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-use super::spawn::{Memory, Program, Spawner};
+use super::spawn::{Memory, PreparedJob, Spawner};
 use super::{Job, Stdout, Tail, Usage};
 
 /// macOS counts `ru_maxrss` in bytes, Linux in KiB.
@@ -33,7 +33,7 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn start(spawner: &Spawner, job: &Job, program: &Program, memory: Memory) -> io::Result<Self> {
+    pub fn start(spawner: &Spawner, job: &Job, program: &PreparedJob, memory: Memory) -> io::Result<Self> {
         let (stderr, stderr_end) = io::pipe()?;
         let (stdout, saved, stdout_end) = match &job.stdout {
             Stdout::Discard => (None, None, None),

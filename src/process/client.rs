@@ -16,7 +16,7 @@ use crate::results::Failure;
 use crate::system::interrupt::{self, Cleanup};
 
 /// A child stuck in a driver cannot be killed, and must not keep us from restoring the clocks.
-const LONGEST_FAREWELL: Duration = Duration::from_secs(1);
+const LONGEST_STOP: Duration = Duration::from_secs(1);
 
 /// Starts its process at first use, and again if that process dies.
 #[derive(Default)]
@@ -28,11 +28,11 @@ struct Connection {
     _on_signal: Cleanup,
 }
 
-pub struct Dismissal(UnixStream);
+pub struct Stopper(UnixStream);
 
-impl Dismissal {
+impl Stopper {
     /// Has the launcher end its job and itself, and does not wait.
-    pub fn dismiss(&self) {
+    pub fn stop(&self) {
         let _ = self.0.shutdown(Shutdown::Write);
     }
 }
@@ -51,8 +51,8 @@ impl Launcher {
     }
 
     /// For another thread than the one that waits in `run`.
-    pub fn dismissal(&mut self) -> Result<Dismissal> {
-        Ok(Dismissal(self.connection()?.socket.get_ref().try_clone()?))
+    pub fn stopper(&mut self) -> Result<Stopper> {
+        Ok(Stopper(self.connection()?.socket.get_ref().try_clone()?))
     }
 
     fn connection(&mut self) -> Result<&mut Connection> {
@@ -69,7 +69,7 @@ impl Connection {
         command.arg0("bench-gate").arg("launcher").process_group(0);
         withhold_secrets(command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()));
         let socket = ours.try_clone()?;
-        let on_signal = interrupt::on_signal(move || dismiss(&socket))?;
+        let on_signal = interrupt::on_signal(move || stop(&socket))?;
         Ok(Self { process: command.spawn()?, socket: BufReader::new(ours), _on_signal: on_signal })
     }
 
@@ -84,14 +84,14 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        dismiss(self.socket.get_ref());
+        stop(self.socket.get_ref());
         let _ = self.process.wait();
     }
 }
 
 /// Returns once the launcher has ended its children and itself.
-fn dismiss(mut socket: &UnixStream) {
-    let _ = socket.set_read_timeout(Some(LONGEST_FAREWELL));
+fn stop(mut socket: &UnixStream) {
+    let _ = socket.set_read_timeout(Some(LONGEST_STOP));
     let _ = socket.shutdown(Shutdown::Write);
     let _ = io::copy(&mut socket, &mut io::sink());
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-pub struct Relative {
+pub struct Descendant {
     pub pid: i32,
     parent: i32,
     pub threads: usize,
@@ -10,7 +10,7 @@ pub struct Relative {
     pub ticks: u64,
 }
 
-impl Relative {
+impl Descendant {
     /// Since it started, or since [`Self::forget_peak`].
     pub fn peak_rss_bytes(&self) -> Option<f64> {
         let status = fs::read(format!("/proc/{}/status", self.pid)).ok()?;
@@ -50,11 +50,11 @@ pub fn end_descendants() {
 }
 
 /// Parents come before their children.
-pub fn descendants(ancestor: i32) -> Vec<Relative> {
+pub fn descendants(ancestor: i32) -> Vec<Descendant> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let mut others: Vec<Relative> =
+    let mut others: Vec<Descendant> =
         entries.filter_map(|entry| look_up(entry.file_name().to_str()?.parse().ok()?)).collect();
-    let mut family: Vec<Relative> = Vec::new();
+    let mut family: Vec<Descendant> = Vec::new();
     let mut parents = vec![ancestor];
     while let Some(parent) = parents.pop() {
         for child in others.extract_if(.., |other| other.parent == parent) {
@@ -65,11 +65,11 @@ pub fn descendants(ancestor: i32) -> Vec<Relative> {
     family
 }
 
-fn look_up(pid: i32) -> Option<Relative> {
+fn look_up(pid: i32) -> Option<Descendant> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name before these fields may hold anything, brackets included.
     let after_name = stat.rsplit(|&byte| byte == b')').next()?;
     let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split_whitespace().collect();
     let number = |at: usize| fields.get(at)?.parse::<u64>().ok();
-    Some(Relative { pid, parent: number(1)? as i32, threads: number(17)? as usize, ticks: number(11)? + number(12)? })
+    Some(Descendant { pid, parent: number(1)? as i32, threads: number(17)? as usize, ticks: number(11)? + number(12)? })
 }

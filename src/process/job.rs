@@ -42,7 +42,7 @@ pub enum Launch {
     /// Runs a job up to `times` times, and starts no further run once `within` has passed.
     Repeat { job: Job, times: usize, within: Duration },
     /// Runs both at once on one core.
-    Duet([Job; 2]),
+    SharedCore([Job; 2]),
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -21,8 +21,8 @@ mod trust;
 mod watch;
 
 pub use background::Background;
-use client::Dismissal;
 pub use client::Launcher;
+use client::Stopper;
 pub use ending::describe;
 pub use job::{Job, Launch, Reply, Stdout, Usage};
 pub use one_core::{OneCore, THIS_THREAD};

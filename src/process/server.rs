@@ -13,7 +13,7 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::child::Child;
 use super::scheduling::SharedCore;
-use super::spawn::{Memory, Program, Spawner};
+use super::spawn::{Memory, PreparedJob, Spawner};
 use super::{Job, Launch, Reply, become_invoking_user, describe, family, shell};
 use crate::system::secrets;
 
@@ -29,7 +29,7 @@ struct Server {
     client: UnixStream,
     /// Readable after a signal, a child's end included.
     signal_pipe: UnixStream,
-    dismissed: Arc<AtomicBool>,
+    is_stopping: Arc<AtomicBool>,
     spawner: Spawner,
 }
 
@@ -58,26 +58,26 @@ impl Server {
     fn new() -> io::Result<Self> {
         let (signal_pipe, signal_writer) = UnixStream::pair()?;
         signal_pipe.set_nonblocking(true)?;
-        let dismissed = Arc::new(AtomicBool::new(false));
+        let is_stopping = Arc::new(AtomicBool::new(false));
         for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register(signal, Arc::clone(&dismissed))?;
+            signal_hook::flag::register(signal, Arc::clone(&is_stopping))?;
         }
         for signal in [SIGINT, SIGTERM, SIGHUP, SIGCHLD] {
             signal_hook::low_level::pipe::register(signal, signal_writer.try_clone()?)?;
         }
         let client = io::stdin().as_fd().try_clone_to_owned()?.into();
-        Ok(Self { client, signal_pipe, dismissed, spawner: Spawner::new()? })
+        Ok(Self { client, signal_pipe, is_stopping, spawner: Spawner::new()? })
     }
 
     fn is_dismissed(&self) -> bool {
-        self.dismissed.load(Ordering::Relaxed)
+        self.is_stopping.load(Ordering::Relaxed)
     }
 
     fn carry_out(&self, plan: Launch) -> Reply {
         let mut reply = Reply::default();
         let outcome = match plan {
             Launch::Repeat { job, times, within } => self.repeat(&[job], times, within, &mut reply),
-            Launch::Duet(jobs) => match SharedCore::enter() {
+            Launch::SharedCore(jobs) => match SharedCore::enter() {
                 Ok(_core) => prepare(&jobs).and_then(|jobs| self.run(&jobs, Memory::Copied, &mut reply)),
                 Err(error) => Err(format!("cannot be pinned to a core: {error}")),
             },
@@ -97,14 +97,14 @@ impl Server {
     }
 
     /// Runs `jobs` at once, and leaves nothing of them behind.
-    fn run(&self, jobs: &[(&Job, Program)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
+    fn run(&self, jobs: &[(&Job, PreparedJob)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
         let outcome = self.supervise(jobs, memory, reply);
         family::end_descendants();
         outcome
     }
 
-    fn supervise(&self, jobs: &[(&Job, Program)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
-        let start = |(job, program): &(&Job, Program)| {
+    fn supervise(&self, jobs: &[(&Job, PreparedJob)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
+        let start = |(job, program): &(&Job, PreparedJob)| {
             Child::start(&self.spawner, job, program, memory).map_err(|error| cannot_start(job, &error))
         };
         let mut children = jobs.iter().map(start).collect::<Result<Vec<_>, _>>()?;
@@ -128,7 +128,7 @@ impl Server {
         Ok(())
     }
 
-    /// Whether all ended in time. Being dismissed cuts the wait short.
+    /// Whether all ended in time. Being told to stop cuts the wait short.
     fn see_out(&self, children: &mut [Child], timeout: Duration) -> Result<bool, String> {
         let (began, was_dismissed) = (Instant::now(), self.is_dismissed());
         let timeout = if was_dismissed { timeout.min(GRACE) } else { timeout };
@@ -139,7 +139,7 @@ impl Server {
             }
             // The client says nothing while it waits, so this is its end of the socket closing.
             if self.wait(children.iter().flat_map(Child::open_pipes), left) {
-                self.dismissed.store(true, Ordering::Relaxed);
+                self.is_stopping.store(true, Ordering::Relaxed);
             }
             for child in children.iter_mut() {
                 child.attend().map_err(|error| format!("wrote output that cannot be saved: {error}"))?;
@@ -163,9 +163,9 @@ impl Server {
     }
 }
 
-fn prepare(jobs: &[Job]) -> Result<Vec<(&Job, Program)>, String> {
+fn prepare(jobs: &[Job]) -> Result<Vec<(&Job, PreparedJob)>, String> {
     jobs.iter().flat_map(|job| &job.env).for_each(|(name, value)| secrets::learn(name, &value.to_string_lossy()));
-    jobs.iter().map(|job| Ok((job, Program::of(job).map_err(|error| cannot_start(job, &error))?))).collect()
+    jobs.iter().map(|job| Ok((job, PreparedJob::of(job).map_err(|error| cannot_start(job, &error))?))).collect()
 }
 
 fn cannot_start(job: &Job, error: &io::Error) -> String {

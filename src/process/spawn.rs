@@ -26,7 +26,7 @@ pub enum Memory {
 }
 
 /// A job with everything worked out that would otherwise be done on the clock.
-pub struct Program {
+pub struct PreparedJob {
     path: CString,
     cwd: CString,
     arguments: Strings,
@@ -49,7 +49,7 @@ struct Note {
 }
 
 struct ChildArgs<'a> {
-    program: &'a Program,
+    program: &'a PreparedJob,
     streams: [RawFd; 3],
     note: *mut Note,
 }
@@ -58,7 +58,7 @@ pub struct Spawner {
     note: *mut Note,
 }
 
-impl Program {
+impl PreparedJob {
     pub fn of(job: &Job) -> io::Result<Self> {
         let mut variables: BTreeMap<OsString, OsString> = env::vars_os().collect();
         variables.extend(job.env.iter().map(|(name, value)| (name.into(), value.clone())));
@@ -130,7 +130,7 @@ impl Spawner {
     /// This process must have a single thread.
     pub fn spawn(
         &self,
-        program: &Program,
+        program: &PreparedJob,
         stdout: Option<RawFd>,
         stderr: RawFd,
         memory: Memory,

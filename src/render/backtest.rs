@@ -122,7 +122,7 @@ fn advice(summary: &Summary) -> String {
              `bench-gate run --reference --anchor`."
         );
     };
-    let caveat = if well_founded { "" } else { " This history is too short to vouch for that rate." };
+    let caveat = if well_founded { "" } else { " This history is too short to confirm that rate." };
     format!("For {wanted}, set `floor = {floor:.1}` and `k = {k:.1}`.{caveat}")
 }
 

@@ -112,9 +112,9 @@ pub fn notes(row: &Row, with_count: bool) -> Vec<String> {
         Some(_) if row.verdict == Verdict::Ungated => {}
         Some(paired) => {
             let noun = match paired.method {
-                PairedMethod::Solo => "alternating pair",
+                PairedMethod::Alternating => "alternating pair",
                 PairedMethod::Exact => "exact pair",
-                PairedMethod::Duet | PairedMethod::SharedCore => "shared-core pair",
+                PairedMethod::SharedCoreCpuTime | PairedMethod::SharedCore => "shared-core pair",
                 PairedMethod::Layouts => "shuffled layout",
                 PairedMethod::Counts => "paired count",
                 PairedMethod::Starts => "paired start",

@@ -17,7 +17,7 @@ pub struct Metric {
     /// False for what is tracked only, so that one slowdown is one red. A rule can override it.
     #[serde(default = "yes", skip_serializing_if = "is_true")]
     pub gated: bool,
-    /// The smallest difference, in the metric's unit, that its measurement can vouch for.
+    /// The smallest difference, in the metric's unit, that its measurement can resolve.
     #[serde(default, skip_serializing_if = "is_default")]
     pub resolution: f64,
     /// The metric that this one is a part of, and can help to explain.

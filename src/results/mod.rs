@@ -27,7 +27,7 @@ pub use cause::{COUNTED_BY_DETAIL, Cause, Culprit, FLAME_GRAPH_FOLDER, Finding, 
 pub use digest::digest;
 pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin};
 pub use metric::{COVERAGE_LABEL, Coverage, Metric};
-pub use paired::{DuetFitness, Duets, Paired, PairedMethod, PairedVerdict, Pairs, TimeToSettle};
+pub use paired::{Paired, PairedMethod, PairedVerdict, Pairs, SharedCoreFitness, SharedCorePairs, TimeToSettle};
 pub use provenance::{Clocks, Environment, Fingerprint, Provenance};
 pub use run::{Mode, Results, SCHEMA, Shard, check_device};
 pub use stats::Stats;

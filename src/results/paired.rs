@@ -11,8 +11,8 @@ pub struct Pairs {
     /// In the order taken. Entries at the same place make a pair.
     pub base: Vec<f64>,
     pub head: Vec<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub duets: Option<Duets>,
+    #[serde(default, rename = "duets", skip_serializing_if = "Option::is_none")]
+    pub shared_core: Option<SharedCorePairs>,
     /// Its share of the run's chance of a false red.
     pub risk: f64,
     /// What its whole case spent on pairs.
@@ -34,19 +34,19 @@ impl Pairs {
 
 /// Pairs in which both sides ran at once on one core. For wall time they hold CPU time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Duets {
+pub struct SharedCorePairs {
     pub base: Vec<f64>,
     pub head: Vec<f64>,
     #[serde(flatten)]
-    pub fitness: DuetFitness,
+    pub fitness: SharedCoreFitness,
 }
 
-/// Whether duets can stand for runs of one side at a time.
+/// Whether shared-core pairs can stand for runs of one side at a time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct DuetFitness {
+pub struct SharedCoreFitness {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ruled_out: Option<String>,
-    /// How much more of its time one side spends waiting, which a duet cannot see.
+    /// How much more of its time one side spends waiting, which a shared-core pair cannot see.
     pub waiting_gap_pct: f64,
 }
 
@@ -85,9 +85,11 @@ pub struct TimeToSettle {
 pub enum PairedMethod {
     /// One side after the other, in balanced random order.
     #[default]
-    Solo,
+    #[serde(rename = "solo")]
+    Alternating,
     /// Both sides at once on one core, compared by CPU time.
-    Duet,
+    #[serde(rename = "duet")]
+    SharedCoreCpuTime,
     /// Both sides of a suite's benchmark at once on one core, each timed without its waits for it.
     #[serde(rename = "shared-core")]
     SharedCore,

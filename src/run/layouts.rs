@@ -23,7 +23,7 @@ const FEWEST_LAYOUTS: usize = 3;
 const TURNS: usize = 2;
 const BUDGET: Budget = Budget {
     open: Allowance { time: Duration::ZERO, rounds: 10 },
-    pressing: Allowance { time: Duration::from_secs(45), rounds: 16 },
+    extended: Allowance { time: Duration::from_secs(45), rounds: 16 },
 };
 
 struct Shuffled<'a>(&'a mut dyn Session);

@@ -15,8 +15,8 @@ const FEWEST_TO_BE_STEADY: usize = 50;
 const STEADY_WIDTH: f64 = 0.005;
 /// One tick of the finest event timers, 32 ns, with room for rounding.
 const NEGLIGIBLE_SECONDS: f64 = 40e-9;
-/// Of a stated budget that several benchmarks share, what is kept for the pressing ones.
-const PRESSING_SHARE: f64 = 1.0 / 3.0;
+/// Of a stated budget that several benchmarks share, what is kept for the ones that get extra time.
+const EXTRA_TIME_SHARE: f64 = 1.0 / 3.0;
 /// Judging takes longer the more pairs there are, so it waits until they have grown by this share.
 const GROWTH_BETWEEN_JUDGINGS: f64 = 0.03;
 
@@ -34,8 +34,8 @@ impl EnoughSamples {
         let fixed = samples.map(|count| count as usize);
         let time = budget.unwrap_or(usual.time.saturating_mul(benchmarks as u32));
         let count = SampleCount { fewest: fixed.unwrap_or(usual.fewest), most: fixed.unwrap_or(usual.most), ..usual };
-        let [open, pressing] = [time, Duration::MAX].map(|time| Allowance { time, rounds: 0 });
-        (Self(count), Budget { open, pressing })
+        let [open, extended] = [time, Duration::MAX].map(|time| Allowance { time, rounds: 0 });
+        (Self(count), Budget { open, extended })
     }
 }
 
@@ -46,7 +46,12 @@ impl StopRule for EnoughSamples {
         let need = |(&benchmark, &taken): (&usize, &usize)| {
             let wanted = if taken < fewest || is_steady() { fewest } else { most };
             let samples = wanted.saturating_sub(taken);
-            (samples > 0).then_some(Need { benchmark, is_pressing: taken < fewest, samples, duets_help: false })
+            (samples > 0).then_some(Need {
+                benchmark,
+                gets_extra_time: taken < fewest,
+                samples,
+                shared_core_helps: false,
+            })
         };
         samples.readings.iter().filter_map(need).collect()
     }
@@ -87,9 +92,9 @@ impl<'a> UntilJudged<'a> {
         let Some(time) = self.config.budget.or(stated) else {
             return session.usual_paired_budget(benchmarks, fewest_pairs(self.config.risk / benchmarks as f64));
         };
-        let open = if benchmarks > 1 { time.mul_f64(1.0 - PRESSING_SHARE) } else { time };
+        let open = if benchmarks > 1 { time.mul_f64(1.0 - EXTRA_TIME_SHARE) } else { time };
         let rounds = session.fewest_rounds();
-        Budget { open: Allowance { time: open, rounds }, pressing: Allowance { time, rounds } }
+        Budget { open: Allowance { time: open, rounds }, extended: Allowance { time, rounds } }
     }
 
     fn share_risk(&self, metrics: &mut [MetricSamples]) {
@@ -109,8 +114,10 @@ impl<'a> UntilJudged<'a> {
 
 impl Known {
     fn doubt(&mut self, samples: &MetricSamples, config: &PairingConfig) -> Option<Doubt> {
-        let Some(pairs) = &samples.metric.pairs else { return Some(Doubt { is_pressing: true, duets_help: false }) };
-        let count = pairs.base.len() + pairs.duets.as_ref().map_or(0, |duets| duets.base.len());
+        let Some(pairs) = &samples.metric.pairs else {
+            return Some(Doubt { gets_extra_time: true, shared_core_helps: false });
+        };
+        let count = pairs.base.len() + pairs.shared_core.as_ref().map_or(0, |shared_core| shared_core.base.len());
         let (then, risk, _) = self.judged;
         if count as f64 > then as f64 * (1.0 + GROWTH_BETWEEN_JUDGINGS) || pairs.risk != risk {
             let doubt = if config.measures_size { pairs::doubt_of_size } else { pairs::doubt };
@@ -134,14 +141,15 @@ impl StopRule for UntilJudged<'_> {
             doubts.entry(metric.benchmark).or_default().extend(is_gated.then(|| known.doubt(metric, self.config)));
         }
         let need = |(&benchmark, &taken): (&usize, &usize)| {
-            let need = |is_pressing, duets_help| Need { benchmark, is_pressing, samples: 1, duets_help };
+            let need =
+                |gets_extra_time, shared_core_helps| Need { benchmark, gets_extra_time, samples: 1, shared_core_helps };
             match doubts.get(&benchmark) {
                 None => (taken == 0).then(|| need(true, false)),
                 // What is only tracked keeps a benchmark running until it has an interval, and no longer.
                 Some(gated) if gated.is_empty() => (taken < FIRST_LOOK).then(|| need(false, false)),
                 Some(gated) => {
                     let open = || gated.iter().flatten();
-                    let need = need(open().any(|it| it.is_pressing), open().all(|it| it.duets_help));
+                    let need = need(open().any(|it| it.gets_extra_time), open().all(|it| it.shared_core_helps));
                     (open().count() > 0 && taken < MOST_PAIRS).then_some(need)
                 }
             }

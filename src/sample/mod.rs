@@ -26,17 +26,17 @@ pub trait StopRule {
 #[derive(Clone, Copy)]
 pub struct Need {
     pub benchmark: usize,
-    pub is_pressing: bool,
+    pub gets_extra_time: bool,
     /// The most that it could use.
     pub samples: usize,
-    pub duets_help: bool,
+    pub shared_core_helps: bool,
 }
 
-/// Once the time for every open benchmark is spent, the rest goes to the pressing ones.
+/// Once the time for every open benchmark is spent, the rest goes to the ones that get extra time.
 #[derive(Clone, Copy)]
 pub struct Budget {
     pub open: Allowance,
-    pub pressing: Allowance,
+    pub extended: Allowance,
 }
 
 #[derive(Clone, Copy)]
@@ -65,21 +65,21 @@ pub struct Sampler<'a> {
 impl Sampler<'_> {
     pub fn collect(self, session: &mut dyn Session, mut samples: Samples) -> Result<Samples, SideFailure> {
         let (mut order, mut rounds, mut cost_of_one) = (Order::default(), 0, Duration::ZERO);
-        let allowance = |need: &Need| if need.is_pressing { self.budget.pressing } else { self.budget.open };
+        let allowance = |need: &Need| if need.gets_extra_time { self.budget.extended } else { self.budget.open };
         loop {
             let mut needs = self.rule.needs(&mut samples);
             let began = (self.clock)();
             let round_of = |needs: &[Need]| cost_of_one.saturating_mul(needs.len() as u32);
-            // The pressing ones alone may still fit where all did not.
-            for is_pressing in [false, true] {
+            // The ones that get extra time alone may still fit where all did not.
+            for gets_extra_time in [false, true] {
                 let end = began + round_of(&needs);
                 let fits = |need: &Need| rounds < allowance(need).rounds || end <= allowance(need).time;
-                needs.retain(|need| need.is_pressing != is_pressing || fits(need));
+                needs.retain(|need| need.gets_extra_time != gets_extra_time || fits(need));
             }
             let Some(within) = needs.iter().map(|need| allowance(need).time.saturating_sub(began)).max() else {
                 return Ok(samples);
             };
-            let owed = round_of(&needs).saturating_mul(self.budget.pressing.rounds.saturating_sub(rounds) as u32);
+            let owed = round_of(&needs).saturating_mul(self.budget.extended.rounds.saturating_sub(rounds) as u32);
             (self.observe)(&samples, Status { rounds, undecided: needs.len(), time_left: within.max(owed) });
 
             let pair = order.next_pair();
@@ -88,7 +88,7 @@ impl Sampler<'_> {
                 order: if samples.is_paired { &pair } else { &[Side::Head] },
                 most: needs.iter().map(|need| need.samples).min().unwrap_or(1),
                 within,
-                duets_help: needs.iter().any(|need| need.duets_help),
+                shared_core_helps: needs.iter().any(|need| need.shared_core_helps),
             })?;
             if readings.is_empty() {
                 return Ok(samples);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::{Both, Reading, StopRule};
-use crate::results::{Broken, Coverage, Duets, Measured, Metric, PairedMethod, Pairs, Stats};
+use crate::results::{Broken, Coverage, Measured, Metric, PairedMethod, Pairs, SharedCorePairs, Stats};
 
 /// A metric that gives no usable pair this often in a row is not waited for.
 const MOST_STALLS: usize = 5;
@@ -43,7 +43,7 @@ impl Samples {
     }
 
     pub fn add(&mut self, reading: Reading, rule: &dyn StopRule) {
-        let Reading { benchmark, method, sides: Both { base, head }, duet_fitness } = reading;
+        let Reading { benchmark, method, sides: Both { base, head }, shared_core_fitness } = reading;
         let has_failed = |side: &Measured| side.metrics.is_empty() && !side.broken.is_empty();
         let (base, head) = (base.unwrap_or_default(), head.unwrap_or_default());
         self.readings.entry(benchmark).and_modify(|readings| *readings += 1);
@@ -66,8 +66,8 @@ impl Samples {
             let samples = &mut self.metrics[place];
             let base = in_base.get(&*metric.name).or_else(|| in_base.get(samples.former_name.as_deref()?));
             samples.add(&metric, base.copied(), method);
-            if let Some((pairs, fitness)) = samples.metric.pairs.as_mut().zip(duet_fitness.clone()) {
-                pairs.duets.get_or_insert_default().fitness = fitness;
+            if let Some((pairs, fitness)) = samples.metric.pairs.as_mut().zip(shared_core_fitness.clone()) {
+                pairs.shared_core.get_or_insert_default().fitness = fitness;
             }
         }
         self.base_metrics.extend(base.metrics.into_iter().map(|metric| (metric.name.clone(), metric)));
@@ -99,7 +99,7 @@ impl MetricSamples {
     }
 
     fn add(&mut self, head: &Metric, base: Option<&Metric>, method: PairedMethod) {
-        // The base's word counts too, so that a change cannot take itself out of the gate.
+        // Gated if either side gates it, so that a change cannot take itself out of the gate.
         self.metric.gated |= head.gated || base.is_some_and(|base| base.gated);
         let base = base.filter(|base| Coverage::of(&base.labels) == Coverage::of(&head.labels));
         let other_unit = base.into_iter().chain([&self.metric]).find(|other| other.unit != head.unit);
@@ -110,7 +110,7 @@ impl MetricSamples {
         if let Some(doubt) = doubt {
             return self.doubts.push(doubt);
         }
-        if method != PairedMethod::Duet {
+        if method != PairedMethod::SharedCoreCpuTime {
             self.values.push(head.value);
         }
         let Some(base) = base else { return };
@@ -118,7 +118,11 @@ impl MetricSamples {
         let pairs = self.metric.pairs.get_or_insert_with(|| Pairs { method, ..Pairs::default() });
         pairs.directions_differ |= base.better != head.better;
         let (bases, heads) = match pairs {
-            Pairs { duets: Some(Duets { base, head, .. }), .. } if method == PairedMethod::Duet => (base, head),
+            Pairs { shared_core: Some(SharedCorePairs { base, head, .. }), .. }
+                if method == PairedMethod::SharedCoreCpuTime =>
+            {
+                (base, head)
+            }
             Pairs { base, head, .. } => (base, head),
         };
         bases.push(base.value);

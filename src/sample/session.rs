@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::{Allowance, Both, Budget, Side, SideFailure};
-use crate::results::{DuetFitness, Measured, PairedMethod};
+use crate::results::{Measured, PairedMethod, SharedCoreFitness};
 
 const PAIRED_TIME: Duration = Duration::from_secs(10);
-const PRESSING_TIME: Duration = Duration::from_secs(40);
+const EXTENDED_TIME: Duration = Duration::from_secs(40);
 
 /// One case, built and warm, on one side or both. Dropping it tears it down.
 pub trait Session {
@@ -26,7 +26,7 @@ pub trait Session {
     /// would deny a slow case its verdict.
     fn usual_paired_budget(&self, _benchmarks: usize, fewest_pairs: usize) -> Budget {
         let rounds = 3 * fewest_pairs + 3;
-        Budget { open: Allowance { time: PAIRED_TIME, rounds }, pressing: Allowance { time: PRESSING_TIME, rounds } }
+        Budget { open: Allowance { time: PAIRED_TIME, rounds }, extended: Allowance { time: EXTENDED_TIME, rounds } }
     }
 
     /// How many are paired however short a stated budget is.
@@ -66,7 +66,7 @@ pub struct Request<'a> {
     /// A lone side may be sampled this often in one go, while `within` has not passed.
     pub most: usize,
     pub within: Duration,
-    pub duets_help: bool,
+    pub shared_core_helps: bool,
 }
 
 /// One sample of a benchmark's metrics on each side that has it.
@@ -75,8 +75,8 @@ pub struct Reading {
     pub benchmark: usize,
     pub method: PairedMethod,
     pub sides: Both<Option<Measured>>,
-    /// As things stand, for a case that could have duets.
-    pub duet_fitness: Option<DuetFitness>,
+    /// As things stand, for a case that could have shared-core pairs.
+    pub shared_core_fitness: Option<SharedCoreFitness>,
 }
 
 impl Reading {

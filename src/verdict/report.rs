@@ -96,7 +96,7 @@ pub struct Row {
     pub coarse: bool,
     /// Its baseline may not be where the base commit is.
     #[serde(skip)]
-    pub unvouched: bool,
+    pub baseline_may_differ: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -204,7 +204,7 @@ impl Row {
             is_layout: false,
             notes: Vec::new(),
             doubt: None,
-            unvouched: false,
+            baseline_may_differ: false,
             redefined: None,
             suite: None,
             recent: Vec::new(),
@@ -230,7 +230,7 @@ impl Row {
     pub fn is_suspect(&self) -> bool {
         let half_way =
             self.change_pct.zip(self.threshold_pct).is_some_and(|(change, threshold)| change >= threshold / 2.0);
-        let blind = self.points < FEW_POINTS || self.stale || self.is_too_noisy() || self.unvouched;
+        let blind = self.points < FEW_POINTS || self.stale || self.is_too_noisy() || self.baseline_may_differ;
         self.verdict != Verdict::Ungated && (self.verdict <= Verdict::Inconclusive || half_way || blind)
     }
 

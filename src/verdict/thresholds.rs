@@ -117,7 +117,7 @@ impl Thresholds {
         Self { floor: Some(Percent(floor_pct)), k: Some(Multiplier(k)), ..self.clone() }
     }
 
-    /// Those of the results' base, where the change edits them. It may be what mends a file that does not parse.
+    /// Those of the results' base, where the change edits them. It may be what fixes a file that does not parse.
     pub fn before_change(results: &Results) -> Option<Self> {
         Self::parse(Path::new(""), results.base_thresholds.as_ref()?.trim_start_matches('\u{feff}')).ok()
     }

@@ -41,6 +41,7 @@ fn succeeds(runner: &mut Runner, target: &Target, command: &CommandCase) -> bool
     let setup = target.case.setup.clone().filter(|_| sets_up_each_time(target.case));
     let case = &Case { setup, warmup: Some(0), ..target.case.clone() };
     let head = Target { case, built: target.built.clone(), measured: target.measured.clone() };
-    let once = Request { benchmarks: &[0], order: &[Side::Head], most: 1, within: Duration::ZERO, duets_help: false };
+    let once =
+        Request { benchmarks: &[0], order: &[Side::Head], most: 1, within: Duration::ZERO, shared_core_helps: false };
     command::open(runner, &Targets { head, base: None }, command).and_then(|mut session| session.sample(&once)).is_ok()
 }

@@ -177,7 +177,7 @@ fn a_definition_changes_only_with_what_shapes_results() {
     for same in [
         "command = ['./sort', '10']",
         "command = './sort  \"{n}\"'\nmatrix = { n = [10, 20] }",
-        "command = './sort 10'\ntimeout = 5\nduet = false\nlink = 'data'\nmemory = 8\ncwd = '.'\nenv = {}",
+        "command = './sort 10'\ntimeout = 5\nrun_together = false\nlink = 'data'\nmemory = 8\ncwd = '.'\nenv = {}",
     ] {
         assert_eq!(definition(same), plain, "{same}");
     }

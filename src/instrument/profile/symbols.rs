@@ -11,11 +11,11 @@ use super::{Frame, names};
 
 #[derive(Default)]
 pub struct Symbols {
-    programs: HashMap<String, Option<Program>>,
+    programs: HashMap<String, Option<SymbolTable>>,
     known: HashMap<(String, u64), Vec<Frame>>,
 }
 
-struct Program {
+struct SymbolTable {
     debug: Loader,
     /// Each one's place in the file, its size and its address.
     segments: Vec<(u64, u64, u64)>,
@@ -24,13 +24,13 @@ struct Program {
 impl Symbols {
     /// The outermost first. `symbol` is the profiler's own name for it, which does where there is no debug information.
     pub fn at_address(&mut self, file: &str, address: u64, symbol: &str) -> Vec<Frame> {
-        let program = self.programs.entry(file.into()).or_insert_with(|| Program::open(file));
+        let program = self.programs.entry(file.into()).or_insert_with(|| SymbolTable::open(file));
         let look_up = || program.as_ref().and_then(|it| it.frames(address)).unwrap_or_else(|| vec![bare(symbol, file)]);
         self.known.entry((file.into(), address)).or_insert_with(look_up).clone()
     }
 
     pub fn at_offset(&mut self, file: &str, offset: u64, symbol: &str) -> Vec<Frame> {
-        let program = self.programs.entry(file.into()).or_insert_with(|| Program::open(file));
+        let program = self.programs.entry(file.into()).or_insert_with(|| SymbolTable::open(file));
         let mut segments = program.iter().flat_map(|program| &program.segments);
         let segment = segments.find(|(start, size, _)| offset.checked_sub(*start).is_some_and(|within| within < *size));
         let address = segment.map_or(offset, |(start, _, address)| address.wrapping_add(offset - start));
@@ -50,7 +50,7 @@ pub fn bare(symbol: &str, file: &str) -> Frame {
     Frame { function: if is_unknown { format!("[{file}]") } else { names::of(symbol) }, place: None }
 }
 
-impl Program {
+impl SymbolTable {
     fn open(file: &str) -> Option<Self> {
         let bytes = ReadCache::new(File::open(file).ok()?);
         let object = object::File::parse(&bytes).ok()?;

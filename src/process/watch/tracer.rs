@@ -24,7 +24,7 @@ struct Tracer<'a> {
     recorded: HashSet<(u8, PathBuf)>,
     threads: HashSet<i32>,
     /// Something ran that does not work when traced, such as sudo or a leak checker.
-    was_hindered: bool,
+    needs_untraced_rerun: bool,
 }
 
 /// `None` means that the command is still to be run, untraced.
@@ -37,11 +37,11 @@ pub fn trace(mut command: Command, log: &File) -> Option<ExitStatus> {
             _ => Err(io::Error::last_os_error()),
         });
     }
-    let mut tracer = Tracer { log, recorded: HashSet::new(), threads: HashSet::new(), was_hindered: false };
+    let mut tracer = Tracer { log, recorded: HashSet::new(), threads: HashSet::new(), needs_untraced_rerun: false };
     // When the thread ends, the kernel kills whatever it still traces.
     let follow = || tracer.follow(command.spawn().ok()?.id() as i32).ok();
     let status = thread::scope(|scope| scope.spawn(follow).join().ok()?);
-    status.filter(|_| !tracer.was_hindered)
+    status.filter(|_| !tracer.needs_untraced_rerun)
 }
 
 impl Tracer<'_> {
@@ -93,7 +93,7 @@ impl Tracer<'_> {
         let link = format!("/proc/{process}/exe");
         // SAFETY: geteuid has no preconditions.
         let is_root = unsafe { libc::geteuid() } == 0;
-        self.was_hindered |= match fs::metadata(&link) {
+        self.needs_untraced_rerun |= match fs::metadata(&link) {
             Ok(program) => !is_root && program.mode() & (libc::S_ISUID | libc::S_ISGID) != 0,
             Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
         };
@@ -104,7 +104,7 @@ impl Tracer<'_> {
         match calls::pending(thread) {
             Ok(Call::Read(path)) => return self.note(thread, READ, path),
             Ok(Call::Write(path)) => return self.note(thread, WRITTEN, path),
-            Ok(Call::Trace) => self.was_hindered = true,
+            Ok(Call::Trace) => self.needs_untraced_rerun = true,
             Ok(Call::Other) => {}
             // The thread is gone, or its call is about to fail.
             Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::EFAULT | libc::ENOENT)) => {}

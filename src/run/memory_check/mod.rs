@@ -102,7 +102,7 @@ fn peak(probe: &Probe, size: i64, pool: &mut Option<Pool>, runner: &mut Runner, 
     runner.build(&case, tree)?;
     runner.setup(&case, tree)?;
     let target = Target { case: &case, built: tree.clone(), measured: tree.clone() };
-    let worker = case.op().map(|_| op::Program::new(runner, &target)).transpose()?;
+    let worker = case.op().map(|_| op::OpProgram::new(runner, &target)).transpose()?;
     let job = match (&worker, case.command()) {
         (Some(worker), _) => worker.once(&case),
         (None, command) => runner.job(&case, command.ok_or_else(|| Failure::new("it is not a command"))?, tree),

@@ -26,7 +26,7 @@ pub struct Finding {
     /// What it is and where, in words.
     pub origin: String,
     pub needs_gpu: bool,
-    /// What the user must mend before it can run.
+    /// What the user must fix before it can run.
     pub(super) obstacle: Option<&'static str>,
     /// The files that it leaves out, each with why.
     pub omissions: Vec<String>,

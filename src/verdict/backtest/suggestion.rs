@@ -12,7 +12,7 @@ use crate::verdict::limit::{Policy, limit_above};
 const FLOORS_PCT: [f64; 10] = [1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0, 7.5, 10.0, 20.0];
 /// In tenths. Under 2, a series with two levels would be red at its worse one.
 const K_TENTHS: std::ops::RangeInclusive<u32> = 20..=100;
-/// A rate can be vouched for once a history is long enough to expect this many false reds at it.
+/// A rate can be trusted once a history is long enough to expect this many false reds at it.
 const EXPECTED_REDS: f64 = 3.0;
 /// Thresholds that catch fewer slowdowns of 10% are no gate.
 const FEWEST_CATCHES_PCT: f64 = 100.0 / 3.0;

@@ -22,7 +22,7 @@ pub(super) fn remarks(rows: &[Row]) -> Vec<(Severity, String)> {
                 glob_over(&rows)
             ),
             Doubt::Untrusted if first.paired.is_some() => {
-                format!("The pairs cannot be trusted for {names}. Mend what the notes name, and run again.")
+                format!("The pairs cannot be trusted for {names}. Fix the problems listed, and run again.")
             }
             Doubt::Untrusted => format!("There is no value to trust for {names}; the notes say why. {CONFIRM}."),
             Doubt::WideInterval => format!(

@@ -26,7 +26,7 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
     } else if is_nightly && files.iter().all(is_untrusted) {
         report.remark(device, Severity::Fails, "Nothing was measured that can be trusted; the notes say why.");
     }
-    // A nightly is how history gets mended, so nothing that it is compared with can fail it.
+    // A nightly is how history gets repaired, so nothing that it is compared with can fail it.
     let worst = if is_nightly { Severity::FailsStrict } else { Severity::Fails };
     let mut say = |weight: Severity, text: String| report.remark(device, weight.max(worst), text);
     doubts::remarks(rows).into_iter().for_each(|(weight, text)| say(weight, text));

@@ -108,7 +108,7 @@ impl Judged<'_> {
             policy.better.is_worse(metric.value, limit::limit(policy.better, newest, pct, policy.min_change).0)
         });
         let is_redefined = owning_case(&metric.name, |case| self.redefined.contains(case)).is_some();
-        row.unvouched = expectation.unconfirmed || is_past_newest || is_redefined;
+        row.baseline_may_differ = expectation.unconfirmed || is_past_newest || is_redefined;
         if row.verdict != Verdict::Regressed && metric.attempts.first().is_some_and(|&first| is_red(first)) {
             row.notes.push("cleared by retry".into());
         }

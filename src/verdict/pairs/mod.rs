@@ -26,8 +26,8 @@ const COUNT_WEIGHT: f64 = 0.05;
 #[derive(Clone, Copy)]
 pub struct Doubt {
     /// It may well be a slowdown, or a large one cannot be ruled out.
-    pub is_pressing: bool,
-    pub duets_help: bool,
+    pub gets_extra_time: bool,
+    pub shared_core_helps: bool,
 }
 
 /// `None` for a metric that was not paired.
@@ -35,7 +35,7 @@ pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
     let Some(pairs) = &metric.pairs else { return Some(decide_again(metric.paired.clone()?, metric.value, policy)) };
     let evidence = Evidence::new(pairs, policy);
     let mut finding = match pairs.method {
-        PairedMethod::Exact => Paired { method: PairedMethod::Exact, ..evidence.solo.exactly()? },
+        PairedMethod::Exact => Paired { method: PairedMethod::Exact, ..evidence.alternating.exactly()? },
         _ => evidence.conclude()?,
     };
     let large = large_pct(&finding);
@@ -50,15 +50,15 @@ pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
 /// `None` once more pairs would be a waste.
 pub fn doubt(pairs: &Pairs, policy: &Policy) -> Option<Doubt> {
     let evidence = Some(pairs).filter(|it| it.method != PairedMethod::Exact).map(|it| Evidence::new(it, policy))?;
-    let by_duets = evidence.duets.as_ref().ok().map(Series::settled);
-    let duets_suffice = matches!(&by_duets, Some(Some(finding)) if !evidence.contests(finding));
-    if duets_suffice || evidence.solo.settled().is_some() {
+    let by_shared_core = evidence.shared_core.as_ref().ok().map(Series::settled);
+    let shared_core_suffices = matches!(&by_shared_core, Some(Some(finding)) if !evidence.contests(finding));
+    if shared_core_suffices || evidence.alternating.settled().is_some() {
         return None;
     }
-    let is_pressing = evidence.conclude().is_none_or(|finding| {
+    let gets_extra_time = evidence.conclude().is_none_or(|finding| {
         leaves_large_slowdown_open(&finding) || finding.change_pct >= Some(finding.floor_pct / 2.0)
     });
-    Some(Doubt { is_pressing, duets_help: matches!(by_duets, Some(None)) })
+    Some(Doubt { gets_extra_time, shared_core_helps: matches!(by_shared_core, Some(None)) })
 }
 
 /// How much of a case's risk a gated metric takes, beside its others. An exact one takes none.
@@ -114,47 +114,63 @@ fn decide_again(mut finding: Paired, value: f64, policy: &Policy) -> Paired {
 
 struct Evidence<'a> {
     pairs: &'a Pairs,
-    solo: Series<'a>,
+    alternating: Series<'a>,
     /// Or why they do not count, if that needs saying.
-    duets: Result<Series<'a>, Option<&'a str>>,
+    shared_core: Result<Series<'a>, Option<&'a str>>,
 }
 
 impl<'a> Evidence<'a> {
     fn new(pairs: &'a Pairs, policy: &'a Policy) -> Self {
-        let has_duets = pairs.duets.as_ref().is_some_and(|duets| !duets.base.is_empty());
-        let risk = if has_duets { pairs.risk / 2.0 } else { pairs.risk };
-        let duets = pairs.duets.as_ref().ok_or(None).and_then(|duets| match &duets.fitness.ruled_out {
-            Some(reason) => Err(Some(reason.as_str())),
-            None if duets.fitness.waiting_gap_pct > WAITING_JITTER_PCT.max(policy.paired_floor_pct / 2.0) => {
-                Err(Some("one side waits longer than the other"))
-            }
-            None => Ok(Series::new(&duets.base, &duets.head, policy, risk)),
-        });
-        Self { pairs, solo: Series::new(&pairs.base, &pairs.head, policy, risk).taken_by(pairs.method), duets }
+        let has_shared_core = pairs.shared_core.as_ref().is_some_and(|shared_core| !shared_core.base.is_empty());
+        let risk = if has_shared_core { pairs.risk / 2.0 } else { pairs.risk };
+        let shared_core =
+            pairs.shared_core.as_ref().ok_or(None).and_then(|shared_core| match &shared_core.fitness.ruled_out {
+                Some(reason) => Err(Some(reason.as_str())),
+                None if shared_core.fitness.waiting_gap_pct > WAITING_JITTER_PCT.max(policy.paired_floor_pct / 2.0) => {
+                    Err(Some("one side waits longer than the other"))
+                }
+                None => Ok(Series::new(&shared_core.base, &shared_core.head, policy, risk)),
+            });
+        Self {
+            pairs,
+            alternating: Series::new(&pairs.base, &pairs.head, policy, risk).taken_by(pairs.method),
+            shared_core,
+        }
     }
 
-    /// Whether solo pairs hint at a slowdown that the duets do not show.
-    fn contests(&self, by_duets: &Paired) -> bool {
-        matches!(by_duets.verdict, PairedVerdict::Unchanged | PairedVerdict::Improved) && self.solo.is_suspect()
+    /// Whether alternating pairs hint at a slowdown that the shared-core pairs do not show.
+    fn contests(&self, by_shared_core: &Paired) -> bool {
+        matches!(by_shared_core.verdict, PairedVerdict::Unchanged | PairedVerdict::Improved)
+            && self.alternating.is_suspect()
     }
 
-    /// Solo pairs measure the metric itself, so they prevail wherever they are sure.
+    /// Alternating pairs measure the metric itself, so they prevail wherever they are sure.
     fn conclude(&self) -> Option<Paired> {
-        let mut solo = Paired { method: self.pairs.method, ..self.solo.conclude(self.pairs.seconds)? };
-        let duets = match &self.duets {
-            Ok(duets) => duets,
+        let mut alternating = Paired { method: self.pairs.method, ..self.alternating.conclude(self.pairs.seconds)? };
+        let shared_core = match &self.shared_core {
+            Ok(shared_core) => shared_core,
             Err(objection) => {
-                let notes =
-                    solo.note.take().into_iter().chain(objection.map(|why| format!("not on a shared core: {why}")));
-                return Some(Paired { note: notes.reduce(|first, second| format!("{first}; {second}")), ..solo });
+                let notes = alternating
+                    .note
+                    .take()
+                    .into_iter()
+                    .chain(objection.map(|why| format!("not on a shared core: {why}")));
+                return Some(Paired {
+                    note: notes.reduce(|first, second| format!("{first}; {second}")),
+                    ..alternating
+                });
             }
         };
-        let is_sure = solo.verdict == PairedVerdict::Regressed || self.solo.settled().is_some();
-        let by_duets = duets.conclude(self.pairs.seconds).filter(|found| {
-            let says_less = found.verdict == PairedVerdict::Inconclusive && solo.verdict != found.verdict;
-            let has_too_few = found.interval_pct.is_none() && solo.interval_pct.is_some();
+        let is_sure = alternating.verdict == PairedVerdict::Regressed || self.alternating.settled().is_some();
+        let by_shared_core = shared_core.conclude(self.pairs.seconds).filter(|found| {
+            let says_less = found.verdict == PairedVerdict::Inconclusive && alternating.verdict != found.verdict;
+            let has_too_few = found.interval_pct.is_none() && alternating.interval_pct.is_some();
             !is_sure && !says_less && !has_too_few && !self.contests(found)
         });
-        Some(by_duets.map(|found| Paired { base: solo.base, method: PairedMethod::Duet, ..found }).unwrap_or(solo))
+        Some(
+            by_shared_core
+                .map(|found| Paired { base: alternating.base, method: PairedMethod::SharedCoreCpuTime, ..found })
+                .unwrap_or(alternating),
+        )
     }
 }

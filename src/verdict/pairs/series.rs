@@ -174,7 +174,7 @@ impl<'a> Series<'a> {
             better: Some(self.policy.better),
             floor_pct: scale.floor_pct,
             pairs: self.base.len(),
-            method: PairedMethod::Solo,
+            method: PairedMethod::Alternating,
             verdict: interval.map_or(PairedVerdict::Inconclusive, |interval| decide(centre, interval, scale.floor)),
             note: None,
             to_settle: None,

@@ -20,17 +20,21 @@ pub fn size(metric: &Metric, policy: &Policy) -> Option<Paired> {
 pub fn doubt_of_size(pairs: &Pairs, policy: &Policy) -> Option<Doubt> {
     let evidence = Some(pairs).filter(|it| it.method != PairedMethod::Exact).map(|it| Evidence::new(it, policy))?;
     let reach = sharpest(&evidence).map_or(f64::INFINITY, |found| half_width(&found) / found.floor_pct);
-    (reach > NARROW).then_some(Doubt { is_pressing: reach > WIDE, duets_help: evidence.duets.is_ok() })
+    (reach > NARROW).then_some(Doubt { gets_extra_time: reach > WIDE, shared_core_helps: evidence.shared_core.is_ok() })
 }
 
-/// Duets count where they are sharper, and agree with the solo pairs, which measure the metric itself.
+/// Shared-core pairs count where they are sharper, and agree with the alternating pairs, which measure the metric itself.
 fn sharpest(evidence: &Evidence) -> Option<Paired> {
-    let solo = Paired { method: evidence.pairs.method, ..evidence.solo.size()? };
+    let alternating = Paired { method: evidence.pairs.method, ..evidence.alternating.size()? };
     let agrees =
-        |found: &Paired| found.interval_pct.zip(solo.interval_pct).is_none_or(|(a, b)| a.0 <= b.1 && b.0 <= a.1);
-    let by_duets = evidence.duets.as_ref().ok().and_then(|duets| duets.size());
-    let by_duets = by_duets.filter(|found| half_width(found) < half_width(&solo) && agrees(found));
-    Some(by_duets.map(|found| Paired { base: solo.base, method: PairedMethod::Duet, ..found }).unwrap_or(solo))
+        |found: &Paired| found.interval_pct.zip(alternating.interval_pct).is_none_or(|(a, b)| a.0 <= b.1 && b.0 <= a.1);
+    let by_shared_core = evidence.shared_core.as_ref().ok().and_then(|shared_core| shared_core.size());
+    let by_shared_core = by_shared_core.filter(|found| half_width(found) < half_width(&alternating) && agrees(found));
+    Some(
+        by_shared_core
+            .map(|found| Paired { base: alternating.base, method: PairedMethod::SharedCoreCpuTime, ..found })
+            .unwrap_or(alternating),
+    )
 }
 
 /// In percent of the estimate.

@@ -1,8 +1,8 @@
 //! Command cases: timed from outside, or asked for their own metrics.
 
-mod duet;
 pub mod inspection;
 mod reported;
+mod shared_core;
 mod timed;
 
 use super::{Runner, Target, Targets};
@@ -10,7 +10,7 @@ use crate::manifest::{CommandCase, Workload};
 use crate::process::Launch;
 use crate::results::{Failure, Measured, Metric, Outcome, Unit};
 use crate::sample::{Session, SideFailure};
-pub use duet::undisturbed_wall;
+pub use shared_core::undisturbed_wall;
 
 /// One execution of a service's client.
 pub fn measure_once(runner: &mut Runner, target: &Target) -> Outcome {

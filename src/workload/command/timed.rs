@@ -1,12 +1,12 @@
-//! A command timed from outside. Beside a base it runs in duets where they are valid, and always in
-//! solo pairs too.
+//! A command timed from outside. Beside a base it runs in shared-core pairs where they are valid, and always in
+//! alternating pairs too.
 
 use std::time::Duration;
 
 use super::inspection::ObservedUse;
-use super::{command_of, duet};
+use super::{command_of, shared_core};
 use crate::process::{CAN_SHARE_A_CORE, Job, Launch, Usage};
-use crate::results::{DuetFitness, Failure, Measured, Metric, PairedMethod, Unit};
+use crate::results::{Failure, Measured, Metric, PairedMethod, SharedCoreFitness, Unit};
 use crate::sample::{Both, Reading, Request, SampleCount, Session, Side, SideFailure};
 use crate::workload::{Runner, Targets};
 
@@ -20,20 +20,20 @@ const BATCH: usize = 100;
 /// Where libraries land decides how many of their pages are mapped, and Linux counts pages in
 /// batches for each core, so equal programs differ by this much.
 const RSS_RESOLUTION_BYTES: f64 = 512.0 * 1024.0;
-/// Solo pairs that come before any duet, to show what kind of program it is.
-const OPENING_SOLOS: usize = 3;
-const DUETS_TO_A_SOLO: usize = 6;
-/// Duets by which a distortion is told from a disturbance.
-const OPENING_DUETS: usize = 3;
+/// Alternating pairs that come before any shared-core pair, to show what kind of program it is.
+const OPENING_ALTERNATING: usize = 3;
+const SHARED_CORE_PER_ALTERNATING: usize = 6;
+/// Shared-core pairs by which a distortion is told from a disturbance.
+const OPENING_SHARED_CORE: usize = 3;
 
 pub struct Timed<'a> {
     runner: &'a mut Runner,
     targets: &'a Targets<'a>,
     jobs: Both<Job>,
-    /// Why there will be no more duets.
+    /// Why there will be no more shared-core pairs.
     barred: Option<String>,
-    solos: Vec<Both<Usage>>,
-    duets: Vec<Both<Usage>>,
+    alternating: Vec<Both<Usage>>,
+    shared_core: Vec<Both<Usage>>,
 }
 
 impl<'a> Timed<'a> {
@@ -43,13 +43,13 @@ impl<'a> Timed<'a> {
         let commands = Both { base: command(Side::Base)?, head: command(Side::Head)? };
         let jobs =
             Both::from_fn(|side| runner.job(targets[side].case, &commands[side].command, &targets[side].measured));
-        let mut timed = Self { runner, targets, jobs, barred: None, solos: Vec::new(), duets: Vec::new() };
-        timed.barred = timed.warm_up(commands.base.duet && commands.head.duet)?.map(Into::into);
+        let mut timed = Self { runner, targets, jobs, barred: None, alternating: Vec::new(), shared_core: Vec::new() };
+        timed.barred = timed.warm_up(commands.base.run_together && commands.head.run_together)?.map(Into::into);
         Ok(timed)
     }
 
-    /// Returns what rules a duet out from the start.
-    fn warm_up(&mut self, may_duet: bool) -> Result<Option<&'static str>, SideFailure> {
+    /// Returns what rules a shared-core pair out from the start.
+    fn warm_up(&mut self, may_share_a_core: bool) -> Result<Option<&'static str>, SideFailure> {
         let launcher = self.runner.launcher.pid().map_err(|error| Side::Head.failed(error))?;
         let order: &[Side] = if self.targets.base.is_some() { &[Side::Base, Side::Head] } else { &[Side::Head] };
         let mut run = |fewest: u32| {
@@ -61,12 +61,12 @@ impl<'a> Timed<'a> {
                 Ok(())
             })
         };
-        if order.len() == 1 || !may_duet || !CAN_SHARE_A_CORE {
+        if order.len() == 1 || !may_share_a_core || !CAN_SHARE_A_CORE {
             run(0)?;
-            return Ok(Some(if may_duet { "it needs Linux" } else { "the case opts out" }));
+            return Ok(Some(if may_share_a_core { "it needs Linux" } else { "the case opts out" }));
         }
         let (seen, outcome) = ObservedUse::during(launcher, || run(1));
-        outcome.map(|_| duet::objection_on_sight(seen))
+        outcome.map(|_| shared_core::ruled_out_by(seen))
     }
 
     /// At least one run.
@@ -75,35 +75,41 @@ impl<'a> Timed<'a> {
         Ok(self.runner.launcher.run(&launch)?.runs)
     }
 
-    fn fitness(&self) -> DuetFitness {
-        let fitness = duet::fitness(&self.solos);
-        DuetFitness { ruled_out: self.barred.clone().or(fitness.ruled_out), ..fitness }
+    fn fitness(&self) -> SharedCoreFitness {
+        let fitness = shared_core::fitness(&self.alternating);
+        SharedCoreFitness { ruled_out: self.barred.clone().or(fitness.ruled_out), ..fitness }
     }
 
-    fn is_duet_due(&self) -> bool {
+    fn is_shared_core_due(&self) -> bool {
         self.barred.is_none()
-            && self.duets.len() < (self.solos.len() + 1).saturating_sub(OPENING_SOLOS) * DUETS_TO_A_SOLO
+            && self.shared_core.len()
+                < (self.alternating.len() + 1).saturating_sub(OPENING_ALTERNATING) * SHARED_CORE_PER_ALTERNATING
     }
 
-    fn run_solo(&mut self, order: &[Side]) -> Result<Both<Measured>, SideFailure> {
+    fn run_alternating(&mut self, order: &[Side]) -> Result<Both<Measured>, SideFailure> {
         let runs = Both::in_turn(order, |side| Ok(self.repeat(side, 1, Duration::ZERO)?[0]))?;
         let pair = runs.map(|run| run.unwrap_or_default());
-        self.solos.push(pair);
-        Ok(pair.map(|run| metrics(run, duet::undisturbed_wall(run))))
+        self.alternating.push(pair);
+        Ok(pair.map(|run| metrics(run, shared_core::undisturbed_wall(run))))
     }
 
     /// Fails with the way in which the two copies collided.
-    fn run_duet(&mut self, leader: Side) -> Result<Both<Measured>, String> {
+    fn run_on_one_core(&mut self, leader: Side) -> Result<Both<Measured>, String> {
         // One copy may wait for ever for what the other holds.
-        let alone = self.solos.iter().map(|pair| pair.base.wall + pair.head.wall).fold(0.0, f64::max);
+        let alone = self.alternating.iter().map(|pair| pair.base.wall + pair.head.wall).fold(0.0, f64::max);
         let timeout = Duration::from_secs((5.0 * alone) as u64 + 2);
         let Both { base, head } = self.jobs.map(|job| Job { timeout, ..job.clone() });
-        let reply =
-            self.runner.launcher.run(&Launch::Duet(if leader == Side::Head { [head, base] } else { [base, head] }));
+        let reply = self.runner.launcher.run(&Launch::SharedCore(if leader == Side::Head {
+            [head, base]
+        } else {
+            [base, head]
+        }));
         let runs = reply.map_err(|failure| format!("run beside the other, one copy {}", failure.reason))?.runs;
         let pair = Both::from_fn(|side| runs[usize::from(side != leader)]);
-        self.duets.push(pair);
-        if self.duets.len() == OPENING_DUETS && duet::is_distorted(&self.solos, &self.duets) {
+        self.shared_core.push(pair);
+        if self.shared_core.len() == OPENING_SHARED_CORE
+            && shared_core::is_distorted(&self.alternating, &self.shared_core)
+        {
             return Err("two copies at once disturb each other".into());
         }
         Ok(pair.map(|run| metrics(run, run.cpu)))
@@ -116,18 +122,19 @@ impl Session for Timed<'_> {
             let runs = self.repeat(Side::Head, request.most, request.within).map_err(|it| Side::Head.failed(it))?;
             return Ok(runs.iter().map(|run| Reading::of_head(metrics(run, run.wall))).collect());
         };
-        let duet = (request.duets_help && self.is_duet_due()).then(|| self.run_duet(leader));
-        let (method, Both { base, head }) = match duet {
-            Some(Ok(pair)) => (PairedMethod::Duet, pair),
+        let shared_core =
+            (request.shared_core_helps && self.is_shared_core_due()).then(|| self.run_on_one_core(leader));
+        let (method, Both { base, head }) = match shared_core {
+            Some(Ok(pair)) => (PairedMethod::SharedCoreCpuTime, pair),
             Some(Err(collision)) => {
                 self.barred = Some(collision);
                 self.targets.set_up(self.runner)?;
-                (PairedMethod::Solo, self.run_solo(request.order)?)
+                (PairedMethod::Alternating, self.run_alternating(request.order)?)
             }
-            None => (PairedMethod::Solo, self.run_solo(request.order)?),
+            None => (PairedMethod::Alternating, self.run_alternating(request.order)?),
         };
         let sides = Both { base: Some(base), head: Some(head) };
-        Ok(vec![Reading { benchmark: 0, method, sides, duet_fitness: Some(self.fitness()) }])
+        Ok(vec![Reading { benchmark: 0, method, sides, shared_core_fitness: Some(self.fitness()) }])
     }
 
     fn usual_samples(&self) -> SampleCount {

@@ -86,7 +86,7 @@ impl Worker {
     }
 
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> Result<T, Failure> {
-        let line = self.exchange(request).map_err(|error| self.post_mortem(&error, request))?;
+        let line = self.exchange(request).map_err(|error| self.explain_failure(&error, request))?;
         serde_json::from_str(&line).context("cannot read the kernel worker's reply")?
     }
 
@@ -97,7 +97,7 @@ impl Worker {
         if line.ends_with('\n') { Ok(line) } else { Err(ErrorKind::UnexpectedEof.into()) }
     }
 
-    fn post_mortem(&mut self, error: &io::Error, request: &Request) -> Failure {
+    fn explain_failure(&mut self, error: &io::Error, request: &Request) -> Failure {
         interrupt::yield_to_signal();
         self.kill();
         let ending = self.child.wait().map_or_else(|error| error.to_string(), describe);

@@ -16,7 +16,7 @@ use crate::results::Environment;
 use crate::system::console;
 
 /// Without persistence mode, starting the driver takes seconds for each GPU in the machine.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 /// Every NVRTC 12 and 13 knows it.
 const ARCH_WITHOUT_GPU: Arch = Arch::new(9, 0);
 /// The variables that decide which GPU is CUDA's first.
@@ -155,6 +155,6 @@ fn ask<T: DeserializeOwned>(request: &Request) -> Result<T, String> {
 }
 
 fn ask_with<T: DeserializeOwned>(variables: &BTreeMap<String, String>, request: &Request) -> Result<T, String> {
-    let mut worker = Worker::start(variables, PATIENCE).map_err(|error| format!("{error:#}"))?;
+    let mut worker = Worker::start(variables, TIMEOUT).map_err(|error| format!("{error:#}"))?;
     worker.ask(request).map_err(|failure| format!("{}\n{}", failure.reason, failure.stderr).trim_end().to_owned())
 }

@@ -26,7 +26,7 @@ FIRST_CUDA_WITH_CONTEXT_EVENTS = 12050
 # Waiting for an idle context takes a few microseconds.
 LONGEST_IDLE_WAIT = 30e-6
 # About a fifth of a second, for the host to queue all of one call.
-PATIENCE_CYCLES = 300_000_000
+TIMEOUT_CYCLES = 300_000_000
 # The hold also runs out when the host is stalled, which is unlikely to recur.
 TRIES = 3
 CALLS_IN_A_GRAPH = 32
@@ -107,8 +107,8 @@ class Gpu:
         self.call("cuMemsetD8Async", self.evictor, c_ubyte(0), self.evictor_bytes, stream)
 
     def launch_hold(self, stream: c_void_p) -> None:
-        patience = c_uint64(PATIENCE_CYCLES)
-        parameters = (c_void_p * 2)(ctypes.addressof(self.flags_address), ctypes.addressof(patience))
+        timeout = c_uint64(TIMEOUT_CYCLES)
+        parameters = (c_void_p * 2)(ctypes.addressof(self.flags_address), ctypes.addressof(timeout))
         self.call("cuLaunchKernel", self.hold, 1, 1, 1, 1, 1, 1, 0, stream, parameters, None)
 
     def time(self, call: Callable[[], Any], stream: c_void_p, holds: bool) -> float | None:

@@ -25,7 +25,7 @@ use super::repeat::{Repeater, Script};
 use super::{Runner, Target, Targets};
 use crate::results::{Clocks, Failure};
 use crate::sample::{Session, SideFailure};
-pub use program::Program;
+pub use program::OpProgram;
 use side::OpWorker;
 
 /// How the reason starts when the op's own code raised an exception.
@@ -37,12 +37,12 @@ pub fn open<'a>(
     clocks: &Clocks,
 ) -> Result<Box<dyn Session + 'a>, SideFailure> {
     targets.set_up(runner)?;
-    let programs = targets.each(|target| Program::new(runner, target))?;
+    let programs = targets.each(|target| OpProgram::new(runner, target))?;
     Ok(Box::new(session::Ops::new(targets, programs, clocks)))
 }
 
 pub fn repeater(runner: &mut Runner, target: &Target) -> Result<Box<dyn Repeater>, Failure> {
-    let (program, op) = (Program::new(runner, target)?, json!(target.case.op()));
+    let (program, op) = (OpProgram::new(runner, target)?, json!(target.case.op()));
     let (job, settings) = (program.job(1), program.settings.clone());
     let opening = move |_: &str| {
         // The worker's own files last as long as its program.
@@ -55,7 +55,7 @@ pub fn repeater(runner: &mut Runner, target: &Target) -> Result<Box<dyn Repeater
 
 /// Sets each point up in one worker. Returns how many failed.
 pub fn try_each(runner: &mut Runner, target: &Target) -> usize {
-    let Ok(program) = Program::new(runner, target) else { return usize::MAX };
+    let Ok(program) = OpProgram::new(runner, target) else { return usize::MAX };
     let (mut worker, mut failures) = (OpWorker::new(program, target.case), 0);
     for at in 0..target.case.points().len() {
         if worker.begin_start(1).and_then(|()| worker.finish_start()).is_err() {

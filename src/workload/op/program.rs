@@ -24,14 +24,14 @@ const SOURCES: [(&str, &str); 6] = [
 const CACHES: [&str; 5] =
     ["TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR", "NUMBA_CACHE_DIR", "CUPY_CACHE_DIR"];
 
-pub struct Program {
+pub struct OpProgram {
     job: Job,
     pub(super) settings: Value,
     pub(super) scratch: PathBuf,
     _folder: TempDir,
 }
 
-impl Program {
+impl OpProgram {
     pub fn new(runner: &mut Runner, target: &Target) -> Result<Self, Failure> {
         let op = target.case.op().ok_or_else(|| Failure::new("is not an op"))?;
         let folder = worker::unpack(runner, python::MODULES.into_iter().chain(SOURCES))?;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::Program;
+use super::OpProgram;
 use super::side::OpWorker;
 use super::turns::Turns;
 use crate::clocks::GpuWatch;
@@ -26,7 +26,7 @@ pub struct Ops<'a> {
 }
 
 impl<'a> Ops<'a> {
-    pub fn new(targets: &'a Targets<'a>, mut programs: Both<Option<Program>>, clocks: &Clocks) -> Self {
+    pub fn new(targets: &'a Targets<'a>, mut programs: Both<Option<OpProgram>>, clocks: &Clocks) -> Self {
         let workers = Both::from_fn(|side| programs[side].take().map(|it| OpWorker::new(it, targets[side].case)));
         Self { targets, workers, watch: None, clocks: clocks.clone() }
     }
@@ -129,8 +129,8 @@ impl Session for Ops<'_> {
     }
 
     fn usual_paired_budget(&self, _: usize, _: usize) -> Budget {
-        let [open, pressing] = [STARTS, STARTS_FOR_A_SUSPECT].map(|rounds| Allowance { time: Duration::ZERO, rounds });
-        Budget { open, pressing }
+        let [open, extended] = [STARTS, STARTS_FOR_A_SUSPECT].map(|rounds| Allowance { time: Duration::ZERO, rounds });
+        Budget { open, extended }
     }
 
     fn fewest_rounds(&self) -> usize {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Program;
+use super::OpProgram;
 use crate::manifest::Case;
 use crate::results::Failure;
 use crate::workload::gpu_trace::Trace;
@@ -16,7 +16,7 @@ use crate::workload::worker::{Quitting, Worker, reported_failure};
 const IMPORT_TIME: Duration = Duration::from_secs(30);
 
 pub struct OpWorker<'a> {
-    program: Program,
+    program: OpProgram,
     pub group: &'a Case,
     worker: Option<Worker>,
     is_loading: bool,
@@ -56,7 +56,7 @@ struct Answer {
 }
 
 impl<'a> OpWorker<'a> {
-    pub fn new(program: Program, group: &'a Case) -> Self {
+    pub fn new(program: OpProgram, group: &'a Case) -> Self {
         Self { program, group, worker: None, is_loading: false, pid: None, checked: HashSet::new(), traces: Vec::new() }
     }
 

@@ -137,8 +137,8 @@ impl Session for Counted<'_> {
     }
 
     fn usual_paired_budget(&self, _: usize, _: usize) -> Budget {
-        let [open, pressing] = [4, MOST_READINGS].map(|rounds| Allowance { time: Duration::ZERO, rounds });
-        Budget { open, pressing }
+        let [open, extended] = [4, MOST_READINGS].map(|rounds| Allowance { time: Duration::ZERO, rounds });
+        Budget { open, extended }
     }
 
     fn fewest_rounds(&self) -> usize {

@@ -11,7 +11,7 @@ use reqwest::{Client, Url};
 use tokio::runtime::Runtime;
 
 /// A server may accept a connection long before it answers.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Readiness {
     sign: Sign,
@@ -34,7 +34,7 @@ impl Readiness {
             #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with a plain C compiler")]
             let _ = rustls::crypto::ring::default_provider().install_default();
             // It sends nothing and reads only a status, and a test server signs its own certificate.
-            let client = Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).timeout(PATIENCE);
+            let client = Client::builder().no_proxy().tls_danger_accept_invalid_certs(true).timeout(TIMEOUT);
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             Sign::Url(
                 url,
@@ -60,7 +60,7 @@ impl Readiness {
             },
             Sign::Port(address) => {
                 let mut addresses = address.to_socket_addrs().into_iter().flatten();
-                if addresses.any(|address| TcpStream::connect_timeout(&address, PATIENCE).is_ok()) {
+                if addresses.any(|address| TcpStream::connect_timeout(&address, TIMEOUT).is_ok()) {
                     return true;
                 }
                 format!("nothing listened on {address}")

@@ -11,7 +11,7 @@ use tempfile::TempPath;
 use super::readiness::Readiness;
 use crate::clocks::gpu_memory_used;
 use crate::manifest::{Case, Server};
-use crate::process::family::Relative;
+use crate::process::family::Descendant;
 use crate::process::{Background, Job, Stdout, Tail};
 use crate::results::{Failure, Measured, Metric, Outcome, SERVER, Unit};
 use crate::system::{files, memory};
@@ -112,7 +112,7 @@ impl<'a> Running<'a> {
     }
 
     pub fn forget_peak(&self) {
-        self.process.processes().iter().for_each(Relative::forget_peak);
+        self.process.processes().iter().for_each(Descendant::forget_peak);
     }
 
     /// Only one point gates the start, since one slowdown is one red. The GPU's memory is known of a server that is alone.
@@ -121,7 +121,7 @@ impl<'a> Running<'a> {
         let resolution = READY_RESOLUTION_SECONDS.max(READY_RESOLUTION_SHARE * seconds);
         let ready = Metric { gated: gates_start, resolution, ..Metric::new("time_to_ready", seconds, Unit::Seconds) };
         let on_host =
-            self.process.processes().iter().filter_map(Relative::peak_rss_bytes).reduce(|sum, more| sum + more);
+            self.process.processes().iter().filter_map(Descendant::peak_rss_bytes).reduce(|sum, more| sum + more);
         let gpu = self.gpu.as_ref().filter(|_| is_alone && self.uses_gpu());
         let on_gpu = gpu.and_then(|(uuid, before)| Some(gpu_memory_used(uuid)?.saturating_sub(*before) as f64));
         let memory = [("peak_rss", on_host), ("gpu_memory", on_gpu)].into_iter().filter_map(|(name, bytes)| {
@@ -133,7 +133,7 @@ impl<'a> Running<'a> {
 
     /// Whether another server may be up beside it, as far as can be seen.
     pub fn leaves_room(&self) -> bool {
-        let bytes: f64 = self.process.processes().iter().filter_map(Relative::peak_rss_bytes).sum();
+        let bytes: f64 = self.process.processes().iter().filter_map(Descendant::peak_rss_bytes).sum();
         let fits_twice = memory::free_bytes().is_none_or(|free| 1.2 * bytes < free as f64);
         fits_twice && !self.uses_gpu() && self.goes_idle()
     }

@@ -152,7 +152,7 @@ impl Session for Services<'_> {
 
     fn usual_paired_budget(&self, _: usize, _: usize) -> Budget {
         let starts = Allowance { time: Duration::ZERO, rounds: STARTS };
-        Budget { open: starts, pressing: starts }
+        Budget { open: starts, extended: starts }
     }
 
     fn fewest_rounds(&self) -> usize {

@@ -17,9 +17,9 @@ const SLICE: Duration = Duration::from_millis(40);
 const SIMILAR_SPEED: u64 = 3;
 const RECALIBRATIONS: usize = 3;
 /// A process hangs if it takes this long, and so many times what the base or its own calibration took.
-const LEAST_PATIENCE: Duration = Duration::from_secs(20);
-const PATIENCE_WITH_CODE: u32 = 100;
-const PATIENCE_WITH_LOAD: u32 = 20;
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(20);
+const TIMEOUT_OVER_BASE: u32 = 100;
+const TIMEOUT_OVER_CALIBRATION: u32 = 20;
 /// In seconds. An empty loop takes a cycle or two, by where it happens to lie.
 const EMPTY_LOOP: f64 = 1e-9;
 /// Half a cycle at 5 GHz: not even the loop is left.
@@ -64,7 +64,7 @@ impl<'a> Suite<'a> {
             driver.set_limit(limit);
             names[side] = driver.list(runner).map_err(|failure| side.failed(failure))?;
             if !names[side].is_empty() {
-                limit = patience(began, PATIENCE_WITH_CODE);
+                limit = timeout(began, TIMEOUT_OVER_BASE);
             }
         }
         if names.head.is_empty() {
@@ -89,8 +89,8 @@ impl<'a> Suite<'a> {
             let (driver, began) = (self.drivers[side].as_mut().filter(|_| benchmark.is_in[side])?, Instant::now());
             driver.set_limit(limit);
             Some(driver.calibrate(self.runner, &benchmark.name, SLICE).map(|iterations| {
-                limit = patience(began, PATIENCE_WITH_CODE);
-                Plan { iterations, limit: patience(began, PATIENCE_WITH_LOAD) }
+                limit = timeout(began, TIMEOUT_OVER_BASE);
+                Plan { iterations, limit: timeout(began, TIMEOUT_OVER_CALIBRATION) }
             }))
         };
         (plans.base, plans.head) = (calibrate(Side::Base), calibrate(Side::Head));
@@ -123,7 +123,7 @@ impl<'a> Suite<'a> {
         }
         let (method, mut outcomes) = match self.by_own_time(at, order, &plans) {
             Some(outcomes) => (PairedMethod::SharedCore, outcomes),
-            None => (PairedMethod::Solo, self.in_turn(at, order, &plans)),
+            None => (PairedMethod::Alternating, self.in_turn(at, order, &plans)),
         };
         self.benchmarks[at].plans = Some(plans);
         self.ungate_vanishing(&mut outcomes);
@@ -154,7 +154,7 @@ impl<'a> Suite<'a> {
         let launch = match <[_; 2]>::try_from(order.iter().map(job).collect::<Option<Vec<_>>>()?) {
             Ok(mut jobs) => {
                 jobs[0].timeout = jobs[0].timeout.max(jobs[1].timeout);
-                Launch::Duet(jobs)
+                Launch::SharedCore(jobs)
             }
             Err(mut jobs) => Launch::once(jobs.pop()?),
         };
@@ -199,8 +199,8 @@ fn vanished_in(base: Option<f64>, head: f64) -> Option<&'static str> {
     if head < EMPTY_LOOP { Some("") } else { base.filter(|&base| base < NO_LOOP).map(|_| " in the base") }
 }
 
-fn patience(since: Instant, factor: u32) -> Duration {
-    LEAST_PATIENCE + Duration::from_secs((since.elapsed() * factor).as_secs())
+fn timeout(since: Instant, factor: u32) -> Duration {
+    SHORTEST_TIMEOUT + Duration::from_secs((since.elapsed() * factor).as_secs())
 }
 
 impl Session for Suite<'_> {

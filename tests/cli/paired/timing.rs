@@ -37,7 +37,7 @@ fn finding(project: &Project, name: &str) -> Value {
 }
 
 #[track_caller]
-fn assert_red_without_duet(project: &Project, reason: &str) {
+fn assert_red_by_alternating(project: &Project, reason: &str) {
     let wall = finding(project, "c/wall_time");
     assert_eq!([&wall["verdict"], &wall["method"]], ["regressed", "solo"], "{wall}");
     assert!(wall["note"].as_str().unwrap().contains(reason), "{wall}");
@@ -45,7 +45,7 @@ fn assert_red_without_duet(project: &Project, reason: &str) {
 
 #[test]
 fn an_added_sleep_is_caught_though_cpu_time_is_the_same() {
-    assert_red_without_duet(&changed("spin(2)", "spin(2); usleep(40000)", ""), "not on a shared core");
+    assert_red_by_alternating(&changed("spin(2)", "spin(2); usleep(40000)", ""), "not on a shared core");
 }
 
 #[test]
@@ -55,12 +55,12 @@ fn peak_memory_is_paired_too() {
 }
 
 #[test]
-fn a_case_can_opt_out_of_duets() {
-    assert_red_without_duet(&changed("spin(2)", "spin(12)", "duet = false"), "opts out");
+fn a_case_can_opt_out_of_sharing_a_core() {
+    assert_red_by_alternating(&changed("spin(2)", "spin(12)", "duet = false"), "opts out");
 }
 
 #[cfg(target_os = "linux")]
-mod duets {
+mod shared_core {
     use super::*;
     use crate::support::finish;
 
@@ -71,27 +71,27 @@ mod duets {
     }
 
     #[test]
-    fn copies_that_collide_fall_back_to_solo_pairs() {
+    fn copies_that_collide_fall_back_to_alternating_pairs() {
         let locked = |ms| format!("if (mkdir(getenv(\"LOCK\"), 0700)) return 9; spin({ms}); rmdir(getenv(\"LOCK\"))");
         let scratch = tempfile::tempdir().unwrap();
         let keys = format!("env = {{ LOCK = '{}/lock' }}\nsetup = 'rm -rf \"$LOCK\"'", scratch.path().display());
-        assert_red_without_duet(&changed(&locked(10), &locked(30), &keys), "one copy exited with code 9");
+        assert_red_by_alternating(&changed(&locked(10), &locked(30), &keys), "one copy exited with code 9");
     }
 
     /// The first run stays long enough to be seen on any machine.
     const LINGER: &str = "if (mkdir(\"seen\", 0700) == 0) usleep(500000)";
 
     #[test]
-    fn a_program_with_threads_is_not_put_in_a_duet() {
+    fn a_program_with_threads_shares_no_core() {
         let threaded = format!("pthread_t other; pthread_create(&other, 0, idle, 0); {LINGER}; spin(12)");
-        assert_red_without_duet(&changed("spin(2)", &threaded, ""), "several threads");
+        assert_red_by_alternating(&changed("spin(2)", &threaded, ""), "several threads");
     }
 
     #[test]
-    fn a_program_that_loads_a_gpu_driver_is_not_put_in_a_duet() {
+    fn a_program_that_loads_a_gpu_driver_shares_no_core() {
         let loading = format!("if (!dlopen(\"./libcuda.so.1\", RTLD_NOW)) return 1; {LINGER}; spin(12)");
         let project = changed("spin(2)", &loading, "");
         finish(project.program("cc").args(["-shared", "-xc", "/dev/null", "-o", "libcuda.so.1"])).exits(0);
-        assert_red_without_duet(&project, "uses a GPU");
+        assert_red_by_alternating(&project, "uses a GPU");
     }
 }

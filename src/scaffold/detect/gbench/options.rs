@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::project::{Program, Project};
+use super::project::{BenchmarkTarget, Project};
 use crate::scaffold::shell_word;
 
 /// What an `if` asks.
@@ -54,7 +54,7 @@ impl Condition {
 }
 
 /// Those that differ from their defaults, each as ` -DNAME=ON` for a shell.
-pub fn needed(project: &Project, program: &Program) -> String {
+pub fn needed(project: &Project, program: &BenchmarkTarget) -> String {
     let mut settings: BTreeMap<&str, bool> = program.conditions.iter().flat_map(|it| it.settings(project)).collect();
     let is_default = |name: &str, value: bool| project.options.get(name) == Some(&value);
     for conditions in &project.dead_ends {

@@ -24,7 +24,7 @@ const ROOT: &str = "/";
 
 #[derive(Default)]
 pub struct Project {
-    pub programs: BTreeMap<String, Program>,
+    pub programs: BTreeMap<String, BenchmarkTarget>,
     /// Whether each option is on by default.
     pub options: BTreeMap<String, bool>,
     /// What leads to each sub-folder that is not there, such as a submodule left out.
@@ -33,7 +33,7 @@ pub struct Project {
 }
 
 #[derive(Default)]
-pub struct Program {
+pub struct BenchmarkTarget {
     pub sources: Vec<String>,
     pub file_name: String,
     pub conditions: Vec<Condition>,
@@ -163,7 +163,11 @@ impl Reader<'_> {
                 let sources: Vec<String> = sources.iter().map(|source| self.path(source)).collect();
                 if command == "add_executable" {
                     let (file_name, conditions) = ((*name).into(), self.conditions.clone());
-                    self.project.programs.entry((*name).into()).or_insert(Program { sources, file_name, conditions });
+                    self.project.programs.entry((*name).into()).or_insert(BenchmarkTarget {
+                        sources,
+                        file_name,
+                        conditions,
+                    });
                 } else if let Some(program) = self.project.programs.get_mut(*name) {
                     program.sources.extend(sources);
                 }

@@ -15,7 +15,7 @@ use crate::workload::kernel::protocol::Target;
 const SOURCE: &str = include_str!("stopwatch.cu");
 const ONE_THREAD: Geometry = Geometry { grid: [1; 3], block: [1; 3], shared: 0, cluster: None };
 /// About a second, which is less than a display's watchdog allows.
-const PATIENCE_CYCLES: u64 = 1_500_000_000;
+const TIMEOUT_CYCLES: u64 = 1_500_000_000;
 /// The hold also runs out when the host is stalled, which is unlikely to recur.
 const TRIES: usize = 3;
 /// For code, stacks and the rounding of allocations.
@@ -81,7 +81,7 @@ impl Stopwatch {
 
     fn queue_window(&self, launch: impl Fn() -> Result<()>) -> Result<()> {
         // SAFETY: these are the parameters of `hold` in stopwatch.cu.
-        unsafe { self.hold.launch(&[self.flags_address, PATIENCE_CYCLES].map(u64::to_le_bytes)) }?;
+        unsafe { self.hold.launch(&[self.flags_address, TIMEOUT_CYCLES].map(u64::to_le_bytes)) }?;
         self.start.record()?;
         launch()?;
         self.stop.record()

@@ -26,7 +26,7 @@ pub struct Toolchain {
     nvrtc: Option<Result<Nvrtc, String>>,
     nvcc: Option<Result<Nvcc, String>>,
     /// A sweep builds the same code for many shapes.
-    built: HashMap<(PathBuf, Code), Rc<Program>>,
+    built: HashMap<(PathBuf, Code), Rc<CompiledKernel>>,
 }
 
 pub struct Compiled {
@@ -37,7 +37,7 @@ pub struct Compiled {
     pub symbols: Vec<String>,
 }
 
-pub struct Program {
+pub struct CompiledKernel {
     /// A cubin, or PTX that ends in a NUL.
     pub image: Vec<u8>,
     /// The entry's name in the image.
@@ -49,7 +49,7 @@ pub struct Program {
     parameters: Vec<Parameter>,
 }
 
-impl Program {
+impl CompiledKernel {
     pub fn hash(&self) -> String {
         digest(&self.image)
     }
@@ -70,7 +70,7 @@ impl Toolchain {
         args: &[Argument],
         root: &Path,
         target: &Target,
-    ) -> Result<Rc<Program>, Failure> {
+    ) -> Result<Rc<CompiledKernel>, Failure> {
         let key = (root.to_owned(), code.clone());
         let program = match self.built.get(&key) {
             Some(program) => Rc::clone(program),
@@ -127,7 +127,7 @@ impl Toolchain {
         found.as_ref().map_err(|problem| anyhow!("{problem}"))
     }
 
-    fn program(&mut self, code: &Code, root: &Path, target: &Target) -> Result<Program, Failure> {
+    fn program(&mut self, code: &Code, root: &Path, target: &Target) -> Result<CompiledKernel, Failure> {
         if code.language() != Language::Cuda {
             let read =
                 if code.language() == Language::Ptx { read_ptx(code, root) } else { read_binary(code, root, target) };
@@ -137,7 +137,7 @@ impl Toolchain {
         let (symbol, parameters) =
             ptx::entry(&compiled.ptx, &compiled.symbols.concat()).with_context(|| in_source(code))?;
         let facts = facts(&compiled).with_context(|| in_source(code))?.into_iter().find(|it| it.symbol == symbol);
-        Ok(Program { image: compiled.cubin, symbol, facts, compiler: Some(compiler), parameters })
+        Ok(CompiledKernel { image: compiled.cubin, symbol, facts, compiler: Some(compiler), parameters })
     }
 
     /// Unless `code` names its compiler, nvcc gets what NVRTC does not take.
@@ -184,14 +184,14 @@ fn facts(compiled: &Compiled) -> Result<Vec<KernelFacts>> {
     Ok(cubin::kernels(&compiled.cubin)?.into_iter().map(with_spills).collect())
 }
 
-fn read_ptx(code: &Code, root: &Path) -> Result<Program> {
+fn read_ptx(code: &Code, root: &Path) -> Result<CompiledKernel> {
     let ptx = text::read(&root.join(&code.source), DATA_LIMIT)?;
     let (symbol, parameters) = ptx::entry(&ptx, &code.entry).with_context(|| in_source(code))?;
     let image = (ptx.trim_end_matches('\0').to_owned() + "\0").into_bytes();
-    Ok(Program { image, symbol, facts: None, compiler: None, parameters })
+    Ok(CompiledKernel { image, symbol, facts: None, compiler: None, parameters })
 }
 
-fn read_binary(code: &Code, root: &Path, target: &Target) -> Result<Program> {
+fn read_binary(code: &Code, root: &Path, target: &Target) -> Result<CompiledKernel> {
     let cubins = in_binary(code, root, target)?;
     let mut all: Vec<_> =
         cubins.iter().flat_map(|(image, kernels)| kernels.iter().map(move |it| (image, it))).collect();
@@ -202,7 +202,7 @@ fn read_binary(code: &Code, root: &Path, target: &Target) -> Result<Program> {
     let (image, cubin::Kernel { facts, parameters }) =
         all[names::find(&code.entry, &symbols).with_context(|| in_source(code))?];
     let (image, symbol, parameters) = (image.clone(), facts.symbol.clone(), parameters.clone());
-    Ok(Program { image, symbol, facts: Some(facts.clone()), compiler: None, parameters })
+    Ok(CompiledKernel { image, symbol, facts: Some(facts.clone()), compiler: None, parameters })
 }
 
 fn in_binary(code: &Code, root: &Path, target: &Target) -> Result<Vec<(Vec<u8>, Vec<cubin::Kernel>)>> {

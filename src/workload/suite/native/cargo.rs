@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Workshop;
+use super::SuiteBuilder;
 use super::program::Program;
 use super::relink::Recipe;
 use crate::results::Failure;
@@ -44,23 +44,23 @@ pub struct Harness {
 }
 
 /// `command` may also be an executable, which is taken on trust.
-pub fn programs(workshop: &mut Workshop, command: &[String], harness: &Harness) -> Result<Vec<Program>, Failure> {
+pub fn programs(builder: &mut SuiteBuilder, command: &[String], harness: &Harness) -> Result<Vec<Program>, Failure> {
     let mut programs = match command.first().map(Path::new).and_then(Path::file_name) {
-        Some(name) if name == "cargo" => build(workshop, command, harness)?,
-        _ => vec![workshop.program(command.first().map_or("", String::as_str), command.to_vec())],
+        Some(name) if name == "cargo" => build(builder, command, harness)?,
+        _ => vec![builder.program(command.first().map_or("", String::as_str), command.to_vec())],
     };
     for program in &mut programs {
         program.arguments.retain(|word| word != "--bench");
         program.job.args.push("--bench".into());
     }
-    workshop.preload_stopwatch(&mut programs)?;
+    builder.preload_stopwatch(&mut programs)?;
     Ok(programs)
 }
 
-fn build(workshop: &mut Workshop, command: &[String], harness: &Harness) -> Result<Vec<Program>, Failure> {
+fn build(builder: &mut SuiteBuilder, command: &[String], harness: &Harness) -> Result<Vec<Program>, Failure> {
     let (mut build, arguments) = split(command)?;
     build.extend(["--no-run", "--message-format=json-render-diagnostics"].map(String::from));
-    let printed = workshop.build("`cargo bench --no-run`", build.clone())?;
+    let printed = builder.build("`cargo bench --no-run`", build.clone())?;
     let messages: Vec<Value> = printed.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let mut artifacts: Vec<(&str, &str, &str)> = messages.iter().filter_map(artifact).collect();
     artifacts.retain(|(_, _, executable)| holds(executable, harness.trace));
@@ -73,17 +73,17 @@ fn build(workshop: &mut Workshop, command: &[String], harness: &Harness) -> Resu
     }
     let program = |(manifest, target, executable): (&str, &str, &str)| {
         let words = [executable.to_owned()].into_iter().chain(arguments.iter().cloned());
-        let mut program = workshop.program(&target.replace('-', "_"), words.collect());
+        let mut program = builder.program(&target.replace('-', "_"), words.collect());
         program.recipe = Some(Recipe::Cargo {
-            build: workshop.build_job(build.clone()),
+            build: builder.build_job(build.clone()),
             target: (manifest.into(), target.into()),
-            wrapper: workshop.target.built.stands_for.join(OWN_FOLDER).join("rustc-with-symbols"),
+            wrapper: builder.target.built.stands_for.join(OWN_FOLDER).join("rustc-with-symbols"),
         });
-        let [manifest, file] = [manifest, executable].map(|path| workshop.as_measured(path));
+        let [manifest, file] = [manifest, executable].map(|path| builder.as_measured(path));
         let (job, package) = (&mut program.job, manifest.parent().unwrap_or(&manifest));
         job.env.extend(["PWD", "CARGO_MANIFEST_DIR"].map(|name| (name.into(), package.into())));
         job.env.push(("CARGO_MANIFEST_PATH".into(), manifest.clone().into()));
-        job.prepend(LIBRARY_PATH, libraries(&messages, executable).map(|folder| workshop.as_measured(folder)));
+        job.prepend(LIBRARY_PATH, libraries(&messages, executable).map(|folder| builder.as_measured(folder)));
         (job.program, job.cwd) = (file.into(), package.into());
         program
     };

@@ -13,7 +13,7 @@ use regex::Regex;
 use super::benchmark::{self, Benchmark, Probe, iteration_seconds};
 use super::program::{Call, Caller, Output, Program, literal};
 use super::stopwatch::{self, Mode};
-use super::{Workshop, cargo};
+use super::{SuiteBuilder, cargo};
 use crate::formats::Format;
 use crate::input::units;
 use crate::results::{Failure, Metric, Unit};
@@ -26,7 +26,7 @@ const HARNESS: cargo::Harness = cargo::Harness { name: "criterion", trace: "Crit
 const SAMPLES: &str = "10";
 /// How many times as long as the warm-up the measuring is.
 const MEASURING: f64 = 8.0;
-/// A wait for a deadline that was read from the hurried clock lasts longer than this many seconds.
+/// A wait for a deadline that was read from the fast clock lasts longer than this many seconds.
 const SUSPECT_ITERATION: f64 = 0.1;
 
 static COLLECTING: LazyLock<Regex> = LazyLock::new(|| {
@@ -47,7 +47,7 @@ struct Pace {
     /// In seconds, as criterion is told them.
     warm_up: f64,
     measuring: f64,
-    haste: u32,
+    clock_speedup: u32,
     /// It may take fewer than ten samples.
     is_quick: bool,
 }
@@ -60,7 +60,7 @@ struct Plan {
 }
 
 pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    Ok(super::driver(cargo::programs(&mut Workshop::new(runner, target)?, command, &HARNESS)?, list))
+    Ok(super::driver(cargo::programs(&mut SuiteBuilder::new(runner, target)?, command, &HARNESS)?, list))
 }
 
 fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
@@ -74,7 +74,7 @@ fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
             _ => title.trim().to_owned(),
         };
         let (warm_up, measuring) = if is_modern { (0.2, 0.2) } else { (1.0, 1.0) };
-        let pace = Pace { warm_up, measuring, haste: 200, is_quick: false };
+        let pace = Pace { warm_up, measuring, clock_speedup: 200, is_quick: false };
         Box::new(Criterion { name, filter: filter(title), is_modern, pace })
     };
     Ok(benchmark::listed(&output).map(benchmark).collect())
@@ -120,18 +120,18 @@ impl Benchmark for Criterion {
             (iteration_seconds(&self.read(caller.program, &output)?, &output), slice.as_secs_f64());
         let plan = Plan::read(&output).unwrap_or(Plan { samples: 10.0, seconds: 0.0, iterations: 0.0 });
         // It is not for a benchmark that watches the clock itself, nor where the stopwatch did not load.
-        let is_hurried = plan.seconds > 10.0 * plan.iterations * iteration && iteration < SUSPECT_ITERATION;
+        let is_sped_up = plan.seconds > 10.0 * plan.iterations * iteration && iteration < SUSPECT_ITERATION;
         let is_quick = self.is_modern && plan.samples * iteration > 2.0 * seconds;
-        self.pace = if is_hurried && !is_quick {
+        self.pace = if is_sped_up && !is_quick {
             // Only a time of the group's own makes it plan for longer than it was told and than it must.
             let fewest = plan.samples * (plan.samples + 1.0) / 2.0;
             let is_overridden = plan.seconds > 2.0 * self.pace.measuring && plan.iterations > fewest;
-            let haste = (if is_overridden { plan.seconds } else { MEASURING } / seconds) as u32;
-            Pace { warm_up: 1.0, measuring: MEASURING, haste, is_quick }
+            let clock_speedup = (if is_overridden { plan.seconds } else { MEASURING } / seconds) as u32;
+            Pace { warm_up: 1.0, measuring: MEASURING, clock_speedup, is_quick }
         } else if self.is_modern {
-            Pace { warm_up: seconds / MEASURING, measuring: seconds, haste: 1, is_quick }
+            Pace { warm_up: seconds / MEASURING, measuring: seconds, clock_speedup: 1, is_quick }
         } else {
-            Pace { warm_up: 1.0, measuring: 1.0, haste: 1, is_quick }
+            Pace { warm_up: 1.0, measuring: 1.0, clock_speedup: 1, is_quick }
         };
         // Without a time, it measures something else, by a clock of its own.
         let report = output.report.filter(|report| report.cpu + report.blocked > seconds && iteration > seconds);
@@ -139,11 +139,11 @@ impl Benchmark for Criterion {
     }
 
     fn call(&self, program: &Program, _: u64, _: bool) -> Call {
-        let Pace { warm_up, measuring, haste, is_quick } = self.pace;
+        let Pace { warm_up, measuring, clock_speedup, is_quick } = self.pace;
         let call = at_home(program)
             .and([&self.filter, "--noplot", "--nresamples", "10"])
             .and(["--warm-up-time", &warm_up.to_string(), "--measurement-time", &measuring.to_string()])
-            .with(stopwatch::warm_up_haste(haste));
+            .with(stopwatch::warm_up_clock_speedup(clock_speedup));
         match (is_quick, self.is_modern) {
             // Any two samples then agree well enough to stop.
             (true, _) => call.and(["--quick", "--significance-level", "0.99"]),

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::benchmark::{self, Benchmark, Probe, SHORTEST_ITERATION};
 use super::program::{Call, Caller, Output, Program};
 use super::stopwatch::{self, Mode};
-use super::{Workshop, cargo};
+use super::{SuiteBuilder, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
 use crate::workload::repeat::Purpose;
@@ -43,7 +43,7 @@ struct Divan {
 }
 
 pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    Ok(super::driver(cargo::programs(&mut Workshop::new(runner, target)?, command, &HARNESS)?, list))
+    Ok(super::driver(cargo::programs(&mut SuiteBuilder::new(runner, target)?, command, &HARNESS)?, list))
 }
 
 /// `--list` leaves out a function's arguments. A test without samples has them, and iterates nothing,
@@ -136,14 +136,14 @@ impl Benchmark for Divan {
             self.start_up = 2.0 * began.elapsed().as_secs_f64();
             (output, iteration) = self.try_out(caller)?;
         }
-        let patience = 2 * began.elapsed() + slice;
+        let timeout = 2 * began.elapsed() + slice;
         let mut size = counts(&output.stdout).and_then(|(samples, all)| all.checked_div(samples)).unwrap_or(1).max(1);
         while (size as f64) * iteration.max(SHORTEST_ITERATION) < SAMPLE / 2.0 {
             let larger = ((SAMPLE / iteration.max(SHORTEST_ITERATION)) as u64).min(GROWTH * size);
             self.sample_size = Some(larger);
             let began = Instant::now();
             match self.try_out(caller) {
-                Ok((_, warmer)) if began.elapsed() < patience => (size, iteration) = (larger, warmer),
+                Ok((_, warmer)) if began.elapsed() < timeout => (size, iteration) = (larger, warmer),
                 _ => break,
             }
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Workshop;
+use super::SuiteBuilder;
 use super::benchmark::{self, Benchmark, Probe, iteration_seconds};
 use super::program::{self, Call, Caller, Output, Program, literal};
 use super::stopwatch::{self, Mode};
@@ -24,9 +24,9 @@ struct Gbench {
 }
 
 pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    let mut workshop = Workshop::new(runner, target)?;
-    let mut programs = vec![workshop.program(command.first().map_or("", String::as_str), command.to_vec())];
-    workshop.preload_stopwatch(&mut programs)?;
+    let mut builder = SuiteBuilder::new(runner, target)?;
+    let mut programs = vec![builder.program(command.first().map_or("", String::as_str), command.to_vec())];
+    builder.preload_stopwatch(&mut programs)?;
     Ok(super::driver(programs, list))
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::benchmark::{self, Benchmark, Probe, iteration_seconds};
 use super::program::{Call, Caller, Output, Program};
 use super::stopwatch::Mode;
-use super::{Workshop, go_build, go_list};
+use super::{SuiteBuilder, go_build, go_list};
 use crate::formats::Format;
 use crate::results::{Failure, Metric};
 use crate::workload::repeat::Purpose;
@@ -30,7 +30,7 @@ struct Go {
 }
 
 pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    Ok(super::driver(go_build::programs(&mut Workshop::new(runner, target)?, command)?, list))
+    Ok(super::driver(go_build::programs(&mut SuiteBuilder::new(runner, target)?, command)?, list))
 }
 
 fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::program::Program;
 use super::relink::Recipe;
-use super::{Workshop, stopwatch};
+use super::{SuiteBuilder, stopwatch};
 use crate::process::CAN_SHARE_A_CORE;
 use crate::results::Failure;
 
@@ -64,7 +64,7 @@ struct Command {
     arguments: Vec<String>,
 }
 
-pub fn programs(workshop: &mut Workshop, command: &[String]) -> Result<Vec<Program>, Failure> {
+pub fn programs(builder: &mut SuiteBuilder, command: &[String]) -> Result<Vec<Program>, Failure> {
     let (go, command) = match command {
         [go, test, rest @ ..] if test == "test" => (go, Command::read(rest)),
         _ => return Err(Failure::new("its command must be `go test` with any flags and packages")),
@@ -73,29 +73,29 @@ pub fn programs(workshop: &mut Workshop, command: &[String]) -> Result<Vec<Progr
         let flags = command.build.iter().map(String::as_str);
         [go, subcommand].into_iter().chain(flags).chain(rest.iter().copied()).map(String::from).collect()
     };
-    let listed = workshop.build("`go list`", [words("list", &["-json"]), command.packages.clone()].concat())?;
+    let listed = builder.build("`go list`", [words("list", &["-json"]), command.packages.clone()].concat())?;
     let mut overlay = None;
     if CAN_SHARE_A_CORE && !command.build.iter().any(|flag| flag.starts_with("-overlay")) {
-        let root = workshop.build("`go list`", words("list", &["-f", "{{.Root}}", "testing"]))?;
-        overlay = stopwatch::go_overlay(Path::new(root.trim()), &workshop.folder)?;
+        let root = builder.build("`go list`", words("list", &["-f", "{{.Root}}", "testing"]))?;
+        overlay = stopwatch::go_overlay(Path::new(root.trim()), &builder.folder)?;
     }
     let mut programs = Vec::new();
     for package in serde_json::Deserializer::from_str(&listed).into_iter::<Value>().flatten().filter(has_benchmarks) {
         let [name, folder] = ["ImportPath", "Dir"].map(|key| package[key].as_str().unwrap_or_default());
-        let file = workshop.folder.join(format!("{}.test", programs.len())).to_string_lossy().into_owned();
+        let file = builder.folder.join(format!("{}.test", programs.len())).to_string_lossy().into_owned();
         // Files that are named one by one make a package that no path imports.
         let sources = if name == "command-line-arguments" { command.packages.clone() } else { vec![name.into()] };
         let mut compile = |extra: &[&str]| {
             let words = [words("test", &[&["-c", "-vet=off", "-o", &file], extra].concat()), sources.clone()].concat();
-            workshop.build(&format!("`go test -c {name}`"), words.clone()).map(|_| workshop.build_job(words))
+            builder.build(&format!("`go test -c {name}`"), words.clone()).map(|_| builder.build_job(words))
         };
         // Go allows no overlay on a toolchain that it has downloaded itself.
         let overlaid = overlay.as_ref().and_then(|overlay| compile(&["-overlay", &overlay.to_string_lossy()]).ok());
         let build = overlaid.map_or_else(|| compile(&[]), Ok)?;
-        let mut program = workshop.program(name, [vec![file], command.arguments.clone()].concat());
+        let mut program = builder.program(name, [vec![file], command.arguments.clone()].concat());
         let flags = command.build.iter().rev().find_map(|flag| flag.strip_prefix("-ldflags=")).unwrap_or_default();
         program.recipe = Some(Recipe::Go { build, flags: flags.into() });
-        program.job.cwd = workshop.as_measured(folder).into();
+        program.job.cwd = builder.as_measured(folder).into();
         program.job.env.push(("PWD".into(), program.job.cwd.clone()));
         programs.push(program);
     }

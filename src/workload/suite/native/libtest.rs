@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::benchmark::{self, Benchmark, Probe};
 use super::program::{Call, Caller, Output, Program};
 use super::stopwatch::{self, Mode};
-use super::{Workshop, cargo};
+use super::{SuiteBuilder, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
 use crate::workload::repeat::Purpose;
@@ -14,23 +14,25 @@ use crate::workload::suite::driver::Driver;
 use crate::workload::{Runner, Target};
 
 const HARNESS: cargo::Harness = cargo::Harness { name: "libtest", trace: "RUST_TEST_THREADS" };
-const HASTE: u32 = 25;
+const CLOCK_SPEEDUP: u32 = 25;
 /// Libtest reads the clock about 200 times a pass, and makes a dozen passes at most. Any more is the
 /// benchmark's own doing, and it must not be misled.
 const MOST_READINGS: f64 = 4000.0;
 
 struct Libtest {
     name: String,
-    haste: u32,
+    clock_speedup: u32,
 }
 
 pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    Ok(super::driver(cargo::programs(&mut Workshop::new(runner, target)?, command, &HARNESS)?, list))
+    Ok(super::driver(cargo::programs(&mut SuiteBuilder::new(runner, target)?, command, &HARNESS)?, list))
 }
 
 fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
     let output = caller.run(Call::of(&caller.program.arguments).and(["--list"]), Mode::Wall)?;
-    Ok(benchmark::listed(&output).map(|name| Box::new(Libtest { name: name.into(), haste: HASTE }) as _).collect())
+    Ok(benchmark::listed(&output)
+        .map(|name| Box::new(Libtest { name: name.into(), clock_speedup: CLOCK_SPEEDUP }) as _)
+        .collect())
 }
 
 impl Benchmark for Libtest {
@@ -41,19 +43,19 @@ impl Benchmark for Libtest {
     fn probe(&mut self, caller: &mut Caller, _: Duration) -> Result<Probe, Failure> {
         let report = caller.run(self.call(caller.program, 0, false), Mode::Watch)?.report;
         let is_unaware = report.is_some_and(|it| it.readings < MOST_READINGS && !it.waits() && !it.has_helpers());
-        self.haste = if is_unaware { HASTE } else { 1 };
+        self.clock_speedup = if is_unaware { CLOCK_SPEEDUP } else { 1 };
         Ok(Probe { needs_wall_time: report.is_none(), report, ..Probe::default() })
     }
 
     fn call(&self, program: &Program, _: u64, _: bool) -> Call {
         let kept = program.arguments.iter().filter(|word| matches!(word.as_str(), "--ignored" | "--include-ignored"));
-        Call::of(kept).and(["--exact", &self.name]).with(stopwatch::haste(self.haste))
+        Call::of(kept).and(["--exact", &self.name]).with(stopwatch::clock_speedup(self.clock_speedup))
     }
 
     /// A pass has 200 readings of the clock and 300 iterations, the next twice as many, and so on for three
     /// seconds. So the clock's step decides between one pass and three.
     fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
-        let call = self.call(program, 0, false).with(stopwatch::haste(1));
+        let call = self.call(program, 0, false).with(stopwatch::clock_speedup(1));
         match purpose {
             Purpose::Counting => call.with(stopwatch::script(if iterations > 2 { 0.006 } else { 0.02 }, 0, u32::MAX)),
             Purpose::Sampling => call,
@@ -69,7 +71,7 @@ impl Benchmark for Libtest {
             return Ok(Vec::new());
         }
         let scaled = |metric: Metric| {
-            let factor = f64::from(self.haste).powi(if metric.unit == Unit::Seconds { -1 } else { 1 });
+            let factor = f64::from(self.clock_speedup).powi(if metric.unit == Unit::Seconds { -1 } else { 1 });
             Metric { value: metric.value * factor, resolution: metric.resolution * factor, ..metric }
         };
         Ok(benchmark::parse(&output.stdout, Format::Libtest, output)?.into_iter().map(scaled).collect())

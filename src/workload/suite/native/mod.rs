@@ -55,13 +55,13 @@ struct Entry {
 }
 
 /// Where the programs of one side come from, and how they are started.
-struct Workshop<'a> {
+struct SuiteBuilder<'a> {
     runner: &'a mut Runner,
     target: &'a Target<'a>,
     folder: PathBuf,
 }
 
-impl<'a> Workshop<'a> {
+impl<'a> SuiteBuilder<'a> {
     fn new(runner: &'a mut Runner, target: &'a Target<'a>) -> Result<Self, Failure> {
         let folder = tempfile::tempdir_in(runner.scratch()).context("cannot create a temporary folder")?.keep();
         files::hand_back(&folder);

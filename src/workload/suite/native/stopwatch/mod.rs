@@ -40,13 +40,13 @@ pub struct Report {
 }
 
 /// Makes the clock that the harness reads run this many times too fast.
-pub fn haste(factor: u32) -> (String, OsString) {
-    ("BENCH_GATE_HASTE".into(), factor.to_string().into())
+pub fn clock_speedup(factor: u32) -> (String, OsString) {
+    ("BENCH_GATE_CLOCK_SPEEDUP".into(), factor.to_string().into())
 }
 
 /// Likewise, but only while criterion warms up.
-pub fn warm_up_haste(factor: u32) -> (String, OsString) {
-    ("BENCH_GATE_WARM_UP_HASTE".into(), factor.to_string().into())
+pub fn warm_up_clock_speedup(factor: u32) -> (String, OsString) {
+    ("BENCH_GATE_WARM_UP_CLOCK_SPEEDUP".into(), factor.to_string().into())
 }
 
 /// Makes the harness's clocks stand for `frozen` readings, and then go on by `step` seconds for each of the next

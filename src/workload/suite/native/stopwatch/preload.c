@@ -32,7 +32,7 @@ static __thread __attribute__((tls_model("initial-exec"))) int is_main;
 static pid_t owner;
 static char *report;
 static int schedstat = -1, is_watching, is_forgiving;
-static int64_t haste = 1, warm_up_haste, last_reading;
+static int64_t clock_speedup = 1, warm_up_clock_speedup, last_reading;
 static struct mark mark;
 static struct tally tally;
 // What every thread's readings are moved by.
@@ -94,7 +94,7 @@ static int64_t advance(int64_t now) {
     }
     last_reading = mark.wall;
   }
-  moved += gap * (haste - 1);
+  moved += gap * (clock_speedup - 1);
   atomic_store_explicit(&shift, moved - own_cost, memory_order_relaxed);
   return moved;
 }
@@ -133,8 +133,8 @@ static int says(const void *text, size_t length, const char *words) {
 ssize_t write(int descriptor, const void *text, size_t length) {
   if (!real_write) real_write = dlsym(RTLD_NEXT, "write");
   if (script.step && descriptor <= STDERR_FILENO && says(text, length, ": Profiling for ")) script.readings[CLOCK_MONOTONIC] = 0;
-  if (warm_up_haste && is_main && descriptor <= STDERR_FILENO && says(text, length, "Benchmarking ")) {
-    haste = says(text, length, ": Warming up for ") ? warm_up_haste : 1;
+  if (warm_up_clock_speedup && is_main && descriptor <= STDERR_FILENO && says(text, length, "Benchmarking ")) {
+    clock_speedup = says(text, length, ": Warming up for ") ? warm_up_clock_speedup : 1;
     last_reading = 0;
     if (says(text, length, ": Analyzing")) {
       write_report();
@@ -160,8 +160,8 @@ __attribute__((constructor)) static void start(void) {
   if (!real_clock) real_clock = dlsym(RTLD_NEXT, "clock_gettime");
   is_watching = !strcmp(mode, "watch");
   is_forgiving = !strcmp(mode, "own");
-  haste = number("BENCH_GATE_HASTE", 1);
-  warm_up_haste = number("BENCH_GATE_WARM_UP_HASTE", 0);
+  clock_speedup = number("BENCH_GATE_CLOCK_SPEEDUP", 1);
+  warm_up_clock_speedup = number("BENCH_GATE_WARM_UP_CLOCK_SPEEDUP", 0);
   report = strdup(file);
   schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
   owner = getpid();

@@ -1,10 +1,10 @@
 //! When two copies sharing a core can stand for their wall times.
 //!
-//! A duet compares CPU time, so it is blind to waiting and to lost parallelism.
+//! A shared-core pair compares CPU time, so it is blind to waiting and to lost parallelism.
 
 use super::inspection::ObservedUse;
 use crate::process::Usage;
-use crate::results::DuetFitness;
+use crate::results::SharedCoreFitness;
 use crate::results::stats::{median, sorted};
 use crate::sample::Both;
 
@@ -22,7 +22,7 @@ pub fn undisturbed_wall(run: &Usage) -> f64 {
     (run.wall - (run.queued - run.helpers_cpu).max(0.0)).max(run.cpu.min(run.wall))
 }
 
-pub fn objection_on_sight(seen: ObservedUse) -> Option<&'static str> {
+pub fn ruled_out_by(seen: ObservedUse) -> Option<&'static str> {
     if seen.gpu {
         // Waiting for a GPU is spinning, which looks CPU-bound.
         return Some("it uses a GPU");
@@ -30,25 +30,31 @@ pub fn objection_on_sight(seen: ObservedUse) -> Option<&'static str> {
     seen.threads.then_some("it has several threads")
 }
 
-/// As far as the solo runs so far tell. More of them can change the answer.
-pub fn fitness(solos: &[Both<Usage>]) -> DuetFitness {
-    let runs: Both<Vec<Usage>> =
-        Both { base: solos.iter().map(|pair| pair.base).collect(), head: solos.iter().map(|pair| pair.head).collect() };
+/// As far as the alternating runs so far tell. More of them can change the answer.
+pub fn fitness(alternating: &[Both<Usage>]) -> SharedCoreFitness {
+    let runs: Both<Vec<Usage>> = Both {
+        base: alternating.iter().map(|pair| pair.base).collect(),
+        head: alternating.iter().map(|pair| pair.head).collect(),
+    };
     let overlap = runs.map(|runs| median_of(runs.iter().map(|run| run.cpu / run.wall)));
     let waiting = runs.map(|runs| waiting_share(runs));
     let ruled_out = match overlap.base.max(overlap.head) > PARALLEL {
         true => Some("it runs in parallel"),
         false => (waiting.base.max(waiting.head) > MOST_WAITING).then_some("it is not CPU-bound"),
     };
-    DuetFitness { ruled_out: ruled_out.map(Into::into), waiting_gap_pct: 100.0 * (waiting.head - waiting.base).abs() }
+    SharedCoreFitness {
+        ruled_out: ruled_out.map(Into::into),
+        waiting_gap_pct: 100.0 * (waiting.head - waiting.base).abs(),
+    }
 }
 
 /// Whether the two did other work together than they do alone.
-pub fn is_distorted(solos: &[Both<Usage>], duets: &[Both<Usage>]) -> bool {
+pub fn is_distorted(alternating: &[Both<Usage>], shared_core: &[Both<Usage>]) -> bool {
     let extremes = |pairs: &[Both<Usage>]| {
         [f64::min, f64::max].map(|pick| median_of(pairs.iter().map(|pair| pick(pair.base.cpu, pair.head.cpu))))
     };
-    let mut ratios = extremes(duets).into_iter().zip(extremes(solos)).map(|(together, alone)| together / alone);
+    let mut ratios =
+        extremes(shared_core).into_iter().zip(extremes(alternating)).map(|(together, alone)| together / alone);
     ratios.any(|ratio| !(1.0 / MOST_DISTORTION..=MOST_DISTORTION).contains(&ratio))
 }
 
