@@ -10,5 +10,5 @@ pub mod revision;
 mod sides;
 
 pub use cache::{Cache, Slot};
-pub use isolation::{Isolation, changed_files};
+pub use isolation::{Isolation, changed_files, is_native};
 pub use sides::Sides;

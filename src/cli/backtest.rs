@@ -59,7 +59,7 @@ pub fn execute(args: Args) -> Result<Exit> {
         .history
         .devices(&store)?
         .iter()
-        .map(|device| Ok(store.whole(device)?.by_ratios()))
+        .map(|device| super::baseline_source::whole(&store, device, &thresholds))
         .collect::<Result<_>>()?;
     let replay = |thresholds| timelines.iter().map(|timeline| Replayed::new(timeline, thresholds)).collect::<Vec<_>>();
     let compared = compared

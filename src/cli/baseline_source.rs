@@ -10,7 +10,15 @@ use crate::history::{Recent, Store, Timeline};
 use crate::input::{stray_bytes, text, versioned};
 use crate::results::{Expectation, Expectations, Expected, Results, SCHEMA};
 use crate::system::console;
+use crate::verdict::Thresholds;
 use crate::verdict::baseline::WINDOW;
+
+/// All of a device's history, under the metrics' present names, with ratios where nightlies were anchored.
+pub fn whole(store: &Store, device: &str, thresholds: &Thresholds) -> Result<Timeline> {
+    let mut timeline = store.whole(device)?;
+    thresholds.follow_renames(&mut timeline, &[]);
+    Ok(timeline.by_ratios())
+}
 
 /// The runs that may set limits for `commit`. One dated after `now` is from a wrong clock.
 pub fn recent(store: &Store, device: &str, commit: Option<&str>, now: Timestamp) -> Result<Timeline> {

@@ -55,7 +55,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let mut content = Vec::new();
     for device in &devices {
         let proposed = judge(&store, results.iter().filter(|results| results.device == *device), &thresholds)?;
-        content.extend(site.add_device(&store.whole(device)?.by_ratios(), &proposed)?);
+        content.extend(site.add_device(&baseline_source::whole(&store, device, &thresholds)?, &proposed)?);
     }
     for (results, cause) in results.iter().flat_map(|results| results.causes.iter().map(move |cause| (results, cause)))
     {
@@ -105,7 +105,9 @@ fn devices(options: &HistoryOptions, store: &Store, results: &[Results]) -> Resu
 fn judge<'a>(store: &Store, files: impl Iterator<Item = &'a Results>, thresholds: &Thresholds) -> Result<Proposed> {
     let mut proposed = Proposed::default();
     for results in files {
-        proposed.add(results, Judged::new(results, &baseline_source::of_results(store, results)?, thresholds).rows());
+        let mut timeline = baseline_source::of_results(store, results)?;
+        thresholds.follow_renames(&mut timeline, std::slice::from_ref(results));
+        proposed.add(results, Judged::new(results, &timeline, thresholds).rows());
     }
     Ok(proposed)
 }

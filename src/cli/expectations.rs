@@ -52,8 +52,9 @@ pub fn execute(args: Args) -> Result<Exit> {
     let store = args.history.fetch()?;
     let device = args.history.device.clone().map_or_else(|| choose_device(&store), Ok)?;
     let head = Git::discover(Path::new(".")).ok().flatten().and_then(|git| git.commit("HEAD"));
-    let expectations =
-        judge::export(&baseline_source::recent(&store, &device, head.as_deref(), jiff::Timestamp::now())?, &thresholds);
+    let mut timeline = baseline_source::recent(&store, &device, head.as_deref(), jiff::Timestamp::now())?;
+    thresholds.follow_renames(&mut timeline, &[]);
+    let expectations = judge::export(&timeline, &thresholds);
     match (&args.out, args.format) {
         (Some(path), Form::Json) => files::write_atomic(path, serde_json::to_string_pretty(&expectations)? + "\n")?,
         (Some(path), Form::Lines) => {

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::Exit;
 use super::options::{HistoryOptions, ThresholdOptions};
+use super::{Exit, baseline_source};
 use crate::history::{Run, Series, Timeline};
 use crate::input::glob::Glob;
 use crate::pull_request::Proposal;
@@ -44,8 +44,11 @@ pub struct Args {
 pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let store = options.fetch()?;
-    let mut timelines: Vec<Timeline> =
-        options.devices(&store)?.iter().map(|device| Ok(store.whole(device)?.by_ratios())).collect::<Result<_>>()?;
+    let mut timelines: Vec<Timeline> = options
+        .devices(&store)?
+        .iter()
+        .map(|device| baseline_source::whole(&store, device, &thresholds))
+        .collect::<Result<_>>()?;
     add_trailers(&mut timelines, &thresholds, args.recent);
     let mut listing = Listing { events: Vec::new(), metrics: 0, too_short: 0, recent: args.recent };
     for timeline in &timelines {

@@ -8,7 +8,7 @@ use crate::render::terminal;
 use crate::results::SCHEMA;
 use crate::rollup::Findings;
 use crate::system::console;
-use crate::verdict::{Report, Verdict};
+use crate::verdict::{Conclusion, Report};
 
 #[derive(clap::Args)]
 pub struct OutcomeOptions {
@@ -26,14 +26,11 @@ pub struct OutcomeOptions {
 impl OutcomeOptions {
     /// `troubles` are errors that did not stop the judging. A regression outranks them.
     pub fn exit(&self, report: &Report, reds_count: bool, troubles: &[anyhow::Error]) -> Exit {
-        if reds_count && report.has(Verdict::Regressed) {
-            Exit::Regression
-        } else if !troubles.is_empty() {
-            Exit::Error
-        } else if report.falls_short(self.strict) {
-            Exit::NoVerdict
-        } else {
-            Exit::Pass
+        match if reds_count { report.conclusion(self.strict) } else { report.conclusion_besides_reds(self.strict) } {
+            Conclusion::Regressed => Exit::Regression,
+            _ if !troubles.is_empty() => Exit::Error,
+            conclusion if conclusion.passes() => Exit::Pass,
+            _ => Exit::NoVerdict,
         }
     }
 

@@ -73,7 +73,7 @@ impl PublishOptions {
                 body: &body,
                 red: report.has(Verdict::Regressed),
                 tested: &results.iter().map(tested).collect::<Vec<_>>(),
-                only_update: self.quiet && !moved && !report.falls_short(strict),
+                only_update: self.quiet && !moved && report.conclusion(strict).passes(),
             };
             outcomes.push(github::publish(actions, &comment));
         } else if self.pr.is_some() || self.markdown.is_some() {

@@ -19,7 +19,7 @@ use crate::rollup::Findings;
 use crate::system::console;
 use crate::system::git::Git;
 use crate::verdict::judge::{self, Judged};
-use crate::verdict::{Report, Severity, Thresholds};
+use crate::verdict::{Report, Thresholds};
 
 /// For all of a fork's files together.
 const UNTRUSTED_LIMIT: u64 = 128 << 20;
@@ -87,7 +87,7 @@ fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
         return Err(troubles.remove(0));
     }
     for trouble in &troubles {
-        report.remark("", Severity::Fails, format!("Left out: {trouble}."));
+        report.note_unreported("", format!("Left out: {trouble}."));
     }
     judge::note_idle_rules(&mut report, &files, &judge.thresholds);
     report.sort();
@@ -163,6 +163,7 @@ impl DeviceJudge<'_> {
             }
             places.push(timelines.len() - 1);
         }
+        timelines.iter_mut().for_each(|timeline| self.thresholds.follow_renames(timeline, files));
         for (results, &place) in files.iter_mut().zip(&places) {
             self.add_trailers(results, &timelines[place]);
         }

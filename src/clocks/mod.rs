@@ -22,7 +22,7 @@ pub use diagnosis::diagnose;
 pub use guard::{Guard, Request};
 pub use nvml::gpu_memory_used;
 pub use recovery::{Recovered, restore};
-pub use watch::GpuWatch;
+pub use watch::{GpuWatch, until_undisturbed};
 
 /// One wording for every refusal, so that a run says it once for both clocks.
 const NEEDS_ROOT: &str = "that takes root (in a container, a privileged one); run under `sudo`";

@@ -20,6 +20,17 @@ const LOWEST_CAPPED_SHARE_OF_MAX: f64 = 0.5;
 /// NVML samples each process's use of the GPU up to a second apart.
 const USAGE_MEMORY: Duration = Duration::from_secs(2);
 
+/// Takes a batch again while it comes with a disturbance. The pause doubles, to let a hot GPU cool: 1.3 s in all.
+pub fn until_undisturbed<T>(mut batch: impl FnMut() -> (T, Option<String>)) -> (T, Option<String>) {
+    for doublings in 0..6 {
+        match batch() {
+            (_, Some(_)) => thread::sleep(Duration::from_millis(20 << doublings)),
+            undisturbed => return undisturbed,
+        }
+    }
+    batch()
+}
+
 /// A query that this GPU does not support finds nothing wrong.
 pub struct GpuWatch {
     gpu: Gpu,

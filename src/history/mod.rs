@@ -11,6 +11,7 @@ mod objects;
 mod properties;
 mod ratios;
 mod reading;
+mod renames;
 mod store;
 mod stored;
 mod timeline;

@@ -46,7 +46,7 @@ pub struct Run {
     ci_run: Option<String>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Series {
     pub name: String,
     /// As in the newest run.

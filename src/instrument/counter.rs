@@ -57,7 +57,7 @@ impl Counter {
         }
         let stderr = outcome?.stderr;
         let count = texts.iter().filter_map(|text| counted(text)).reduce(|sum, more| sum + more);
-        count.ok_or(Failure { reason: "ended without a count of its instructions".into(), stderr })
+        count.ok_or(Failure::new("ended without a count of its instructions").with_stderr(stderr))
     }
 }
 

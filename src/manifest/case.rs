@@ -41,8 +41,7 @@ pub struct Manifest {
 impl Manifest {
     /// Whether it only compiles, so that clocks and hardware do not matter.
     pub fn times_nothing(&self) -> bool {
-        self.selection.compile_for.is_some()
-            || self.cases.iter().all(|case| matches!(case.workload, Workload::CompileOnly(_)))
+        self.selection.compile_for.is_some() || self.cases.iter().all(|case| case.compile_only().is_some())
     }
 }
 
@@ -52,6 +51,8 @@ impl Manifest {
 pub struct Case {
     /// `CASE[/AXIS=VALUE...]`.
     pub name: String,
+    /// What another commit's manifest calls it, once it has been given our name.
+    pub former_name: Option<String>,
     /// False when a filter, a shard or an override leaves it out.
     pub selected: bool,
     pub axes: Fields,
@@ -129,6 +130,14 @@ impl Case {
 
     pub fn kernel(&self) -> Option<&Kernel> {
         if let Workload::Kernel(kernel) = &self.workload { Some(kernel) } else { None }
+    }
+
+    pub fn suite(&self) -> Option<&SuiteCase> {
+        if let Workload::Suite(suite) = &self.workload { Some(suite) } else { None }
+    }
+
+    pub fn compile_only(&self) -> Option<&CompileOnly> {
+        if let Workload::CompileOnly(files) = &self.workload { Some(files) } else { None }
     }
 
     pub fn op(&self) -> Option<&OpCase> {

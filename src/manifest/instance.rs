@@ -115,6 +115,7 @@ impl CaseSpec {
             workload,
             counts_instructions: self.instructions,
             members: Vec::new(),
+            former_name: None,
         };
         let text = definition::canonical_text(&case);
         case.definition = digest(&text);
@@ -139,7 +140,7 @@ impl CaseSpec {
             let problem =
                 "a suite's command is plain words, with no shell syntax; use `env`, `cwd` and `build` for the rest";
             refuse("command", matches!(command, Invocation::Shell(_)), problem)?;
-            return Ok(Workload::Suite(SuiteCase { harness, command, filter: Vec::new(), concerning: Vec::new() }));
+            return Ok(Workload::Suite(SuiteCase { harness, command, filter: Vec::new() }));
         } else if let Some(trace) = trace {
             return Ok(Workload::Trace(command, trace));
         }

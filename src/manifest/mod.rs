@@ -41,7 +41,7 @@ pub use selection::Selection;
 pub use service::Server;
 pub use source::DEFAULT_NAME;
 pub use spec::{Growth, Pool};
-pub use suite::{Harness, is_under, matches_benchmark};
+pub use suite::{Harness, matches_benchmark, without_mark};
 
 pub fn schema() -> schemars::Schema {
     schemars::schema_for!(spec::ManifestSpec)

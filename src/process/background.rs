@@ -62,7 +62,7 @@ impl Background {
             Some(Ok(reply)) => reply.stderr,
             None => String::new(),
         };
-        Failure { reason: if_it_succeeded.into(), stderr }
+        Failure::new(if_it_succeeded).with_stderr(stderr)
     }
 }
 

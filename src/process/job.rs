@@ -92,7 +92,7 @@ impl Launch {
 impl Reply {
     pub fn succeeded(self) -> Result<Self, Failure> {
         match self.failure {
-            Some(reason) => Err(Failure { reason, stderr: self.stderr }),
+            Some(reason) => Err(Failure::new(reason).with_stderr(self.stderr)),
             None => Ok(self),
         }
     }

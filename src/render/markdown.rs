@@ -9,9 +9,8 @@ use super::quantity::{change, count, short_commit, sparkline};
 use super::rollup::{self, Style};
 use super::truncate::{Section, fit};
 use super::wording;
-use crate::results::owning_case;
 use crate::rollup::Findings;
-use crate::verdict::{BrokenCase, Device, Remark, Report, Row, Severity, Verdict, geometric_mean_pct};
+use crate::verdict::{BrokenCase, Conclusion, Device, Remark, Report, Row, Severity, Verdict, geometric_mean_pct};
 
 const FINDINGS_IN_COMMENT: usize = 10;
 const FINDINGS_IN_SUMMARY: usize = 200;
@@ -47,12 +46,13 @@ impl Markdown<'_> {
 
     fn heading(&self) -> String {
         let report = self.report;
-        let mark = if report.has(Verdict::Regressed) {
-            "🔴"
-        } else if report.falls_short(self.strict) || report.has(Verdict::Inconclusive) || !report.compares_anything() {
-            "⚠️"
-        } else {
-            "✅"
+        let mark = match report.conclusion(self.strict) {
+            Conclusion::Regressed => "🔴",
+            Conclusion::Broken
+            | Conclusion::NoVerdict
+            | Conclusion::NothingToCompare
+            | Conclusion::NoLargeRegression => "⚠️",
+            Conclusion::NothingGated | Conclusion::NoRegression => "✅",
         };
         let link = self.dashboard.map_or(String::new(), |address| format!(" [Dashboard]({address})"));
         format!(
@@ -179,7 +179,7 @@ impl Markdown<'_> {
     fn missing(&self) -> Vec<String> {
         let broken: HashSet<(&str, &str)> =
             self.report.broken.iter().map(|case| (&*case.device, &*case.broken.case)).collect();
-        let unexplained = |row: &&Row| owning_case(&row.name, |case| broken.contains(&(&*row.device, case))).is_none();
+        let unexplained = |row: &&Row| !broken.contains(&(&*row.device, &*row.owner.to_string()));
         self.report
             .with(Verdict::Missing)
             .filter(unexplained)

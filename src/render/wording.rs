@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::quantity::{change, count, date, percent, short_commit};
 use crate::results::{Better, PairedMethod, Unit, amount};
-use crate::verdict::{Device, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict};
+use crate::verdict::{Conclusion, Device, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict};
 
 /// Stands for a number that there is not.
 pub const UNKNOWN: &str = "–";
@@ -23,22 +23,22 @@ pub fn verdict(verdict: Verdict) -> &'static str {
 }
 
 pub fn headline(report: &Report, strict: bool) -> String {
-    match (report.with(Verdict::Regressed).count(), report.broken.len()) {
-        (0, 0) if report.falls_short(strict) => "No verdict".into(),
-        (0, 0) if !report.compares_anything() => "Nothing to compare".into(),
-        (0, 0) if !report.rows.iter().any(Row::could_be_red) => "No gated metric to compare".into(),
-        (0, 0) if !report.has(Verdict::Inconclusive) => "No regression".into(),
-        (0, 0) => {
-            let bound = |row: &Row| Some(row.paired.as_ref()?.interval_pct?.1);
-            match report.with(Verdict::Inconclusive).map(bound).try_fold(0.0, |most: f64, bound| Some(most.max(bound?)))
-            {
+    let (reds, broken) = (count(report.with(Verdict::Regressed).count(), "regression"), report.broken.len());
+    match report.conclusion(strict) {
+        Conclusion::Regressed if broken == 0 => reds,
+        Conclusion::Regressed => format!("{reds} and {}", count(broken, "broken case")),
+        Conclusion::Broken => count(broken, "broken case"),
+        Conclusion::NoVerdict => "No verdict".into(),
+        Conclusion::NothingToCompare => "Nothing to compare".into(),
+        Conclusion::NothingGated => "No gated metric to compare".into(),
+        Conclusion::NoLargeRegression => {
+            let mut bounds = report.with(Verdict::Inconclusive).map(|row| Some(row.paired.as_ref()?.interval_pct?.1));
+            match bounds.try_fold(0.0, |most: f64, bound| Some(most.max(bound?))) {
                 Some(most) => format!("No regression above {}", percent(most)),
                 None => "No regression in what could be judged".into(),
             }
         }
-        (0, broken) => count(broken, "broken case"),
-        (red, 0) => count(red, "regression"),
-        (red, broken) => format!("{} and {}", count(red, "regression"), count(broken, "broken case")),
+        Conclusion::NoRegression => "No regression".into(),
     }
 }
 
@@ -56,7 +56,7 @@ pub fn too_noisy(number: usize) -> String {
 
 /// What a device was compared with.
 pub fn basis(device: &Device) -> Option<String> {
-    let base = device.base_commit.as_ref().map(|commit| {
+    let base = device.base_commit.as_ref().filter(|_| device.paired).map(|commit| {
         format!("{}paired with {}", if device.dirty { "uncommitted changes " } else { "" }, short_commit(commit))
     });
     let history = device.baseline_time.zip(device.baseline_age_days);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Metric;
+use super::{Broken, Failure, Metric};
 
 /// The key of a case's details under which its format says how it read the output.
 pub const NOTES_DETAIL: &str = "notes";
@@ -15,10 +15,9 @@ pub const REDEFINED_DETAIL: &str = "redefined";
 pub const SERVER: &str = "server";
 /// The most that one call of an op allocates.
 pub const PEAK_MEMORY: &str = "peak_memory";
-const WILL_NOT_FIT: &str = "will not fit: ";
 
-/// One attempt at a case.
-pub type Outcome = Result<Measured, Failure>;
+/// One side's go at a benchmark.
+pub type Measurement = Result<Measured, Failure>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Measured {
@@ -31,6 +30,10 @@ pub struct Measured {
 }
 
 impl Measured {
+    pub fn of(metrics: Vec<Metric>) -> Self {
+        Self { metrics, ..Self::default() }
+    }
+
     /// With every name under `part`, unless that is empty.
     pub fn under(self, part: &str) -> Self {
         if part.is_empty() {
@@ -42,43 +45,6 @@ impl Measured {
             details: self.details.into_iter().map(|(key, value)| (format!("{part}/{key}"), value)).collect(),
         }
     }
-}
-
-/// Why a case gave no result.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub reason: String,
-    /// The end of the child's stderr, or of a compiler's log.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    pub stderr: String,
-}
-
-impl Failure {
-    pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), stderr: String::new() }
-    }
-
-    /// Such a case is skipped, and not broken.
-    pub fn will_not_fit(why: &str) -> Self {
-        Self::new(format!("{WILL_NOT_FIT}{why}"))
-    }
-
-    pub fn why_it_will_not_fit(&self) -> Option<&str> {
-        self.reason.strip_prefix(WILL_NOT_FIT)
-    }
-}
-
-impl From<anyhow::Error> for Failure {
-    fn from(error: anyhow::Error) -> Self {
-        Self::new(format!("{error:#}"))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Broken {
-    pub case: String,
-    #[serde(flatten)]
-    pub failure: Failure,
 }
 
 /// A results file lists every case of its manifest, so that a reader can tell a case that was left
@@ -98,7 +64,7 @@ pub struct CaseRecord {
 }
 
 impl CaseRecord {
-    /// For what no `[[case]]` defines, such as a step or a benchmark.
+    /// For what no `[[case]]` defines, such as a step.
     pub fn new(name: String, state: CaseState) -> Self {
         Self { name, state, definition: String::new(), details: BTreeMap::new(), is_suite: false }
     }
@@ -119,7 +85,7 @@ pub enum CaseState {
     },
 }
 
-/// The case that a metric belongs to: the longest `/`-separated start of its name that `is_case`.
+/// For a metric that is known only by its name: the longest `/`-separated start of its name that `is_case`.
 pub fn owning_case(metric: &str, is_case: impl Fn(&str) -> bool) -> Option<&str> {
     metric.rmatch_indices('/').map(|(at, _)| &metric[..at]).find(|start| is_case(start))
 }

@@ -5,11 +5,17 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Anchored, Better, Paired, Pairs, Stats, Unit, is_default, is_true, yes};
+use super::gpu::{COUNTERS, GPU_TIME};
+use super::{
+    Anchored, BenchmarkId, Better, INSTRUCTIONS, Paired, Pairs, SERVER, Stats, Unit, is_default, is_true, yes,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     pub name: String,
+    /// Imported metrics have none. Until a run's record takes it in, it has no case.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub owner: BenchmarkId,
     /// Always finite.
     pub value: f64,
     pub unit: Unit,
@@ -45,6 +51,42 @@ pub struct Metric {
     pub samples: Vec<f64>,
 }
 
+/// What a measure is, where that decides how it is treated. History has only names, so it follows from the name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Counted in place of a time.
+    Instructions,
+    GpuTime,
+    /// Nsight Compute's, which only some runs have.
+    GpuCounter,
+    /// A server's time for each output token, from which its throughput follows.
+    TimePerToken,
+    /// A service's own, beside its client's.
+    Server,
+    Other,
+}
+
+/// How clients name the time per output token.
+const PER_TOKEN: [&str; 4] = ["tpot", "per_token", "per_output_token", "inter_token"];
+
+impl Role {
+    pub fn of(metric: &str) -> Self {
+        let (start, measure) = metric.rsplit_once('/').unwrap_or(("", metric));
+        let is_per_token = || {
+            let measure = measure.to_lowercase().replace(['-', ' '], "_");
+            PER_TOKEN.iter().any(|word| measure.contains(word))
+        };
+        match measure {
+            INSTRUCTIONS => Self::Instructions,
+            GPU_TIME => Self::GpuTime,
+            "time_to_ready" | "peak_rss" | "gpu_memory" if start.rsplit('/').next() == Some(SERVER) => Self::Server,
+            _ if COUNTERS.contains(&measure) => Self::GpuCounter,
+            _ if is_per_token() => Self::TimePerToken,
+            _ => Self::Other,
+        }
+    }
+}
+
 /// The label whose value must be equal for two points to be comparable: which calls a total holds.
 pub const COVERAGE_LABEL: &str = "coverage";
 
@@ -69,6 +111,7 @@ impl Metric {
     pub fn new(name: impl Into<String>, value: f64, unit: Unit) -> Self {
         Self {
             name: name.into(),
+            owner: BenchmarkId::default(),
             value,
             unit,
             better: unit.better(),

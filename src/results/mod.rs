@@ -3,10 +3,12 @@
 mod acceptance;
 mod amount;
 mod anchor;
+mod benchmark;
 mod case;
 mod cause;
 mod digest;
 mod expectation;
+mod failure;
 pub mod gpu;
 mod metric;
 mod paired;
@@ -19,14 +21,16 @@ mod unit;
 pub use acceptance::Acceptance;
 pub use amount::amount;
 pub use anchor::{Anchored, Bisected};
+pub use benchmark::{Benchmark, BenchmarkId, BenchmarkList, State};
 pub use case::{
-    Broken, CaseRecord, CaseState, Failure, Measured, NOTES_DETAIL, Outcome, PEAK_MEMORY, REDEFINED_DETAIL, SERVER,
-    common_prefix, owning_case,
+    CaseRecord, CaseState, Measured, Measurement, NOTES_DETAIL, PEAK_MEMORY, REDEFINED_DETAIL, SERVER, common_prefix,
+    owning_case,
 };
 pub use cause::{COUNTED_BY_DETAIL, Cause, Culprit, FLAME_GRAPH_FOLDER, Finding, INSTRUCTIONS, Stack};
 pub use digest::digest;
 pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin};
-pub use metric::{COVERAGE_LABEL, Coverage, Metric};
+pub use failure::{Broken, Failure, FailureKind};
+pub use metric::{COVERAGE_LABEL, Coverage, Metric, Role};
 pub use paired::{Paired, PairedMethod, PairedVerdict, Pairs, SharedCoreFitness, SharedCorePairs, TimeToSettle};
 pub use provenance::{Clocks, Environment, Fingerprint, Provenance};
 pub use run::{Mode, Results, SCHEMA, Shard, check_device};

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Acceptance, Bisected, Broken, CaseRecord, Cause, Environment, Expectations, Fingerprint, Metric, Provenance,
-    Sweeps, is_default, is_true, yes,
+    Acceptance, Benchmark, Bisected, Broken, CaseRecord, Cause, Environment, Expectations, Fingerprint, Metric,
+    Provenance, Sweeps, is_default, is_true, yes,
 };
 
 /// The format version of results, history and JSON output.
@@ -39,11 +39,10 @@ pub struct Results {
     /// The commit that paired metrics were measured beside.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_commit: Option<String>,
-    /// Why pairing was asked for and did not happen, such as a base that would not build.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    /// In results without `benchmarks`: the first failure in the base, and the cases that had one.
+    #[serde(default, skip_serializing)]
     pub base_failure: Option<String>,
-    /// The cases that failed in the base commit. `base_failure` is the first one's.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing)]
     pub unpaired: Vec<String>,
     /// The cases of the base's manifest that this one lacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -73,6 +72,9 @@ pub struct Results {
     pub notes: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cases: Vec<CaseRecord>,
+    /// Read it through [`super::BenchmarkList`], which also serves results that have none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub benchmarks: Vec<Benchmark>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub broken: Vec<Broken>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -128,6 +130,7 @@ impl Results {
             acceptances: Vec::new(),
             notes: Vec::new(),
             cases: Vec::new(),
+            benchmarks: Vec::new(),
             broken: Vec::new(),
             sweeps: Sweeps::default(),
             base_only: Vec::new(),

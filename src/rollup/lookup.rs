@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::results::{
-    Call, CallCost, CaseState, Metric, PEAK_MEMORY, Results, SERVER, Step, Sweeps, Unit, owning_case,
-};
+use crate::results::{Call, CallCost, CaseState, Metric, PEAK_MEMORY, Results, Role, Step, Sweeps, Unit, owning_case};
 
 pub struct Lookup<'a> {
     results: &'a Results,
@@ -49,9 +47,11 @@ impl<'a> Lookup<'a> {
         if let Some(name) = self.sweeps.main_metrics.get(case) {
             return named(name).ok_or_else(|| format!("`{case}` did not report its main_metric, `{name}`"));
         }
-        let is_servers = |metric: &Metric| metric.name.starts_with(&format!("{case}/{SERVER}/"));
-        let own: Vec<&Metric> =
-            metrics.iter().copied().filter(|it| it.gated && it.parent.is_none() && !is_servers(it)).collect();
+        let own: Vec<&Metric> = metrics
+            .iter()
+            .copied()
+            .filter(|it| it.gated && it.parent.is_none() && Role::of(&it.name) != Role::Server)
+            .collect();
         let times: Vec<&Metric> = own.iter().copied().filter(|metric| metric.unit == Unit::Seconds).collect();
         let only = match (&times[..], &own[..]) {
             ([only], _) | ([], [only]) => Some(*only),

@@ -1,34 +1,131 @@
-//! Several attempts at one case, made into one value a metric.
+//! One go at a case, and several made into one state a benchmark and one value a metric.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
-use super::Attempt;
-use crate::results::{Broken, Measured, Metric, Stats, stats};
+use crate::results::{Benchmark, BenchmarkId, Broken, Failure, Measured, Metric, State, Stats, stats};
+use crate::sample::{Both, Samples, Side};
+use crate::workload::{Listed, Tree};
 
-/// Each metric's pairs, or else its median over the attempts that have it, under its full name.
-pub fn combine(case: &str, attempts: &[Attempt], paired: Option<&Attempt>) -> Measured {
-    let is_paired = |metric: &str| paired.is_some_and(|paired| paired.covers(metric));
-    let alone = attempts.iter().flat_map(|attempt| &attempt.measured.metrics).filter(|metric| !is_paired(&metric.name));
+/// Names are within the case.
+#[derive(Clone, Default)]
+pub struct Attempt {
+    pub measured: Measured,
+    /// All that either side listed, wanted or not.
+    pub benchmarks: Vec<Benchmark>,
+    /// What only the base reports.
+    pub missing: Vec<Metric>,
+    /// Where a pair's sides were proven to be their own, for a profile to use.
+    pub trees: Option<Rc<Trees>>,
+}
+
+pub struct Trees {
+    pub built: Both<Tree>,
+    pub measured: Both<Tree>,
+}
+
+impl Attempt {
+    /// `measured` is what `samples` have come to, of the `wanted` places in `list`.
+    pub fn new(list: &[Listed], wanted: &[usize], samples: &Samples, measured: Measured) -> Self {
+        let entry = |(at, listed): (usize, &Listed)| {
+            let id = BenchmarkId::new("", &listed.name);
+            if wanted.binary_search(&at).is_err() {
+                return Benchmark::new(id, State::Omitted);
+            }
+            let state = |side: Side| listed.names[side].as_ref().map_or(State::Absent, |_| samples.state(at, side));
+            let mut own = measured.metrics.iter().filter(|metric| metric.owner.benchmark == listed.name);
+            let head = match state(Side::Head) {
+                // A GPU that stayed disturbed gives no reading, but still a value.
+                State::Pending if own.clone().next().is_some() => State::Measured,
+                state => state,
+            };
+            let method = own.find_map(|metric| Some(metric.paired.as_ref()?.method));
+            let (base, fallback) = (samples.is_paired.then(|| state(Side::Base)), samples.fallbacks.get(&at).cloned());
+            Benchmark { id, head, base, method, fallback }
+        };
+        let (benchmarks, missing) =
+            (list.iter().enumerate().map(entry).collect(), samples.missing(|at| list[at].name.clone()));
+        let mut attempt = Self { measured, benchmarks, missing, trees: None };
+        for side in [Side::Base, Side::Head] {
+            samples.broken[side].iter().for_each(|broken| attempt.add_part(side, broken));
+        }
+        attempt
+    }
+
+    /// A part that a command's own output reports as failed is a benchmark too, and takes its metrics along.
+    fn add_part(&mut self, side: Side, Broken { case: name, failure }: &Broken) {
+        let (start, mut owners) = (format!("{name}/"), Vec::new());
+        for metric in self.measured.metrics.iter_mut().chain(&mut self.missing).filter(|it| it.name.starts_with(&start))
+        {
+            owners.push(std::mem::replace(&mut metric.owner.benchmark, name.clone()));
+        }
+        let is_used = |owner: &String| self.measured.metrics.iter().any(|metric| metric.owner.benchmark == *owner);
+        let is_emptied = |it: &Benchmark| {
+            it.id.benchmark != *name && owners.contains(&it.id.benchmark) && !is_used(&it.id.benchmark)
+        };
+        self.benchmarks.retain(|it| !is_emptied(it));
+        let place = self.benchmarks.iter().position(|it| it.id.benchmark == *name).unwrap_or(self.benchmarks.len());
+        if place == self.benchmarks.len() {
+            let head = if is_used(name) { State::Measured } else { State::Absent };
+            self.benchmarks.push(Benchmark::new(BenchmarkId::new("", name), head));
+        }
+        match side {
+            Side::Base => self.benchmarks[place].base = Some(State::Failed(failure.clone())),
+            Side::Head => self.benchmarks[place].head = State::Failed(failure.clone()),
+        }
+    }
+
+    pub fn covers(&self, benchmark: &str) -> bool {
+        !self.benchmarks.iter().any(|it| it.id.benchmark == benchmark && it.head == State::Omitted)
+    }
+
+    /// The entry of a case that runs only as a whole.
+    pub fn whole(&self) -> Option<&Benchmark> {
+        self.benchmarks.iter().find(|it| it.id.benchmark.is_empty())
+    }
+
+    pub fn failure(&self, side: Side) -> Option<&Failure> {
+        let whole = self.whole()?;
+        let State::Failed(failure) = Both { base: whole.base.as_ref(), head: Some(&whole.head) }[side]? else {
+            return None;
+        };
+        Some(failure)
+    }
+}
+
+/// What the attempts have made of each benchmark. One that failed in any of them stays failed.
+pub fn benchmarks<'a>(case: &str, attempts: impl Iterator<Item = &'a Attempt>) -> Vec<Benchmark> {
+    let (mut all, mut places) = (Vec::<Benchmark>::new(), HashMap::new());
+    for later in attempts.flat_map(|attempt| &attempt.benchmarks) {
+        let place = *places.entry(&later.id.benchmark).or_insert(all.len());
+        let entry = Benchmark { id: BenchmarkId::new(case, &later.id.benchmark), ..later.clone() };
+        match all.get_mut(place) {
+            None => all.push(entry),
+            Some(Benchmark { head: State::Failed(_), .. }) => {}
+            Some(_) if later.head == State::Omitted => {}
+            Some(known) => *known = Benchmark { base: entry.base.or(known.base.take()), ..entry },
+        }
+    }
+    all
+}
+
+/// Each metric's pairs, or else its median over the attempts that have it.
+pub fn combine(attempts: &[Attempt], paired: Option<&Attempt>) -> Measured {
+    let is_paired = |metric: &Metric| paired.is_some_and(|paired| paired.covers(&metric.owner.benchmark));
+    let alone = attempts.iter().flat_map(|attempt| &attempt.measured.metrics).filter(|metric| !is_paired(metric));
     let (mut readings, mut places) = (Vec::<Vec<&Metric>>::new(), HashMap::new());
     for metric in alone.chain(paired.iter().flat_map(|paired| &paired.measured.metrics)) {
         let place = *places.entry(&metric.name).or_insert(readings.len());
         readings.resize_with(readings.len().max(place + 1), Vec::new);
         readings[place].push(metric);
     }
-    let mut broken: Vec<Broken> = Vec::new();
-    for failed in attempts.iter().chain(paired).flat_map(|attempt| &attempt.measured.broken) {
-        let case = format!("{case}/{}", failed.case);
-        if broken.iter().all(|known| known.case != case) {
-            broken.push(Broken { case, failure: failed.failure.clone() });
-        }
-    }
     let combined = |readings: &Vec<&Metric>| {
-        let name = &readings.first()?.name;
-        let tries = if is_paired(name) { 1 } else { attempts.iter().filter(|attempt| attempt.covers(name)).count() };
-        Some(median(readings, tries)?.in_case(case))
+        let first = readings.first()?;
+        let tries = attempts.iter().filter(|attempt| attempt.covers(&first.owner.benchmark));
+        median(readings, if is_paired(first) { 1 } else { tries.count() })
     };
     let details = attempts.iter().chain(paired).flat_map(|attempt| attempt.measured.details.clone()).collect();
-    Measured { metrics: readings.iter().filter_map(combined).collect(), broken, details }
+    Measured { details, ..Measured::of(readings.iter().filter_map(combined).collect()) }
 }
 
 fn median(readings: &[&Metric], attempts: usize) -> Option<Metric> {

@@ -2,16 +2,17 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
 use super::new_case::BaseFailure;
-use super::{Attempt, Measurer, PairingConfig, groups};
+use super::{Attempt, Measurer, MemoryCheck, PairingConfig, groups, renames};
 use crate::checkout::{Cache, Sides, Slot, revision};
 use crate::manifest::{self, Case, Manifest, Workload};
-use crate::results::{Failure, REDEFINED_DETAIL};
+use crate::results::{Failure, REDEFINED_DETAIL, State};
 use crate::sample::{Both, Side, SideFailure};
-use crate::workload::Tree;
+use crate::workload::{Runner, Tree};
 
 type Compared = Result<Option<Attempt>, SideFailure>;
 
@@ -22,9 +23,10 @@ pub struct Checkout {
 }
 
 impl Checkout {
-    pub fn open(cache: &Cache, slot: Slot, commit: &str, ours: &Manifest) -> Result<Self> {
+    pub fn open(cache: &Cache, slot: Slot, commit: &str, ours: &Manifest, config: &PairingConfig) -> Result<Self> {
         let root = cache.check_out(slot, commit)?;
-        let manifest = manifest::load_in(&root, ours).context("has a manifest that cannot be read")?;
+        let mut manifest = manifest::load_in(&root, ours).context("has a manifest that cannot be read")?;
+        manifest.iter_mut().for_each(|theirs| renames::follow(theirs, ours, config));
         Ok(Self { root, manifest })
     }
 
@@ -50,7 +52,7 @@ impl Checkout {
         outcome: Result<Attempt, SideFailure>,
         cases: Both<&Case>,
         was_built: bool,
-        working_tree: &Path,
+        (working_tree, began): (&Path, SystemTime),
     ) -> Compared {
         match outcome {
             Ok(mut attempt) => {
@@ -61,12 +63,18 @@ impl Checkout {
                 Ok(Some(attempt))
             }
             Err(SideFailure { side: Side::Base, mut failure }) => {
-                let evidence =
-                    BaseFailure { case: cases.base, failure: &failure, was_built, base: &self.root, working_tree };
+                let evidence = BaseFailure {
+                    case: cases.base,
+                    failure: &failure,
+                    was_built,
+                    base: &self.root,
+                    working_tree,
+                    began,
+                };
                 // Otherwise renaming a case's script would exempt it from the gate.
                 let is_new =
                     self.declared(&cases.head.name).is_none() && evidence.means_new(self.has_table_of(cases.head));
-                if is_new || failure.why_it_will_not_fit().is_some() {
+                if is_new {
                     return Ok(None);
                 }
                 if let Some(file) = evidence.unlent_file() {
@@ -101,6 +109,8 @@ impl Checkout {
 pub struct Base<'a> {
     manifest: &'a Manifest,
     pub commit: String,
+    /// Before anything was built.
+    began: SystemTime,
     /// Made for the first case, since `--confirm` may have none.
     checkout: Option<Result<(Cache, Checkout), Failure>>,
 }
@@ -110,19 +120,32 @@ impl<'a> Base<'a> {
     pub fn open(name: &str, manifest: &'a Manifest, ci_base: Option<&str>) -> Result<Self> {
         let git = revision::repository(&manifest.root)?;
         let commit = if name == "base" { revision::merge_base(&git, ci_base)? } else { revision::resolve(&git, name)? };
-        Ok(Self { manifest, commit, checkout: None })
+        Ok(Self { manifest, commit, began: SystemTime::now(), checkout: None })
+    }
+
+    fn check_out(&mut self, config: &PairingConfig) -> &Result<(Cache, Checkout), Failure> {
+        self.checkout.get_or_insert_with(|| {
+            let cache = Cache::open(self.manifest)?;
+            let checkout = Checkout::open(&cache, Slot::Base, &self.commit, self.manifest, config)?;
+            Ok((cache, checkout))
+        })
+    }
+
+    /// What would become of a case that the head lacks the memory for. It is not run.
+    pub fn fit(&mut self, ours: &Case, check: &mut MemoryCheck, runner: &mut Runner, config: &PairingConfig) -> State {
+        let is_declared = match self.check_out(config) {
+            Ok((_, checkout)) => checkout.declared(&ours.name).is_some(),
+            Err(failure) => return State::Failed(failure.clone()),
+        };
+        let Some((case, tree)) = self.side_of(ours).filter(|_| is_declared) else { return State::Absent };
+        check.check(&case, runner, &tree).map_or_else(State::Failed, |()| State::Pending)
     }
 
     /// For each of `cases`, which can share their processes. `None` for one that the base lacks.
     pub fn compare(&mut self, measurer: &mut Measurer, cases: &[&Case], config: &PairingConfig) -> Vec<Compared> {
-        let working_tree: &Path = &self.manifest.root;
-        let checkout = self.checkout.get_or_insert_with(|| {
-            let cache = Cache::open(self.manifest)?;
-            let checkout = Checkout::open(&cache, Slot::Base, &self.commit, self.manifest)?;
-            Ok((cache, checkout))
-        });
-        let (cache, checkout) = match checkout {
-            Ok(opened) => &*opened,
+        let (working_tree, began): (&Path, _) = (&self.manifest.root, self.began);
+        let (cache, checkout) = match self.check_out(config) {
+            Ok(opened) => opened,
             Err(failure) => return vec![Err(Side::Base.failed(failure.clone())); cases.len()],
         };
         let theirs: Vec<Case> = cases.iter().map(|case| checkout.case(case)).collect();
@@ -139,7 +162,7 @@ impl<'a> Base<'a> {
                 base.build.is_some() && sides.is_ok_and(|it| measurer.runner.has_built(base, &it.built.base));
             for (at, outcome) in places.into_iter().zip(groups::split(both.head, outcome)) {
                 let point = Both { base: &theirs[at], head: cases[at] };
-                compared[at] = checkout.interpret(outcome, point, was_built, working_tree);
+                compared[at] = checkout.interpret(outcome, point, was_built, (working_tree, began));
             }
         }
         compared

@@ -1,18 +1,18 @@
 //! One case sampled once, alone or beside the base, whatever its kind.
 
-use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use super::attempts::{Attempt, Trees};
 use super::layouts;
 use super::stop_rules::{EnoughSamples, UntilJudged};
 use crate::checkout::{Isolation, Sides};
 use crate::clocks::Guard;
-use crate::manifest::{Case, Workload, is_under};
-use crate::results::{Broken, Measured, Metric, Paired};
+use crate::manifest::Case;
+use crate::results::{Measured, Metric, Paired};
 use crate::sample::{Both, Sampler, Samples, Side, SideFailure, Status, StopRule};
 use crate::verdict::limit::Policy;
 use crate::verdict::{Rule, Thresholds, pairs};
-use crate::workload::{self, Runner, Target, Targets, Tree};
+use crate::workload::{Prepared, Runner, Tree};
 
 /// The chance that a run between equal trees has any red at all.
 pub const RUN_RISK: f64 = 0.01;
@@ -30,37 +30,17 @@ pub struct PairingConfig<'a> {
     /// Each case's share of [`RUN_RISK`].
     pub risk: f64,
     /// The one metric that `bisect` follows.
-    pub only_gated: Option<&'a str>,
+    pub only_gated: Option<&'a Metric>,
     /// Pairs go on until a change's size is known, and not only until it has a verdict.
     pub measures_size: bool,
-}
-
-/// What one go at a case gave. Names are within the case.
-#[derive(Clone, Default)]
-pub struct Attempt {
-    pub measured: Measured,
-    /// The benchmarks of a suite that it ran, and those that it left out. Other cases have neither.
-    pub benchmarks: Vec<String>,
-    pub left_out: Vec<String>,
-    /// What only the base reports.
-    pub missing: Vec<Metric>,
-    /// Benchmarks that failed in the base.
-    pub base_broken: Vec<Broken>,
-    /// Where a pair's sides were proven to be their own, for a profile to use.
-    pub trees: Option<Rc<Trees>>,
-}
-
-pub struct Trees {
-    pub built: Both<Tree>,
-    pub measured: Both<Tree>,
 }
 
 pub struct Measurer<'a> {
     pub runner: &'a mut Runner,
     pub isolation: &'a mut Isolation,
     pub guard: &'a Guard,
-    /// In full, the metrics whose benchmarks are wanted. With none, all are.
-    pub concerning: &'a [String],
+    /// The only benchmarks of a suite that are wanted. With none, all are.
+    pub only: &'a [String],
     pub observe: &'a mut Observer<'a>,
 }
 
@@ -72,7 +52,7 @@ impl PairingConfig<'_> {
         let rule = self.thresholds.rule(self.device, metric);
         let before = self.base_thresholds.map(|before| before.rule(self.device, metric));
         let rule = before.iter().fold(rule, Rule::stricter_for_pairs);
-        let gated = self.only_gated.map(|only| only == metric).or(rule.gated);
+        let gated = self.only_gated.map(|only| only.name == metric).or(rule.gated);
         Rule { paired_floor_pct: self.floor_pct.unwrap_or(rule.paired_floor_pct), gated, ..rule }
     }
 
@@ -83,20 +63,10 @@ impl PairingConfig<'_> {
     }
 }
 
-impl Attempt {
-    /// Whether the benchmark that `metric` belongs to was among those run.
-    pub fn covers(&self, metric: &str) -> bool {
-        let longest = |names: &[String]| names.iter().filter(|name| is_under(metric, name)).map(String::len).max();
-        longest(&self.benchmarks) >= longest(&self.left_out)
-    }
-}
-
 impl Measurer<'_> {
     pub fn alone(&mut self, case: &Case, tree: &Tree) -> Result<Attempt, SideFailure> {
-        let case = &case.concerning(self.concerning);
-        self.isolation.build_alone(self.runner, case, tree).map_err(|failure| Side::Head.failed(failure))?;
-        let head = Target { case, built: tree.clone(), measured: tree.clone() };
-        self.watched(&Targets { head, base: None }, None)
+        let prepared = self.isolation.prepare_alone(self.runner, case, tree, self.only);
+        self.watched(&mut prepared.map_err(|failure| Side::Head.failed(failure))?, None)
     }
 
     pub fn compare(
@@ -105,68 +75,58 @@ impl Measurer<'_> {
         sides: &Sides,
         config: &PairingConfig,
     ) -> Result<Attempt, SideFailure> {
-        let narrowed = cases.map(|case| case.concerning(self.concerning));
-        let cases = Both { base: &narrowed.base, head: &narrowed.head };
-        let measured = self.isolation.build_apart(self.runner, cases, sides)?;
-        let target =
-            |side| Target { case: cases[side], built: sides.built[side].clone(), measured: measured[side].clone() };
-        let attempt =
-            self.watched(&Targets { head: target(Side::Head), base: Some(target(Side::Base)) }, Some(config))?;
-        Ok(Attempt { trees: Some(Trees { built: sides.built.clone(), measured }.into()), ..attempt })
+        let mut prepared = self.isolation.prepare_apart(self.runner, cases, sides, self.only)?;
+        let measured = Both::from_fn(|side| prepared.targets[side].measured.clone());
+        let trees = Some(Trees { built: sides.built.clone(), measured }.into());
+        Ok(Attempt { trees, ..self.watched(&mut prepared, Some(config))? })
     }
 
-    fn watched(&mut self, targets: &Targets, config: Option<&PairingConfig>) -> Result<Attempt, SideFailure> {
-        let guard = self.guard;
-        let mut sample = || self.sample(targets, config);
-        // A kernel and an op watch the GPU batch by batch, and a compiler does not use it.
-        if matches!(targets.head.case.workload, Workload::Kernel(_) | Workload::Op(_) | Workload::CompileOnly(_)) {
-            sample()
-        } else {
-            guard.watch(sample, |attempt| &mut attempt.measured)
-        }
+    fn watched(&mut self, prepared: &mut Prepared, config: Option<&PairingConfig>) -> Result<Attempt, SideFailure> {
+        let (guard, needs_watch) = (self.guard, prepared.needs_gpu_watch());
+        let mut sample = || self.sample(prepared, config);
+        if needs_watch { guard.watch(sample, |attempt| &mut attempt.measured) } else { sample() }
     }
 
-    fn sample(&mut self, targets: &Targets, config: Option<&PairingConfig>) -> Result<Attempt, SideFailure> {
-        let case = targets.head.case;
-        let mut session = workload::open(self.runner, targets, &self.guard.pinned())?;
-        let names = session.benchmarks();
-        let chosen = case.wanted_benchmarks(&names);
+    fn sample(&mut self, prepared: &mut Prepared, config: Option<&PairingConfig>) -> Result<Attempt, SideFailure> {
+        let (case, base) = (prepared.targets.head.case, prepared.targets[Side::Base].case);
+        let former_name = &|metric: &str| {
+            let former = config?.rule(&format!("{}/{metric}", case.name)).former_name?;
+            Some(former.strip_prefix(base.former_name.as_ref().unwrap_or(&case.name))?.strip_prefix('/')?.into())
+        };
+        let list = &prepared.list(self.runner, former_name)?;
+        let wanted = &Vec::from_iter((0..list.len()).filter(|&at| prepared.wants(&list[at].name)));
+        let (files, clocks) = (&prepared.files_to_move(), self.guard.pinned());
+        let mut session = prepared.open(self.runner, list, &clocks)?;
         let (mut rule, budget): (Box<dyn StopRule>, _) = match config {
             Some(config) => {
                 let rule = UntilJudged::new(&case.name, config);
-                let budget = rule.budget(&*session, case.budget, chosen.len().max(1));
+                let budget = rule.budget(session.pace().paired, case.budget, wanted.len().max(1));
                 (Box::new(rule), budget)
             }
             None => {
-                let (rule, budget) =
-                    EnoughSamples::new(case.samples, case.budget, session.usual_samples(), chosen.len());
+                let (rule, budget) = EnoughSamples::new(case.samples, case.budget, session.pace().alone, wanted.len());
                 (Box::new(rule), budget)
             }
         };
+        let measured = |samples: &Samples| samples.measured(|at| list[at].name.clone());
         let attempt = |samples: &Samples, mut measured: Measured| {
             for metric in &mut measured.metrics {
-                metric.paired =
-                    config.and_then(|config| config.judge(&format!("{}/{}", case.name, metric.name), metric));
+                metric.paired = config.and_then(|it| it.judge(&format!("{}/{}", case.name, metric.name), metric));
             }
-            let named = |is_chosen: bool| {
-                let names = names.iter().enumerate().filter(|(_, name)| !name.is_empty());
-                names.filter(|(at, _)| chosen.contains(at) == is_chosen).map(|(_, name)| name.clone()).collect()
-            };
-            let (missing, base_broken) = (samples.missing(), samples.base_broken.clone());
-            Attempt { measured, benchmarks: named(true), left_out: named(false), missing, base_broken, trees: None }
+            Attempt::new(list, wanted, samples, measured)
         };
         let began = Instant::now();
         let observe = &mut |samples: &Samples, status| {
-            (self.observe)(status, chosen.len(), &|| attempt(samples, samples.measured()));
+            (self.observe)(status, wanted.len(), &|| attempt(samples, measured(samples)));
         };
-        let sampler = Sampler { rule: &mut *rule, budget, clock: &|| began.elapsed(), observe };
-        let samples = sampler.collect(&mut *session, Samples::new(&chosen, config.is_some()))?;
-        let mut measured = samples.measured();
+        let sampler = Sampler { rule: &mut *rule, budget, files, clock: &|| began.elapsed(), observe };
+        let samples = sampler.collect(&mut *session, Samples::new(wanted, config.map(|_| former_name as _)))?;
+        let mut measured = measured(&samples);
         session.finish(&mut measured);
         if let Some(config) = config {
             let so_far = attempt(&samples, measured.clone());
             let observe = &mut |status, benchmarks| (self.observe)(status, benchmarks, &|| so_far.clone());
-            layouts::measure_again(&mut *session, &mut measured, (&case.name, config), observe);
+            layouts::measure_again(&mut *session, list, &mut measured, (&case.name, config), former_name, observe);
         }
         Ok(attempt(&samples, measured))
     }

@@ -1,10 +1,10 @@
 //! The stage after the verdict: hardware counters of kernels, for each side that there is.
 
 use super::progress::Progress;
-use super::record::Slot;
 use super::{Base, Run, Task, retry};
 use crate::manifest::Case;
 use crate::results::{Failure, Metric, Pairs};
+use crate::verdict::Row;
 use crate::workload::Tree;
 use crate::workload::kernel::Profiler;
 
@@ -15,9 +15,9 @@ impl Run<'_> {
         for task in tasks {
             let case = &self.manifest.cases[task.case];
             progress.start(&case.name, 1);
-            let is_paired = matches!(self.record.slots[task.case], Slot::Open { paired: Some(_), .. });
+            let is_paired = self.record.slots[task.case].paired.is_some();
             match self.count(profiler, case, base.filter(|_| is_paired).and_then(|base| base.side_of(case))) {
-                Ok(metrics) => drop(self.record.counters.insert(task.case, metrics)),
+                Ok(metrics) => self.record.slots[task.case].counters = metrics,
                 // Mostly for want of permission, which the next would lack too.
                 Err(Failure { reason, .. }) => {
                     return self
@@ -31,8 +31,8 @@ impl Run<'_> {
     }
 
     /// The kernel cases that have been measured; with `behind`, only those that these metrics come from.
-    pub fn kernel_cases(&self, behind: Option<Vec<String>>) -> Vec<Task> {
-        let mut tasks = behind.map_or_else(|| self.all_cases(), |metrics| retry::by_case(self.record.owners(metrics)));
+    pub fn kernel_cases(&self, behind: Option<Vec<Row>>) -> Vec<Task> {
+        let mut tasks = behind.map_or_else(|| self.all_cases(), |rows| retry::by_case(self.record.sources(&rows)));
         tasks.retain(|task| self.manifest.cases[task.case].kernel().is_some());
         tasks
     }

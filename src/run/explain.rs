@@ -5,17 +5,16 @@ use std::time::{Duration, Instant};
 
 use super::layouts::SMALL_PCT;
 use super::progress::Progress;
-use super::record::Slot;
+use super::retry::Source;
 use super::{Base, Run, groups};
 use crate::checkout::changed_files;
 use crate::instrument::profile::{Comparison, Sources};
-use crate::manifest::{Case, Harness, Workload, is_under};
-use crate::results::gpu::GPU_TIME;
-use crate::results::{Cause, Failure, Finding, INSTRUCTIONS, PairedMethod, SERVER, Unit};
+use crate::manifest::Case;
+use crate::results::{Cause, Failure, Finding, PairedMethod, Role, Unit};
 use crate::sample::{Both, Side};
 use crate::verdict::Row;
 use crate::workload::repeat::{Profiled, Profiler};
-use crate::workload::{Target, Targets};
+use crate::workload::{self, Target, Targets};
 
 /// For all of a run's reds.
 const BUDGET: Duration = Duration::from_secs(90);
@@ -30,13 +29,13 @@ impl Run<'_> {
     pub fn explain(&mut self, mut reds: Vec<Row>, base: &Base) {
         reds.retain(|red| red.paired.is_some() && red.explanation.is_none() && red.change_pct > Some(0.0));
         reds.sort_by(|one, other| other.change_pct.unwrap_or(0.0).total_cmp(&one.change_pct.unwrap_or(0.0)));
-        let owned = reds.iter().filter_map(|red| match self.record.owners(vec![red.name.clone()])[..] {
-            [(_, at)] if can_be_profiled(&self.manifest.cases[at], red) => Some((at, red)),
+        let owned = reds.iter().filter_map(|red| match self.record.sources(std::slice::from_ref(red))[..] {
+            [Source { case: at, .. }] if can_be_profiled(&self.manifest.cases[at], red) => Some((at, red)),
             _ => None,
         });
         let owned: Vec<(usize, &Row)> = owned.take(MOST_REDS).collect();
         let (deadline, mut progress) = (Instant::now() + BUDGET, Progress::new("profiling", owned.len()));
-        // A service's points share their server's code, and each start is dear.
+        // A service's points share their server's code, and each start is slow.
         let mut served = BTreeSet::new();
         for reds in groups::by_key(owned, |(at, _)| Some(*at)).into_iter().take_while(|_| Instant::now() < deadline) {
             let case = &self.manifest.cases[reds[0].0];
@@ -60,11 +59,11 @@ impl Run<'_> {
         base: &Base,
         deadline: Instant,
     ) -> Result<(), Failure> {
-        let (case, Slot::Open { paired: Some(attempt), .. }) = (&self.manifest.cases[at], &self.record.slots[at])
+        let (case, paired) = (&self.manifest.cases[at], self.record.slots[at].paired.as_ref());
+        let (Some(trees), Some((theirs, _))) = (paired.and_then(|paired| paired.trees.clone()), base.side_of(case))
         else {
             return Ok(());
         };
-        let (Some(trees), Some((theirs, _))) = (attempt.trees.clone(), base.side_of(case)) else { return Ok(()) };
         let target = |side: Side, case| Target {
             case,
             built: trees.built[side].clone(),
@@ -73,19 +72,17 @@ impl Run<'_> {
         let targets = Targets { head: target(Side::Head, case), base: Some(target(Side::Base, &theirs)) };
         let roots = Both { base: &*trees.built.base.root, head: &*trees.built.head.root };
         let sources = Sources { roots, changed: &changed_files(roots.base, roots.head)? };
-        let mut profiler = Profiler::open(&mut self.runner, &targets, deadline)?;
+        let mut profiler = Profiler::open(&mut self.runner, targets, deadline).map_err(|failed| failed.failure)?;
         let mut done = BTreeSet::new();
         for (_, red) in reds.iter().take_while(|_| Instant::now() < deadline) {
-            let within = &red.name[case.name.len() + 1..];
-            let owners = profiler.benchmarks.iter().filter(|name| name.is_empty() || is_under(within, name));
-            let Some(benchmark) = owners.max_by_key(|name| name.len()).cloned().filter(|it| done.insert(it.clone()))
-            else {
+            let benchmark = &red.owner.benchmark;
+            if !done.insert(benchmark) {
                 continue;
-            };
+            }
             let (pct, method) = (red.change_pct.unwrap_or(0.0), red.paired.as_ref().map(|paired| paired.method));
             let is_count = method == Some(PairedMethod::Counts);
             let may_be_layout = pct < SMALL_PCT && method != Some(PairedMethod::Layouts);
-            let profiled = profiler.profile(&benchmark, is_count, may_be_layout && !is_count)?;
+            let profiled = profiler.profile(benchmark, is_count, may_be_layout && !is_count)?;
             let cause = cause(&red.name, pct / 100.0, is_count, &profiled, &sources);
             self.record.results.causes.push(cause);
         }
@@ -94,15 +91,14 @@ impl Run<'_> {
 }
 
 fn can_be_profiled(case: &Case, red: &Row) -> bool {
-    let Some(within) = red.name.strip_prefix(&case.name).and_then(|rest| rest.strip_prefix('/')) else { return false };
-    let is_speed = matches!(red.unit, Some(Unit::Seconds | Unit::PerSecond | Unit::BytesPerSecond))
-        || within.ends_with(INSTRUCTIONS);
-    let is_on_the_cpu = match &case.workload {
-        Workload::Suite(suite) => suite.harness != Harness::Vitest,
-        Workload::Command(_) | Workload::Op(_) | Workload::Service(_) => !within.ends_with(GPU_TIME),
-        _ => false,
+    let is_speed = match Role::of(&red.name) {
+        Role::Instructions => true,
+        Role::GpuTime | Role::GpuCounter | Role::Server => false,
+        Role::TimePerToken | Role::Other => {
+            matches!(red.unit, Some(Unit::Seconds | Unit::PerSecond | Unit::BytesPerSecond))
+        }
     };
-    is_speed && is_on_the_cpu && !is_under(within, SERVER)
+    is_speed && red.owner.case == case.name && workload::can_be_profiled(case)
 }
 
 /// The profiles were taken at different moments, so their scale comes from the pairs, which measured `change`.

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use super::Attempt;
 use crate::manifest::Case;
-use crate::results::{Broken, Metric, owning_case};
+use crate::results::{Metric, owning_case};
 use crate::sample::{Side, SideFailure};
 
 /// In the order of their first members. An item without a key is alone.
@@ -19,43 +19,45 @@ pub fn by_key<T, K: Eq + Hash>(items: impl IntoIterator<Item = T>, key: impl Fn(
     groups
 }
 
-/// What each of the group's points would have given as a case of its own.
+/// What each of the group's points would have given as a case of its own. A point that only the base failed at
+/// is an error, since it has no pairs.
 pub fn split(group: &Case, outcome: Result<Attempt, SideFailure>) -> Vec<Result<Attempt, SideFailure>> {
-    let whole = match outcome {
-        Ok(whole) if !group.members.is_empty() => whole,
-        outcome => return vec![outcome; group.points().len()],
+    let points = match outcome {
+        Ok(whole) if group.members.is_empty() => vec![whole],
+        Ok(whole) => points(group, whole),
+        Err(failed) => return vec![Err(failed); group.points().len()],
     };
+    let checked = |point: Attempt| match point.failure(Side::Base).filter(|_| point.failure(Side::Head).is_none()) {
+        Some(failure) => Err(Side::Base.failed(failure.clone())),
+        None => Ok(point),
+    };
+    points.into_iter().map(checked).collect()
+}
+
+fn points(group: &Case, whole: Attempt) -> Vec<Attempt> {
     let names = group.point_names();
     let places: HashMap<&str, usize> = names.iter().map(String::as_str).zip(0..).collect();
-    let within = |name: &str| {
-        let point = owning_case(name, |point| places.contains_key(point))?;
-        Some((places[point], name[point.len() + 1..].to_owned()))
+    // Takes its point from the start of a name.
+    let within = |name: &mut String| {
+        let point =
+            if places.contains_key(&**name) { &**name } else { owning_case(name, |it| places.contains_key(it))? };
+        let (place, length) = (places[point], point.len());
+        name.drain(..name.len().min(length + 1));
+        Some(place)
     };
-    let metric_within = |metric: Metric| {
-        let ((at, name), parent) = (within(&metric.name)?, metric.parent.as_deref().and_then(within));
-        Some((at, Metric { name, parent: parent.map(|(_, parent)| parent), ..metric }))
+    let of_metric = |mut metric: Metric| {
+        metric.parent.as_mut().map(within);
+        within(&mut metric.owner.benchmark);
+        Some((within(&mut metric.name)?, metric))
     };
-    let mut parts = vec![Attempt { trees: whole.trees, ..Attempt::default() }; names.len()];
-    whole
-        .measured
-        .metrics
-        .into_iter()
-        .filter_map(metric_within)
-        .for_each(|(at, it)| parts[at].measured.metrics.push(it));
-    whole.missing.into_iter().filter_map(metric_within).for_each(|(at, it)| parts[at].missing.push(it));
-    for (key, value) in whole.measured.details {
-        within(&key).map(|(at, key)| parts[at].measured.details.insert(key, value));
+    let mut points = vec![Attempt { trees: whole.trees, ..Attempt::default() }; names.len()];
+    whole.measured.metrics.into_iter().filter_map(of_metric).for_each(|(at, it)| points[at].measured.metrics.push(it));
+    whole.missing.into_iter().filter_map(of_metric).for_each(|(at, it)| points[at].missing.push(it));
+    for (mut key, value) in whole.measured.details {
+        within(&mut key).map(|at| points[at].measured.details.insert(key, value));
     }
-    let mut failures = vec![None; names.len()];
-    for (side, broken) in [(Side::Base, whole.base_broken), (Side::Head, whole.measured.broken)] {
-        for Broken { case, failure } in broken {
-            match (places.get(case.as_str()), within(&case)) {
-                (Some(&at), _) => failures[at] = Some(side.failed(failure)),
-                (_, Some((at, case))) if side == Side::Base => parts[at].base_broken.push(Broken { case, failure }),
-                (_, Some((at, case))) => parts[at].measured.broken.push(Broken { case, failure }),
-                _ => {}
-            }
-        }
+    for mut benchmark in whole.benchmarks {
+        within(&mut benchmark.id.benchmark).into_iter().for_each(|at| points[at].benchmarks.push(benchmark.clone()));
     }
-    parts.into_iter().zip(failures).map(|(part, failure)| failure.map_or(Ok(part), Err)).collect()
+    points
 }

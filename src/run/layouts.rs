@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use super::PairingConfig;
 use super::stop_rules::UntilJudged;
-use crate::manifest::is_under;
 use crate::results::{Measured, Metric, PairedMethod, PairedVerdict, Unit, stats};
 use crate::sample::{
-    self, Allowance, Budget, Reading, Request, SampleCount, Sampler, Samples, Session, SideFailure, Status,
+    Allowance, Budget, FormerName, Pace, Reading, Request, Sampler, Samples, Session, SideFailure, Status, Turns,
 };
 use crate::verdict::limit::Policy;
+use crate::workload::Listed;
 
 /// Layout alone has not been seen to cost more.
 pub const SMALL_PCT: f64 = 20.0;
@@ -31,11 +31,12 @@ struct Shuffled<'a>(&'a mut dyn Session);
 /// Replaces the pairs of each small red in `measured`, or of every speed whose size is wanted, where the session can link again.
 pub fn measure_again(
     session: &mut dyn Session,
+    list: &[Listed],
     measured: &mut Measured,
     (case, config): (&str, &PairingConfig),
+    former_name: FormerName,
     observe: &mut dyn FnMut(Status, usize),
 ) {
-    let names = session.benchmarks();
     let small_red = |metric: &Metric| {
         let name = format!("{case}/{}", metric.name);
         let is_gated = Policy::of_metric(metric, &config.rule(&name)).gated
@@ -46,18 +47,23 @@ pub fn measure_again(
         let is_red = paired.verdict == PairedVerdict::Regressed;
         paired.change_pct.filter(|pct| config.measures_size || (is_red && *pct < SMALL_PCT))
     };
-    let owner = |metric: &Metric| {
-        (0..names.len()).filter(|&at| is_under(&metric.name, &names[at])).max_by_key(|&at| names[at].len())
-    };
+    let owner = |metric: &Metric| list.iter().position(|listed| listed.name == metric.owner.benchmark);
     let benchmarks: Vec<usize> =
         measured.metrics.iter().filter(|it| small_red(it).is_some()).filter_map(owner).collect();
 
     let (began, config) = (Instant::now(), PairingConfig { risk: RISK, ..*config });
     let observe = &mut |_: &Samples, status| observe(status, benchmarks.len());
-    let sampler =
-        Sampler { rule: &mut UntilJudged::new(case, &config), budget: BUDGET, clock: &|| began.elapsed(), observe };
-    let Ok(samples) = sampler.collect(&mut Shuffled(session), Samples::new(&benchmarks, true)) else { return };
-    for again in samples.measured().metrics {
+    let sampler = Sampler {
+        rule: &mut UntilJudged::new(case, &config),
+        budget: BUDGET,
+        files: &[],
+        clock: &|| began.elapsed(),
+        observe,
+    };
+    let Ok(samples) = sampler.collect(&mut Shuffled(session), Samples::new(&benchmarks, Some(former_name))) else {
+        return;
+    };
+    for again in samples.measured(|_| String::new()).metrics {
         let Some(metric) = measured.metrics.iter_mut().find(|metric| metric.name == again.name) else { continue };
         let pairs = again.pairs.filter(|pairs| pairs.head.len() >= FEWEST_LAYOUTS);
         if let Some((mut pairs, pct)) = pairs.zip(small_red(metric)) {
@@ -78,15 +84,18 @@ impl Session for Shuffled<'_> {
             readings.extend(self.0.sample(&Request { order: &order, ..*request })?);
             order.reverse();
         }
-        let reading = |&benchmark: &usize| {
-            let turns: Vec<_> =
-                readings.iter().filter(|it| it.benchmark == benchmark).map(|it| it.sides.clone()).collect();
-            Reading { benchmark, method: PairedMethod::Layouts, ..Reading::of(sample::one_pair(&turns)) }
+        let as_one = |&benchmark: &usize| {
+            let mut turns = Turns::new(request.order);
+            for Reading { sides, .. } in readings.iter().filter(|reading| reading.benchmark == benchmark) {
+                let turn = turns.each(|side| sides[side].clone().transpose());
+                turns.taken.push(turn);
+            }
+            turns.readings(benchmark, PairedMethod::Layouts, true)
         };
-        Ok(request.benchmarks.iter().map(reading).collect())
+        Ok(request.benchmarks.iter().flat_map(as_one).collect())
     }
 
-    fn usual_samples(&self) -> SampleCount {
-        SampleCount::ONE_START
+    fn pace(&self) -> Pace {
+        self.0.pace()
     }
 }

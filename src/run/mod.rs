@@ -13,6 +13,7 @@ mod memory_check;
 mod new_case;
 mod progress;
 mod record;
+mod renames;
 mod retry;
 mod stop_rules;
 #[cfg(test)]
@@ -22,24 +23,26 @@ use anyhow::Result;
 
 use crate::checkout::Isolation;
 use crate::clocks::Guard;
-use crate::manifest::{Case, Manifest, Workload};
-use crate::results::Results;
+use crate::manifest::{Case, Manifest};
+use crate::results::{Results, State};
 use crate::sample::{Side, SideFailure, Status};
+use crate::verdict::Row;
 use crate::workload::{Runner, Tree};
 pub use anchor::Anchoring;
+use attempts::Attempt;
 pub use base::Base;
-use comparison::{Attempt, Measurer};
+use comparison::Measurer;
 pub use comparison::{PairingConfig, RUN_RISK};
 use memory_check::MemoryCheck;
 use progress::Progress;
-use record::{Record, Slot};
+use record::Record;
 use retry::{RETRIES, Retries};
 
 /// A case to measure, by its place in the manifest.
 pub struct Task {
     case: usize,
-    /// The metrics for whose sake, so that a suite runs only their benchmarks. With none, all.
-    concerning: Vec<String>,
+    /// The only benchmarks of a suite that are wanted. With none, all are.
+    only: Vec<String>,
 }
 
 pub struct Run<'a> {
@@ -61,15 +64,8 @@ impl<'a> Run<'a> {
         results: Results,
         save: &'a dyn Fn(&Results) -> Result<()>,
     ) -> Result<Self> {
-        let slot = |case: &Case| match &case.workload {
-            _ if !case.selected => Slot::Omitted,
-            Workload::CompileOnly(files) if files.is_left_to_the_driver() => {
-                Slot::Skipped("the driver assembles its PTX".into())
-            }
-            _ => Slot::Open { attempts: Vec::new(), paired: None },
-        };
         let (runner, tree) = (Runner::new()?, Tree::at(&manifest.root));
-        let record = Record::new(manifest, manifest.cases.iter().map(slot).collect(), config, results, save)?;
+        let record = Record::new(manifest, config, results, save)?;
         Ok(Self {
             manifest,
             guard,
@@ -84,13 +80,15 @@ impl<'a> Run<'a> {
 
     /// Every case that can still be measured.
     pub fn all_cases(&self) -> Vec<Task> {
-        let open = (0..self.manifest.cases.len()).filter(|&case| matches!(self.record.slots[case], Slot::Open { .. }));
-        open.map(|case| Task { case, concerning: Vec::new() }).collect()
+        let open = (0..self.manifest.cases.len()).filter(|&case| self.record.slots[case].is_open());
+        open.map(|case| Task { case, only: Vec::new() }).collect()
     }
 
     /// What to run to measure these metrics again.
-    pub fn cases_behind(&self, metrics: Vec<String>) -> Vec<Task> {
-        retry::by_case(self.record.cases_behind(metrics))
+    pub fn cases_behind(&self, rows: &[Row]) -> Vec<Task> {
+        let mut sources = self.record.sources(rows);
+        sources.retain(|source| self.record.attempts_at(source).is_some());
+        retry::by_case(sources)
     }
 
     /// One more attempt at each of `tasks`, in fresh processes.
@@ -106,11 +104,11 @@ impl<'a> Run<'a> {
 
     /// Measures again whatever `reds` names, until each red has been. It comes after the rest of
     /// the cases, so that a retry does not share the disturbance that it checks for.
-    pub fn retry(&mut self, reds: impl Fn(&Results) -> Vec<String>) -> Result<()> {
+    pub fn retry(&mut self, mut reds: impl FnMut(&Results) -> Vec<Row>) -> Result<()> {
         let mut retries = Retries::default();
         loop {
             let reds = reds(self.results());
-            let due = retries.due(self.record.cases_behind(reds), |metric, case| self.record.attempts_at(metric, case));
+            let due = retries.due(self.record.sources(&reds), |source| self.record.attempts_at(source));
             if due.is_empty() {
                 return Ok(());
             }
@@ -122,7 +120,9 @@ impl<'a> Run<'a> {
 
     /// Pairs take the place of a metric's attempts. A case that gets none has at least one attempt.
     pub fn pair(&mut self, base: &mut Base, tasks: &[Task]) -> Result<()> {
-        let config = PairingConfig { risk: RUN_RISK / tasks.len().max(1) as f64, ..self.config };
+        // One report holds all the shards, so they share its risk.
+        let shards = self.record.results.shard.map_or(1, |shard| usize::from(shard.count));
+        let config = PairingConfig { risk: RUN_RISK / (shards * tasks.len().max(1)) as f64, ..self.config };
         let mut progress = Progress::new("pairing", tasks.len());
         for group in self.groups(tasks) {
             self.announce(&group, &mut progress);
@@ -135,7 +135,7 @@ impl<'a> Run<'a> {
                     progress.update(&status, benchmarks);
                     // So that an interrupted suite keeps what it had decided. The save after the case reports a failure.
                     if std::mem::replace(&mut kept, benchmarks - status.undecided) != kept && ready.len() == 1 {
-                        self.record.set_pairs(task.case, Some(so_far()));
+                        self.record.slots[task.case].paired = Some(so_far());
                         let _ = self.record.checkpoint();
                     }
                 };
@@ -143,14 +143,17 @@ impl<'a> Run<'a> {
                     runner: &mut self.runner,
                     isolation: &mut self.isolation,
                     guard: self.guard,
-                    concerning: &task.concerning,
+                    only: &task.only,
                     observe,
                 };
                 for (&&Task { case: at, .. }, outcome) in ready.iter().zip(base.compare(measurer, &cases, &config)) {
+                    let slot = &mut self.record.slots[at];
+                    slot.paired = None;
                     match outcome {
-                        Ok(attempt) => self.record.set_pairs(at, attempt),
-                        Err(SideFailure { side: Side::Head, failure }) => self.record.slots[at] = Slot::failed(failure),
-                        Err(SideFailure { side: Side::Base, failure }) => self.record.set_base_failure(at, failure),
+                        Ok(Some(attempt)) => slot.add(attempt, true),
+                        Ok(None) => slot.base = Some(State::Absent),
+                        Err(SideFailure { side: Side::Head, failure }) => slot.fail(failure),
+                        Err(SideFailure { side: Side::Base, failure }) => slot.base = Some(State::Failed(failure)),
                     }
                 }
             }
@@ -159,6 +162,13 @@ impl<'a> Run<'a> {
             self.attempt(&untried, &mut progress);
             self.record.results.removed = base.removed_cases();
             self.record.checkpoint()?;
+        }
+        // What lacks memory has not been paired, yet it matters whether it fits in the base.
+        let mut check = MemoryCheck::new(self.manifest.memory_share);
+        for (case, slot) in self.manifest.cases.iter().zip(&mut self.record.slots) {
+            if slot.base.is_none() && matches!(&slot.ending, Some(State::Failed(failure)) if failure.lacks_memory()) {
+                slot.base = Some(base.fit(case, &mut check, &mut self.runner, &config));
+            }
         }
         self.record.require_filtered_benchmarks()
     }
@@ -185,30 +195,29 @@ impl<'a> Run<'a> {
     /// Those that can run. Before a case's first attempt, that takes finding out if it fits in memory.
     fn ready<'t>(&mut self, tasks: &[&'t Task]) -> Vec<&'t Task> {
         let is_ready = |&&Task { case: at, .. }: &&Task| {
-            if self.record.slots[at].is_untried()
-                && let Some(reason) = self.memory_check.check(&self.manifest.cases[at], &mut self.runner, &self.tree)
+            let slot = &mut self.record.slots[at];
+            if slot.is_untried()
+                && let Err(failure) = self.memory_check.check(&self.manifest.cases[at], &mut self.runner, &self.tree)
             {
-                self.record.slots[at] = Slot::Skipped(reason);
+                slot.fail(failure);
             }
-            matches!(self.record.slots[at], Slot::Open { .. })
+            slot.is_open()
         };
         tasks.iter().copied().filter(is_ready).collect()
     }
 
-    /// A case that fails in any attempt is broken: its earlier values could no longer be confirmed.
     fn attempt(&mut self, group: &[&Task], progress: &mut Progress) {
         let ready = self.ready(group);
-        let Some(Task { concerning, .. }) = ready.first() else { return };
+        let Some(Task { only, .. }) = ready.first() else { return };
         let case = Case::group(&ready.iter().map(|task| &self.manifest.cases[task.case]).collect::<Vec<_>>());
         let (runner, isolation, guard) = (&mut self.runner, &mut self.isolation, self.guard);
         let observe = &mut |status, benchmarks, _: &dyn Fn() -> Attempt| progress.update(&status, benchmarks);
-        let outcome = Measurer { runner, isolation, guard, concerning, observe }.alone(&case, &self.tree);
+        let outcome = Measurer { runner, isolation, guard, only, observe }.alone(&case, &self.tree);
         for (task, outcome) in ready.iter().zip(groups::split(&case, outcome)) {
-            match (outcome, &mut self.record.slots[task.case]) {
-                (Ok(attempt), Slot::Open { attempts, .. }) => attempts.push(attempt),
-                (Ok(_), _) => {}
-                (Err(failed), slot) if slot.is_untried() => *slot = Slot::failed(failed.failure),
-                (Err(failed), slot) => *slot = Slot::Broken(failed.failure),
+            let slot = &mut self.record.slots[task.case];
+            match outcome {
+                Ok(attempt) => slot.add(attempt, false),
+                Err(failed) => slot.fail(failed.failure),
             }
         }
     }

@@ -2,13 +2,15 @@
 //! second must never pass for it.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use crate::checkout::is_native;
+use crate::manifest::Case;
 use crate::manifest::kernel::CompileOnly;
-use crate::manifest::{Case, Workload};
-use crate::results::Failure;
+use crate::results::{Failure, FailureKind};
 use crate::system::git::Git;
 use crate::workload::kernel::compile_only;
-use crate::workload::{named_files, op};
+use crate::workload::named_files;
 
 pub struct BaseFailure<'a> {
     pub case: &'a Case,
@@ -17,6 +19,8 @@ pub struct BaseFailure<'a> {
     pub was_built: bool,
     pub base: &'a Path,
     pub working_tree: &'a Path,
+    /// When the run began.
+    pub began: SystemTime,
 }
 
 impl BaseFailure<'_> {
@@ -27,8 +31,8 @@ impl BaseFailure<'_> {
             || (self.was_built && self.lacks_the_program())
             || self.case.kernel().is_some_and(|kernel| self.lacks(&kernel.launch.code.source))
             // The base's function cannot know a variant that the change adds.
-            || (self.case.op().is_some() && self.failure.reason.starts_with(op::RAISED) && has_table.is_some())
-            || matches!(&self.case.workload, Workload::CompileOnly(files) if self.lacks_all(files))
+            || (self.failure.kind == FailureKind::Raised && has_table.is_some())
+            || self.case.compile_only().is_some_and(|files| self.lacks_all(files))
             || (has_table == Some(false) && self.unlent_file().is_none())
     }
 
@@ -39,15 +43,14 @@ impl BaseFailure<'_> {
     }
 
     fn lacks_a_source(&self) -> bool {
-        // A file that git does not know yet may also be what the failed build should have made.
-        let is_missed = |file: &Path| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            let lines = || self.failure.stderr.lines().chain([self.failure.reason.as_str()]);
-            lines().any(|line| line.contains(&*name) && (line.contains("No such file") || line.contains("not found")))
+        // A file that git does not know yet may also be what the head's build made, and the base's should have.
+        let is_made = |file: &Path| {
+            let file = self.working_tree.join(file);
+            is_native(&file) || file.metadata().and_then(|found| found.modified()).is_ok_and(|at| at >= self.began)
         };
         self.lacking().any(|file| {
             self.git_confirms(&["ls-files", "--error-unmatch"], &file)
-                || (is_missed(&file) && !self.git_confirms(&["check-ignore"], &file))
+                || (!is_made(&file) && !self.git_confirms(&["check-ignore"], &file))
         })
     }
 

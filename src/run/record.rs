@@ -5,40 +5,76 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
-use super::{Attempt, PairingConfig, attempts};
+use super::PairingConfig;
+use super::attempts::{self, Attempt};
+use super::retry::Source;
 use crate::input::toml_file::did_you_mean;
-use crate::manifest::{Manifest, matches_benchmark};
-use crate::results::{Broken, CaseRecord, CaseState, Failure, Measured, Metric, Results, owning_case};
+use crate::manifest::{Case, Manifest, matches_benchmark};
+use crate::results::{Benchmark, BenchmarkId, Broken, CaseRecord, Failure, FailureKind, Metric, Results, State};
 use crate::rollup;
+use crate::sample::Side;
 use crate::system::interrupt;
+use crate::verdict::Row;
 
 /// Up to this many cases are saved after each one.
 const FEW_CASES: usize = 100;
 /// Saving rewrites the whole file, so a larger run waits this multiple of the last save's time.
 const SAVE_INTERVAL: u32 = 20;
-/// Enough of a failed build's output to show its error in one sentence.
-const BASE_OUTPUT_CHARACTERS: usize = 200;
 
-pub enum Slot {
-    Omitted,
-    Skipped(String),
-    Open { attempts: Vec<Attempt>, paired: Option<Attempt> },
-    Broken(Failure),
+/// One case.
+#[derive(Default)]
+pub struct Slot {
+    /// Why it is not measured, or not any more.
+    pub ending: Option<State>,
+    /// What became of it in the base, where it has no pairs to say so.
+    pub base: Option<State>,
+    attempts: Vec<Attempt>,
+    pub paired: Option<Attempt>,
+    /// What a profiler added.
+    pub counters: Vec<Metric>,
 }
 
 impl Slot {
-    pub fn failed(failure: Failure) -> Self {
-        if failure.why_it_will_not_fit().is_some() { Self::Skipped(failure.reason) } else { Self::Broken(failure) }
+    pub fn is_open(&self) -> bool {
+        self.ending.is_none()
     }
 
     pub fn is_untried(&self) -> bool {
-        matches!(self, Self::Open { attempts, paired: None } if attempts.is_empty())
+        self.is_open() && self.all().next().is_none()
     }
 
-    /// The one that ran all that was selected.
-    fn first(&self) -> Option<&Attempt> {
-        let Self::Open { attempts, paired } = self else { return None };
-        attempts.first().or(paired.as_ref())
+    /// A case that fails in any attempt is broken: its earlier values could no longer be confirmed.
+    pub fn fail(&mut self, failure: Failure) {
+        let kind = if self.attempts.is_empty() { failure.kind } else { FailureKind::Other };
+        self.ending = Some(State::Failed(Failure { kind, ..failure }));
+    }
+
+    pub fn add(&mut self, attempt: Attempt, is_paired: bool) {
+        match attempt.failure(Side::Head) {
+            Some(failure) => {
+                self.fail(failure.clone());
+                self.base = attempt.whole().and_then(|whole| whole.base.clone()).or(self.base.take());
+            }
+            None if is_paired => self.paired = Some(attempt),
+            None => self.attempts.push(attempt),
+        }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Attempt> {
+        self.attempts.iter().chain(&self.paired)
+    }
+
+    /// The state of the case as a whole, and its benchmarks.
+    fn benchmarks(&self, case: &str) -> (State, Vec<Benchmark>) {
+        let whole = self.ending.clone().or(self.is_untried().then_some(State::Pending));
+        let mut all = match &whole {
+            Some(state) => vec![Benchmark::new(BenchmarkId::new(case, ""), state.clone())],
+            None => attempts::benchmarks(case, self.all()),
+        };
+        let is_wanted = |benchmark: &&mut Benchmark| benchmark.head != State::Omitted;
+        all.iter_mut().filter(is_wanted).for_each(|it| it.base = it.base.take().or_else(|| self.base.clone()));
+        let is_left_out = all.iter().all(|benchmark| benchmark.head == State::Omitted);
+        (whole.unwrap_or(if is_left_out { State::Omitted } else { State::Measured }), all)
     }
 }
 
@@ -48,10 +84,6 @@ pub struct Record<'a> {
     pub slots: Vec<Slot>,
     /// Its metrics and cases are only as new as the last call of [`Record::refresh`].
     pub results: Results,
-    /// By case: what a profiler added.
-    pub counters: HashMap<usize, Vec<Metric>>,
-    /// The cases that failed in the base.
-    base_failures: Vec<Broken>,
     config: PairingConfig<'a>,
     save: &'a dyn Fn(&Results) -> Result<()>,
     next_save: Instant,
@@ -60,131 +92,85 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     pub fn new(
         manifest: &'a Manifest,
-        slots: Vec<Slot>,
         config: PairingConfig<'a>,
         results: Results,
         save: &'a dyn Fn(&Results) -> Result<()>,
     ) -> Result<Self> {
-        let mut record = Self {
-            manifest,
-            slots,
-            results,
-            counters: HashMap::new(),
-            base_failures: Vec::new(),
-            config,
-            save,
-            next_save: Instant::now(),
+        let ending = |case: &Case| match case.compile_only() {
+            _ if !case.selected => Some(State::Omitted),
+            Some(files) if files.is_left_to_the_driver() => {
+                Some(State::Skipped { reason: "the driver assembles its PTX".into() })
+            }
+            _ => None,
         };
+        let slots = manifest.cases.iter().map(|case| Slot { ending: ending(case), ..Slot::default() }).collect();
+        let mut record = Self { manifest, slots, results, config, save, next_save: Instant::now() };
         record.checkpoint()?;
         Ok(record)
     }
 
-    pub fn set_pairs(&mut self, case: usize, attempt: Option<Attempt>) {
-        if let Slot::Open { paired, .. } = &mut self.slots[case] {
-            *paired = attempt;
+    /// How often a benchmark has run. `None` if it cannot run again.
+    pub fn attempts_at(&self, Source { case, benchmark, .. }: &Source) -> Option<usize> {
+        let slot = Some(&self.slots[*case]).filter(|slot| slot.is_open())?;
+        let covers = |attempt: &&Attempt| attempt.covers(benchmark);
+        slot.paired.as_ref().filter(covers).is_none().then(|| slot.attempts.iter().filter(covers).count())
+    }
+
+    /// Where the metrics of `rows` come from. A step's total comes from all the cases that it calls.
+    pub fn sources(&self, rows: &[Row]) -> Vec<Source> {
+        let places: HashMap<&str, usize> = self.manifest.cases.iter().map(|case| &*case.name).zip(0..).collect();
+        let mut sources = Vec::new();
+        for Row { name, owner, .. } in rows {
+            for case in self.results.sweeps.cases_behind(&owner.case) {
+                let benchmark = if case == owner.case { &*owner.benchmark } else { "" };
+                sources.extend(places.get(case).map(|&case| Source {
+                    metric: name.clone(),
+                    case,
+                    benchmark: benchmark.into(),
+                }));
+            }
         }
-    }
-
-    pub fn set_base_failure(&mut self, case: usize, failure: Failure) {
-        self.set_pairs(case, None);
-        self.base_failures.push(Broken { case: self.manifest.cases[case].name.clone(), failure });
-    }
-
-    /// How often a metric's case, or its benchmark, has run. `None` if it cannot run again.
-    pub fn attempts_at(&self, metric: &str, case: usize) -> Option<usize> {
-        let Slot::Open { attempts, paired } = &self.slots[case] else { return None };
-        let within = metric.strip_prefix(&self.manifest.cases[case].name).and_then(|rest| rest.strip_prefix('/'));
-        let covers = |attempt: &&Attempt| within.is_none_or(|metric| attempt.covers(metric));
-        paired.as_ref().filter(covers).is_none().then(|| attempts.iter().filter(covers).count())
-    }
-
-    /// The cases that a metric of each name comes from, where they can run again.
-    pub fn cases_behind(&self, metrics: Vec<String>) -> Vec<(String, usize)> {
-        let mut behind = self.owners(metrics);
-        behind.retain(|(metric, case)| self.attempts_at(metric, *case).is_some());
-        behind
-    }
-
-    /// The cases that a metric of each name comes from.
-    pub fn owners(&self, metrics: Vec<String>) -> Vec<(String, usize)> {
-        let places: HashMap<&str, usize> =
-            self.manifest.cases.iter().enumerate().map(|(at, case)| (&*case.name, at)).collect();
-        let sweeps = &self.results.sweeps;
-        let is_case = |name: &str| places.contains_key(name) || sweeps.steps.iter().any(|step| step.name == name);
-        let mut behind = Vec::new();
-        for metric in &metrics {
-            let cases = owning_case(metric, is_case).map(|owner| sweeps.cases_behind(owner)).unwrap_or_default();
-            let open = cases.into_iter().filter_map(|case| places.get(case));
-            behind.extend(open.map(|&at| (metric.clone(), at)));
-        }
-        behind
+        sources
     }
 
     /// A filter that names no case must name a benchmark, which only a built suite can tell.
     pub fn require_filtered_benchmarks(&self) -> Result<()> {
-        if self.slots.iter().any(|slot| matches!(slot, Slot::Broken(_) | Slot::Skipped(_))) {
+        if self.slots.iter().any(|slot| slot.ending.as_ref().is_some_and(|ending| *ending != State::Omitted)) {
             return Ok(());
         }
-        let mut names = Vec::new();
-        for (case, first) in
-            self.manifest.cases.iter().zip(&self.slots).filter_map(|(case, it)| Some((case, it.first()?)))
-        {
-            names.extend(first.benchmarks.iter().chain(&first.left_out).map(|name| format!("{}/{name}", case.name)));
-        }
-        let mut filters = self.manifest.benchmark_filters.iter();
-        let Some(glob) = filters.find(|glob| !names.iter().any(|name| matches_benchmark(glob, name))) else {
-            return Ok(());
-        };
+        let suites = self.manifest.cases.iter().zip(&self.slots).filter(|(case, _)| case.suite().is_some());
+        let listed = suites.flat_map(|(case, slot)| attempts::benchmarks(&case.name, slot.all()));
+        let names: Vec<String> = listed.map(|benchmark| benchmark.id.to_string()).collect();
+        let matches = |glob| names.iter().any(|name| matches_benchmark(glob, name));
+        let Some(glob) = self.manifest.benchmark_filters.iter().find(|glob| !matches(glob)) else { return Ok(()) };
         let hint = did_you_mean(&glob.to_string(), names.iter().map(String::as_str));
         bail!("--filter `{glob}` matches no case, and no benchmark of a suite (write CASE/BENCHMARK){hint}")
     }
 
     pub fn refresh(&mut self) -> &mut Results {
         let results = &mut self.results;
-        (results.metrics, results.broken, results.cases, results.base_only) = Default::default();
-        let mut base_failures = self.base_failures.clone();
+        (results.metrics, results.cases, results.benchmarks, results.base_only) = Default::default();
         for (case, slot) in self.manifest.cases.iter().zip(&self.slots) {
-            let in_case = |name: &str| format!("{}/{name}", case.name);
-            let (state, measured) = match slot {
-                Slot::Omitted => (CaseState::Omitted, Measured::default()),
-                Slot::Skipped(reason) => (CaseState::Skipped { reason: reason.clone() }, Measured::default()),
-                Slot::Open { .. } if slot.is_untried() => (CaseState::Pending, Measured::default()),
-                _ if slot.first().is_some_and(|first| first.benchmarks.is_empty() && !first.left_out.is_empty()) => {
-                    (CaseState::Omitted, Measured::default())
-                }
-                Slot::Open { attempts, paired } => {
-                    let measured = attempts::combine(&case.name, attempts, paired.as_ref());
-                    if let Some(paired) = paired {
-                        results
-                            .base_only
-                            .extend(paired.missing.iter().map(|metric| metric.clone().in_case(&case.name)));
-                        let failed =
-                            paired.base_broken.iter().map(|it| Broken { case: in_case(&it.case), ..it.clone() });
-                        base_failures.extend(failed.filter(|it| measured.broken.iter().all(|own| own.case != it.case)));
-                    }
-                    (CaseState::Measured, measured)
-                }
-                Slot::Broken(failure) => {
-                    results.broken.push(Broken { case: case.name.clone(), failure: failure.clone() });
-                    (CaseState::Broken, Measured::default())
-                }
+            let owned = |metric: Metric| {
+                let owner = BenchmarkId::new(&case.name, &metric.owner.benchmark);
+                Metric { owner, ..metric.in_case(&case.name) }
             };
-            results.metrics.extend(measured.metrics);
-            results.broken.extend(measured.broken);
-            let (name, definition) = (case.name.clone(), case.definition.clone());
-            let is_suite = slot.first().is_some_and(|first| !first.benchmarks.is_empty());
-            results.cases.push(CaseRecord { name, state, definition, details: measured.details, is_suite });
-            // So that nobody takes what a filter left out for missing.
-            let left_out = slot.first().into_iter().flat_map(|first| &first.left_out);
-            results.cases.extend(left_out.map(|name| CaseRecord::new(in_case(name), CaseState::Omitted)));
+            let (state, benchmarks) = slot.benchmarks(&case.name);
+            let mut record = CaseRecord {
+                definition: case.definition.clone(),
+                ..CaseRecord::new(case.name.clone(), state.of_case())
+            };
+            if state == State::Measured {
+                let measured = attempts::combine(&slot.attempts, slot.paired.as_ref());
+                results.metrics.extend(measured.metrics.into_iter().chain(slot.counters.clone()).map(owned));
+                results.base_only.extend(slot.paired.iter().flat_map(|paired| paired.missing.clone()).map(owned));
+                (record.details, record.is_suite) = (measured.details, case.suite().is_some());
+            }
+            results.cases.push(record);
+            results.benchmarks.extend(benchmarks);
         }
-        for (at, case) in self.manifest.cases.iter().enumerate() {
-            results
-                .metrics
-                .extend(self.counters.get(&at).into_iter().flatten().map(|it| it.clone().in_case(&case.name)));
-        }
-        results.base_failure = base_failures.first().map(describe);
-        results.unpaired = base_failures.into_iter().map(|broken| broken.case).collect();
+        let broken = |it: &Benchmark| Some(Broken { case: it.id.to_string(), failure: it.head.breakage()?.clone() });
+        results.broken = results.benchmarks.iter().filter_map(broken).collect();
         rollup::add_totals(results, |total| self.config.judge(&total.name, total));
         results
     }
@@ -198,11 +184,4 @@ impl<'a> Record<'a> {
         }
         Ok(())
     }
-}
-
-fn describe(Broken { case, failure }: &Broken) -> String {
-    let output = failure.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
-    let start = output.char_indices().rev().nth(BASE_OUTPUT_CHARACTERS).map_or(0, |(at, _)| at);
-    let said = if output.is_empty() { String::new() } else { format!(": {}", &output[start..]) };
-    format!("{case} {}{said}", failure.reason)
 }

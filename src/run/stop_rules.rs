@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::PairingConfig;
 use crate::results::stats;
-use crate::sample::{Allowance, Budget, MetricSamples, Need, SampleCount, Samples, Session, StopRule};
+use crate::sample::{Allowance, Budget, MetricSamples, Need, PairedLength, SampleCount, Samples, StopRule};
 use crate::verdict::Rule;
 use crate::verdict::limit::Policy;
 use crate::verdict::pairs::{self, Doubt, FIRST_LOOK, MOST_PAIRS, fewest_pairs};
@@ -17,6 +17,11 @@ const STEADY_WIDTH: f64 = 0.005;
 const NEGLIGIBLE_SECONDS: f64 = 40e-9;
 /// Of a stated budget that several benchmarks share, what is kept for the ones that get extra time.
 const EXTRA_TIME_SHARE: f64 = 1.0 / 3.0;
+/// The usual time, and that for a likely slowdown. A suite's benchmarks share theirs: what a decided one leaves
+/// goes to the others.
+const CASE_TIMES: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(40)];
+const BENCHMARK_TIMES: [Duration; 2] = [Duration::from_millis(1800), Duration::from_millis(2400)];
+const SPARE_PAIRS: usize = 3;
 /// Judging takes longer the more pairs there are, so it waits until they have grown by this share.
 const GROWTH_BETWEEN_JUDGINGS: f64 = 0.03;
 
@@ -88,13 +93,22 @@ impl<'a> UntilJudged<'a> {
     }
 
     /// `stated` is the case's own budget, over which `--budget` prevails.
-    pub fn budget(&self, session: &dyn Session, stated: Option<Duration>, benchmarks: usize) -> Budget {
-        let Some(time) = self.config.budget.or(stated) else {
-            return session.usual_paired_budget(benchmarks, fewest_pairs(self.config.risk / benchmarks as f64));
+    pub fn budget(&self, usual: PairedLength, stated: Option<Duration>, benchmarks: usize) -> Budget {
+        let fewest = fewest_pairs(self.config.risk / benchmarks as f64);
+        let (times, rounds) = match (self.config.budget.or(stated), usual) {
+            (Some(time), _) => {
+                let open = if benchmarks > 1 { time.mul_f64(1.0 - EXTRA_TIME_SHARE) } else { time };
+                ([open, time], [if let PairedLength::Rounds(usual, _) = usual { usual } else { 1 }; 2])
+            }
+            // With only the pairs that a red takes, a single disturbed one would deny a slow case its verdict.
+            (None, PairedLength::Case) => (CASE_TIMES, [3 * fewest + SPARE_PAIRS; 2]),
+            (None, PairedLength::Suite(factor)) => {
+                (BENCHMARK_TIMES.map(|time| time * factor * benchmarks as u32), [FIRST_LOOK, fewest + SPARE_PAIRS])
+            }
+            (None, PairedLength::Rounds(usual, most)) => ([Duration::ZERO; 2], [usual, most]),
         };
-        let open = if benchmarks > 1 { time.mul_f64(1.0 - EXTRA_TIME_SHARE) } else { time };
-        let rounds = session.fewest_rounds();
-        Budget { open: Allowance { time: open, rounds }, extended: Allowance { time, rounds } }
+        let [open, extended] = [0, 1].map(|at| Allowance { time: times[at], rounds: rounds[at] });
+        Budget { open, extended }
     }
 
     fn share_risk(&self, metrics: &mut [MetricSamples]) {
@@ -155,10 +169,5 @@ impl StopRule for UntilJudged<'_> {
             }
         };
         samples.readings.iter().filter_map(need).collect()
-    }
-
-    fn former_name(&self, metric: &str) -> Option<String> {
-        let former = self.config.rule(&format!("{}/{metric}", self.case)).former_name?;
-        Some(former.strip_prefix(self.case)?.strip_prefix('/')?.into())
     }
 }

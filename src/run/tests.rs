@@ -8,7 +8,8 @@ use super::{PairingConfig, RUN_RISK};
 use crate::results::PairedVerdict::{Improved, Inconclusive, Regressed, Unchanged};
 use crate::results::{Measured, Metric, Paired, Unit};
 use crate::sample::{
-    Both, Budget, Reading, Request, SampleCount, Sampler, Samples, Session, Side, SideFailure, StopRule,
+    Both, Budget, Pace, PairedLength, Reading, Request, SampleCount, Sampler, Samples, Session, Side, SideFailure,
+    StopRule,
 };
 use crate::verdict::Thresholds;
 
@@ -40,15 +41,16 @@ impl Session for Scripted<'_> {
         request.benchmarks.iter().map(|&benchmark| reading(benchmark)).collect()
     }
 
-    fn usual_samples(&self) -> SampleCount {
-        SampleCount { fewest: 5, most: 2000, time: Duration::from_secs(1000), stops_when_steady: true }
+    fn pace(&self) -> Pace {
+        let alone = SampleCount { fewest: 5, most: 2000, time: Duration::from_secs(1000), stops_when_steady: true };
+        Pace { alone, paired: PairedLength::Case }
     }
 }
 
 fn collect(session: &mut Scripted, rule: &mut dyn StopRule, budget: Budget, samples: Samples) -> Vec<Metric> {
     let clock = session.clock;
-    let sampler = Sampler { rule, budget, clock: &|| clock.get(), observe: &mut |_, _| {} };
-    sampler.collect(session, samples).unwrap().measured().metrics
+    let sampler = Sampler { rule, budget, files: &[], clock: &|| clock.get(), observe: &mut |_, _| {} };
+    sampler.collect(session, samples).unwrap().measured(|_| String::new()).metrics
 }
 
 #[derive(Clone, Copy)]
@@ -80,8 +82,9 @@ impl Trial<'_> {
         };
         let session = &mut Scripted { unit: self.unit, draw, clock: &Cell::default() };
         let mut rule = UntilJudged::new("c", &config);
-        let budget = rule.budget(session, None, self.benchmarks);
-        let metrics = collect(session, &mut rule, budget, Samples::new(&Vec::from_iter(0..self.benchmarks), true));
+        let budget = rule.budget(PairedLength::Case, None, self.benchmarks);
+        let metrics =
+            collect(session, &mut rule, budget, Samples::new(&Vec::from_iter(0..self.benchmarks), Some(&|_| None)));
         metrics.iter().map(|metric| config.judge(&format!("c/{}", metric.name), metric).unwrap()).collect()
     }
 
@@ -183,8 +186,8 @@ fn taken(samples: Option<u32>, budget: Option<Duration>, mut draw: impl FnMut(&m
     let mut random = seeded(5);
     let session =
         &mut Scripted { unit: Unit::Seconds, draw: &mut |_, _, _| draw(&mut random), clock: &Cell::default() };
-    let (mut rule, budget) = EnoughSamples::new(samples, budget, session.usual_samples(), 1);
-    collect(session, &mut rule, budget, Samples::new(&[0], false))[0].samples.len()
+    let (mut rule, budget) = EnoughSamples::new(samples, budget, session.pace().alone, 1);
+    collect(session, &mut rule, budget, Samples::new(&[0], None))[0].samples.len()
 }
 
 #[test]

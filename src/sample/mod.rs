@@ -1,26 +1,25 @@
 //! The one sampling loop, for single runs, retries, pairs and `bisect`. A [`Session`] takes the
-//! samples and a [`StopRule`] says who needs more; the loop only keeps the order and the time.
+//! samples and a [`StopRule`] says who needs more; the loop keeps the order and the time, and
+//! draws again what would otherwise stay fixed for one side.
 
+mod page_cache;
 mod samples;
 mod session;
 mod side;
-mod start;
+mod turns;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-pub use samples::{MetricSamples, Samples};
-pub use session::{Reading, Request, SampleCount, Session};
+pub use page_cache::MOVED_BYTES;
+pub use samples::{FormerName, MetricSamples, Samples};
+pub use session::{Pace, PairedLength, Reading, Request, SampleCount, Session};
 pub use side::{Both, Order, Side, SideFailure};
-pub use start::{Turn, is_steady, one_pair};
+pub use turns::{Turn, TurnLimit, Turns, one_pair};
 
 pub trait StopRule {
     /// The benchmarks that are not done.
     fn needs(&mut self, samples: &mut Samples) -> Vec<Need>;
-
-    /// What the base may call a metric.
-    fn former_name(&self, _metric: &str) -> Option<String> {
-        None
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -57,13 +56,15 @@ pub struct Status {
 pub struct Sampler<'a> {
     pub rule: &'a mut dyn StopRule,
     pub budget: Budget,
+    /// What a side runs or reads, and the other does not.
+    pub files: &'a [PathBuf],
     /// Time since the start.
     pub clock: &'a dyn Fn() -> Duration,
     pub observe: &'a mut dyn FnMut(&Samples, Status),
 }
 
 impl Sampler<'_> {
-    pub fn collect(self, session: &mut dyn Session, mut samples: Samples) -> Result<Samples, SideFailure> {
+    pub fn collect<'s>(self, session: &mut dyn Session, mut samples: Samples<'s>) -> Result<Samples<'s>, SideFailure> {
         let (mut order, mut rounds, mut cost_of_one) = (Order::default(), 0, Duration::ZERO);
         let allowance = |need: &Need| if need.gets_extra_time { self.budget.extended } else { self.budget.open };
         loop {
@@ -82,9 +83,10 @@ impl Sampler<'_> {
             let owed = round_of(&needs).saturating_mul(self.budget.extended.rounds.saturating_sub(rounds) as u32);
             (self.observe)(&samples, Status { rounds, undecided: needs.len(), time_left: within.max(owed) });
 
-            let pair = order.next_pair();
+            let (pair, benchmarks) = (order.next_pair(), Vec::from_iter(needs.iter().map(|need| need.benchmark)));
+            page_cache::move_pages(&[&session.programs(&benchmarks), self.files].concat());
             let readings = session.sample(&Request {
-                benchmarks: &needs.iter().map(|need| need.benchmark).collect::<Vec<_>>(),
+                benchmarks: &benchmarks,
                 order: if samples.is_paired { &pair } else { &[Side::Head] },
                 most: needs.iter().map(|need| need.samples).min().unwrap_or(1),
                 within,
@@ -95,7 +97,7 @@ impl Sampler<'_> {
             }
             samples.spent = (self.clock)();
             (rounds, cost_of_one) = (rounds + 1, (samples.spent - began) / readings.len() as u32);
-            readings.into_iter().for_each(|reading| samples.add(reading, self.rule));
+            readings.into_iter().for_each(|reading| samples.add(reading));
         }
     }
 }

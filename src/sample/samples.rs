@@ -3,25 +3,33 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
-use super::{Both, Reading, StopRule};
-use crate::results::{Broken, Coverage, Measured, Metric, PairedMethod, Pairs, SharedCorePairs, Stats};
+use super::{Both, Reading, Side};
+use crate::results::{Broken, Coverage, Failure, Measured, Metric, PairedMethod, Pairs, SharedCorePairs, State, Stats};
 
 /// A metric that gives no usable pair this often in a row is not waited for.
 const MOST_STALLS: usize = 5;
 
+/// What the base may call a metric.
+pub type FormerName<'a> = &'a dyn Fn(&str) -> Option<String>;
+
 #[derive(Default)]
-pub struct Samples {
+pub struct Samples<'a> {
     pub is_paired: bool,
     /// The benchmarks that may still be sampled, each with how many readings it has had.
     pub readings: BTreeMap<usize, usize>,
     pub metrics: Vec<MetricSamples>,
     pub spent: Duration,
-    pub base_broken: Vec<Broken>,
+    /// The parts that a command's own output, or a compiler, reports as failed.
+    pub broken: Both<Vec<Broken>>,
+    /// By benchmark: why it was not measured in the sharpest way.
+    pub fallbacks: HashMap<usize, String>,
+    /// By benchmark: whether a side has given a result, or why it failed.
+    results: HashMap<usize, Both<Option<Result<(), Failure>>>>,
+    former_name: Option<FormerName<'a>>,
     positions: HashMap<String, usize>,
-    broken: Vec<Broken>,
     details: BTreeMap<String, String>,
-    /// By name: each that the base has reported.
-    base_metrics: BTreeMap<String, Metric>,
+    /// By name: each that the base has reported, with its benchmark.
+    base_metrics: BTreeMap<String, (usize, Metric)>,
 }
 
 /// One metric of the head.
@@ -37,22 +45,35 @@ pub struct MetricSamples {
     stalls: usize,
 }
 
-impl Samples {
-    pub fn new(benchmarks: &[usize], is_paired: bool) -> Self {
-        Self { is_paired, readings: benchmarks.iter().map(|&benchmark| (benchmark, 0)).collect(), ..Self::default() }
+impl<'a> Samples<'a> {
+    /// With `former_name`, there are two sides.
+    pub fn new(benchmarks: &[usize], former_name: Option<FormerName<'a>>) -> Self {
+        let readings = benchmarks.iter().map(|&benchmark| (benchmark, 0)).collect();
+        Self { is_paired: former_name.is_some(), readings, former_name, ..Self::default() }
     }
 
-    pub fn add(&mut self, reading: Reading, rule: &dyn StopRule) {
-        let Reading { benchmark, method, sides: Both { base, head }, shared_core_fitness } = reading;
-        let has_failed = |side: &Measured| side.metrics.is_empty() && !side.broken.is_empty();
-        let (base, head) = (base.unwrap_or_default(), head.unwrap_or_default());
+    pub fn add(&mut self, Reading { benchmark, method, mut sides, shared_core_fitness }: Reading) {
         self.readings.entry(benchmark).and_modify(|readings| *readings += 1);
-        if has_failed(&base) || has_failed(&head) {
-            self.readings.remove(&benchmark);
-        }
-        for (known, found) in [(&mut self.broken, head.broken), (&mut self.base_broken, base.broken)] {
-            let names: HashSet<String> = known.iter().map(|broken| broken.case.clone()).collect();
-            known.extend(found.into_iter().filter(|broken| !names.contains(&broken.case)));
+        let results = self.results.entry(benchmark).or_default();
+        let Both { base, head } = Both::from_fn(|side| match sides[side].take() {
+            Some(Ok(mut measured)) => {
+                if !measured.metrics.is_empty() || !measured.broken.is_empty() {
+                    results[side].get_or_insert(Ok(()));
+                }
+                let names: HashSet<String> = self.broken[side].iter().map(|broken| broken.case.clone()).collect();
+                self.broken[side].extend(measured.broken.drain(..).filter(|broken| !names.contains(&broken.case)));
+                measured
+            }
+            Some(Err(failure)) => {
+                results[side] = Some(Err(failure));
+                self.readings.remove(&benchmark);
+                Measured::default()
+            }
+            None => Measured::default(),
+        });
+        if let Some(fitness) = &shared_core_fitness {
+            self.fallbacks.remove(&benchmark);
+            self.fallbacks.extend(fitness.ruled_out.clone().map(|why| (benchmark, why)));
         }
         self.details.extend(head.details);
 
@@ -61,7 +82,8 @@ impl Samples {
         for metric in head.metrics {
             let place = *self.positions.entry(metric.name.clone()).or_insert(self.metrics.len());
             if place == self.metrics.len() {
-                self.metrics.push(MetricSamples::new(benchmark, &metric, rule.former_name(&metric.name)));
+                let former_name = self.former_name.and_then(|former_name| former_name(&metric.name));
+                self.metrics.push(MetricSamples::new(benchmark, &metric, former_name));
             }
             let samples = &mut self.metrics[place];
             let base = in_base.get(&*metric.name).or_else(|| in_base.get(samples.former_name.as_deref()?));
@@ -70,21 +92,37 @@ impl Samples {
                 pairs.shared_core.get_or_insert_default().fitness = fitness;
             }
         }
-        self.base_metrics.extend(base.metrics.into_iter().map(|metric| (metric.name.clone(), metric)));
+        self.base_metrics.extend(base.metrics.into_iter().map(|metric| (metric.name.clone(), (benchmark, metric))));
     }
 
-    /// The head's metrics as they now stand, with their pairs.
-    pub fn measured(&self) -> Measured {
-        let metrics = self.metrics.iter().map(|samples| samples.summary(self.spent)).collect();
-        Measured { metrics, broken: self.broken.clone(), details: self.details.clone() }
+    /// Of a benchmark that was asked for, on a side that has it.
+    pub fn state(&self, benchmark: usize, side: Side) -> State {
+        match self.results.get(&benchmark).map(|results| &results[side]) {
+            None => State::Pending,
+            Some(None) => State::Skipped { reason: "it skips itself".into() },
+            Some(Some(Ok(()))) => State::Measured,
+            Some(Some(Err(failure))) => State::Failed(failure.clone()),
+        }
+    }
+
+    /// The head's metrics as they now stand, with their pairs. `name` gives a benchmark's.
+    pub fn measured(&self, name: impl Fn(usize) -> String) -> Measured {
+        let metrics = self.metrics.iter().map(|it| owned(it.summary(self.spent), name(it.benchmark))).collect();
+        Measured { details: self.details.clone(), ..Measured::of(metrics) }
     }
 
     /// What the base reports and the head does not.
-    pub fn missing(&self) -> Vec<Metric> {
+    pub fn missing(&self, name: impl Fn(usize) -> String) -> Vec<Metric> {
         let renamed: HashSet<&String> = self.metrics.iter().filter_map(|it| it.former_name.as_ref()).collect();
         let is_missing = |name: &String| !self.positions.contains_key(name) && !renamed.contains(name);
-        self.base_metrics.values().filter(|metric| is_missing(&metric.name)).cloned().collect()
+        let missing = self.base_metrics.values().filter(|(_, metric)| is_missing(&metric.name));
+        missing.map(|(benchmark, metric)| owned(metric.clone(), name(*benchmark))).collect()
     }
+}
+
+fn owned(mut metric: Metric, benchmark: String) -> Metric {
+    metric.owner.benchmark = benchmark;
+    metric
 }
 
 impl MetricSamples {

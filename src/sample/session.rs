@@ -1,37 +1,21 @@
 //! What a kind of case must offer to be sampled.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Allowance, Both, Budget, Side, SideFailure};
-use crate::results::{Measured, PairedMethod, SharedCoreFitness};
+use super::{Both, Side, SideFailure};
+use crate::results::{Measured, Measurement, PairedMethod, SharedCoreFitness};
 
-const PAIRED_TIME: Duration = Duration::from_secs(10);
-const EXTENDED_TIME: Duration = Duration::from_secs(40);
-
-/// One case, built and warm, on one side or both. Dropping it tears it down.
+/// One case, warm, on one side or both. Dropping it tears it down.
 pub trait Session {
-    /// The parts that can be sampled alone. Their metrics are named `BENCHMARK/METRIC`.
-    /// A case that runs only as a whole has one, with an empty name.
-    fn benchmarks(&self) -> Vec<String> {
-        vec![String::new()]
-    }
-
     /// A reading for each benchmark asked for, or several of a lone side. None if it cannot go on.
     fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure>;
 
-    /// For each benchmark, when there is no base and the manifest does not say.
-    fn usual_samples(&self) -> SampleCount;
+    fn pace(&self) -> Pace;
 
-    /// When nobody gives one. A red takes `fewest_pairs`; with only those, a single disturbed pair
-    /// would deny a slow case its verdict.
-    fn usual_paired_budget(&self, _benchmarks: usize, fewest_pairs: usize) -> Budget {
-        let rounds = 3 * fewest_pairs + 3;
-        Budget { open: Allowance { time: PAIRED_TIME, rounds }, extended: Allowance { time: EXTENDED_TIME, rounds } }
-    }
-
-    /// How many are paired however short a stated budget is.
-    fn fewest_rounds(&self) -> usize {
-        1
+    /// The executables of these benchmarks, where they are not those that the case's command names.
+    fn programs(&self, _benchmarks: &[usize]) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// Links both sides' programs of these benchmarks again, each in a new random order. False if it cannot.
@@ -43,6 +27,15 @@ pub trait Session {
     fn finish(&mut self, _measured: &mut Measured) {}
 }
 
+/// How long to sample when neither the manifest nor a flag says.
+#[derive(Clone, Copy)]
+pub struct Pace {
+    /// For each benchmark.
+    pub alone: SampleCount,
+    pub paired: PairedLength,
+}
+
+#[derive(Clone, Copy)]
 pub struct SampleCount {
     /// Taken however long they take.
     pub fewest: usize,
@@ -52,14 +45,26 @@ pub struct SampleCount {
     pub stops_when_steady: bool,
 }
 
-impl SampleCount {
+#[derive(Clone, Copy)]
+pub enum PairedLength {
+    /// A time for the whole case.
+    Case,
+    /// This many times a suite's usual time for each benchmark.
+    Suite(u32),
+    /// For costly rounds: the usual number, and that for a likely slowdown.
+    Rounds(usize, usize),
+}
+
+impl Pace {
     /// For a session that decides by itself how much to take from one process.
-    pub const ONE_START: Self = Self { fewest: 1, most: 1, time: Duration::ZERO, stops_when_steady: false };
+    pub const fn one_start(paired: PairedLength) -> Self {
+        Self { alone: SampleCount { fewest: 1, most: 1, time: Duration::ZERO, stops_when_steady: false }, paired }
+    }
 }
 
 /// One round.
 pub struct Request<'a> {
-    /// Places in [`Session::benchmarks`].
+    /// Places in the case's list.
     pub benchmarks: &'a [usize],
     /// The head alone, or both sides.
     pub order: &'a [Side],
@@ -69,19 +74,21 @@ pub struct Request<'a> {
     pub shared_core_helps: bool,
 }
 
-/// One sample of a benchmark's metrics on each side that has it.
+/// One sample of a benchmark's metrics.
 #[derive(Default)]
 pub struct Reading {
     pub benchmark: usize,
     pub method: PairedMethod,
-    pub sides: Both<Option<Measured>>,
-    /// As things stand, for a case that could have shared-core pairs.
+    /// `None` for a side that lacks the benchmark, or skips it.
+    pub sides: Both<Option<Measurement>>,
+    /// As things stand, for a kind that could have shared-core pairs.
     pub shared_core_fitness: Option<SharedCoreFitness>,
 }
 
 impl Reading {
+    /// Of a case that runs as a whole.
     pub fn of(sides: Both<Option<Measured>>) -> Self {
-        Self { sides, ..Self::default() }
+        Self { sides: Both { base: sides.base.map(Ok), head: sides.head.map(Ok) }, ..Self::default() }
     }
 
     pub fn of_head(measured: Measured) -> Self {

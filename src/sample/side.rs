@@ -20,6 +20,9 @@ pub struct SideFailure {
 }
 
 impl Side {
+    /// The head's failure is the one to report where both have one.
+    pub const HEAD_FIRST: [Self; 2] = [Self::Head, Self::Base];
+
     pub fn failed(self, failure: impl Into<Failure>) -> SideFailure {
         SideFailure { side: self, failure: failure.into() }
     }
@@ -42,6 +45,11 @@ impl<T> Both<T> {
 }
 
 impl<T> Both<Option<T>> {
+    /// For a side that is known to be there.
+    pub fn get(&mut self, side: Side) -> Result<&mut T, Failure> {
+        self[side].as_mut().ok_or_else(|| Failure::new("has not been prepared"))
+    }
+
     /// Does `work` for each side in `order`.
     pub fn in_turn(order: &[Side], mut work: impl FnMut(Side) -> Result<T, Failure>) -> Result<Self, SideFailure> {
         let mut done = Self { base: None, head: None };

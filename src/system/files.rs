@@ -99,6 +99,14 @@ pub fn create_folder(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// One that a case's user may write to.
+pub fn temporary_folder(within: &Path) -> Result<tempfile::TempDir> {
+    let folder = tempfile::Builder::new().prefix("bench-gate-").tempdir_in(within);
+    let folder = folder.context("cannot create a temporary folder; check TMPDIR")?;
+    hand_back(folder.path());
+    Ok(folder)
+}
+
 pub fn remove_if_present(path: &Path) -> Result<()> {
     if path.is_file() {
         fs::remove_file(path).with_context(|| format!("cannot remove the old {}", path.display()))?;

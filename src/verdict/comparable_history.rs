@@ -5,7 +5,6 @@ use std::ops::Range;
 use super::baseline::WINDOW;
 use super::common_moves::{self, CommonMove};
 use super::limit::Policy;
-use super::thresholds::Rule;
 use crate::history::{Point, Run, Timeline};
 use crate::results::{Fingerprint, Nightly, Origin};
 
@@ -58,13 +57,8 @@ impl<'a> ComparableHistory<'a> {
     }
 
     /// One comparable point a nightly: a rerun replaces the run before it.
-    pub fn series(&self, Policy { name, unit, coverage, .. }: Policy, rule: &Rule) -> Vec<&'a Point> {
-        let mut points: Vec<&Point> = Vec::with_capacity(self.usable.len());
-        if let Some(former) = &rule.former_name {
-            let renamed_at = self.points(name).next().map_or(u32::MAX, |point| point.run);
-            points.extend(self.points(former).filter(|point| point.run < renamed_at));
-        }
-        points.extend(self.points(name));
+    pub fn series(&self, Policy { name, unit, coverage, .. }: Policy) -> Vec<&'a Point> {
+        let mut points: Vec<&Point> = self.points(name).collect();
         points.retain(|point| point.unit == unit && point.coverage == coverage);
         points.dedup_by(|later, kept| {
             let rerun = self.timeline.run(later).nightly == self.timeline.run(kept).nightly;

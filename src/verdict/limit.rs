@@ -76,7 +76,7 @@ impl<'a> Policy<'a> {
 }
 
 pub fn expect(policy: Policy, past: &ComparableHistory, rule: &Rule) -> Expectation {
-    let points = past.series(policy, rule);
+    let points = past.series(policy);
     let values: Vec<f64> = points.iter().map(|point| point.value).collect();
     let mut expectation = hold(policy, Level::of(policy, &values, past.usual_move), rule);
     expectation.recent = values[values.len().saturating_sub(RECENT_POINTS)..].to_vec();

@@ -12,6 +12,7 @@ pub mod judge;
 mod level;
 pub mod limit;
 mod nightlies;
+mod outcome;
 pub mod pairs;
 #[cfg(test)]
 mod properties;
@@ -20,8 +21,7 @@ mod report;
 mod thresholds;
 
 pub use comparable_history::ComparableHistory;
+pub use outcome::{BenchmarkOutcome, Conclusion, Gap, Outcome, Severity};
 pub use replay::{Replay, Trial};
-pub use report::{
-    BrokenCase, Device, Doubt, Remark, Report, Row, Severity, VISIBLE_SLOWDOWN_PCT, Verdict, geometric_mean_pct,
-};
+pub use report::{BrokenCase, Device, Doubt, Remark, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict, geometric_mean_pct};
 pub use thresholds::{Rule, Thresholds};

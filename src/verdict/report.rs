@@ -6,13 +6,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::limit::FEW_POINTS;
-use crate::results::{Acceptance, Anchored, Better, Broken, Paired, Results, Unit};
+use super::{BenchmarkOutcome, Conclusion, Gap, Outcome, Severity};
+use crate::results::{Acceptance, Anchored, BenchmarkId, Better, Broken, Paired, Results, Unit};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub broken: Vec<BrokenCase>,
     pub remarks: Vec<Remark>,
     pub devices: Vec<Device>,
+    /// Each that a side listed, or that a row belongs to, once.
+    pub benchmarks: Vec<BenchmarkOutcome>,
     /// Devices, and sentences on their reds that have one cause.
     #[serde(skip)]
     pub shared_causes: Vec<(String, String)>,
@@ -40,6 +43,8 @@ pub enum Verdict {
 pub struct Row {
     pub device: String,
     pub name: String,
+    #[serde(skip)]
+    pub owner: BenchmarkId,
     pub unit: Option<Unit>,
     pub better: Option<Better>,
     pub value: Option<f64>,
@@ -128,6 +133,8 @@ pub struct Device {
     pub name: String,
     pub commit: Option<String>,
     pub base_commit: Option<String>,
+    /// Whether anything was measured beside it.
+    pub paired: bool,
     /// Tracked files differed from `commit`.
     pub dirty: bool,
     /// The newest nightly that any of its metrics was judged against.
@@ -139,21 +146,14 @@ pub struct Device {
     pub skipped: BTreeMap<String, String>,
 }
 
-/// Something to say about a device's run as a whole.
+/// Something to say about a device's run: a gap in it, advice on its outcomes, or a note.
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Remark {
     pub device: String,
     pub weight: Severity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gap: Option<Gap>,
     pub text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Severity {
-    /// A green would not be honest.
-    Fails,
-    FailsStrict,
-    Informs,
 }
 
 /// The slowdown that a metric should be able to show to be worth gating.
@@ -165,6 +165,7 @@ impl Device {
             name: results.device.clone(),
             commit: results.commit.clone(),
             base_commit: results.base_commit.clone(),
+            paired: false,
             dirty: results.provenance.dirty,
             baseline_time: None,
             baseline_age_days: None,
@@ -180,6 +181,7 @@ impl Row {
         Self {
             device: device.into(),
             name: name.into(),
+            owner: BenchmarkId::default(),
             unit: None,
             better: None,
             value: None,
@@ -220,6 +222,10 @@ impl Row {
     /// Whether anything, history, the base commit or a budget, was there to compare it with.
     pub fn is_compared(&self) -> bool {
         self.value.is_some() && (self.baseline.is_some() || self.limit.is_some())
+    }
+
+    pub fn is_compared_with_history(&self) -> bool {
+        self.value.is_some() && self.baseline.is_some() && self.paired.is_none()
     }
 
     pub fn could_be_red(&self) -> bool {
@@ -279,17 +285,40 @@ impl Report {
         self.rows.iter().any(Row::is_compared)
     }
 
-    /// Whether the absence of a regression would mean too little to pass.
-    pub fn falls_short(&self, strict: bool) -> bool {
-        let worst_allowed = if strict { Severity::Informs } else { Severity::FailsStrict };
-        let doubtful = |row: &Row| row.stale || row.verdict == Verdict::Inconclusive;
-        !self.broken.is_empty()
-            || self.remarks.iter().any(|remark| remark.weight < worst_allowed)
-            || (strict && self.rows.iter().any(doubtful))
+    pub fn conclusion(&self, strict: bool) -> Conclusion {
+        let is_red = self.benchmarks.iter().any(|benchmark| benchmark.outcome == Outcome::Regressed);
+        if is_red { Conclusion::Regressed } else { self.conclusion_besides_reds(strict) }
     }
 
-    pub fn remark(&mut self, device: &str, weight: Severity, text: impl Into<String>) {
-        let remark = Remark { device: device.into(), weight, text: text.into() };
+    pub fn conclusion_besides_reds(&self, strict: bool) -> Conclusion {
+        let gaps = self.remarks.iter().filter(|remark| remark.gap.is_some()).map(|remark| remark.weight);
+        let worst = self.benchmarks.iter().map(|benchmark| benchmark.severity).chain(gaps).min();
+        let is_earned = match worst {
+            None | Some(Severity::Fails) => false,
+            Some(Severity::FailsStrict) => !strict,
+            Some(Severity::Informs) => true,
+        };
+        match is_earned {
+            false if self.broken.is_empty() => Conclusion::NoVerdict,
+            false => Conclusion::Broken,
+            true if !self.compares_anything() => Conclusion::NothingToCompare,
+            true if !self.rows.iter().any(Row::could_be_red) => Conclusion::NothingGated,
+            true if self.has(Verdict::Inconclusive) => Conclusion::NoLargeRegression,
+            true => Conclusion::NoRegression,
+        }
+    }
+
+    pub fn note(&mut self, device: &str, text: impl Into<String>) {
+        self.add(Remark { device: device.into(), weight: Severity::Informs, gap: None, text: text.into() });
+    }
+
+    /// For results that are not there to be judged.
+    pub fn note_unreported(&mut self, device: &str, text: impl Into<String>) {
+        let (weight, gap) = (Gap::Unreported.severity(false), Some(Gap::Unreported));
+        self.add(Remark { device: device.into(), weight, gap, text: text.into() });
+    }
+
+    pub(super) fn add(&mut self, remark: Remark) {
         // Shards of one device tend to have the same thing to say.
         if !self.remarks.contains(&remark) {
             self.remarks.push(remark);

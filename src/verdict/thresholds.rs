@@ -7,11 +7,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::baseline::{DEFAULT_FLOOR_PCT, DEFAULT_K};
+use crate::history::Timeline;
 use crate::input::glob::Glob;
 use crate::input::percent::Percent;
 use crate::input::quantity::Quantity;
 use crate::input::toml_file;
-use crate::results::{Better, INSTRUCTIONS, Results};
+use crate::results::{Better, Results, Role, owning_case};
 
 const DEFAULT_PAIRED_FLOOR_PCT: f64 = 2.0;
 /// For counts of instructions, which have next to no noise.
@@ -126,12 +127,28 @@ impl Thresholds {
         &self.rules
     }
 
+    /// Whoever reads history calls this first. `files` are the results that are being judged by it.
+    pub fn follow_renames(&self, timeline: &mut Timeline, files: &[Results]) {
+        if self.rules.iter().any(|entry| entry.former_name.is_some()) {
+            let in_use = files.iter().flat_map(|results| &results.metrics).map(|metric| &*metric.name).collect();
+            let device = timeline.device.clone();
+            timeline.follow_renames(|metric| self.rule(&device, metric).former_name, &in_use);
+        }
+    }
+
+    /// The case that some metric of `case` used to belong to.
+    pub fn former_case(&self, device: &str, case: &str, is_case: impl Fn(&str) -> bool) -> Option<String> {
+        let start = format!("{case}/");
+        let named = self.rules.iter().map(RuleEntry::metric).filter(|metric| metric.starts_with(&start));
+        let former = |metric: String| Some(owning_case(&self.rule(device, &metric).former_name?, &is_case)?.into());
+        [format!("{start}*")].into_iter().chain(named).find_map(former)
+    }
+
     pub fn rule(&self, device: &str, metric: &str) -> Rule {
         let matching: Vec<&RuleEntry> =
             self.rules.iter().rev().filter(|entry| entry.admits_device(device) && entry.covers(metric)).collect();
         let latest = || matching.iter();
-        let own_floor =
-            metric.rsplit('/').next().is_some_and(|name| name == INSTRUCTIONS).then_some(INSTRUCTIONS_FLOOR);
+        let own_floor = (Role::of(metric) == Role::Instructions).then_some(INSTRUCTIONS_FLOOR);
         Rule {
             k: latest().find_map(|entry| entry.k).or(self.k).map_or(DEFAULT_K, |Multiplier(k)| k),
             floor_pct: latest()

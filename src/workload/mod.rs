@@ -1,30 +1,33 @@
-//! What can be measured, one folder a kind of case. Each opens a [`Session`], and decides nothing.
+//! What can be measured, one folder a kind of case. Each implements [`Kind`], and decides nothing.
 
 mod builds;
 mod command;
 mod gpu_trace;
 pub mod kernel;
+mod kind;
 pub mod op;
-mod points;
+mod prepared;
 mod python;
 pub mod repeat;
 mod runner;
 mod service;
 mod suite;
 mod tree;
-mod trial;
 mod worker;
 
 use std::ops::Index;
 
-use crate::manifest::{Case, Workload};
-use crate::results::{Clocks, Failure};
-use crate::sample::{Both, Session, Side, SideFailure};
+use crate::manifest::Case;
+use crate::results::Failure;
+use crate::sample::{Both, Side, SideFailure};
+use kind::{Context, Kind};
+pub use kind::{Listed, can_be_profiled};
+pub use prepared::Prepared;
 pub use runner::Runner;
 pub use tree::{Tree, named_files};
-pub use trial::Trial;
 
 /// One side of a case, whose `build` has run.
+#[derive(Clone)]
 pub struct Target<'a> {
     /// As this side's own manifest defines it.
     pub case: &'a Case,
@@ -40,32 +43,20 @@ pub struct Targets<'a> {
     pub base: Option<Target<'a>>,
 }
 
-pub fn open<'a>(
-    runner: &'a mut Runner,
-    targets: &'a Targets<'a>,
-    clocks: &Clocks,
-) -> Result<Box<dyn Session + 'a>, SideFailure> {
-    match &targets.head.case.workload {
-        _ if targets.head.case.counts_instructions => repeat::count(runner, targets),
-        Workload::Command(command) => command::open(runner, targets, command),
-        Workload::Suite(suite) => suite::open(runner, targets, suite.harness),
-        Workload::Trace(..) => gpu_trace::open(runner, targets),
-        Workload::Op(_) => op::open(runner, targets, clocks),
-        Workload::Service(_) => Ok(service::open(runner, targets)),
-        Workload::Kernel(_) => kernel::open(runner, targets, clocks),
-        Workload::CompileOnly(_) => kernel::compile_only::open(runner, targets),
+impl<'a> Target<'a> {
+    pub fn alone(case: &'a Case, tree: &Tree) -> Self {
+        Self { case, built: tree.clone(), measured: tree.clone() }
     }
 }
 
 impl Targets<'_> {
-    /// Does `work` for each side that there is, the head first.
-    pub fn each<T>(&self, mut work: impl FnMut(&Target) -> Result<T, Failure>) -> Result<Both<Option<T>>, SideFailure> {
-        let sides: &[Side] = if self.base.is_some() { &[Side::Head, Side::Base] } else { &[Side::Head] };
-        Both::in_turn(sides, |side| work(&self[side]))
+    /// Those that there are, the head first.
+    pub fn sides(&self) -> &'static [Side] {
+        if self.base.is_some() { &Side::HEAD_FIRST } else { &[Side::Head] }
     }
 
-    pub fn set_up(&self, runner: &mut Runner) -> Result<(), SideFailure> {
-        self.each(|target| runner.setup(target.case, &target.built)).map(drop)
+    pub fn each<T>(&self, mut work: impl FnMut(&Target) -> Result<T, Failure>) -> Result<Both<Option<T>>, SideFailure> {
+        Both::in_turn(self.sides(), |side| work(&self[side]))
     }
 }
 

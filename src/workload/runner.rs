@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tempfile::TempDir;
 
 use super::Tree;
@@ -12,7 +12,7 @@ use super::builds::Builds;
 use crate::instrument::Counter;
 use crate::manifest::{Case, Invocation};
 use crate::process::{Job, Launch, Launcher, Stdout};
-use crate::results::{Failure, Outcome};
+use crate::results::{Failure, Measurement};
 use crate::system::files;
 use crate::system::interrupt::{self, Cleanup};
 
@@ -22,7 +22,7 @@ pub const BUILD_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 pub struct Runner {
     pub launcher: Launcher,
     /// What each compile-only case gave, by root and name.
-    pub(super) compiled: HashMap<(PathBuf, String), Outcome>,
+    pub(super) compiled: HashMap<(PathBuf, String), Measurement>,
     builds: Builds,
     counter: Option<Result<Counter, Failure>>,
     scratch: TempDir,
@@ -31,9 +31,11 @@ pub struct Runner {
 
 impl Runner {
     pub fn new() -> Result<Self> {
-        let scratch = tempfile::Builder::new().prefix("bench-gate-").tempdir();
-        let scratch = scratch.context("cannot create a temporary folder; check TMPDIR")?;
-        files::hand_back(scratch.path());
+        // What is in it is named in LD_PRELOAD and other lists, which split at spaces and colons.
+        let usual = std::env::temp_dir();
+        let splits = usual.to_string_lossy().contains(|letter: char| letter.is_whitespace() || ":;,".contains(letter));
+        let plain = splits.then(|| files::temporary_folder("/tmp".as_ref()).ok()).flatten();
+        let scratch = plain.map_or_else(|| files::temporary_folder(&usual), Ok)?;
         let folder = scratch.path().to_owned();
         let on_signal = interrupt::on_signal(move || drop(std::fs::remove_dir_all(folder)))?;
         Ok(Self {

@@ -182,7 +182,8 @@ fn what_will_not_fit_is_skipped_by_name_and_is_missed_only_if_it_used_to_fit() {
 
     project.write("bench-gate.toml", manifest("1 TiB"));
     project.commit("Need more memory");
-    project.gate("run --history ../history").exits(3).says("`Bench-Accept: op/n=1024/time removed REASON`");
+    project.gate("run --history ../history").exits(3).says("It used to fit in memory").never_says("Bench-Accept");
+    project.gate("run --history ../history --accept 'op/* removed too large'").exits(3);
     project.gate("run --reference --history ../history").exits(0);
     project.gate("record --history ../history").exits(0);
     let ran = project.gate("run --json --history ../history").exits(0).never_says("\"missing\"");

@@ -21,13 +21,12 @@ use crate::manifest::Case;
 use crate::results::Failure;
 use crate::sample::{Both, Side, SideFailure};
 use crate::system::console;
-use crate::workload::{Runner, Target, Tree};
+use crate::workload::{Prepared, Runner, Target, Targets, Tree};
 pub use changes::changed_files;
+pub use contents::is_native;
 use evidence::{Evidence, SideEvidence};
 use leak::Leak;
 use observer::{Observation, Observer};
-
-const HEAD_FIRST: [Side; 2] = [Side::Head, Side::Base];
 
 /// What is known of the trees, from case to case.
 #[derive(Default)]
@@ -49,38 +48,45 @@ impl Isolation {
         self.observer.forget(root);
     }
 
-    /// Builds a case that runs alone. Only in a tree with LFS pointers is there anything to watch for.
-    pub fn build_alone(&mut self, runner: &mut Runner, case: &Case, tree: &Tree) -> Result<(), Failure> {
-        if !self.has_pointers(&tree.root) || self.free_of_pointers.contains(&case.name) {
-            return runner.build(case, tree);
-        }
-        let target = self.observer.target(runner, case, tree, tree);
-        let trial = self.observer.build(runner, &target).and_then(|()| self.observer.prepare(runner, &target));
-        let seen = self.observer.execute(runner, &target, trial?)?;
-        self.note_blindness(&seen);
-        self.refuse_pointers(case, tree, &seen)?;
-        self.free_of_pointers.insert(case.name.clone());
-        Ok(())
-    }
-
-    /// Builds both sides, and returns the trees to measure them in.
-    pub fn build_apart(
+    /// Builds and prepares a case that runs alone. Only in a tree with LFS pointers is there anything to watch for.
+    pub fn prepare_alone<'a>(
         &mut self,
         runner: &mut Runner,
-        cases: Both<&Case>,
+        case: &'a Case,
+        tree: &Tree,
+        only: &'a [String],
+    ) -> Result<Prepared<'a>, Failure> {
+        let is_watched = self.has_pointers(&tree.root) && !self.free_of_pointers.contains(&case.name);
+        let head = if is_watched { self.observer.target(runner, case, tree, tree) } else { Target::alone(case, tree) };
+        let mut prepared = Prepared::new(Targets { head, base: None }, only);
+        if is_watched {
+            self.observer.build(runner, &prepared.targets.head)?;
+            self.observer.prepare(runner, &mut prepared, Side::Head)?;
+            let seen = self.observer.execute(runner, &mut prepared, Side::Head)?;
+            self.note_blindness(&seen);
+            self.refuse_pointers(case, tree, &seen)?;
+            self.free_of_pointers.insert(case.name.clone());
+        } else {
+            runner.build(case, tree)?;
+            prepared.prepare(runner, Side::Head)?;
+        }
+        Ok(prepared)
+    }
+
+    /// Builds and prepares both sides.
+    pub fn prepare_apart<'a>(
+        &mut self,
+        runner: &mut Runner,
+        cases: Both<&'a Case>,
         sides: &Sides,
-    ) -> Result<Both<Tree>, SideFailure> {
+        only: &'a [String],
+    ) -> Result<Prepared<'a>, SideFailure> {
         let Both { base, head } = &sides.built;
         if self.changed.is_none() {
             self.changed = Some(changed_files(&base.root, &head.root).map_err(|error| Side::Base.failed(error))?);
         }
-        let are_alike = self.changed.iter().all(BTreeSet::is_empty) && cases.base.definition == cases.head.definition;
-        if are_alike && !self.has_pointers(&head.root) {
-            Both::in_turn(&HEAD_FIRST, |side| runner.build(cases[side], &sides.built[side]))?;
-            return Ok(sides.measured(cases, &BTreeSet::new()));
-        }
         self.observer.lent.clone_from(&sides.lent);
-        let proven = self.prove(runner, cases, sides);
+        let proven = self.prove(runner, cases, sides, only);
         let target = self.observer.target(runner, cases.head, head, head);
         let lost = match &proven {
             Ok(Err(Leak::SharedOutput { file })) => Some(&**file),
@@ -97,53 +103,62 @@ impl Isolation {
         })
     }
 
-    fn prove(
+    fn prove<'a>(
         &mut self,
         runner: &mut Runner,
-        cases: Both<&Case>,
+        cases: Both<&'a Case>,
         sides: &Sides,
-    ) -> Result<Result<Both<Tree>, Leak>, SideFailure> {
-        Both::in_turn(&HEAD_FIRST, |side| {
+        only: &'a [String],
+    ) -> Result<Result<Prepared<'a>, Leak>, SideFailure> {
+        Both::in_turn(&Side::HEAD_FIRST, |side| {
             let target = self.observer.target(runner, cases[side], &sides.built[side], &sides.built[side]);
             self.observer.build(runner, &target)
         })?;
-        let mut measured = sides.measured(cases, &BTreeSet::new());
-        let mut seen = self.try_both(runner, cases, sides, &measured)?;
-        for side in HEAD_FIRST {
-            self.note_blindness(&seen[side]);
+        let mut try_both = |isolation: &mut Self, imports: &BTreeSet<PathBuf>| {
+            let measured = sides.measured(cases, imports);
+            let target =
+                |side: Side| isolation.observer.target(runner, cases[side], &sides.built[side], &measured[side]);
+            let prepared = Prepared::new(Targets { head: target(Side::Head), base: Some(target(Side::Base)) }, only);
+            isolation.try_both(runner, prepared)
+        };
+        let (mut prepared, mut seen) = try_both(self, &BTreeSet::new())?;
+        for side in Side::HEAD_FIRST {
             self.refuse_pointers(cases.head, &sides.built[side], &seen[side]).map_err(|it| side.failed(it))?;
             seen[side].run.presume_imports(&sides.built.head.stands_for);
         }
+        // Equal sides cannot run each other's code by mistake.
+        if self.changed.iter().all(BTreeSet::is_empty) && cases.base.definition == cases.head.definition {
+            return Ok(Ok(prepared));
+        }
+        self.note_blindness(&seen.head);
+        self.note_blindness(&seen.base);
         let shared = shared_by(cases.head, &sides.built.head);
         let imports = self.evidence(sides, &seen, &shared).misplaced_imports();
         if !imports.is_empty() {
-            let redirected = sides.measured(cases, &imports);
             // A checkout may lack a module that installing generates.
             let works =
-                |again: &Both<Observation>| HEAD_FIRST.iter().all(|&side| again[side].failures <= seen[side].failures);
-            if let Some(again) = self.try_both(runner, cases, sides, &redirected).ok().filter(works) {
-                (measured, seen) = (redirected, again);
+                |again: &Both<Observation>| Side::HEAD_FIRST.iter().all(|&it| again[it].failures <= seen[it].failures);
+            if let Some(again) = try_both(self, &imports).ok().filter(|(_, again)| works(again)) {
+                (prepared, seen) = again;
             }
         }
-        Ok(self.evidence(sides, &seen, &shared).leak().map_or(Ok(measured), Err))
+        Ok(self.evidence(sides, &seen, &shared).leak().map_or(Ok(prepared), Err))
     }
 
-    /// In the order of a real comparison, where the second setup can undo the first.
-    fn try_both(
+    /// Both are prepared before either runs, since the second setup can undo the first.
+    fn try_both<'a>(
         &mut self,
         runner: &mut Runner,
-        cases: Both<&Case>,
-        sides: &Sides,
-        measured: &Both<Tree>,
-    ) -> Result<Both<Observation>, SideFailure> {
-        let targets: Both<Target> =
-            Both::from_fn(|side| self.observer.target(runner, cases[side], &sides.built[side], &measured[side]));
-        let head = self.observer.prepare(runner, &targets.head).map_err(|it| Side::Head.failed(it))?;
-        let base = self.observer.prepare(runner, &targets.base).map_err(|it| Side::Base.failed(it))?;
-        Ok(Both {
-            head: self.observer.execute(runner, &targets.head, head).map_err(|it| Side::Head.failed(it))?,
-            base: self.observer.execute(runner, &targets.base, base).map_err(|it| Side::Base.failed(it))?,
-        })
+        mut prepared: Prepared<'a>,
+    ) -> Result<(Prepared<'a>, Both<Observation>), SideFailure> {
+        Both::in_turn(&Side::HEAD_FIRST, |side| self.observer.prepare(runner, &mut prepared, side))?;
+        let mut execute = |side: Side| self.observer.execute(runner, &mut prepared, side).map_err(|it| side.failed(it));
+        let seen = Both { base: execute(Side::Base)?, head: execute(Side::Head)? };
+        // A kernel's sources are compiled once, and not read again.
+        if prepared.sources(Side::Head).is_empty() {
+            prepared.own_files = seen.base.run.read.symmetric_difference(&seen.head.run.read).cloned().collect();
+        }
+        Ok((prepared, seen))
     }
 
     fn evidence<'a>(&'a self, sides: &'a Sides, seen: &'a Both<Observation>, shared: &'a [PathBuf]) -> Evidence<'a> {

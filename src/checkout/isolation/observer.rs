@@ -7,11 +7,11 @@ use std::time::SystemTime;
 
 use super::observed::{ObservedBuild, ObservedRun, Products};
 use super::{contents, includes, python};
-use crate::manifest::{Case, Invocation, Workload};
+use crate::manifest::{Case, Invocation};
 use crate::process::{Accesses, Watch};
 use crate::results::Failure;
-use crate::workload::kernel::compile_only;
-use crate::workload::{Runner, Target, Tree, Trial};
+use crate::sample::Side;
+use crate::workload::{Prepared, Runner, Target, Tree};
 
 #[derive(Default)]
 pub struct Observer {
@@ -57,19 +57,22 @@ impl Observer {
         self.building(runner, target, Recipe::of_build(target), |runner| runner.build(target.case, &target.built))
     }
 
-    pub fn prepare(&mut self, runner: &mut Runner, target: &Target) -> Result<Trial, Failure> {
-        self.building(runner, target, Recipe::of_setup(target), |runner| Trial::prepare(runner, target))
+    pub fn prepare(&mut self, runner: &mut Runner, prepared: &mut Prepared, side: Side) -> Result<(), Failure> {
+        let target = &prepared.targets[side].clone();
+        self.building(runner, target, Recipe::of_setup(target), |runner| prepared.prepare(runner, side))
     }
 
-    pub fn execute(&mut self, runner: &mut Runner, target: &Target, trial: Trial) -> Result<Observation, Failure> {
-        let (failures, mut accesses) = watching(runner, |runner| trial.execute(runner, target))?;
-        let tree = &target.built;
-        let codes = match &tree.own_sources(target.case).workload {
-            Workload::Kernel(kernel) => vec![tree.own_kernel(kernel).launch.code],
-            Workload::CompileOnly(files) => compile_only::codes(files, &tree.root).unwrap_or_default(),
-            _ => Vec::new(),
-        };
-        accesses.read.extend(codes.iter().flat_map(|code| includes::files_of(code, &tree.root)));
+    pub fn execute(
+        &mut self,
+        runner: &mut Runner,
+        prepared: &mut Prepared,
+        side: Side,
+    ) -> Result<Observation, Failure> {
+        let (failures, mut accesses) = watching(runner, |runner| prepared.try_out(runner, side))?;
+        let target = &prepared.targets[side];
+        accesses
+            .read
+            .extend(prepared.sources(side).iter().flat_map(|code| includes::files_of(code, &target.built.root)));
         let mut build = ObservedBuild::default();
         for recipe in [Recipe::of_build(target), Recipe::of_setup(target)] {
             self.builds.get(&recipe).into_iter().for_each(|step| build.add(step.clone()));

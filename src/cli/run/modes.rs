@@ -32,21 +32,25 @@ impl Driver<'_> {
             (_, None) => self.run.pass("measuring", &self.run.all_cases())?,
         }
         if !self.args.reference {
-            self.run.retry(|results| names(results, &self.timeline, self.thresholds, Row::needs_retry))?;
+            self.run.retry(|results| rows(results, &mut self.timeline, self.thresholds, Row::needs_retry))?;
         }
         self.profile(base.as_ref());
         if let Some(base) = base.as_ref().filter(|_| self.args.profile == "on") {
-            let mut rows = Judged::new(self.run.results(), &self.timeline, self.thresholds).rows();
-            rows.retain(|row| row.verdict == Verdict::Regressed);
-            self.run.explain(rows, base);
+            let reds = self.rows(|row| row.verdict == Verdict::Regressed);
+            self.run.explain(reds, base);
         }
-        Ok((self.run.finish(), self.timeline))
+        let results = self.run.finish();
+        self.thresholds.follow_renames(&mut self.timeline, std::slice::from_ref(&results));
+        Ok((results, self.timeline))
+    }
+
+    fn rows(&mut self, wanted: fn(&Row) -> bool) -> Vec<Row> {
+        rows(self.run.results(), &mut self.timeline, self.thresholds, wanted)
     }
 
     /// When all timing is over.
     fn profile(&mut self, base: Option<&Base>) {
-        let reds =
-            self.profiler.is_none().then(|| names(self.run.results(), &self.timeline, self.thresholds, Row::is_red));
+        let reds = self.profiler.is_none().then(|| self.rows(Row::is_red));
         let tasks = self.run.kernel_cases(reds);
         if !tasks.is_empty()
             && (self.profiler.is_some() || self.args.profile == "on")
@@ -68,7 +72,7 @@ impl Driver<'_> {
     fn against(&mut self, base: &mut Base) -> Result<()> {
         self.run.pair(base, &self.run.all_cases())?;
         let results = self.run.results();
-        if results.base_failure.is_some() {
+        if results.benchmarks.iter().any(|benchmark| benchmark.base_failure().is_some()) {
             match start::read_history(self.args, results) {
                 Ok(timeline) => self.timeline = timeline,
                 // The pairs that did run still count, and the rest fail for want of a verdict.
@@ -80,11 +84,12 @@ impl Driver<'_> {
 
     fn confirm(&mut self, base: &mut Base) -> Result<()> {
         self.run.pass("screening", &self.run.all_cases())?;
-        let suspects = names(self.run.results(), &self.timeline, self.thresholds, Row::is_suspect);
-        self.run.pair(base, &self.run.cases_behind(suspects))
+        let suspects = self.rows(Row::is_suspect);
+        self.run.pair(base, &self.run.cases_behind(&suspects))
     }
 }
 
-fn names(results: &Results, timeline: &Timeline, thresholds: &Thresholds, wanted: fn(&Row) -> bool) -> Vec<String> {
-    Judged::new(results, timeline, thresholds).rows().into_iter().filter(wanted).map(|row| row.name).collect()
+fn rows(results: &Results, timeline: &mut Timeline, thresholds: &Thresholds, wanted: fn(&Row) -> bool) -> Vec<Row> {
+    thresholds.follow_renames(timeline, std::slice::from_ref(results));
+    Judged::new(results, timeline, thresholds).rows().into_iter().filter(wanted).collect()
 }

@@ -13,7 +13,7 @@ use super::{Base, PairingConfig, Run, Task};
 use crate::clocks::Guard;
 use crate::history::Timeline;
 use crate::manifest::Manifest;
-use crate::results::{Anchored, Coverage, Metric, REDEFINED_DETAIL, Results, owning_case};
+use crate::results::{Anchored, Coverage, Metric, REDEFINED_DETAIL, Results};
 use crate::system::console;
 use crate::verdict::limit::Policy;
 
@@ -63,10 +63,11 @@ impl Anchoring<'_> {
 
     fn measure(&self, commit: &str, cases: &[usize], results: &mut Results, tonight: &mut Tonight) -> Result<()> {
         console::note(format_args!("pairing with the anchor {commit:.9}"));
-        let tasks: Vec<Task> = cases.iter().map(|&case| Task { case, concerning: Vec::new() }).collect();
+        let tasks: Vec<Task> = cases.iter().map(|&case| Task { case, only: Vec::new() }).collect();
         let (run, _) = self.pair(commit, &tasks, PairingConfig { measures_size: true, ..self.config }, results)?;
         let pairs = run.finish();
-        let failure = pairs.base_failure.clone();
+        let in_base = || pairs.benchmarks.iter().filter_map(|it| Some((&it.id, it.base_failure()?)));
+        let failure = in_base().next().map(|(id, failure)| format!("{id} {}", failure.summary()));
         let failure = failure.or_else(|| pairs.broken.first().map(|it| format!("{} {}", it.case, it.failure.reason)));
         results.notes.extend(failure.map(|why| format!("The anchor {commit:.9} could not be measured: {why}")));
 
@@ -81,7 +82,7 @@ impl Anchoring<'_> {
                     pairs.cases.iter().any(|it| it.name == *name && it.details.contains_key(REDEFINED_DETAIL));
                 tonight.is_outgrown |= is_redefined || metrics.iter().any(is_new);
                 tonight.paired.insert(case, commit.into());
-            } else if metrics.is_empty() || pairs.unpaired.contains(name) {
+            } else if metrics.is_empty() || in_base().any(|(id, _)| id.case == *name) {
                 tonight.failed.insert(case);
             }
         }
@@ -118,8 +119,7 @@ impl Anchoring<'_> {
         };
         let staying: BTreeSet<&str> = staying.iter().map(|&case| &*self.manifest.cases[case].name).collect();
         for metric in results.metrics.iter_mut().filter(|metric| metric.value > 0.0) {
-            let stays = owning_case(&metric.name, |case| staying.contains(case)).is_some();
-            if !stays && metric.anchors.iter().all(|anchor| anchor.commit != commit) {
+            if !staying.contains(&*metric.owner.case) && metric.anchors.iter().all(|anchor| anchor.commit != commit) {
                 metric.anchors.push(Anchored::itself(&commit));
             }
         }
@@ -131,9 +131,7 @@ impl Anchoring<'_> {
         let places: HashMap<&str, usize> = self.manifest.cases.iter().map(|case| &*case.name).zip(0..).collect();
         let mut owned: BTreeMap<usize, Vec<&Metric>> = BTreeMap::new();
         for metric in &results.metrics {
-            if let Some(case) = owning_case(&metric.name, |case| places.contains_key(case)) {
-                owned.entry(places[case]).or_default().push(metric);
-            }
+            places.get(&*metric.owner.case).into_iter().for_each(|&case| owned.entry(case).or_default().push(metric));
         }
         owned
     }

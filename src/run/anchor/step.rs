@@ -17,7 +17,7 @@ use crate::workload::Runner;
 
 struct Step {
     case: usize,
-    metric: String,
+    metric: Metric,
     /// The commit of the night before.
     since: String,
     change_pct: f64,
@@ -30,7 +30,7 @@ impl Anchoring<'_> {
         let steps = owned.iter().flat_map(|(&case, metrics)| metrics.iter().filter_map(move |it| self.step(case, it)));
         let largest = steps.filter(|step| step.since != head).max_by(|a, b| a.change_pct.total_cmp(&b.change_pct));
         let Some(step) = largest else { return };
-        let found = format!("{} is {:.1}% worse than at {:.9}", step.metric, step.change_pct, step.since);
+        let found = format!("{} is {:.1}% worse than at {:.9}", step.metric.name, step.change_pct, step.since);
         console::note(format_args!("{found}; bisecting"));
         match self.bisect(&step, &head, results) {
             Ok(Some(bisected)) => {
@@ -58,7 +58,7 @@ impl Anchoring<'_> {
         let change_pct = policy.better.change_pct(then.ratio, now.ratio)?;
         (is_clear && change_pct >= policy.paired_floor_at(metric.value)).then(|| Step {
             case,
-            metric: metric.name.clone(),
+            metric: metric.clone(),
             since: since.clone(),
             change_pct,
         })
@@ -83,7 +83,7 @@ impl Anchoring<'_> {
         };
         let subject = git.ask(["log", "-1", "--format=%s", &commit, "--"]).unwrap_or_default();
         let explanation = self.explain(&git, &commit, step, config, nightly);
-        Ok(Some(Bisected { metric: step.metric.clone(), commit, subject, change_pct, explanation }))
+        Ok(Some(Bisected { metric: step.metric.name.clone(), commit, subject, change_pct, explanation }))
     }
 
     /// Profiles the working tree against the culprit's parent, since the culprit holds most of what is between them.
@@ -96,12 +96,12 @@ impl Anchoring<'_> {
         nightly: &Results,
     ) -> Option<String> {
         let parent = git.parents(culprit).into_iter().next().filter(|_| self.profiles)?;
-        let task = Task { case: step.case, concerning: vec![step.metric.clone()] };
+        let task = Task { case: step.case, only: vec![step.metric.owner.benchmark.clone()] };
         let (mut run, base) = self.pair(&parent, &[task], config, nightly).ok()?;
         let no_history = Timeline::empty(&nightly.device);
         let red = |run: &mut Run| {
             let rows = Judged::new(run.results(), &no_history, config.thresholds).rows();
-            rows.into_iter().find(|row| row.name == step.metric && row.is_red())
+            rows.into_iter().find(|row| row.name == step.metric.name && row.is_red())
         };
         let row = red(&mut run)?;
         run.explain(vec![row], &base);

@@ -6,9 +6,9 @@ mod outcome;
 
 use anyhow::Result;
 
-use super::{PairingConfig, RUN_RISK};
+use super::{Attempt, PairingConfig, RUN_RISK};
 use crate::manifest::Case;
-use crate::results::{Broken, Failure, Paired, PairedVerdict};
+use crate::results::{Benchmark, Broken, Failure, Metric, Paired, PairedVerdict};
 use crate::sample::Both;
 use crate::system::git::Git;
 use crate::verdict::limit::Policy;
@@ -32,8 +32,8 @@ struct Search<'a, 'guard> {
 
 struct Suspect<'a> {
     case: &'a Case,
-    /// In full.
-    metric: String,
+    /// Under its full name.
+    metric: Metric,
     overall: Paired,
 }
 
@@ -54,7 +54,7 @@ pub fn bisect(
     let worst = suspects.into_iter().max_by(|a, b| rank(a).cmp(&rank(b)).then(size(a).total_cmp(&size(b))));
     let Some(suspect) = worst else { return Ok(Bisection { broken, ..Bisection::new(Conclusion::Inconclusive) }) };
 
-    let (metric, overall) = (Some(suspect.metric.clone()), Some(suspect.overall.clone()));
+    let (metric, overall) = (Some(suspect.metric.name.clone()), Some(suspect.overall.clone()));
     let found = if is_red(&suspect) && line.len() > 1 {
         progress(ends, &Ok(suspect.overall.clone()));
         Search { commits, config, progress, good: ends.base, suspect, skipped: Vec::new() }.run(git, line)
@@ -75,14 +75,16 @@ fn compare_ends<'a>(
     let (mut suspects, mut broken) = (Vec::new(), Vec::new());
     for &case in cases {
         match commits.compare(case, ends, config) {
-            Ok(measured) => {
-                let in_case = |it: Broken| Broken { case: format!("{}/{}", case.name, it.case), ..it };
-                broken.extend(measured.broken.into_iter().map(in_case));
+            Ok(Attempt { measured, benchmarks, .. }) => {
+                let failed = |Benchmark { id, head, .. }: Benchmark| {
+                    Some(Broken { case: format!("{}/{}", case.name, id.benchmark), failure: head.breakage()?.clone() })
+                };
+                broken.extend(benchmarks.into_iter().filter_map(failed));
                 let metrics = measured.metrics.into_iter().map(|metric| metric.in_case(&case.name));
                 let gated = metrics.filter(|metric| {
                     Policy::of_metric(metric, &config.rule(&metric.name)).gated && metric.inconclusive.is_none()
                 });
-                suspects.extend(gated.filter_map(|it| Some(Suspect { case, overall: it.paired?, metric: it.name })));
+                suspects.extend(gated.filter_map(|it| Some(Suspect { case, overall: it.paired.clone()?, metric: it })));
             }
             Err(failure) => broken.push(Broken { case: case.name.clone(), failure }),
         }
@@ -150,12 +152,12 @@ impl Search<'_, '_> {
     }
 
     fn compare(&mut self, commits: Both<&str>, floor_pct: Option<f64>) -> Result<Paired, Failure> {
-        let Suspect { case, metric: name, .. } = &self.suspect;
-        let config = PairingConfig { floor_pct, risk: RUN_RISK, only_gated: Some(name), ..*self.config };
-        let finding = self.commits.compare(case, commits, &config).and_then(|measured| {
-            let mut metrics = measured.metrics.into_iter().map(|metric| metric.in_case(&case.name));
-            let finding = metrics.find(|metric| metric.name == *name).and_then(|metric| metric.paired);
-            finding.ok_or_else(|| Failure::new(format!("gave no {name}")))
+        let Suspect { case, metric: followed, .. } = &self.suspect;
+        let config = PairingConfig { floor_pct, risk: RUN_RISK, only_gated: Some(followed), ..*self.config };
+        let finding = self.commits.compare(case, commits, &config).and_then(|attempt| {
+            let mut metrics = attempt.measured.metrics.into_iter().map(|metric| metric.in_case(&case.name));
+            let finding = metrics.find(|metric| metric.name == followed.name).and_then(|metric| metric.paired);
+            finding.ok_or_else(|| Failure::new(format!("gave no {}", followed.name)))
         });
         (self.progress)(commits, &finding);
         finding

@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::clocks::gpu_memory_used;
 use crate::manifest::{Case, Memory, Need, Pool, Probe};
 use crate::process::Launch;
-use crate::results::{Failure, Unit, amount};
+use crate::results::{Failure, FailureKind, Unit, amount};
 use crate::system::{console, memory};
 use crate::workload::{Runner, Target, Tree, kernel, op};
 use growth::MemoryGrowth;
@@ -36,8 +36,13 @@ impl MemoryCheck {
         Self { share, sweeps: HashMap::new() }
     }
 
-    /// Why `case` must be skipped. Where that cannot be known, it runs.
-    pub fn check(&mut self, case: &Case, runner: &mut Runner, tree: &Tree) -> Option<String> {
+    /// Where it cannot be known whether `case` fits, it runs.
+    pub fn check(&mut self, case: &Case, runner: &mut Runner, tree: &Tree) -> Result<(), Failure> {
+        let lacking = |why| Err(Failure { kind: FailureKind::OutOfMemory, ..Failure::new(why) });
+        self.why_too_large(case, runner, tree).map_or(Ok(()), lacking)
+    }
+
+    fn why_too_large(&mut self, case: &Case, runner: &mut Runner, tree: &Tree) -> Option<String> {
         let (need, pool, origin) = match (case.kernel(), &case.memory) {
             (Some(kernel), _) => (kernel.device_bytes() as f64, Pool::Gpu, "its buffers need"),
             (_, Some(Memory { need: Need::Declared(bytes), pool })) => {
@@ -52,9 +57,7 @@ impl MemoryCheck {
         let have = usable(pool, self.share)?;
         let memory = if pool == Pool::Gpu { "GPU" } else { "host" };
         let [needs, has] = [need, have].map(|bytes| amount(bytes, Unit::Bytes));
-        (need > have).then(|| {
-            Failure::will_not_fit(&format!("{origin} {needs} of {memory} memory, and it may have {has}")).reason
-        })
+        (need > have).then(|| format!("{origin} {needs} of {memory} memory, and it may have {has}"))
     }
 
     fn extrapolate(
@@ -101,10 +104,9 @@ fn peak(probe: &Probe, size: i64, pool: &mut Option<Pool>, runner: &mut Runner, 
     let case = probe.case_at(size)?;
     runner.build(&case, tree)?;
     runner.setup(&case, tree)?;
-    let target = Target { case: &case, built: tree.clone(), measured: tree.clone() };
-    let worker = case.op().map(|_| op::OpProgram::new(runner, &target)).transpose()?;
+    let worker = case.op().map(|_| op::worker(runner, &Target::alone(&case, tree))).transpose()?;
     let job = match (&worker, case.command()) {
-        (Some(worker), _) => worker.once(&case),
+        (Some(worker), _) => worker.job_with("once", serde_json::json!(case.op())),
         (None, command) => runner.job(&case, command.ok_or_else(|| Failure::new("it is not a command"))?, tree),
     };
     let gpu = (*pool != Some(Pool::Host)).then(kernel::identify).flatten();

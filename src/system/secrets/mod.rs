@@ -15,7 +15,7 @@ pub use variables::{TOKEN_VARIABLES, holds_github_token};
 
 const MASK: &str = "***";
 /// The keys of our JSON under which a program's own words stand.
-const MESSAGE_KEYS: [&str; 5] = ["stderr", "reason", "notes", "inconclusive", "base_failure"];
+const MESSAGE_KEYS: [&str; 6] = ["stderr", "reason", "notes", "inconclusive", "base_failure", "fallback"];
 /// No word of a message is longer, and a credential seldom is.
 const LONGEST_WORD: usize = 1024;
 

@@ -5,8 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::Judged;
 use super::limits::Known;
 use crate::input::glob::Glob;
-use crate::results::gpu::COUNTERS;
-use crate::results::{Acceptance, COUNTED_BY_DETAIL, CaseState, INSTRUCTIONS, Mode, owning_case};
+use crate::results::{Acceptance, BenchmarkId, COUNTED_BY_DETAIL, CaseState, Mode, Role, State, owning_case};
 use crate::verdict::{Doubt, Row, Thresholds, Verdict};
 
 #[derive(Default)]
@@ -27,11 +26,10 @@ impl Judged<'_> {
             *latest = metric.last_seen.max(*latest);
         }
         let latest = latest_by_case.values().copied().max().flatten();
-        let present = self.present_names();
+        let present: HashSet<&str> = results.metrics.iter().map(|metric| &*metric.name).collect();
 
-        let is_counter = |metric: &Known| !metric.gated && COUNTERS.iter().any(|name| metric.name.ends_with(name));
-
-        let is_count = |name: &str| name.rsplit('/').next() == Some(INSTRUCTIONS);
+        let is_counter = |metric: &Known| !metric.gated && Role::of(metric.name) == Role::GpuCounter;
+        let is_count = |name: &str| Role::of(name) == Role::Instructions;
         // Those whose own output has counts, as gungraun's does.
         let counting: HashSet<&str> =
             present.iter().filter(|name| is_count(name)).filter_map(|name| owning_case(name, is_case)).collect();
@@ -40,13 +38,15 @@ impl Judged<'_> {
         for metric in known.iter().filter(|metric| !present.contains(metric.name) && !is_counter(metric)) {
             let case = owning_case(metric.name, is_case);
             // A case is either timed or counted, and neither run misses the other's metrics.
-            let record = case.and_then(|case| self.cases.get(case));
+            let record = case.and_then(|case| self.list.case(case));
             let is_counted = record.is_some_and(|case| case.details.contains_key(COUNTED_BY_DETAIL));
             if is_counted != is_count(metric.name) && (is_counted || case.is_some_and(|case| !counting.contains(case)))
             {
                 continue;
             }
+            let owner = self.list.owner_by_name(metric.name);
             let is_missing = match case.and_then(|case| states.get(case)) {
+                Some(_) if self.list.get(&owner).is_some_and(|listed| listed.head == State::Omitted) => false,
                 Some(CaseState::Omitted) => false,
                 // What the nightly cannot run here either is not missed.
                 Some(CaseState::Skipped { .. }) => metric.last_seen == latest,
@@ -61,7 +61,7 @@ impl Judged<'_> {
                     false
                 }
             };
-            absent.missing.extend(is_missing.then(|| self.missing(metric, false)));
+            absent.missing.extend(is_missing.then(|| self.missing(metric, owner, false)));
         }
         absent
     }
@@ -72,35 +72,27 @@ impl Judged<'_> {
             let (unit, better, last_value) = (Some(metric.unit), Some(metric.better), Some(metric.value));
             self.missing(
                 &Known { name: &metric.name, unit, better, gated: metric.gated, last_value, last_seen: None },
+                self.list.owner(metric),
                 true,
             )
         })
     }
 
-    /// With the names that they used to have.
-    fn present_names(&self) -> HashSet<String> {
-        let former = |name: &str| self.thresholds.rule(&self.results.device, name).former_name;
-        self.results
-            .metrics
-            .iter()
-            .flat_map(|metric| former(&metric.name).into_iter().chain([metric.name.clone()]))
-            .collect()
-    }
-
-    fn missing(&self, metric: &Known, is_in_base: bool) -> Row {
+    fn missing(&self, metric: &Known, owner: BenchmarkId, is_in_base: bool) -> Row {
         let results = self.results;
         let is_gated =
             |thresholds: &Thresholds| thresholds.rule(&results.device, metric.name).gated.unwrap_or(metric.gated);
-        // A broken case says so itself, and an unfinished one has not had its chance.
-        let is_explained = !results.finished
-            || owning_case(metric.name, |case| results.broken.iter().any(|broken| broken.case == case)).is_some();
+        // What failed or lacks memory says so itself, and an unfinished one has not had its chance.
+        let has_failed = self.list.get(&owner).is_some_and(|listed| matches!(listed.head, State::Failed(_)));
+        let is_explained = !results.finished || has_failed;
         // The base commit has what was merged, so what it still reports is another removal.
         let applies =
             |it: &&Acceptance| it.removed && !(it.merged && is_in_base) && Glob::new(&it.metric).matches(metric.name);
-        let accepted = results.acceptances.iter().find(applies).cloned();
+        let accepted = results.acceptances.iter().find(applies).filter(|_| !has_failed).cloned();
         let is_missed = self.base_thresholds.iter().chain([self.thresholds]).any(is_gated) && !is_explained;
         Row {
             doubt: (is_missed && accepted.is_none()).then_some(Doubt::Missing),
+            owner,
             accepted,
             unit: metric.unit,
             better: metric.better,

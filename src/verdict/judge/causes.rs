@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Judged;
 use crate::results::{Cause, Culprit, Finding, Metric};
-use crate::verdict::{Report, Row, Severity};
+use crate::verdict::{Report, Row};
 
 /// Instructions that changed by less than this did not move.
 const STILL_PCT: f64 = 0.25;
@@ -53,8 +53,8 @@ pub(super) fn add_remarks(report: &mut Report, device: &str, rows: &[Row]) {
     }
     let moved: Vec<&str> = rows.iter().filter(|row| row.is_layout).map(|row| &*row.name).collect();
     if !moved.is_empty() {
-        let names = super::remarks::sentence(moved.into_iter());
+        let names = super::advice::sentence(moved.into_iter());
         let text = format!("Slower only by code layout, and so not red: {names}. Linked in other orders, it is not.");
-        report.remark(device, Severity::Informs, text);
+        report.note(device, text);
     }
 }

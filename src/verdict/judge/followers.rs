@@ -1,19 +1,15 @@
 //! A server's throughput follows from its time per token, and one slowdown is one red.
 
-use crate::results::Unit;
+use crate::results::{Role, Unit};
 use crate::verdict::{Row, Verdict};
 
-/// How clients name the time per output token.
-const PER_TOKEN: [&str; 4] = ["tpot", "per_token", "per_output_token", "inter_token"];
 /// A throughput that fell by more than this many times as much has a cause of its own, such as a queue.
 const MOST_EXPLAINED: f64 = 1.5;
 
 /// A throughput that falls alone stays red.
 pub(super) fn fold(rows: &mut [Row]) {
-    let is_per_token = |row: &&Row| {
-        let name = parts(&row.name).1.to_lowercase().replace(['-', ' '], "_");
-        row.is_red() && row.unit == Some(Unit::Seconds) && PER_TOKEN.iter().any(|word| name.contains(word))
-    };
+    let is_per_token =
+        |row: &&Row| row.is_red() && row.unit == Some(Unit::Seconds) && Role::of(&row.name) == Role::TimePerToken;
     let causes: Vec<Row> = rows.iter().filter(is_per_token).cloned().collect();
     for row in rows.iter_mut().filter(|row| row.unit == Some(Unit::PerSecond) && row.budget.is_none()) {
         let explains = |cause: &&Row| {

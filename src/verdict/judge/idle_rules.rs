@@ -2,7 +2,7 @@
 
 use crate::input::quantity::Quantity;
 use crate::results::{CaseState, Results};
-use crate::verdict::{Report, Severity, Thresholds, Verdict};
+use crate::verdict::{Report, Thresholds, Verdict};
 
 /// Call it once all devices have been added.
 pub fn note_idle_rules(report: &mut Report, files: &[Results], thresholds: &Thresholds) {
@@ -28,5 +28,5 @@ pub fn note_idle_rules(report: &mut Report, files: &[Results], thresholds: &Thre
         };
         remarks.push(format!("The thresholds' rule for `{}` {problem}.", entry.metric()));
     }
-    remarks.into_iter().for_each(|text| report.remark("", Severity::Informs, text));
+    remarks.into_iter().for_each(|text| report.note("", text));
 }

@@ -57,7 +57,7 @@ impl Judged<'_> {
     }
 
     fn machine_code(&self, case: &str, row: &Row) -> Option<String> {
-        let details = &self.cases.get(case)?.details;
+        let details = &self.list.case(case)?.details;
         let before = if row.paired.is_some() {
             details.get(BASE_MACHINE_CODE)
         } else {

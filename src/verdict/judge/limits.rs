@@ -25,13 +25,20 @@ enum LimitSource<'a> {
 }
 
 impl<'a> Limits<'a> {
-    pub fn new(results: &'a Results, timeline: &'a Timeline) -> Self {
+    pub fn new(results: &'a Results, timeline: &'a Timeline, thresholds: &Thresholds) -> Self {
         let now = results.fingerprint.as_ref();
         let differs = |then: Option<&Fingerprint>| now?.difference(then?);
         if let Some(file) = &results.expectations {
             let mismatch = differs(file.origin.fingerprint.as_ref());
             let entries = file.metrics.iter().chain(&file.tracked).filter(|_| mismatch.is_none());
-            let source = LimitSource::Exported(entries.map(|entry| (entry.name.as_str(), entry)).collect());
+            let mut entries: HashMap<&str, &Expected> = entries.map(|entry| (&*entry.name, entry)).collect();
+            for name in results.metrics.iter().map(|metric| &*metric.name) {
+                let Some(former) = thresholds.rule(&results.device, name).former_name else { continue };
+                let is_in_use = results.metrics.iter().any(|metric| metric.name == former);
+                let entry = if is_in_use { entries.get(&*former).copied() } else { entries.remove(&*former) };
+                entry.map(|entry| entries.entry(name).or_insert(entry));
+            }
+            let source = LimitSource::Exported(entries);
             let has_history = !file.metrics.is_empty();
             return Self { source, origin: file.origin.clone(), mismatch, has_history, foreign_runs: 0 };
         }
@@ -48,7 +55,7 @@ impl<'a> Limits<'a> {
     /// Exported limits were set under rules that this machine may lack, so their direction holds.
     pub fn policy<'m>(&self, metric: &'m Metric, rule: &Rule) -> Policy<'m> {
         let policy = Policy::of_metric(metric, rule);
-        let exported = self.entry(&metric.name, rule).filter(|entry| entry.unit == Some(metric.unit));
+        let exported = self.entry(&metric.name).filter(|entry| entry.unit == Some(metric.unit));
         let better = rule.better.or(exported.and_then(|entry| entry.better)).unwrap_or(policy.better);
         // A change cannot take a metric out of the gate by calling it tracked only.
         let was_gated = match &self.source {
@@ -64,9 +71,9 @@ impl<'a> Limits<'a> {
         rule.better.is_none() && past.points(policy.name).next_back().is_some_and(|point| point.better != policy.better)
     }
 
-    fn entry(&self, name: &str, rule: &Rule) -> Option<&'a Expected> {
+    fn entry(&self, name: &str) -> Option<&'a Expected> {
         let LimitSource::Exported(entries) = &self.source else { return None };
-        entries.get(name).or_else(|| entries.get(rule.former_name.as_deref()?)).copied()
+        entries.get(name).copied()
     }
 
     pub fn expect(&self, policy: Policy, rule: &Rule) -> Expectation {
@@ -74,7 +81,7 @@ impl<'a> Limits<'a> {
             return limit::expect(policy, past, rule);
         }
         let without_history = || limit::hold(policy, None, rule);
-        let Some(Expected { unit, better, labels, expectation, .. }) = self.entry(policy.name, rule) else {
+        let Some(Expected { unit, better, labels, expectation, .. }) = self.entry(policy.name) else {
             return without_history();
         };
         let own_limit = expectation.limit.filter(|_| better.is_none_or(|better| better == policy.better));
@@ -107,15 +114,15 @@ impl<'a> Limits<'a> {
                 latest_points(past).map(known).collect()
             }
             LimitSource::Exported(entries) => {
-                let known = |entry: &&'a Expected| Known {
-                    name: &entry.name,
+                let known = |(&name, entry): (&&'a str, &&'a Expected)| Known {
+                    name,
                     unit: entry.unit,
                     better: entry.better,
                     gated: entry.expectation.limit.or(entry.expectation.threshold_pct).is_some(),
                     last_value: entry.expectation.recent.last().copied().or(entry.expectation.baseline),
                     last_seen: entry.expectation.baseline_time,
                 };
-                let mut all: Vec<Known> = entries.values().map(known).collect();
+                let mut all: Vec<Known> = entries.iter().map(known).collect();
                 all.sort_unstable_by_key(|known| known.name);
                 all
             }

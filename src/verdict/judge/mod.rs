@@ -1,27 +1,28 @@
 //! Results judged: a row for each metric, and what there is to say about each device.
 
 mod absent;
+mod advice;
 mod causes;
 mod disturbed;
-mod doubts;
 mod followers;
+mod gaps;
 mod idle_rules;
 mod kernels;
 mod limits;
-mod remarks;
 mod row;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+pub use gaps::note_unreported;
 pub use idle_rules::note_idle_rules;
 pub use limits::export;
-pub use remarks::note_unreported;
 
 use super::attribution::{Moved, explain};
-use super::{BrokenCase, Device, Report, Row, Severity, Thresholds};
+use super::{BenchmarkOutcome, BrokenCase, Device, Report, Row, Thresholds};
 use crate::history::Timeline;
-use crate::results::gpu::GPU_TIME;
-use crate::results::{CaseRecord, CaseState, Metric, Nightly, Results};
+use crate::results::{
+    Benchmark, BenchmarkId, BenchmarkList, CaseRecord, CaseState, Metric, Mode, Nightly, Results, Role, State,
+};
 use limits::Limits;
 
 /// A results file beside what it is judged against.
@@ -32,13 +33,13 @@ pub struct Judged<'a> {
     base_thresholds: Option<Thresholds>,
     /// Cases whose definition has changed since the baseline.
     redefined: BTreeSet<&'a str>,
-    cases: HashMap<&'a str, &'a CaseRecord>,
+    list: BenchmarkList<'a>,
 }
 
 impl<'a> Judged<'a> {
     /// Results that carry their own expectations do not look at `timeline`.
     pub fn new(results: &'a Results, timeline: &'a Timeline, thresholds: &'a Thresholds) -> Self {
-        let limits = Limits::new(results, timeline);
+        let limits = Limits::new(results, timeline, thresholds);
         let is_redefined = |case: &&CaseRecord| {
             // An import names its case, but has no definition of it.
             let then =
@@ -46,8 +47,8 @@ impl<'a> Judged<'a> {
             case.state == CaseState::Measured && then.is_some_and(|then| *then != case.definition)
         };
         let redefined = results.cases.iter().filter(is_redefined).map(|case| case.name.as_str()).collect();
-        let cases = results.cases.iter().map(|case| (case.name.as_str(), case)).collect();
-        Self { results, limits, thresholds, base_thresholds: Thresholds::before_change(results), redefined, cases }
+        let list = BenchmarkList::of(results);
+        Self { results, limits, thresholds, base_thresholds: Thresholds::before_change(results), redefined, list }
     }
 
     /// One for each of the results' metrics, in their order.
@@ -56,7 +57,8 @@ impl<'a> Judged<'a> {
         let mut rows: Vec<Row> = metrics.iter().map(|metric| self.row(metric)).collect();
         self.doubt_if_disturbed(&mut rows);
         // A kernel that a traced program has begun to launch used to take no time.
-        let is_kernel = |metric: &Metric| metric.parent.as_ref().is_some_and(|parent| parent.ends_with(GPU_TIME));
+        let is_kernel =
+            |metric: &Metric| metric.parent.as_ref().is_some_and(|parent| Role::of(parent) == Role::GpuTime);
         let moved = |(metric, row): (_, &Row)| {
             Some(Moved { metric, baseline: row.baseline.or(is_kernel(metric).then_some(0.0))? })
         };
@@ -88,9 +90,9 @@ pub fn add_device(report: &mut Report, files: &[Judged]) {
         summary.removed.extend(absent.removed.into_iter().chain(file.results.removed.iter().cloned()));
         let broken = file.results.broken.iter();
         report.broken.extend(broken.map(|broken| BrokenCase { device: device.clone(), broken: broken.clone() }));
-        for case in &file.results.cases {
-            if let CaseState::Skipped { reason } = &case.state {
-                summary.skipped.insert(case.name.clone(), reason.clone());
+        for benchmark in &file.list.benchmarks {
+            if let CaseState::Skipped { reason } = benchmark.head.of_case() {
+                summary.skipped.insert(benchmark.id.to_string(), reason);
             }
         }
     }
@@ -101,10 +103,33 @@ pub fn add_device(report: &mut Report, files: &[Judged]) {
     if let Some(latest) = rows.iter().filter(|row| row.value.is_some()).max_by_key(|row| row.baseline_time) {
         (summary.baseline_time, summary.baseline_age_days) = (latest.baseline_time, latest.baseline_age_days);
     }
-    remarks::add(report, files, &rows);
+    summary.paired = rows.iter().any(|row| row.paired.is_some());
+    let outcomes = outcomes(files, &rows, newest);
+    gaps::add(report, files, &rows);
+    advice::add(report, files, &rows, &outcomes);
+    report.benchmarks.extend(outcomes);
     causes::add_remarks(report, device, &rows);
     report.rows.extend(rows);
     report.devices.push(summary);
+}
+
+/// One for each benchmark that a file lists or a row belongs to. Where several files have it, the gravest counts.
+fn outcomes(files: &[Judged], rows: &[Row], newest: &Results) -> Vec<BenchmarkOutcome> {
+    let mut own: HashMap<&BenchmarkId, Vec<&Row>> = HashMap::new();
+    rows.iter().for_each(|row| own.entry(&row.owner).or_default().push(row));
+    let outcome = |benchmark: &Benchmark| {
+        let rows = own.get(&benchmark.id).map_or(&[][..], Vec::as_slice);
+        BenchmarkOutcome::of(&newest.device, benchmark, rows, newest.mode == Mode::Reference)
+    };
+    let mut outcomes: Vec<_> = files.iter().flat_map(|file| &file.list.benchmarks).filter_map(outcome).collect();
+    let listed: HashSet<BenchmarkId> = outcomes.iter().map(|it| it.id.clone()).collect();
+    for (&id, rows) in own.iter().filter(|(id, _)| !listed.contains(id)) {
+        let head = if rows.iter().any(|row| row.value.is_some()) { State::Measured } else { State::Absent };
+        outcomes.extend(outcome(&Benchmark::new(id.clone(), head)));
+    }
+    outcomes.sort_by(|a, b| (&a.id, a.severity, a.outcome).cmp(&(&b.id, b.severity, b.outcome)));
+    outcomes.dedup_by(|later, kept| later.id == kept.id);
+    outcomes
 }
 
 /// A metric in two files was measured twice, as by two compilers, and the worse counts.
@@ -113,11 +138,7 @@ fn merged_rows(report: &mut Report, files: &[Judged]) -> Vec<Row> {
     for row in files.iter().flat_map(|file| file.rows().into_iter().chain(file.base_only())) {
         let place = *places.entry(row.name.clone()).or_insert(rows.len());
         if let Some(earlier) = rows.get_mut(place) {
-            report.remark(
-                &row.device,
-                Severity::Informs,
-                "Some metrics are in several files, and the worse of each counts.",
-            );
+            report.note(&row.device, "Some metrics are in several files, and the worse of each counts.");
             if row.gravity() > earlier.gravity() {
                 *earlier = row;
             }
@@ -130,5 +151,5 @@ fn merged_rows(report: &mut Report, files: &[Judged]) -> Vec<Row> {
 
 /// The last few nightlies behind the limits of `results`, newest first.
 pub fn nightlies(results: &Results, timeline: &Timeline) -> Vec<Nightly> {
-    Limits::new(results, timeline).origin.nightlies
+    Limits::new(results, timeline, &Thresholds::default()).origin.nightlies
 }

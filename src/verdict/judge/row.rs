@@ -3,9 +3,7 @@
 use jiff::Timestamp;
 
 use super::Judged;
-use crate::results::{
-    Acceptance, CaseRecord, Expectation, Metric, Paired, PairedVerdict, REDEFINED_DETAIL, owning_case,
-};
+use crate::results::{Acceptance, Expectation, Metric, Paired, PairedVerdict, REDEFINED_DETAIL};
 use crate::verdict::allowance::allowance;
 use crate::verdict::limit::{self, Policy};
 use crate::verdict::{Doubt, Row, Rule, Verdict, pairs};
@@ -17,12 +15,11 @@ impl Judged<'_> {
     /// A change's own thresholds may tighten the gate at once, and loosen it only when they are merged.
     pub(super) fn row(&self, metric: &Metric) -> Row {
         let rule = self.thresholds.rule(&self.results.device, &metric.name);
-        let former_name = rule.former_name.clone();
         let row = self.row_under(metric, rule);
         let Some(before) = self.base_thresholds.as_ref().filter(|_| row.verdict != Verdict::Regressed) else {
             return row;
         };
-        let rule = Rule { former_name, ..before.rule(&self.results.device, &metric.name) };
+        let rule = before.rule(&self.results.device, &metric.name);
         let mut strict = self.row_under(metric, rule.clone());
         if strict.budget.is_some() {
             self.accept(&mut strict, self.limits.policy(metric, &rule), metric.value);
@@ -39,6 +36,7 @@ impl Judged<'_> {
         let paired = pairs::compare(metric, &policy);
         let expectation = self.limits.expect(policy, &rule);
         let mut row = Row {
+            owner: self.list.owner(metric),
             unit: Some(metric.unit),
             better: Some(policy.better),
             value: Some(metric.value),
@@ -67,12 +65,15 @@ impl Judged<'_> {
             self.accept(&mut row, policy, metric.value);
         }
         row.doubt.take_if(|_| matches!(row.verdict, Verdict::Regressed | Verdict::Accepted));
-        row.redefined = self.detail(&metric.name, REDEFINED_DETAIL).filter(|_| row.verdict != Verdict::Ungated);
-        row.suite = self.case_of(&metric.name).filter(|case| case.is_suite).map(|case| case.name.clone());
+        let case = self.list.case(&row.owner.case);
+        row.redefined = case
+            .and_then(|case| case.details.get(REDEFINED_DETAIL).cloned())
+            .filter(|_| row.verdict != Verdict::Ungated);
+        row.suite = case.filter(|case| case.is_suite).map(|case| case.name.clone());
         let margin = row.threshold_pct.zip(row.baseline).map(|(pct, baseline)| pct * baseline.abs() / 100.0);
         row.coarse = margin.is_some_and(|margin| margin < (1.0 + SLACK_PCT) * policy.min_change);
         if row.is_red() && row.paired.is_none() {
-            row.notes.extend(self.what_else_changed(&metric.name));
+            row.notes.extend(self.what_else_changed(&row.owner.case));
         }
         row
     }
@@ -107,7 +108,7 @@ impl Judged<'_> {
         let is_past_newest = expectation.recent.last().zip(threshold_pct).is_some_and(|(&newest, pct)| {
             policy.better.is_worse(metric.value, limit::limit(policy.better, newest, pct, policy.min_change).0)
         });
-        let is_redefined = owning_case(&metric.name, |case| self.redefined.contains(case)).is_some();
+        let is_redefined = self.redefined.contains(&*row.owner.case);
         row.baseline_may_differ = expectation.unconfirmed || is_past_newest || is_redefined;
         if row.verdict != Verdict::Regressed && metric.attempts.first().is_some_and(|&first| is_red(first)) {
             row.notes.push("cleared by retry".into());
@@ -149,16 +150,8 @@ impl Judged<'_> {
         }
     }
 
-    fn case_of(&self, metric: &str) -> Option<&CaseRecord> {
-        self.cases.get(owning_case(metric, |case| self.cases.contains_key(case))?).copied()
-    }
-
-    fn detail(&self, metric: &str, key: &str) -> Option<String> {
-        self.case_of(metric)?.details.get(key).cloned()
-    }
-
     /// Other suspects for a red against history.
-    fn what_else_changed(&self, metric: &str) -> Vec<String> {
+    fn what_else_changed(&self, case: &str) -> Vec<String> {
         let origin = &self.limits.origin;
         let software = self.results.environment.iter().filter_map(|(name, now)| {
             origin
@@ -167,8 +160,7 @@ impl Judged<'_> {
                 .filter(|then| *then != now)
                 .map(|then| format!("{name} changed from {then} to {now}"))
         });
-        let redefined = owning_case(metric, |case| self.redefined.contains(case));
-        software.chain(redefined.map(|_| "its case's definition has changed".into())).collect()
+        software.chain(self.redefined.contains(case).then(|| "its case's definition has changed".into())).collect()
     }
 }
 

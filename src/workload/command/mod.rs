@@ -5,15 +5,16 @@ mod reported;
 mod shared_core;
 mod timed;
 
-use super::{Runner, Target, Targets};
+use super::repeat::Repeater;
+use super::{Context, Kind, Runner, Target};
 use crate::manifest::{CommandCase, Workload};
-use crate::process::Launch;
-use crate::results::{Failure, Measured, Metric, Outcome, Unit};
-use crate::sample::{Session, SideFailure};
+use crate::process::{Job, Launch};
+use crate::results::{Failure, Measured, Measurement, Metric, Unit};
+use crate::sample::{Both, Session, Side, SideFailure};
 pub use shared_core::undisturbed_wall;
 
-/// One execution of a service's client.
-pub fn measure_once(runner: &mut Runner, target: &Target) -> Outcome {
+/// One execution.
+pub fn measure_once(runner: &mut Runner, target: &Target) -> Measurement {
     let command = command_of(target)?;
     if command.format.is_some() {
         return reported::report(runner, target);
@@ -21,18 +22,47 @@ pub fn measure_once(runner: &mut Runner, target: &Target) -> Outcome {
     let job = runner.job(target.case, &command.command, &target.measured);
     let runs = runner.launcher.run(&Launch::once(job))?.runs;
     let metrics = runs.iter().map(|run| Metric::new("wall_time", run.wall, Unit::Seconds)).collect();
-    Ok(Measured { metrics, ..Measured::default() })
+    Ok(Measured::of(metrics))
 }
 
-pub fn open<'a>(
-    runner: &'a mut Runner,
-    targets: &'a Targets<'a>,
-    command: &CommandCase,
-) -> Result<Box<dyn Session + 'a>, SideFailure> {
-    Ok(match command.format {
-        Some(_) => Box::new(reported::Reported::open(runner, targets)?),
-        None => Box::new(timed::Timed::open(runner, targets)?),
-    })
+struct Command {
+    reports_itself: bool,
+    jobs: Both<Option<Job>>,
+}
+
+pub fn kind(command: &CommandCase) -> Box<dyn Kind> {
+    Box::new(Command { reports_itself: command.format.is_some(), jobs: Both::default() })
+}
+
+impl Kind for Command {
+    fn prepare(&mut self, runner: &mut Runner, side: Side, target: &Target) -> Result<(), Failure> {
+        self.jobs[side] = Some(runner.job(target.case, &command_of(target)?.command, &target.measured));
+        // The session of one that reports itself runs the setup as often as it must.
+        if self.reports_itself { Ok(()) } else { runner.setup(target.case, &target.built) }
+    }
+
+    fn try_each(&mut self, runner: &mut Runner, _: Side, target: &Target, _: &[String]) -> usize {
+        let set_up = if self.reports_itself { runner.setup(target.case, &target.built) } else { Ok(()) };
+        usize::from(set_up.and_then(|()| measure_once(runner, target)).is_err())
+    }
+
+    fn open<'a>(
+        &'a mut self,
+        Context { runner, targets, .. }: Context<'a>,
+    ) -> Result<Box<dyn Session + 'a>, SideFailure> {
+        Ok(match self.reports_itself {
+            true => Box::new(reported::Reported::open(runner, targets)?),
+            false => Box::new(timed::Timed::open(runner, targets)?),
+        })
+    }
+
+    fn can_be_profiled(&self) -> bool {
+        true
+    }
+
+    fn repeater(&mut self, side: Side) -> Result<&mut dyn Repeater, Failure> {
+        Ok(self.jobs.get(side)?)
+    }
 }
 
 fn command_of<'a>(target: &Target<'a>) -> Result<&'a CommandCase, Failure> {

@@ -10,8 +10,8 @@ use crate::formats::{self, Format};
 use crate::input::text::{self, DATA_LIMIT};
 use crate::manifest::CommandCase;
 use crate::process::{Job, Launch, Stdout};
-use crate::results::{Failure, Measured, NOTES_DETAIL, Outcome};
-use crate::sample::{Both, Reading, Request, SampleCount, Session, SideFailure};
+use crate::results::{Failure, Measured, Measurement, NOTES_DETAIL};
+use crate::sample::{Both, Pace, PairedLength, Reading, Request, Session, SideFailure};
 use crate::system::files;
 use crate::system::set_aside::SetAside;
 use crate::workload::{Runner, Target, Targets};
@@ -23,16 +23,16 @@ pub struct Reported<'a> {
 
 impl<'a> Reported<'a> {
     pub fn open(runner: &'a mut Runner, targets: &'a Targets<'a>) -> Result<Self, SideFailure> {
-        let mut session = Self { runner, targets };
         if targets.base.is_none() {
-            targets.set_up(session.runner)?;
+            targets.each(|target| runner.setup(target.case, &target.built))?;
         }
+        let mut session = Self { runner, targets };
         targets
             .each(|target| (0..target.case.warmup.unwrap_or(0)).try_for_each(|_| session.report(target).map(drop)))?;
         Ok(session)
     }
 
-    fn report(&mut self, target: &Target) -> Outcome {
+    fn report(&mut self, target: &Target) -> Measurement {
         // The other side's process has run since this side's last.
         if self.targets.base.is_some() {
             self.runner.setup(target.case, &target.built)?;
@@ -47,13 +47,13 @@ impl Session for Reported<'_> {
         Ok(vec![Reading::of(Both::in_turn(request.order, |side| self.report(&targets[side]))?)])
     }
 
-    fn usual_samples(&self) -> SampleCount {
-        SampleCount::ONE_START
+    fn pace(&self) -> Pace {
+        Pace::one_start(PairedLength::Case)
     }
 }
 
 /// The metrics of one process.
-pub(super) fn report(runner: &mut Runner, target: &Target) -> Outcome {
+pub(super) fn report(runner: &mut Runner, target: &Target) -> Measurement {
     let (case, tree, command) = (target.case, &target.measured, command_of(target)?);
     let (stdout, metrics_file) = (runner.scratch().join("stdout"), runner.metrics_file());
     files::remove_if_present(&metrics_file)?;
@@ -74,7 +74,7 @@ pub(super) fn report(runner: &mut Runner, target: &Target) -> Outcome {
         }
         None => ("its stdout".into(), stdout),
     };
-    read(&file, &source, command, format).map_err(|error| Failure { stderr, ..error.into() })
+    read(&file, &source, command, format).map_err(|error| Failure::from(error).with_stderr(stderr))
 }
 
 fn read(file: &Path, source: &str, command: &CommandCase, format: Format) -> Result<Measured> {

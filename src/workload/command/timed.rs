@@ -7,7 +7,7 @@ use super::inspection::ObservedUse;
 use super::{command_of, shared_core};
 use crate::process::{CAN_SHARE_A_CORE, Job, Launch, Usage};
 use crate::results::{Failure, Measured, Metric, PairedMethod, SharedCoreFitness, Unit};
-use crate::sample::{Both, Reading, Request, SampleCount, Session, Side, SideFailure};
+use crate::sample::{Both, Pace, PairedLength, Reading, Request, SampleCount, Session, Side, SideFailure};
 use crate::workload::{Runner, Targets};
 
 const DEFAULT_WARMUP: u32 = 1;
@@ -38,7 +38,6 @@ pub struct Timed<'a> {
 
 impl<'a> Timed<'a> {
     pub fn open(runner: &'a mut Runner, targets: &'a Targets<'a>) -> Result<Self, SideFailure> {
-        targets.set_up(runner)?;
         let command = |side: Side| command_of(&targets[side]).map_err(|failure| side.failed(failure));
         let commands = Both { base: command(Side::Base)?, head: command(Side::Head)? };
         let jobs =
@@ -128,17 +127,17 @@ impl Session for Timed<'_> {
             Some(Ok(pair)) => (PairedMethod::SharedCoreCpuTime, pair),
             Some(Err(collision)) => {
                 self.barred = Some(collision);
-                self.targets.set_up(self.runner)?;
+                self.targets.each(|target| self.runner.setup(target.case, &target.built))?;
                 (PairedMethod::Alternating, self.run_alternating(request.order)?)
             }
             None => (PairedMethod::Alternating, self.run_alternating(request.order)?),
         };
-        let sides = Both { base: Some(base), head: Some(head) };
+        let sides = Both { base: Some(Ok(base)), head: Some(Ok(head)) };
         Ok(vec![Reading { benchmark: 0, method, sides, shared_core_fitness: Some(self.fitness()) }])
     }
 
-    fn usual_samples(&self) -> SampleCount {
-        SAMPLES
+    fn pace(&self) -> Pace {
+        Pace { alone: SAMPLES, paired: PairedLength::Case }
     }
 }
 
@@ -149,5 +148,5 @@ fn metrics(run: &Usage, wall_time: f64) -> Measured {
         metric("cpu_time", Some(run.cpu), Unit::Seconds).map(Metric::tracked_only),
         metric("peak_rss", run.peak_rss_bytes, Unit::Bytes).map(|it| Metric { resolution: RSS_RESOLUTION_BYTES, ..it }),
     ];
-    Measured { metrics: metrics.into_iter().flatten().collect(), ..Measured::default() }
+    Measured::of(metrics.into_iter().flatten().collect())
 }

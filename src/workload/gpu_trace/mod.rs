@@ -9,15 +9,15 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use tempfile::TempDir;
 
-use super::{Runner, Target, Targets, kernel};
+use super::{Context, Kind, Runner, Target, Targets, kernel};
 use crate::manifest::{TraceCase, Workload};
 use crate::process::{Job, Launch};
 use crate::results::gpu::REGISTERS;
-use crate::results::{Failure, Measured, Metric, Outcome};
-use crate::sample::{Both, Reading, Request, SampleCount, Session, SideFailure, Turn};
+use crate::results::{Failure, Measured, Measurement, Metric};
+use crate::sample::{Both, Pace, PairedLength, Reading, Request, SampleCount, Session, Side, SideFailure, Turn};
 use crate::system::files;
 use records::Process;
 
@@ -32,12 +32,21 @@ struct Traced<'a> {
     targets: &'a Targets<'a>,
 }
 
-pub fn open<'a>(runner: &'a mut Runner, targets: &'a Targets<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {
-    targets.set_up(runner)?;
-    let warm_up =
-        |target: &Target| (0..target.case.warmup.unwrap_or(WARM_UPS)).try_for_each(|_| trace(runner, target).map(drop));
-    targets.each(warm_up)?;
-    Ok(Box::new(Traced { runner, targets }))
+pub struct TracedCommand;
+
+impl Kind for TracedCommand {
+    fn try_each(&mut self, runner: &mut Runner, _: Side, target: &Target, _: &[String]) -> usize {
+        usize::from(trace(runner, target).is_err())
+    }
+
+    fn open<'a>(
+        &'a mut self,
+        Context { runner, targets, .. }: Context<'a>,
+    ) -> Result<Box<dyn Session + 'a>, SideFailure> {
+        let warm_ups = |target: &Target| 0..target.case.warmup.unwrap_or(WARM_UPS);
+        targets.each(|target| warm_ups(target).try_for_each(|_| trace(runner, target).map(drop)))?;
+        Ok(Box::new(Traced { runner, targets }))
+    }
 }
 
 impl Session for Traced<'_> {
@@ -47,8 +56,8 @@ impl Session for Traced<'_> {
         Ok(vec![Reading::of(sides)])
     }
 
-    fn usual_samples(&self) -> SampleCount {
-        SAMPLES
+    fn pace(&self) -> Pace {
+        Pace { alone: SAMPLES, paired: PairedLength::Case }
     }
 }
 
@@ -69,25 +78,24 @@ fn add_absent_kernels(own: &mut Vec<Metric>, other: &[Metric]) {
 }
 
 /// One execution.
-pub(super) fn trace(runner: &mut Runner, target: &Target) -> Outcome {
+fn trace(runner: &mut Runner, target: &Target) -> Measurement {
     let Workload::Trace(command, case) = &target.case.workload else { return Err(Failure::new("is not traced")) };
     let mut job = runner.job(target.case, command, &target.measured);
     let trace = Trace::of(&mut job, runner.scratch(), case)?;
     let stderr = runner.launcher.run(&Launch::once(job))?.stderr;
     let metrics = trace.processes().and_then(|processes| metrics::of(&processes, case));
-    Ok(Measured { metrics: metrics.map_err(|error| Failure { stderr, ..error.into() })?, ..Measured::default() })
+    Ok(Measured::of(metrics.map_err(|error| Failure::from(error).with_stderr(stderr))?))
 }
 
 /// Where one job's GPU work is recorded. It can be read once the job has ended.
-pub(super) struct Trace(TempDir);
+pub struct Trace(TempDir);
 
 /// The traces of an op's worker, which marks each call with its point's number.
-pub(super) struct Calls(Vec<Process>);
+pub struct Calls(Vec<Process>);
 
 impl Trace {
     pub fn of(job: &mut Job, scratch: &Path, case: &TraceCase) -> Result<Self, Failure> {
-        let folder = tempfile::tempdir_in(scratch).context("cannot create a temporary folder; check TMPDIR")?;
-        files::hand_back(folder.path());
+        let folder = files::temporary_folder(scratch)?;
         let (tracer, cupti) = (unpack(scratch)?, kernel::cupti().map_err(Failure::new)?);
         job.prepend("LD_PRELOAD", [tracer.clone()]);
         let mut set = |name: &str, value: PathBuf| job.env.push((name.into(), value.into()));

@@ -15,7 +15,7 @@ use crate::results::Failure;
 
 /// Builds every kernel and reference, and says in a line what it could check. `None` without kernel cases.
 pub fn check(cases: &[&Case], root: &Path) -> Result<Option<String>> {
-    let has_kernels = |case: &&&Case| matches!(case.workload, Workload::Kernel(_) | Workload::CompileOnly(_));
+    let has_kernels = |case: &&&Case| case.kernel().is_some() || case.compile_only().is_some();
     let cases: Vec<&Case> = cases.iter().filter(has_kernels).copied().collect();
     if cases.is_empty() {
         return Ok(None);

@@ -108,7 +108,7 @@ impl Worker {
             _ => format!("the kernel worker died while {}: {ending}", activity(request)),
         };
         let tail = self.output.take().and_then(|output| output.join().ok());
-        Failure { reason, stderr: tail.unwrap_or_default().text() }
+        Failure::new(reason).with_stderr(tail.unwrap_or_default().text())
     }
 }
 

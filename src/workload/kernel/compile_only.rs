@@ -9,14 +9,14 @@ use super::client::Worker;
 use super::protocol::{Inventory, KernelFacts, Request};
 use super::{metrics, names, survey};
 use crate::input::glob::Glob;
+use crate::manifest::Case;
 use crate::manifest::kernel::{Code, CompileOnly};
-use crate::manifest::{Case, Workload};
 use crate::results::gpu::MACHINE_CODE;
-use crate::results::{Broken, Failure, Measured, Metric, Outcome, PairedMethod, digest};
-use crate::sample::{self, Both, Reading, SampleCount, Session, SideFailure};
+use crate::results::{Broken, Failure, Measured, Measurement, Metric, PairedMethod, digest};
+use crate::sample::{self, Both, Pace, PairedLength, Reading, Session, SideFailure};
 use crate::system::files::is_foreign;
 use crate::system::parallel;
-use crate::workload::{Runner, Target, Targets};
+use crate::workload::{Context, Kind, Target};
 
 /// For one file, outside a case.
 pub(super) const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
@@ -24,14 +24,28 @@ pub(super) const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
 /// Both sides' readings, until they have been handed over.
 struct Compiled(Option<Both<Option<Measured>>>);
 
-pub fn open(runner: &mut Runner, targets: &Targets) -> Result<Box<dyn Session>, SideFailure> {
-    targets.set_up(runner)?;
-    let reading = |Target { case, built, .. }: &Target| {
-        // A retry would compile a whole project again, to learn the same.
-        let key = (built.root.clone(), case.name.clone());
-        runner.compiled.entry(key).or_insert_with(|| measure(&built.own_sources(case), &built.root)).clone()
-    };
-    Ok(Box::new(Compiled(Some(targets.each(reading)?))))
+pub struct OnlyCompiled;
+
+impl Kind for OnlyCompiled {
+    fn sources(&self, Target { case, built, .. }: &Target) -> Vec<Code> {
+        built.own_sources(case).compile_only().and_then(|files| codes(files, &built.root).ok()).unwrap_or_default()
+    }
+
+    fn open<'a>(
+        &'a mut self,
+        Context { runner, targets, .. }: Context<'a>,
+    ) -> Result<Box<dyn Session + 'a>, SideFailure> {
+        let reading = |Target { case, built, .. }: &Target| {
+            // A retry would compile a whole project again, to learn the same.
+            let key = (built.root.clone(), case.name.clone());
+            runner.compiled.entry(key).or_insert_with(|| measure(&built.own_sources(case), &built.root)).clone()
+        };
+        Ok(Box::new(Compiled(Some(targets.each(reading)?))))
+    }
+
+    fn needs_gpu_watch(&self) -> bool {
+        false
+    }
 }
 
 impl Session for Compiled {
@@ -39,14 +53,14 @@ impl Session for Compiled {
         Ok(Vec::from_iter(self.0.take().map(|sides| Reading { method: PairedMethod::Exact, ..Reading::of(sides) })))
     }
 
-    fn usual_samples(&self) -> SampleCount {
-        SampleCount { fewest: 1, most: 1, time: Duration::ZERO, stops_when_steady: false }
+    fn pace(&self) -> Pace {
+        Pace::one_start(PairedLength::Case)
     }
 }
 
 /// Of several files, one that does not compile is broken by name.
-pub(super) fn measure(case: &Case, root: &Path) -> Outcome {
-    let Workload::CompileOnly(files) = &case.workload else { return Err(Failure::new("has nothing to compile")) };
+pub(super) fn measure(case: &Case, root: &Path) -> Measurement {
+    let files = case.compile_only().ok_or_else(|| Failure::new("has nothing to compile"))?;
     let (codes, target) = (codes(files, root)?, survey::compile_target(files.code.arch.as_ref()));
     let inventory = |code: &Code| -> Result<Inventory, Failure> {
         let request = Request::Inventory { code: code.clone(), root: root.into(), target: target.clone() };

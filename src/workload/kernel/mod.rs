@@ -16,6 +16,6 @@ pub use check::check;
 pub use counters::Profiler;
 pub use metrics::STATED_RESOLUTION_SECONDS;
 pub use protocol::Gpu;
-pub use session::open;
+pub use session::Launched;
 pub use survey::{cupti, diagnose, free_bytes, identify, nvcc, preflight};
 pub use worker::{USUAL_OPTIONS, serve};

@@ -1,17 +1,17 @@
 //! One attempt at a kernel: a worker with the kernel ready, and the samples kept and thrown away.
 
-use std::thread;
 use std::time::Duration;
 
 use super::client::Worker;
 use super::metrics::{self, STATED_RESOLUTION_SECONDS};
 use super::protocol::{Batch, Built, Prepared, Request};
+use crate::clocks;
 use crate::manifest::Case;
-use crate::manifest::kernel::Kernel;
+use crate::manifest::kernel::{Code, Kernel};
 use crate::results::gpu::{BASE_MACHINE_CODE, GPU_TIME};
 use crate::results::{Clocks, Failure, Measured, Metric, PairedMethod, Pairs, Unit, stats};
-use crate::sample::{self, Both, Order, Reading, SampleCount, Session, Side, SideFailure};
-use crate::workload::{Runner, Target, Targets};
+use crate::sample::{self, Both, Order, Pace, PairedLength, Reading, SampleCount, Session, Side, SideFailure};
+use crate::workload::{Context, Kind, Target};
 
 /// The same GPU time as Triton's `do_bench`.
 const WARMUP_SECONDS: f64 = 0.025;
@@ -19,9 +19,6 @@ const MOST_WARMUP_LAUNCHES: usize = 256;
 /// The GPU's state is read round each batch, so a batch is short.
 const BATCH_SECONDS: f64 = 0.01;
 const LONGEST_BATCH: usize = 16;
-/// The pause doubles with each discard in a row, to let a hot GPU cool: 1.3 s in all.
-const FIRST_PAUSE: Duration = Duration::from_millis(20);
-const MOST_DISCARDS_IN_A_ROW: u32 = 7;
 const MOST_DISCARDED_BATCHES: u32 = 50;
 const SAMPLES: SampleCount =
     SampleCount { fewest: 5, most: 5000, time: Duration::from_secs(2), stops_when_steady: true };
@@ -45,13 +42,27 @@ struct KernelSession {
     clock_mhz: Option<u32>,
 }
 
-pub fn open(runner: &mut Runner, targets: &Targets, clocks: &Clocks) -> Result<Box<dyn Session>, SideFailure> {
-    targets.set_up(runner)?;
-    let mut session = KernelSession::open(&targets.head, clocks).map_err(|failure| Side::Head.failed(failure))?;
-    if let Some(base) = &targets.base {
-        session.add_base(base, targets.head.case).map_err(|failure| Side::Base.failed(failure))?;
+pub struct Launched;
+
+impl Kind for Launched {
+    fn sources(&self, Target { case, built, .. }: &Target) -> Vec<Code> {
+        Vec::from_iter(case.kernel().map(|kernel| built.own_kernel(kernel).launch.code))
     }
-    Ok(Box::new(session))
+
+    fn open<'a>(
+        &'a mut self,
+        Context { targets, clocks, .. }: Context<'a>,
+    ) -> Result<Box<dyn Session + 'a>, SideFailure> {
+        let mut session = KernelSession::open(&targets.head, clocks).map_err(|failure| Side::Head.failed(failure))?;
+        if let Some(base) = &targets.base {
+            session.add_base(base, targets.head.case).map_err(|failure| Side::Base.failed(failure))?;
+        }
+        Ok(Box::new(session))
+    }
+
+    fn needs_gpu_watch(&self) -> bool {
+        false
+    }
 }
 
 impl KernelSession {
@@ -116,24 +127,20 @@ impl KernelSession {
 
     /// A time for each of `sides`, from an undisturbed batch. `None` once the GPU has stayed disturbed.
     fn undisturbed(&mut self, sides: &[Side]) -> Result<Option<Vec<f64>>, Failure> {
-        let mut in_a_row = 0;
-        while self.disturbance.is_none() {
-            let batch = self.time(sides)?;
-            let of_head = times_of(Side::Head, sides, &batch.seconds);
-            let Some(disturbance) = batch.disturbance else {
-                self.kept.extend(of_head);
-                return Ok(Some(batch.seconds));
-            };
-            self.discarded.extend(of_head);
-            self.discarded_batches += 1;
-            in_a_row += 1;
-            if in_a_row == MOST_DISCARDS_IN_A_ROW || self.discarded_batches == MOST_DISCARDED_BATCHES {
-                self.disturbance = Some(disturbance);
-            } else {
-                thread::sleep(FIRST_PAUSE * (1 << (in_a_row - 1)));
-            }
+        if self.disturbance.is_some() {
+            return Ok(None);
         }
-        Ok(None)
+        let (batch, _) = clocks::until_undisturbed(|| {
+            let batch = self.time(sides);
+            let disturbance = batch.as_ref().ok().and_then(|batch| batch.disturbance.clone());
+            let times = if disturbance.is_some() { &mut self.discarded } else { &mut self.kept };
+            times.extend(batch.iter().flat_map(|batch| times_of(Side::Head, sides, &batch.seconds)));
+            self.discarded_batches += u32::from(disturbance.is_some());
+            (batch, disturbance.filter(|_| self.discarded_batches < MOST_DISCARDED_BATCHES))
+        });
+        let Batch { seconds, disturbance, .. } = batch?;
+        self.disturbance = disturbance;
+        Ok(self.disturbance.is_none().then_some(seconds))
     }
 
     fn time(&mut self, sides: &[Side]) -> Result<Batch, Failure> {
@@ -159,12 +166,14 @@ impl Session for KernelSession {
         if !is_paired {
             return Ok(seconds.into_iter().map(|seconds| Reading::of_head(gpu_time(seconds))).collect());
         }
-        let pair = Both::from_fn(|side| Some(gpu_time(stats::trimmed_mean(&times_of(side, &sides, &seconds)))));
+        let Both { base, head } = Both::from_fn(|side| times_of(side, &sides, &seconds));
+        let turn = |(base, head)| Both { base, head }.map(|&seconds| Some(gpu_time(seconds)));
+        let pair = sample::one_pair(&Vec::from_iter(base.into_iter().zip(head).map(turn)));
         Ok(vec![Reading { method: PairedMethod::Interleaved, ..Reading::of(pair) }])
     }
 
-    fn usual_samples(&self) -> SampleCount {
-        SAMPLES
+    fn pace(&self) -> Pace {
+        Pace { alone: SAMPLES, paired: PairedLength::Case }
     }
 
     /// Inconclusive if the GPU stayed disturbed and left too few samples, or ended the pairs before a verdict.
@@ -200,7 +209,7 @@ pub(super) fn kernel_of(case: &Case) -> Result<&Kernel, Failure> {
 /// Means see through the timer's ticks, but not through the two builds' different places in memory.
 fn gpu_time(seconds: f64) -> Measured {
     let metric = Metric { resolution: STATED_RESOLUTION_SECONDS, ..Metric::new(GPU_TIME, seconds, Unit::Seconds) };
-    Measured { metrics: vec![metric], ..Measured::default() }
+    Measured::of(vec![metric])
 }
 
 fn times_of(side: Side, sides: &[Side], seconds: &[f64]) -> Vec<f64> {

@@ -117,7 +117,7 @@ pub(super) fn compile_target(arch: Option<&Arch>) -> Target {
 /// A run pins, watches and records one GPU. A kernel must run on it; a command may have reasons not to.
 fn check_choices_of_gpu(cases: &[&Case]) -> Result<()> {
     let mut seen = BTreeSet::new();
-    for case in cases.iter().filter(|case| !matches!(case.workload, Workload::CompileOnly(_))) {
+    for case in cases.iter().filter(|case| case.compile_only().is_none()) {
         let mut choice = case.env.clone();
         choice.retain(|name, _| GPU_CHOOSERS.contains(&name.as_str()));
         let is_kernel = case.kernel().is_some();

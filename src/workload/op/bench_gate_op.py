@@ -1,4 +1,4 @@
-"""The worker that sets Python ops up and times them. mod.rs lists the requests that it answers."""
+"""The worker that sets Python ops up and times them. worker/protocol.rs lists the requests that it answers."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import traceback
 from typing import Any
 
 from bench_gate_imports import OwnCode
-from bench_gate_op_call import Op, Refusal, Spec, load
+from bench_gate_op_call import LOADED, Op, Refusal, Spec, load
 from bench_gate_op_check import Results, check
 from bench_gate_op_cpu import WallClock
 from bench_gate_op_cuda import Gpu, GpuClock, device_of
@@ -34,15 +34,12 @@ class Worker:
 
     def answer(self, request: dict[str, Any]) -> dict[str, object]:
         ask = request["ask"]
-        if ask == "load":
-            load(ROOT, request["file"])
+        if not LOADED:
+            load(ROOT, SETTINGS["file"])
             # A full collection would otherwise walk all of PyTorch, in the middle of a batch.
             gc.freeze()
-            return {"pid": os.getpid()}
         if ask == "enter":
-            return {"entered": self.enter(request)}
-        if ask == "try":
-            Op(ROOT, request["op"]).run_once()
+            return self.enter(request["address"], request["is_first"])
         if ask == "time" and self.clock:
             return {"seconds": self.clock.time(request["calls"])}
         if ask == "trace":
@@ -53,25 +50,25 @@ class Worker:
         self.leave()
         return {}
 
-    def enter(self, request: dict[str, Any]) -> dict[str, object]:
-        spec: Spec = request["op"]
+    def enter(self, point: dict[str, Any], checks: bool) -> dict[str, object]:
+        spec: Spec = point["op"]
         expected, note = None, None
-        if request["reference"]:
-            expected, note = self.reference_results({**spec, **request["reference"]})
+        if point["reference"] and checks:
+            expected, note = self.reference_results({**spec, **point["reference"]})
         allocations = cuda_allocations()
         op = Op(ROOT, spec)
         first = op.run_once()
         device = device_of(first.outputs, has_allocated=cuda_allocations() > allocations)
         if expected:
-            variant = request["reference"]["axes"]["variant"]
-            note = check(Results.of(first), expected, variant, request["tolerance"], SETTINGS["default_rtol"])
+            variant = point["reference"]["axes"]["variant"]
+            note = check(Results.of(first), expected, variant, point["tolerance"], SETTINGS["default_rtol"])
         del first, expected
         gpu = None if device is None else self.gpus.get(device) or self.gpus.setdefault(device, Gpu(device))
         # JAX may queue its work from another thread, after the event that should follow it.
         has_events = not op.is_jax or spec["gpu_trace"]
         self.clock = GpuClock(gpu, op, spec) if gpu and has_events else WallClock(op)
-        entered = {"gpu": gpu.uuid if gpu else None, "metric": self.clock.metric}
-        return {**entered, **self.warm_up(self.clock, request["warmup"]), "note": note or self.clock.note}
+        entered = {"pid": os.getpid(), "gpu": gpu.uuid if gpu else None, "metric": self.clock.metric}
+        return {**entered, **self.warm_up(self.clock, point["warmup"]), "note": note or self.clock.note}
 
     def reference_results(self, spec: Spec) -> tuple[Results | None, str | None]:
         try:
@@ -116,7 +113,7 @@ class Worker:
         return {
             "failure": str(error) if isinstance(error, Refusal) else f"raised {describe(error)}",
             "details": users_traceback(cause) if cause else "",
-            "is_out_of_memory": lacks_memory,
+            "kind": "out-of-memory" if lacks_memory else "other" if isinstance(error, Refusal) else "raised",
             "must_restart": not lacks_memory and cause is not None and "cuda" in describe(cause).lower(),
         }
 
@@ -157,6 +154,8 @@ def serve(channel: Channel) -> None:
             answer = worker.answer(request)
         except (Exception, SystemExit) as error:
             answer = worker.failure(error)
+        if "failure" in answer and not answer["must_restart"]:
+            worker.leave()
         channel.reply(**answer)
 
 

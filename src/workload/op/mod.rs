@@ -1,68 +1,83 @@
 //! A Python op, set up and called in a worker that serves every point of its group.
-//!
-//! The worker, `bench_gate_op.py`, answers these requests:
-//!
-//! | `ask` | The worker | Its answer |
-//! |---|---|---|
-//! | `load` | imports the op's file | `pid` |
-//! | `enter` | sets a point up, checks it if given a `reference`, and warms it up | a [`side::Entered`] |
-//! | `try` | sets a point up, calls it once and leaves it | nothing |
-//! | `time` | times `calls` calls | the `seconds` of one |
-//! | `trace` | makes `calls` calls, each in a `window` of the GPU trace | nothing |
-//! | `leave` | frees the point's memory | nothing |
-//! | `quit` | ends | |
-//!
-//! Any answer may instead be a `failure`, which leaves the point.
 
-mod program;
 mod session;
-mod side;
-mod turns;
 
 use serde_json::json;
 
-use super::repeat::{Repeater, Script};
-use super::{Runner, Target, Targets};
-use crate::results::{Clocks, Failure};
-use crate::sample::{Session, SideFailure};
-pub use program::OpProgram;
-use side::OpWorker;
+use super::repeat::Repeater;
+use super::worker::{self, Worker};
+use super::{Context, Kind, Runner, Target, python};
+use crate::manifest::Invocation;
+use crate::manifest::kernel::Element;
+use crate::results::{Failure, digest};
+use crate::sample::{Both, Session, Side, SideFailure};
 
-/// How the reason starts when the op's own code raised an exception.
-pub const RAISED: &str = "raised ";
+const SOURCES: [(&str, &str); 6] = [
+    ("bench_gate_op.py", include_str!("bench_gate_op.py")),
+    ("bench_gate_op_call.py", include_str!("bench_gate_op_call.py")),
+    ("bench_gate_op_check.py", include_str!("bench_gate_op_check.py")),
+    ("bench_gate_op_cpu.py", include_str!("bench_gate_op_cpu.py")),
+    ("bench_gate_op_cuda.py", include_str!("bench_gate_op_cuda.py")),
+    ("hold.ptx", include_str!("hold.ptx")),
+];
+/// Where compiled kernels and extensions are kept. Some go by a name alone, so one side would load the other's.
+const CACHES: [&str; 5] =
+    ["TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR", "NUMBA_CACHE_DIR", "CUPY_CACHE_DIR"];
 
-pub fn open<'a>(
-    runner: &'a mut Runner,
-    targets: &'a Targets<'a>,
-    clocks: &Clocks,
-) -> Result<Box<dyn Session + 'a>, SideFailure> {
-    targets.set_up(runner)?;
-    let programs = targets.each(|target| OpProgram::new(runner, target))?;
-    Ok(Box::new(session::Ops::new(targets, programs, clocks)))
-}
+#[derive(Default)]
+pub struct Op(Both<Option<Worker>>);
 
-pub fn repeater(runner: &mut Runner, target: &Target) -> Result<Box<dyn Repeater>, Failure> {
-    let (program, op) = (OpProgram::new(runner, target)?, json!(target.case.op()));
-    let (job, settings) = (program.job(1), program.settings.clone());
-    let opening = move |_: &str| {
-        // The worker's own files last as long as its program.
-        let _ = &program;
-        let enter = json!({"ask": "enter", "op": op, "warmup": null, "reference": null});
-        vec![json!({"ask": "load", "file": op["file"]}), enter]
-    };
-    Ok(Box::new(Script::new(job, settings, runner.scratch(), false, Box::new(opening))?))
-}
-
-/// Sets each point up in one worker. Returns how many failed.
-pub fn try_each(runner: &mut Runner, target: &Target) -> usize {
-    let Ok(program) = OpProgram::new(runner, target) else { return usize::MAX };
-    let (mut worker, mut failures) = (OpWorker::new(program, target.case), 0);
-    for at in 0..target.case.points().len() {
-        if worker.begin_start(1).and_then(|()| worker.finish_start()).is_err() {
-            return usize::MAX;
-        }
-        failures += usize::from(worker.try_once(at).is_err());
+impl Kind for Op {
+    fn prepare(&mut self, runner: &mut Runner, side: Side, target: &Target) -> Result<(), Failure> {
+        runner.setup(target.case, &target.built)?;
+        self.0[side] = Some(worker(runner, target)?);
+        Ok(())
     }
-    drop(worker.quit());
-    failures
+
+    fn try_each(&mut self, _: &mut Runner, side: Side, _: &Target, points: &[String]) -> usize {
+        let loaded = self.0.get(side).and_then(|worker| worker.list().map(|_| worker));
+        loaded.map_or(usize::MAX, |worker| worker.try_each(points))
+    }
+
+    fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {
+        Ok(Box::new(session::Ops { workers: &mut self.0, context, watch: None }))
+    }
+
+    fn needs_gpu_watch(&self) -> bool {
+        false
+    }
+
+    fn can_be_profiled(&self) -> bool {
+        true
+    }
+
+    fn repeater(&mut self, side: Side) -> Result<&mut dyn Repeater, Failure> {
+        Ok(self.0.get(side)?)
+    }
+}
+
+pub fn worker(runner: &mut Runner, target: &Target) -> Result<Worker, Failure> {
+    let op = target.case.op().ok_or_else(|| Failure::new("is not an op"))?;
+    let folder = worker::unpack(runner, python::MODULES.into_iter().chain(SOURCES))?;
+    let mut job = target.measured.job(target.case, &Invocation::Direct(op.interpreter().to_vec()));
+    job.args.push(folder.path().join(SOURCES[0].0).to_string_lossy().into());
+    // An environment that git ignores is only in the working tree, and serves both sides.
+    let lent = target.built.stands_for.join(&target.case.cwd).join(&job.program);
+    if job.program.to_string_lossy().contains('/') && lent.is_file() && target.case.build.is_none() {
+        job.program = lent.into();
+    }
+    let caches = runner.scratch().join(format!("caches-{}", digest(target.built.root.to_string_lossy().as_bytes())));
+    job.env.extend(CACHES.map(|name| (name.into(), caches.join(name).into())));
+    let mut settings = python::prepare(runner, target, &mut job)?;
+    settings["file"] = json!(op.call.file);
+    settings["default_rtol"] = Element::default_rtols().map(|(name, rtol)| (name.to_owned(), json!(rtol))).collect();
+
+    let mut worker = Worker::new(runner, folder, job, settings);
+    worker.trace_as.clone_from(&op.gpu_trace);
+    for (name, point) in target.case.point_names().into_iter().zip(target.case.points()) {
+        let (reference, tolerance) = point.op().map(|op| (&op.reference, op.tolerance)).unzip();
+        let address = json!({"op": point.op(), "warmup": point.warmup, "reference": reference, "tolerance": tolerance});
+        worker.addresses.insert(name, address);
+    }
+    Ok(worker)
 }

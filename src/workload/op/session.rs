@@ -1,139 +1,182 @@
-//! A round starts a fresh worker for each side, and takes both through every undecided point.
+//! A round starts a fresh worker for each side, and takes both through every undecided point in alternating batches.
 
 use std::time::{Duration, SystemTime};
 
-use super::OpProgram;
-use super::side::OpWorker;
-use super::turns::Turns;
-use crate::clocks::GpuWatch;
-use crate::results::{Clocks, Failure, Measured};
-use crate::sample::{Allowance, Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure, Turn};
-use crate::workload::points::{self, Visit};
-use crate::workload::{Targets, gpu_trace};
+use crate::clocks::{self, GpuWatch};
+use crate::process::{OneCore, THIS_THREAD};
+use crate::results::{Failure, Measured, Metric, NOTES_DETAIL, PEAK_MEMORY, PairedMethod, Unit};
+use crate::sample::{self, Both, Pace, PairedLength, Reading, Session, Side, SideFailure, Turn, TurnLimit, Turns};
+use crate::workload::kernel::STATED_RESOLUTION_SECONDS;
+use crate::workload::worker::protocol::{Done, Entered, Request, Timed};
+use crate::workload::worker::{self, Worker};
+use crate::workload::{Context, gpu_trace};
 
-const SHORTEST_VISIT: Duration = Duration::from_millis(250);
+/// For a point's turns in one round.
+const SHORTEST_TIME: Duration = Duration::from_millis(250);
+const LONGEST_TIME: Duration = Duration::from_secs(1);
 /// Shared by a round's points. When few are left, the import is most of its cost, and more turns are cheap.
 const SHORTEST_ROUND: Duration = Duration::from_secs(3);
-const LONGEST_VISIT: Duration = Duration::from_secs(1);
-const STARTS: usize = 5;
-const STARTS_FOR_A_SUSPECT: usize = 7;
+/// Brief, so that both sides of a turn meet the same machine.
+const BATCH_SECONDS: f64 = 0.002;
+const TRACED_CALLS: u64 = 5;
+/// Python's own small objects come and go by this much.
+const MEMORY_RESOLUTION_BYTES: f64 = 64.0 * 1024.0;
 
 pub struct Ops<'a> {
-    targets: &'a Targets<'a>,
-    workers: Both<Option<OpWorker<'a>>>,
-    watch: Option<GpuWatch>,
-    clocks: Clocks,
+    pub workers: &'a mut Both<Option<Worker>>,
+    pub context: Context<'a>,
+    /// Opened when a point first runs on a GPU.
+    pub watch: Option<GpuWatch>,
 }
 
-impl<'a> Ops<'a> {
-    pub fn new(targets: &'a Targets<'a>, mut programs: Both<Option<OpProgram>>, clocks: &Clocks) -> Self {
-        let workers = Both::from_fn(|side| programs[side].take().map(|it| OpWorker::new(it, targets[side].case)));
-        Self { targets, workers, watch: None, clocks: clocks.clone() }
+impl Ops<'_> {
+    /// The two sides import at once. Where neither loads, it is the head that is broken.
+    fn start(&mut self, order: &[Side]) -> Result<(), SideFailure> {
+        let is_down =
+            |side: &Side| order.contains(side) && !self.workers[*side].as_ref().is_some_and(Worker::is_running);
+        let down: Vec<Side> = Side::HEAD_FIRST.into_iter().filter(is_down).collect();
+        Both::in_turn(&down, |side| self.workers.get(side)?.send(&Request::List))?;
+        Both::in_turn(&down, |side| self.workers.get(side)?.receive::<Done>()).map(drop)
     }
 
-    fn start(&mut self, order: &[Side], seed: u32) -> Result<(), SideFailure> {
-        Both::in_turn(order, |side| self.workers[side].as_mut().map_or(Ok(()), |it| it.begin_start(seed)))?;
-        // Where neither side loads, it is the head that is broken.
-        let head_first = [Side::Head, Side::Base];
-        Both::in_turn(&head_first, |side| self.workers[side].as_mut().map_or(Ok(()), OpWorker::finish_start)).map(drop)
-    }
-
-    /// The outer error is a worker that does not start, which no point can do without.
-    fn visit(&mut self, at: usize, request: &Request, seed: u32) -> Result<Visit, SideFailure> {
-        let (point, is_paired) = (&self.targets.head.case.points()[at], request.order.len() > 1);
-        let usual = (SHORTEST_ROUND / request.benchmarks.len() as u32).clamp(SHORTEST_VISIT, LONGEST_VISIT);
+    /// The error is a worker that does not start, which no point can do without.
+    fn measure(&mut self, at: usize, request: &sample::Request) -> Result<Turns, SideFailure> {
+        let (point, is_paired) = (&self.context.targets.head.case.points()[at], request.order.len() > 1);
+        let usual = (SHORTEST_ROUND / request.benchmarks.len() as u32).clamp(SHORTEST_TIME, LONGEST_TIME);
         let time = point.budget.filter(|_| !is_paired).unwrap_or(usual);
-        let count = point.samples.filter(|_| !is_paired).map(|count| count as usize);
-        let mut take = |order: &[Side]| {
-            self.start(order, seed)?;
-            let (workers, watch, clocks) = (&mut self.workers, &mut self.watch, &self.clocks);
-            Ok(Turns { workers, watch, clocks, at, time, count }.take(order))
+        let count = point.samples.filter(|_| !is_paired).map(|count| TurnLimit::exactly(count as usize));
+        let limit = count.unwrap_or(TurnLimit { fewest: 4, wanted: 0, most: 300, time });
+        let mut take = |order: &[Side]| self.start(order).map(|()| self.take_turns(at, order, limit));
+        let turns = take(request.order)?;
+        if is_paired && turns.failures.base.iter().chain(&turns.failures.head).any(Failure::lacks_memory) {
+            // Each may fit alone.
+            return Ok(Turns::side_by_side(Both { base: take(&[Side::Base])?, head: take(&[Side::Head])? }));
+        }
+        Ok(turns)
+    }
+
+    fn take_turns(&mut self, at: usize, order: &[Side], limit: TurnLimit) -> Turns {
+        let (name, mut turns) = (&self.context.list[at].name, Turns::new(order));
+        // One after the other, since setting up autotunes.
+        let entered = turns.each(|side| {
+            self.workers.get(side)?.send_enter(name, 0)?;
+            self.workers.get(side)?.receive_entered(name)
+        });
+        let all = || entered.base.iter().chain(&entered.head);
+        let gpu = all().find_map(|it| it.gpu.as_ref());
+        if let Some(uuid) = gpu.filter(|_| self.watch.is_none()) {
+            self.watch = GpuWatch::open(uuid, self.context.clocks);
+        }
+        let watch = self.watch.as_ref().filter(|_| gpu.is_some());
+        let slowdown = || watch.and_then(GpuWatch::slowdown);
+        let turn = |timed: &Both<Option<Timed>>, doubt: &Option<String>| -> Turn {
+            Both::from_fn(|side| Some(metrics(entered[side].as_ref()?, timed[side].as_ref(), doubt).under(name)))
         };
-        let lacks_memory = |failed: &SideFailure| failed.failure.why_it_will_not_fit().is_some();
-        Ok(match take(request.order)? {
-            // Each may fit alone. And a head that is wrong as well as the base is what must be reported.
-            Err(failed) if is_paired && lacks_memory(&failed) => apart(take(&[Side::Base])?, take(&[Side::Head])?),
-            Err(failed) if failed.side == Side::Base => take(&[Side::Head])?.and(Err(failed)),
-            visit => visit,
-        })
+        if self.context.targets.head.case.is_traced() {
+            let trace = Request::Trace { calls: TRACED_CALLS, window: at as u64 + 1 };
+            turns.each(|side| self.workers.get(side)?.ask::<Done>(&trace));
+            turns.taken.push(turn(&Both::default(), &slowdown()));
+        } else {
+            let calls = (BATCH_SECONDS / all().map(|it| it.cost).fold(1e-8, f64::max)).ceil() as u64;
+            let (is_on_cpu, is_threaded) = (gpu.is_none(), all().any(|it| it.is_threaded));
+            let pids = all().filter_map(|it| it.pid).chain([THIS_THREAD]);
+            let _core = (is_on_cpu && !is_threaded).then(|| OneCore::hold(pids));
+            let mut batch = |turns: &mut Turns| {
+                let still_in = turns.order.clone();
+                turns.each(|side| {
+                    // An idle thread pool spins, and would take cores from the other side.
+                    let other = still_in.iter().find(|&&other| other != side && is_on_cpu && is_threaded);
+                    let other = other.filter(|&&other| self.workers[other].as_ref().is_some_and(Worker::is_running));
+                    let pid = other.and_then(|&other| entered[other].as_ref()?.pid);
+                    while_paused(pid, || self.workers.get(side)?.ask(&Request::Time { warm_up: 0, calls }))
+                })
+            };
+            turns.take(limit, |turns| {
+                let (timed, doubt) = clocks::until_undisturbed(|| {
+                    let (before, timed) = (slowdown(), batch(turns));
+                    (timed, slowdown().or(before))
+                });
+                (turn(&timed, &doubt), doubt.is_some())
+            });
+        }
+        // A failure has left the point already. Should this one fail, the next point gets a new worker.
+        for &side in &turns.order {
+            let _ = self.workers.get(side).and_then(|worker| worker.ask::<Done>(&Request::Leave));
+        }
+        turns
     }
 
     /// Puts what the GPU trace saw of each call beside what the worker said of its point.
-    fn add_traces(&mut self, visits: &mut [(usize, Visit)]) {
+    fn add_traces(&mut self, points: &mut [(usize, Turns)]) {
         for side in [Side::Base, Side::Head] {
-            let Some(worker) = &mut self.workers[side] else { continue };
-            let Some(selection) = worker.group.op().and_then(|op| op.gpu_trace.as_ref()) else { continue };
-            let traces: Vec<_> = worker.traces.drain(..).map(|trace| trace.calls()).collect();
-            for (at, visit) in visits.iter_mut() {
-                let Ok(turns) = visit else { continue };
+            let Some(Worker { trace_as: Some(selection), traces, .. }) = &mut self.workers[side] else { continue };
+            let traces: Vec<_> = traces.drain(..).map(|trace| trace.calls()).collect();
+            for (at, turns) in points.iter_mut().filter(|(_, turns)| turns.order.contains(&side)) {
                 let mut found = Err(Failure::new("lost its GPU trace, since a later point crashed its worker"));
                 for trace in &traces {
                     let calls = trace.as_ref().map_err(|error| Failure::new(format!("{error:#}")));
                     found = found.or_else(|_| Ok(calls?.metrics(*at as u64 + 1, selection)?));
                 }
-                match found {
-                    Ok(calls) => {
-                        let first = turns[0].clone();
-                        turns.resize(calls.len().max(turns.len()), first);
-                        for (measured, call) in turns.iter_mut().filter_map(|turn| turn[side].as_mut()).zip(calls) {
-                            let inconclusive = measured.metrics.first().and_then(|it| it.inconclusive.clone());
-                            measured.metrics.splice(..0, call);
-                            measured.metrics.iter_mut().for_each(|it| it.inconclusive.clone_from(&inconclusive));
-                        }
-                    }
-                    Err(failure) => *visit = Err(side.failed(failure)),
+                let calls = found.unwrap_or_else(|failure| {
+                    turns.fail(side, failure);
+                    Vec::new()
+                });
+                let first = turns.taken[0].clone();
+                turns.taken.resize(calls.len().max(turns.taken.len()), first);
+                for (measured, call) in turns.taken.iter_mut().filter_map(|turn| turn[side].as_mut()).zip(calls) {
+                    let inconclusive = measured.metrics.first().and_then(|it| it.inconclusive.clone());
+                    measured.metrics.splice(..0, Measured::of(call).under(&self.context.list[*at].name).metrics);
+                    measured.metrics.iter_mut().for_each(|it| it.inconclusive.clone_from(&inconclusive));
                 }
             }
         }
-        if self.targets.head.case.is_traced() {
-            visits.iter_mut().flat_map(|(_, visit)| visit).flatten().for_each(gpu_trace::match_kernels);
+        if self.context.targets.head.case.is_traced() {
+            points.iter_mut().flat_map(|(_, turns)| &mut turns.taken).for_each(gpu_trace::match_kernels);
         }
-    }
-}
-
-/// The two sides' blocks of turns, side by side.
-fn apart(base: Visit, head: Visit) -> Visit {
-    match (base, head) {
-        (Ok(base), Ok(head)) => Ok(points::side_by_side(base, head)),
-        (Ok(_), Err(SideFailure { side, failure })) => Err(side.failed(match failure.why_it_will_not_fit() {
-            Some(why) => Failure::new(format!("runs out of memory, and the base does not: {why}")),
-            None => failure,
-        })),
-        (_, Err(failed)) | (Err(failed), _) => Err(failed),
     }
 }
 
 impl Session for Ops<'_> {
-    fn benchmarks(&self) -> Vec<String> {
-        self.targets.head.case.point_names()
-    }
-
-    fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
-        let (began, seed) = (SystemTime::now(), fastrand::u32(1..));
-        let visits = request.benchmarks.iter().map(|&at| Ok((at, self.visit(at, request, seed)?)));
-        let mut visits: Vec<(usize, Visit)> = visits.collect::<Result<_, _>>()?;
-        drop(Both::from_fn(|side| self.workers[side].as_mut().and_then(OpWorker::quit)));
-        self.add_traces(&mut visits);
+    fn sample(&mut self, request: &sample::Request) -> Result<Vec<Reading>, SideFailure> {
+        let began = SystemTime::now();
+        worker::begin_round(self.workers);
+        let points = request.benchmarks.iter().map(|&at| Ok((at, self.measure(at, request)?)));
+        let mut points: Vec<(usize, Turns)> = points.collect::<Result<_, _>>()?;
+        worker::quit(self.workers);
+        self.add_traces(&mut points);
         // Ours are gone by now, so whoever is on the GPU is somebody else.
         if let Some(sharing) = self.watch.as_ref().and_then(|watch| watch.other_processes(began)) {
-            let turns = visits.iter_mut().flat_map(|(_, visit)| visit).flatten();
-            let sides = turns.flat_map(|turn: &mut Turn| turn.base.iter_mut().chain(&mut turn.head));
-            let metrics = sides.flat_map(|measured: &mut Measured| &mut measured.metrics);
+            let turns = points.iter_mut().flat_map(|(_, turns)| &mut turns.taken);
+            let metrics =
+                turns.flat_map(|turn| turn.base.iter_mut().chain(&mut turn.head)).flat_map(|it| &mut it.metrics);
             metrics.for_each(|metric| metric.inconclusive = Some(sharing.clone()));
         }
-        points::readings(self.targets.head.case, visits, request.order.len() > 1)
+        let is_paired = request.order.len() > 1;
+        Ok(points.into_iter().flat_map(|(at, turns)| turns.readings(at, PairedMethod::Starts, is_paired)).collect())
     }
 
-    fn usual_samples(&self) -> SampleCount {
-        SampleCount::ONE_START
+    fn pace(&self) -> Pace {
+        Pace::one_start(PairedLength::Rounds(5, 7))
     }
+}
 
-    fn usual_paired_budget(&self, _: usize, _: usize) -> Budget {
-        let [open, extended] = [STARTS, STARTS_FOR_A_SUSPECT].map(|rounds| Allowance { time: Duration::ZERO, rounds });
-        Budget { open, extended }
-    }
+fn while_paused<T>(pid: Option<i32>, work: impl FnOnce() -> T) -> T {
+    // SAFETY: kill takes only integers.
+    let signal = |signal| pid.map(|pid| unsafe { libc::kill(pid, signal) });
+    signal(libc::SIGSTOP);
+    let done = work();
+    signal(libc::SIGCONT);
+    done
+}
 
-    fn fewest_rounds(&self) -> usize {
-        STARTS
+fn metrics(entered: &Entered, timed: Option<&Timed>, doubt: &Option<String>) -> Measured {
+    let resolution = if entered.gpu.is_some() { STATED_RESOLUTION_SECONDS } else { 0.0 };
+    let time = timed.map(|timed| Metric { resolution, ..Metric::new(&entered.metric, timed.seconds, Unit::Seconds) });
+    let memory = entered.peak_bytes.map(|bytes| Metric::new(PEAK_MEMORY, bytes, Unit::Bytes));
+    let memory = memory.map(|memory| Metric { resolution: MEMORY_RESOLUTION_BYTES, ..memory });
+    Measured {
+        metrics: time.into_iter().chain(memory).map(|it| Metric { inconclusive: doubt.clone(), ..it }).collect(),
+        details: entered.note.iter().map(|note| (NOTES_DETAIL.to_owned(), note.clone())).collect(),
+        ..Measured::default()
     }
 }

@@ -1,56 +1,61 @@
 //! Instructions in place of time. A benchmark is counted at two lengths, and the difference leaves start-up out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use super::{Purpose, Repeater};
 use crate::instrument::Counter;
 use crate::process::Launch;
-use crate::results::{
-    Broken, COUNTED_BY_DETAIL, COVERAGE_LABEL, Failure, INSTRUCTIONS, Measured, Metric, PairedMethod, Unit,
-};
-use crate::sample::{Allowance, Both, Budget, Reading, Request, SampleCount, Session, Side, SideFailure};
-use crate::workload::{Runner, Targets};
+use crate::results::{COUNTED_BY_DETAIL, COVERAGE_LABEL, Failure, INSTRUCTIONS, Measured, Metric, PairedMethod, Unit};
+use crate::sample::{Pace, PairedLength, Reading, Request, Session, Side, SideFailure, Turns};
+use crate::workload::{Context, Kind, Runner, Target};
 
 /// Of the longer run, at full speed: some hundred million instructions, beside which start-up's jitter is nothing.
 pub(super) const WORK: Duration = Duration::from_millis(12);
 const SHORTER_BY: u64 = 16;
-/// Counts that do not repeat themselves are taken this often.
-const MOST_READINGS: usize = 7;
+
+/// Another kind of case, counted.
+pub struct Counting(pub Box<dyn Kind>);
 
 struct Counted<'a> {
-    runner: &'a mut Runner,
+    kind: &'a mut dyn Kind,
+    context: Context<'a>,
     counter: Counter,
-    sides: Both<Option<Box<dyn Repeater>>>,
-    benchmarks: Vec<Benchmark>,
+    /// By benchmark, once it has been asked for.
+    iterations: HashMap<usize, Option<u64>>,
 }
 
-struct Benchmark {
-    name: String,
-    is_in: Both<bool>,
-    /// Known once it has been asked for.
-    iterations: Option<Option<u64>>,
-}
-
-pub fn open<'a>(runner: &'a mut Runner, targets: &'a Targets<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {
-    let counter = runner.counter().map_err(|failure| Side::Head.failed(failure))?;
-    let mut names = Vec::new();
-    let sides = targets.each(|target| {
-        let mut repeater = super::open(runner, target)?;
-        names.push(repeater.benchmarks(runner)?);
-        Ok(repeater)
-    })?;
-    let (head, base) = (&names[0], names.get(1).map_or(&[][..], Vec::as_slice));
-    if head.is_empty() {
-        return Err(Side::Head.failed(Failure::new("has no benchmarks; check its `command`")));
+impl Kind for Counting {
+    fn prepare(&mut self, runner: &mut Runner, side: Side, target: &Target) -> Result<(), Failure> {
+        self.0.prepare(runner, side, target)
     }
-    let benchmark = |name: &String| Benchmark {
-        name: name.clone(),
-        is_in: Both { base: base.contains(name), head: head.contains(name) },
-        iterations: None,
-    };
-    let benchmarks = head.iter().chain(base.iter().filter(|name| !head.contains(name))).map(benchmark).collect();
-    Ok(Box::new(Counted { runner, counter, sides, benchmarks }))
+
+    fn list(
+        &mut self,
+        runner: &mut Runner,
+        side: Side,
+        target: &Target,
+        limit: Duration,
+    ) -> Result<Vec<String>, Failure> {
+        self.0.list(runner, side, target, limit)
+    }
+
+    fn try_each(&mut self, runner: &mut Runner, side: Side, target: &Target, benchmarks: &[String]) -> usize {
+        self.0.try_each(runner, side, target, benchmarks)
+    }
+
+    fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {
+        let counter = context.runner.counter().map_err(|failure| Side::Head.failed(failure))?;
+        Ok(Box::new(Counted { kind: &mut *self.0, context, counter, iterations: HashMap::new() }))
+    }
+
+    fn can_be_profiled(&self) -> bool {
+        true
+    }
+
+    fn repeater(&mut self, side: Side) -> Result<&mut dyn Repeater, Failure> {
+        self.0.repeater(side)
+    }
 }
 
 /// Of one iteration, or without `iterations` of one execution.
@@ -78,71 +83,46 @@ pub(super) fn instructions(
 
 impl Counted<'_> {
     /// Both sides make the same number, and a power of two is mostly the same from run to run.
-    fn calibrate(&mut self, at: usize, order: &[Side]) -> Result<Option<u64>, SideFailure> {
-        let name = &self.benchmarks[at].name;
-        let found = Both::in_turn(order, |side| {
-            let Some(repeater) = &mut self.sides[side] else { return Ok(None) };
-            let iterations = repeater.iterations_in(self.runner, name, WORK)?;
+    fn calibrate(&mut self, at: usize, turns: &mut Turns) -> Option<u64> {
+        let found = turns.each(|side| {
+            let (repeater, name) = (self.kind.repeater(side)?, self.context.list[at].name_in(side));
+            let iterations = repeater.iterations_in(self.context.runner, name, WORK)?;
             if iterations.is_none() {
                 // The first execution fills caches, such as Python's bytecode.
-                self.runner.launcher.run(&Launch::once(repeater.repeating(name, 1, Purpose::Counting)?))?;
+                self.context.runner.launcher.run(&Launch::once(repeater.repeating(name, 1, Purpose::Counting)?))?;
             }
-            Ok(iterations)
-        })?;
+            Ok((iterations != Some(0)).then_some(iterations))
+        });
         let fewest = found.base.into_iter().chain(found.head).flatten().min();
-        Ok(fewest.map(|count| if count == 0 { 0 } else { count.min(1 << 30).next_power_of_two() }))
+        fewest.map(|count| count.min(1 << 30).next_power_of_two())
     }
 
-    fn reading(&mut self, at: usize, order: &[Side]) -> Result<Both<Option<Measured>>, SideFailure> {
-        let order: Vec<Side> = order.iter().copied().filter(|&side| self.benchmarks[at].is_in[side]).collect();
-        let iterations = self.benchmarks[at].iterations.map_or_else(|| self.calibrate(at, &order), Ok)?;
-        let Benchmark { name, iterations: known, .. } = &mut self.benchmarks[at];
-        *known = Some(iterations);
-        Both::in_turn(&order, |side| {
-            let Some(repeater) = self.sides[side].as_ref().filter(|_| iterations != Some(0)) else {
-                return Ok(Measured::default());
-            };
-            let count = instructions(self.runner, self.counter, &**repeater, (name, iterations), Duration::MAX)?;
+    fn readings(&mut self, at: usize, order: &[Side]) -> Vec<Reading> {
+        let listed = &self.context.list[at];
+        let mut turns = Turns::new(&listed.sides(order));
+        let iterations = self.iterations.get(&at).copied().unwrap_or_else(|| self.calibrate(at, &mut turns));
+        self.iterations.insert(at, iterations);
+        let turn = turns.each(|side| {
+            let (repeater, name) = (self.kind.repeater(side)?, listed.name_in(side));
+            let count = instructions(self.context.runner, self.counter, repeater, (name, iterations), Duration::MAX)?;
             let labels = BTreeMap::from([(COVERAGE_LABEL.into(), self.counter.name().into())]);
             // Half an instruction is what start-up's jitter can leave in an empty loop.
             let metric = Metric { labels, resolution: 0.5, ..Metric::new(INSTRUCTIONS, count, Unit::Count) };
-            Ok(Measured { metrics: vec![metric], ..Measured::default() }.under(name))
-        })
+            Ok(Some(Measured::of(vec![metric]).under(name)))
+        });
+        turns.taken.push(turn);
+        turns.readings(at, PairedMethod::Counts, false)
     }
 }
 
 impl Session for Counted<'_> {
-    fn benchmarks(&self) -> Vec<String> {
-        self.benchmarks.iter().map(|benchmark| benchmark.name.clone()).collect()
-    }
-
     fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
-        let mut readings = Vec::new();
-        for &benchmark in request.benchmarks {
-            let case = self.benchmarks[benchmark].name.clone();
-            let sides = match self.reading(benchmark, request.order) {
-                Err(SideFailure { side, failure }) if !case.is_empty() => {
-                    let broken = Measured { broken: vec![Broken { case, failure }], ..Measured::default() };
-                    Both::from_fn(|other| (other == side).then(|| broken.clone()))
-                }
-                sides => sides?,
-            };
-            readings.push(Reading { benchmark, method: PairedMethod::Counts, ..Reading::of(sides) });
-        }
-        Ok(readings)
+        Ok(request.benchmarks.iter().flat_map(|&at| self.readings(at, request.order)).collect())
     }
 
-    fn usual_samples(&self) -> SampleCount {
-        SampleCount::ONE_START
-    }
-
-    fn usual_paired_budget(&self, _: usize, _: usize) -> Budget {
-        let [open, extended] = [4, MOST_READINGS].map(|rounds| Allowance { time: Duration::ZERO, rounds });
-        Budget { open, extended }
-    }
-
-    fn fewest_rounds(&self) -> usize {
-        4
+    /// For counts that do not repeat themselves.
+    fn pace(&self) -> Pace {
+        Pace::one_start(PairedLength::Rounds(4, 7))
     }
 
     fn finish(&mut self, measured: &mut Measured) {

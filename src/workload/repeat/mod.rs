@@ -2,17 +2,14 @@
 
 mod counted;
 mod profiled;
-mod script;
 
 use std::time::Duration;
 
-use super::{Runner, Target, op, suite};
-use crate::manifest::Workload;
+use super::Runner;
 use crate::process::Job;
 use crate::results::Failure;
-pub use counted::open as count;
+pub use counted::Counting;
 pub use profiled::{Profiled, Profiler, executions, repeated};
-pub use script::Script;
 
 /// What the process is for.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,11 +21,6 @@ pub enum Purpose {
 }
 
 pub trait Repeater {
-    /// A case that runs only as a whole has one, with an empty name.
-    fn benchmarks(&mut self, _: &mut Runner) -> Result<Vec<String>, Failure> {
-        Ok(vec![String::new()])
-    }
-
     /// The iterations that take about `time`. It comes before any `job` of that benchmark.
     /// `None` for a program that has none, and is executed once.
     fn iterations_in(&mut self, runner: &mut Runner, benchmark: &str, time: Duration) -> Result<Option<u64>, Failure>;
@@ -49,23 +41,13 @@ pub trait Repeater {
     }
 }
 
-struct Command(Job);
-
-impl Repeater for Command {
+/// A command.
+impl Repeater for Job {
     fn iterations_in(&mut self, _: &mut Runner, _: &str, _: Duration) -> Result<Option<u64>, Failure> {
         Ok(None)
     }
 
     fn repeating(&self, _: &str, _: u64, _: Purpose) -> Result<Job, Failure> {
-        Ok(self.0.clone())
-    }
-}
-
-fn open(runner: &mut Runner, target: &Target) -> Result<Box<dyn Repeater>, Failure> {
-    runner.setup(target.case, &target.built)?;
-    match &target.case.workload {
-        Workload::Command(it) => Ok(Box::new(Command(runner.job(target.case, &it.command, &target.measured)))),
-        Workload::Suite(it) => suite::Prepared::new(runner, target, it.harness)?.repeater(runner),
-        _ => op::repeater(runner, target),
+        Ok(self.clone())
     }
 }

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::Purpose;
 use super::counted::{self, WORK};
-use super::{Purpose, Repeater};
 use crate::instrument::profile::{Profile, callgrind, perf, python};
 use crate::process::{Job, Launch, Usage};
 use crate::results::Failure;
-use crate::sample::{Both, Side};
+use crate::sample::{Both, Side, SideFailure};
 use crate::workload::command::undisturbed_wall;
-use crate::workload::{Runner, Targets, service};
+use crate::workload::{Prepared, Runner, Targets, service};
 
 pub(super) const SAMPLING_TIME: Duration = Duration::from_secs(1);
 /// A program whose Python code ran for this share of its CPU time is a Python program.
@@ -37,33 +37,28 @@ pub struct Profiled {
 /// Profiles the benchmarks of one case.
 pub struct Profiler<'a> {
     runner: &'a mut Runner,
-    targets: &'a Targets<'a>,
-    /// None for a service.
-    sides: Vec<Box<dyn Repeater>>,
-    pub benchmarks: Vec<String>,
+    prepared: Prepared<'a>,
     scratch: PathBuf,
     deadline: Instant,
 }
 
 impl<'a> Profiler<'a> {
-    pub fn open(runner: &'a mut Runner, targets: &'a Targets<'a>, deadline: Instant) -> Result<Self, Failure> {
-        let (mut sides, mut benchmarks) = (Vec::new(), vec![String::new()]);
-        for side in [Side::Base, Side::Head].into_iter().filter(|_| targets.head.case.service().is_none()) {
-            runner.build(targets[side].case, &targets[side].built)?;
-            let mut repeater = super::open(runner, &targets[side])?;
-            benchmarks = repeater.benchmarks(runner)?;
-            sides.push(repeater);
-        }
-        Ok(Self { scratch: runner.scratch().into(), runner, targets, sides, benchmarks, deadline })
+    /// It builds and prepares again, since later cases and shuffled layouts may have replaced what was measured.
+    pub fn open(runner: &'a mut Runner, targets: Targets<'a>, deadline: Instant) -> Result<Self, SideFailure> {
+        targets.each(|target| runner.build(target.case, &target.built))?;
+        let mut prepared = Prepared::all(runner, targets, &[])?;
+        prepared.list(runner, &|_| None)?;
+        Ok(Self { scratch: runner.scratch().into(), runner, prepared, deadline })
     }
 
     /// `by_instructions` prefers counting them to sampling, and `counts` asks for their ratio in any case.
     pub fn profile(&mut self, benchmark: &str, by_instructions: bool, counts: bool) -> Result<Profiled, Failure> {
-        if self.sides.is_empty() {
-            return service::profile(self.runner, self.targets);
+        if self.prepared.targets.head.case.service().is_some() {
+            return service::profile(self.runner, &self.prepared.targets);
         }
         let mut iterations = None;
-        for repeater in &mut self.sides {
+        for side in [Side::Base, Side::Head] {
+            let repeater = self.prepared.kind.repeater(side)?;
             repeater.add_symbols(self.runner, benchmark);
             let fitting = repeater.iterations_in(self.runner, benchmark, WORK)?;
             iterations = iterations.min(fitting).or(fitting).or(iterations);
@@ -71,7 +66,7 @@ impl<'a> Profiler<'a> {
         let sampled = iterations.map_or(1, |count| (count as f64 * SAMPLING_TIME.div_duration_f64(WORK)) as u64);
         let mut found = Profiled::default();
         let plain = both(|side| self.run_plainly(side, benchmark, sampled, &mut found))?;
-        let reports_itself = self.targets.head.case.reports_itself();
+        let reports_itself = self.prepared.targets.head.case.reports_itself();
         found.cpu_ratio = reports_itself.then(|| plain.head.0.cpu / plain.base.0.cpu);
         // In the faster side, starting the interpreter may outweigh the code.
         if plain.base.1 || plain.head.1 {
@@ -123,7 +118,7 @@ impl<'a> Profiler<'a> {
         sampler.attach(&mut job);
         let runs = self.runner.launcher.run(&Launch::Repeat { job, times: 10, within: SAMPLING_TIME * 3 / 4 })?.runs;
         let (cpu, wall): (f64, f64) = (runs.iter().map(|run| run.cpu).sum(), runs.iter().map(undisturbed_wall).sum());
-        let timed = self.sides[usize::from(side == Side::Head)].timed_seconds();
+        let timed = self.prepared.kind.repeater(side)?.timed_seconds();
         let profile = sampler.take(timed.is_some());
         let is_python = timed.is_some() || profile.total() > PYTHON_SHARE * cpu;
         let timed = timed.map(|seconds| seconds * iterations as f64 * runs.len() as f64);
@@ -134,15 +129,20 @@ impl<'a> Profiler<'a> {
 
     fn count(&mut self, benchmark: &str, iterations: Option<u64>) -> Option<f64> {
         let (counter, limit) = (self.runner.counter().ok()?, self.time_left() / 4);
-        let count = |repeater: &dyn Repeater| {
-            counted::instructions(self.runner, counter, repeater, (benchmark, iterations), limit)
-        };
-        let counts: Vec<f64> = self.sides.iter().map(|it| &**it).map(count).collect::<Result<_, _>>().ok()?;
-        Some(counts[1] / counts[0]).filter(|ratio| ratio.is_finite())
+        let counts = both(|side| {
+            counted::instructions(
+                self.runner,
+                counter,
+                self.prepared.kind.repeater(side)?,
+                (benchmark, iterations),
+                limit,
+            )
+        });
+        counts.ok().map(|counts| counts.head / counts.base).filter(|ratio| ratio.is_finite())
     }
 
-    fn job(&self, side: Side, benchmark: &str, iterations: u64, purpose: Purpose) -> Result<Job, Failure> {
-        let job = self.sides[usize::from(side == Side::Head)].repeating(benchmark, iterations, purpose)?;
+    fn job(&mut self, side: Side, benchmark: &str, iterations: u64, purpose: Purpose) -> Result<Job, Failure> {
+        let job = self.prepared.kind.repeater(side)?.repeating(benchmark, iterations, purpose)?;
         Ok(Job { timeout: Duration::from_secs(self.time_left().as_secs() + 1), ..job })
     }
 

@@ -5,17 +5,30 @@ mod readiness;
 mod server;
 mod session;
 
-use super::{Runner, Target, Targets};
-use crate::sample::Session;
+use super::{Context, Kind, Runner, Target};
+use crate::results::Failure;
+use crate::sample::{Session, Side, SideFailure};
 pub use profile::profile;
 use server::Running;
 
-pub fn open<'a>(runner: &'a mut Runner, targets: &'a Targets<'a>) -> Box<dyn Session + 'a> {
-    Box::new(session::Services::new(runner, targets))
-}
+pub struct Service;
 
-/// One start, and one run of each point's client. Returns how many failed.
-pub fn try_each(runner: &mut Runner, target: &Target) -> usize {
-    let Ok(mut server) = Running::start(runner, target) else { return usize::MAX };
-    (0..target.case.points().len()).filter(|&at| server.serve(runner, at).is_err()).count()
+impl Kind for Service {
+    /// Each start of the server has a setup of its own.
+    fn prepare(&mut self, _: &mut Runner, _: Side, _: &Target) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn try_each(&mut self, runner: &mut Runner, _: Side, target: &Target, points: &[String]) -> usize {
+        let Ok(mut server) = Running::start(runner, target) else { return usize::MAX };
+        (0..points.len()).filter(|&at| server.serve(runner, at).is_err()).count()
+    }
+
+    fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {
+        Ok(Box::new(session::Services::new(context)))
+    }
+
+    fn can_be_profiled(&self) -> bool {
+        true
+    }
 }

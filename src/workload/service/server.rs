@@ -13,7 +13,7 @@ use crate::clocks::gpu_memory_used;
 use crate::manifest::{Case, Server};
 use crate::process::family::Descendant;
 use crate::process::{Background, Job, Stdout, Tail};
-use crate::results::{Failure, Measured, Metric, Outcome, SERVER, Unit};
+use crate::results::{Failure, Measured, Measurement, Metric, SERVER, Unit};
 use crate::system::{files, memory};
 use crate::workload::command::{self, inspection};
 use crate::workload::{Runner, Target, kernel};
@@ -81,14 +81,14 @@ impl<'a> Running<'a> {
                 let (mut tail, Server { timeout, .. }) = (Tail::default(), server);
                 let _ = File::open(&log).and_then(|mut log| io::copy(&mut log, &mut tail));
                 let reason = format!("its server was not ready within {timeout:?}: {}", readiness.finding);
-                return Err(Failure { reason, stderr: tail.text() });
+                return Err(Failure::new(reason).with_stderr(tail.text()));
             }
         }
         Ok(Self { target, process, port, time_to_ready: began.elapsed(), gpu, has_ended: false, _log: log })
     }
 
     /// One run of a point's client.
-    pub fn serve(&mut self, runner: &mut Runner, at: usize) -> Outcome {
+    pub fn serve(&mut self, runner: &mut Runner, at: usize) -> Measurement {
         let Target { case: group, built, measured } = self.target;
         let case = &on_port(&group.points()[at], self.port)?.0;
         let outcome = command::measure_once(runner, &Target { case, built: built.clone(), measured: measured.clone() });
@@ -115,11 +115,16 @@ impl<'a> Running<'a> {
         self.process.processes().iter().for_each(Descendant::forget_peak);
     }
 
-    /// Only one point gates the start, since one slowdown is one red. The GPU's memory is known of a server that is alone.
-    pub fn metrics(&self, gates_start: bool, is_alone: bool) -> Vec<Metric> {
+    /// `gates_start` is `None` to leave the start out. Only one point gates it, since one slowdown is one red.
+    /// The GPU's memory is known of a server that is alone.
+    pub fn metrics(&self, gates_start: Option<bool>, is_alone: bool) -> Vec<Metric> {
         let seconds = self.time_to_ready.as_secs_f64();
         let resolution = READY_RESOLUTION_SECONDS.max(READY_RESOLUTION_SHARE * seconds);
-        let ready = Metric { gated: gates_start, resolution, ..Metric::new("time_to_ready", seconds, Unit::Seconds) };
+        let ready = gates_start.map(|gated| Metric {
+            gated,
+            resolution,
+            ..Metric::new("time_to_ready", seconds, Unit::Seconds)
+        });
         let on_host =
             self.process.processes().iter().filter_map(Descendant::peak_rss_bytes).reduce(|sum, more| sum + more);
         let gpu = self.gpu.as_ref().filter(|_| is_alone && self.uses_gpu());
@@ -128,7 +133,7 @@ impl<'a> Running<'a> {
             let resolution = MEMORY_RESOLUTION_BYTES.max(MEMORY_RESOLUTION_SHARE * bytes?);
             Some(Metric { resolution, ..Metric::new(name, bytes?, Unit::Bytes) })
         });
-        Measured { metrics: [ready].into_iter().chain(memory).collect(), ..Measured::default() }.under(SERVER).metrics
+        Measured::of(ready.into_iter().chain(memory).collect()).under(SERVER).metrics
     }
 
     /// Whether another server may be up beside it, as far as can be seen.

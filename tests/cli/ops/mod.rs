@@ -138,7 +138,7 @@ fn running_out_of_memory_where_the_base_does_not_is_no_skip() {
     project.commit("Add an op");
     project.gate("run --against HEAD").exits(0).says("will not fit");
     write_op(&project, &source("1 << 60"));
-    assert!(broken(&project.gate("run --against HEAD --json").exits(3), "op/n=1").contains("and the base does not"));
+    project.gate("run --against HEAD").exits(3).says("does not now, so it was not measured: op/n=1.");
 }
 
 #[test]

@@ -12,7 +12,10 @@ fn all(criterion: &mut Criterion) {
         group.warm_up_time(Duration::from_secs(20)).measurement_time(Duration::from_secs(40));
     }
     group.throughput(Throughput::Bytes(8));
-    group.bench_function("own", |b| b.iter(|| lib::work(100)));
+    group.bench_function("own", |b| {
+        if std::env::var("PLAIN").is_err() { print!("."); }
+        b.iter(|| lib::work(100))
+    });
     group.finish();
     criterion.bench_function(&"long".repeat(30), |b| b.iter(|| lib::work(300)));
     criterion.bench_function("left out", |b| b.iter(|| lib::work(400)));
@@ -46,6 +49,12 @@ fn check(version: &str) {
 #[ignore = "needs crates.io"]
 fn the_oldest_release() {
     check("0.3");
+}
+
+#[test]
+#[ignore = "needs crates.io"]
+fn the_release_without_help() {
+    check("0.5");
 }
 
 #[test]

@@ -13,7 +13,13 @@ fn text(name: &str) -> u64 { lib::work(if name == "a/b" { 100 } else { 200 }) }
 fn shared() -> u64 { lib::work(300) }
 
 #[divan::bench]
-fn crashes() -> u64 { lib::work(400) }
+fn crashes(bencher: divan::Bencher) { lib::work(400); bencher.bench(|| lib::work(1)) }
+
+#[divan::bench(args = [1])]
+fn talks(bencher: divan::Bencher, _: u64) {
+    println!("prepared the input");
+    bencher.bench(|| lib::work(500))
+}
 
 #[divan::bench(ignore)]
 fn ignored() {}
@@ -31,7 +37,18 @@ const COMMAND: &str = "cargo bench --bench all -- --skip skipped";
 #[test]
 #[ignore = "needs crates.io"]
 fn arguments_types_threads_and_allocations() {
-    let project = cargo_project("[dev-dependencies]\ndivan = '0.1'\n[[bench]]\nname = 'all'\nharness = false\n");
+    check("0.1");
+}
+
+#[test]
+#[ignore = "needs crates.io"]
+fn a_release_without_a_list_for_nextest() {
+    check("=0.1.17");
+}
+
+fn check(version: &str) {
+    let project =
+        cargo_project(&format!("[dev-dependencies]\ndivan = '{version}'\n[[bench]]\nname = 'all'\nharness = false\n"));
     project.write("benches/all.rs", BENCHMARKS);
     project.write("bench-gate.toml", manifest("divan", COMMAND, ""));
     project.commit("Add a suite");

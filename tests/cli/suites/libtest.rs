@@ -151,3 +151,25 @@ fn a_command_that_builds_no_such_suite_says_what_to_check() {
     project.write("src/lib.rs", "nonsense");
     gate(&project, "run").exits(3).says("`cargo bench --no-run` exited with code 101");
 }
+
+#[test]
+fn a_space_in_tmpdir_keeps_the_stopwatch_and_its_loss_is_explained() {
+    let project = cargo_project("");
+    let source =
+        "#![feature(test)]\nextern crate test;\n#[bench]\nfn work(b: &mut test::Bencher) { b.iter(|| lib::work(100)) }";
+    project.write("benches/all.rs", source);
+    project.write("bench-gate.toml", manifest("libtest", "cargo bench --bench all", ""));
+    project.commit("Add a suite");
+    edit(&project, "benches/all.rs", "work(100)", "work(1000)");
+    let spaced = project.outside("with space");
+    std::fs::create_dir(&spaced).unwrap();
+    let run = || super::native::with_tools(project.command("run --against HEAD --json --profile off"));
+    assert_regressed(&crate::support::finish(run().env("TMPDIR", &spaced)).exits(1), "s/work/time", "shared-core");
+
+    project.write("bench-gate.toml", manifest("libtest", "cargo bench --bench all", "env.CPATH = '../headers'"));
+    project.write("../headers/dlfcn.h", "#error");
+    let ran = crate::support::finish(&mut run()).exits(1);
+    assert_regressed(&ran, "s/work/time", "solo");
+    let fallback = ran.json()["benchmarks"][0]["fallback"].as_str().unwrap().to_owned();
+    assert!(fallback.contains("Linux"), "{fallback}");
+}

@@ -21,5 +21,5 @@ pub fn rejection(name: &str, ending: &str, log: &str) -> Failure {
     } else {
         ""
     };
-    Failure { reason: format!("{name} does not compile: {cause}{advice}"), stderr: lines.join("\n").trim_end().into() }
+    Failure::new(format!("{name} does not compile: {cause}{advice}")).with_stderr(lines.join("\n").trim_end().into())
 }

@@ -11,7 +11,7 @@ use crate::workload::repeat::Purpose;
 /// No benchmark does anything in less. It keeps iteration counts finite.
 pub const SHORTEST_ITERATION: f64 = 1e-10;
 
-pub type Lister = fn(&mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure>;
+pub type Listing = Result<Vec<Box<dyn Benchmark>>, Failure>;
 
 pub trait Benchmark {
     /// As its harness's reader gives it, which need not be unique.
@@ -39,8 +39,8 @@ pub trait Benchmark {
 pub struct Probe {
     /// How many fill a slice.
     pub iterations: u64,
-    /// It is already known not to be one thread's own work.
-    pub needs_wall_time: bool,
+    /// Why it is already known not to be one thread's own work.
+    pub needs_wall_time: Option<&'static str>,
     /// If the probe was a whole slice.
     pub report: Option<Report>,
 }

@@ -13,13 +13,11 @@ use regex::Regex;
 use super::benchmark::{self, Benchmark, Probe, iteration_seconds};
 use super::program::{Call, Caller, Output, Program, literal};
 use super::stopwatch::{self, Mode};
-use super::{SuiteBuilder, cargo};
+use super::{Driver, cargo};
 use crate::formats::Format;
 use crate::input::units;
 use crate::results::{Failure, Metric, Unit};
 use crate::workload::repeat::Purpose;
-use crate::workload::suite::driver::Driver;
-use crate::workload::{Runner, Target};
 
 const HARNESS: cargo::Harness = cargo::Harness { name: "criterion", trace: "Criterion Benchmark" };
 /// The fewest that criterion allows. Whatever a benchmark prepares, it prepares for each.
@@ -59,14 +57,19 @@ struct Plan {
     iterations: f64,
 }
 
-pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    Ok(super::driver(cargo::programs(&mut SuiteBuilder::new(runner, target)?, command, &HARNESS)?, list))
-}
+/// A plain run takes 8 s a benchmark, where other harnesses take about one.
+pub const DRIVER: Driver =
+    Driver { programs: |builder, command| cargo::programs(builder, command, &HARNESS), list, time_factor: 2 };
 
-fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
+fn list(caller: &mut Caller) -> benchmark::Listing {
     let program = caller.program;
-    let is_modern = caller.run(at_home(program).and(["--help"]), Mode::Wall)?.stdout.contains("--quick");
-    let output = caller.run(at_home(program).and(&program.arguments).and(["--list"]), Mode::Wall)?;
+    // Its help would say whether it knows this option, but 0.5 is built without any.
+    let quick = caller.run(at_home(program).and(["--quick", "--list"]), Mode::Wall).ok();
+    let is_modern = quick.is_some();
+    let output = match quick.filter(|_| program.arguments.is_empty()) {
+        Some(output) => output,
+        None => caller.run(at_home(program).and(&program.arguments).and(["--list"]), Mode::Wall)?,
+    };
     let mut shortened = HashMap::new();
     let benchmark = |title: &str| -> Box<dyn Benchmark> {
         let name = match *shortened.entry(title.to_owned()).and_modify(|seen| *seen += 1).or_insert(1) {
@@ -135,7 +138,8 @@ impl Benchmark for Criterion {
         };
         // Without a time, it measures something else, by a clock of its own.
         let report = output.report.filter(|report| report.cpu + report.blocked > seconds && iteration > seconds);
-        Ok(Probe { needs_wall_time: iteration == 0.0, report, ..Probe::filling(slice, iteration) })
+        let needs_wall_time = (iteration == 0.0).then_some("it times itself");
+        Ok(Probe { needs_wall_time, report, ..Probe::filling(slice, iteration) })
     }
 
     fn call(&self, program: &Program, _: u64, _: bool) -> Call {

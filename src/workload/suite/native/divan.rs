@@ -3,14 +3,12 @@
 use std::time::{Duration, Instant};
 
 use super::benchmark::{self, Benchmark, Probe, SHORTEST_ITERATION};
-use super::program::{Call, Caller, Output, Program};
+use super::program::{Call, Caller, Output, Program, literal};
 use super::stopwatch::{self, Mode};
-use super::{SuiteBuilder, cargo};
+use super::{Driver, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
 use crate::workload::repeat::Purpose;
-use crate::workload::suite::driver::Driver;
-use crate::workload::{Runner, Target};
 
 const HARNESS: cargo::Harness = cargo::Harness { name: "divan", trace: "DIVAN_SAMPLE_COUNT" };
 /// The user's options that say how to run a benchmark, and not which ones or for how long.
@@ -42,26 +40,39 @@ struct Divan {
     sample_size: Option<u64>,
 }
 
-pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    Ok(super::driver(cargo::programs(&mut SuiteBuilder::new(runner, target)?, command, &HARNESS)?, list))
-}
+pub const DRIVER: Driver =
+    Driver { programs: |builder, command| cargo::programs(builder, command, &HARNESS), list, time_factor: 1 };
 
-/// `--list` leaves out a function's arguments. A test without samples has them, and iterates nothing,
-/// but it does run what comes before the loop. If that fails, each function is one benchmark.
-fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
-    let arguments = &caller.program.arguments;
-    let call = |action| Call::of(arguments).and([action]).with(("DIVAN_SAMPLE_COUNT", "0"));
-    let tested = caller.run(call("--test"), Mode::Wall);
-    let is_exact = tested.is_ok();
-    let output = tested.or_else(|_| caller.run(call("--list"), Mode::Wall))?;
-    let benchmark = |path: Vec<&str>| -> Box<dyn Benchmark> {
-        let filter = match path.join("::") {
-            path if is_exact => vec!["--exact".into(), path],
-            path => vec![format!("^{}($|::)", super::program::literal(&path))],
+/// `--list` runs nothing, so no benchmark's output or panic can spoil it, but it leaves out a function's arguments.
+/// The list for nextest has them. Before there was one, a function was tested without samples to find them, and
+/// is one benchmark if that fails.
+fn list(caller: &mut Caller) -> benchmark::Listing {
+    let call = |words: &[&str]| Call::of(&caller.program.arguments).and(words.iter().copied());
+    let (tree, terse, test) = (call(&["--list"]), call(&["--list", "--format", "terse"]), call(&["--test"]));
+    let (tree, terse) = (caller.run(tree, Mode::Wall)?, caller.run(terse.with(("NEXTEST", "1")), Mode::Wall).ok());
+    let mut benchmarks: Vec<Box<dyn Benchmark>> = Vec::new();
+    for function in leaves(&tree.stdout) {
+        let (name, path) = (function.join("/"), function.join("::"));
+        let whole = format!("^{}($|::)", literal(&path));
+        let paths: Vec<String> = match &terse {
+            Some(terse) => benchmark::listed(terse).map(String::from).collect(),
+            None => {
+                let tested = caller.run(test.clone().and([&whole]).with(("DIVAN_SAMPLE_COUNT", "0")), Mode::Wall);
+                tested.iter().flat_map(|output| leaves(&output.stdout)).map(|path| path.join("::")).collect()
+            }
         };
-        Box::new(Divan { name: path.join("/"), filter, slice: 0.0, start_up: USUAL_START_UP, sample_size: None })
-    };
-    Ok(leaves(&output.stdout).into_iter().map(benchmark).collect())
+        let with_argument = |exact: &String| {
+            let argument = exact.strip_prefix(&path)?.strip_prefix("::")?;
+            Some((format!("{name}/{argument}"), vec!["--exact".into(), exact.clone()]))
+        };
+        let mut found: Vec<(String, Vec<String>)> = paths.iter().filter_map(with_argument).collect();
+        if found.is_empty() {
+            found.push((name, if paths.contains(&path) { vec!["--exact".into(), path] } else { vec![whole] }));
+        }
+        let divan = |(name, filter)| Divan { name, filter, slice: 0.0, start_up: USUAL_START_UP, sample_size: None };
+        benchmarks.extend(found.into_iter().map(|found| Box::new(divan(found)) as _));
+    }
+    Ok(benchmarks)
 }
 
 /// The path to each benchmark of a tree. No filter selects one count of threads, so those stay together.

@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use super::SuiteBuilder;
 use super::benchmark::{self, Benchmark, Probe, iteration_seconds};
 use super::program::{self, Call, Caller, Output, Program, literal};
 use super::stopwatch::{self, Mode};
+use super::{Driver, SuiteBuilder};
 use crate::formats::Format;
 use crate::results::{Failure, Metric};
 use crate::workload::repeat::Purpose;
-use crate::workload::suite::driver::Driver;
-use crate::workload::{Runner, Target};
 
 /// It aims this far beyond the time that it is given.
 const OVERSHOOT: f64 = 1.4;
@@ -23,14 +21,15 @@ struct Gbench {
     slice: Duration,
 }
 
-pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    let mut builder = SuiteBuilder::new(runner, target)?;
+pub const DRIVER: Driver = Driver { programs, list, time_factor: 1 };
+
+fn programs(builder: &mut SuiteBuilder, command: &[String]) -> Result<Vec<Program>, Failure> {
     let mut programs = vec![builder.program(command.first().map_or("", String::as_str), command.to_vec())];
     builder.preload_stopwatch(&mut programs)?;
-    Ok(super::driver(programs, list))
+    Ok(programs)
 }
 
-fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
+fn list(caller: &mut Caller) -> benchmark::Listing {
     let program = caller.program;
     let listing = || with_own_output(program).and(["--benchmark_list_tests=true", "--benchmark_format=console"]);
     // A `main` that parses options of its own may end with an error after its help.
@@ -74,7 +73,8 @@ impl Benchmark for Gbench {
         let metrics = self.read(caller.program, &output)?;
         let cpu_time = metrics.iter().filter(|metric| metric.name.contains("/cpu_time")).map(|metric| metric.value);
         let iteration = cpu_time.fold(iteration_seconds(&metrics, &output), f64::max);
-        Ok(Probe { needs_wall_time: self.name.contains("/manual_time"), ..Probe::filling(slice, iteration) })
+        let needs_wall_time = self.name.contains("/manual_time").then_some("it times itself");
+        Ok(Probe { needs_wall_time, ..Probe::filling(slice, iteration) })
     }
 
     fn call(&self, program: &Program, iterations: u64, _: bool) -> Call {

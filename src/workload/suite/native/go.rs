@@ -5,12 +5,10 @@ use std::time::Duration;
 use super::benchmark::{self, Benchmark, Probe, iteration_seconds};
 use super::program::{Call, Caller, Output, Program};
 use super::stopwatch::Mode;
-use super::{SuiteBuilder, go_build, go_list};
+use super::{Driver, go_build, go_list};
 use crate::formats::Format;
 use crate::results::{Failure, Metric};
 use crate::workload::repeat::Purpose;
-use crate::workload::suite::driver::Driver;
-use crate::workload::{Runner, Target};
 
 /// What `go test` gives a benchmark, and the most iterations.
 const PLAIN_RUN: Duration = Duration::from_secs(1);
@@ -29,11 +27,9 @@ struct Go {
     processors: u32,
 }
 
-pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    Ok(super::driver(go_build::programs(&mut SuiteBuilder::new(runner, target)?, command)?, list))
-}
+pub const DRIVER: Driver = Driver { programs: go_build::programs, list, time_factor: 1 };
 
-fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
+fn list(caller: &mut Caller) -> benchmark::Listing {
     let listing = go_list::list(caller)?;
     let mut benchmarks: Vec<Box<dyn Benchmark>> = Vec::new();
     for name in &listing.names {
@@ -97,7 +93,7 @@ impl Benchmark for Go {
         }
         // Whoever gives `-cpu` wants to see what GOMAXPROCS does.
         let needs_processors = self.processors > 1 && go_list::option(program, "cpu").is_some();
-        Ok(Probe { needs_wall_time: is_parallel || needs_processors, ..probe })
+        Ok(Probe { needs_wall_time: (is_parallel || needs_processors).then_some("it runs in parallel"), ..probe })
     }
 
     fn call(&self, program: &Program, iterations: u64, on_one_core: bool) -> Call {

@@ -6,12 +6,10 @@ use std::time::Duration;
 use super::benchmark::{self, Benchmark, Probe};
 use super::program::{Call, Caller, Output, Program};
 use super::stopwatch::{self, Mode};
-use super::{SuiteBuilder, cargo};
+use super::{Driver, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
 use crate::workload::repeat::Purpose;
-use crate::workload::suite::driver::Driver;
-use crate::workload::{Runner, Target};
 
 const HARNESS: cargo::Harness = cargo::Harness { name: "libtest", trace: "RUST_TEST_THREADS" };
 const CLOCK_SPEEDUP: u32 = 25;
@@ -24,11 +22,10 @@ struct Libtest {
     clock_speedup: u32,
 }
 
-pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Driver>, Failure> {
-    Ok(super::driver(cargo::programs(&mut SuiteBuilder::new(runner, target)?, command, &HARNESS)?, list))
-}
+pub const DRIVER: Driver =
+    Driver { programs: |builder, command| cargo::programs(builder, command, &HARNESS), list, time_factor: 1 };
 
-fn list(caller: &mut Caller) -> Result<Vec<Box<dyn Benchmark>>, Failure> {
+fn list(caller: &mut Caller) -> benchmark::Listing {
     let output = caller.run(Call::of(&caller.program.arguments).and(["--list"]), Mode::Wall)?;
     Ok(benchmark::listed(&output)
         .map(|name| Box::new(Libtest { name: name.into(), clock_speedup: CLOCK_SPEEDUP }) as _)
@@ -44,7 +41,7 @@ impl Benchmark for Libtest {
         let report = caller.run(self.call(caller.program, 0, false), Mode::Watch)?.report;
         let is_unaware = report.is_some_and(|it| it.readings < MOST_READINGS && !it.waits() && !it.has_helpers());
         self.clock_speedup = if is_unaware { CLOCK_SPEEDUP } else { 1 };
-        Ok(Probe { needs_wall_time: report.is_none(), report, ..Probe::default() })
+        Ok(Probe { needs_wall_time: report.is_none().then_some(super::NO_STOPWATCH), report, ..Probe::default() })
     }
 
     fn call(&self, program: &Program, _: u64, _: bool) -> Call {

@@ -12,23 +12,23 @@ pub mod libtest;
 mod names;
 mod program;
 mod relink;
+mod session;
 mod stopwatch;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
-
-use super::driver::{Driver, OwnTime};
+use super::command_of;
 use crate::manifest::Invocation;
 use crate::process::{CAN_SHARE_A_CORE, Job};
 use crate::results::{Failure, Metric};
+use crate::sample::{Both, Session, Side, SideFailure};
 use crate::system::files;
 use crate::workload::command::inspection::ObservedUse;
 use crate::workload::repeat::{Purpose, Repeater};
-use crate::workload::{Runner, Target};
-use benchmark::{Benchmark, Lister, Probe};
+use crate::workload::{Context, Kind, Runner, Target};
+use benchmark::{Benchmark, Listing, Probe};
 use names::Naming;
 use program::{Caller, Output, Program, build_step};
 use stopwatch::{Mode, Report};
@@ -39,19 +39,43 @@ const WATCHES: usize = 3;
 /// A benchmark that waits for a scripted clock would wait for ever.
 const LONGEST_REPEATING: Duration = Duration::from_secs(180);
 
+const NO_STOPWATCH: &str = "bench-gate's clock could not be put into it, which takes Linux, and `cc` and a dynamic \
+     executable, or a Go toolchain that was installed rather than downloaded";
+
+/// What each harness offers.
+pub struct Driver {
+    programs: fn(&mut SuiteBuilder, &[String]) -> Result<Vec<Program>, Failure>,
+    list: fn(&mut Caller) -> Listing,
+    /// How many times a suite's usual time a paired benchmark gets.
+    time_factor: u32,
+}
+
+struct Compiled {
+    driver: &'static Driver,
+    sides: Both<Option<Native>>,
+}
+
+/// One side's harness, built.
 struct Native {
     programs: Vec<Program>,
-    lister: Lister,
     entries: HashMap<String, Entry>,
-    limit: Duration,
 }
 
 struct Entry {
     program: usize,
     benchmark: Box<dyn Benchmark>,
     naming: Naming,
-    /// One thread does all its work and never waits, so its own time is its wall time.
-    has_own_time: bool,
+}
+
+/// How to run a benchmark on one side.
+#[derive(Clone, Copy)]
+struct Plan {
+    /// How many fill a slice.
+    iterations: u64,
+    /// A process that takes longer hangs.
+    limit: Duration,
+    /// Why its own time, which leaves out waits for a core, cannot stand for its wall time.
+    needs_wall_time: Option<&'static str>,
 }
 
 /// Where the programs of one side come from, and how they are started.
@@ -62,12 +86,6 @@ struct SuiteBuilder<'a> {
 }
 
 impl<'a> SuiteBuilder<'a> {
-    fn new(runner: &'a mut Runner, target: &'a Target<'a>) -> Result<Self, Failure> {
-        let folder = tempfile::tempdir_in(runner.scratch()).context("cannot create a temporary folder")?.keep();
-        files::hand_back(&folder);
-        Ok(Self { runner, target, folder })
-    }
-
     fn build(&mut self, subject: &str, words: Vec<String>) -> Result<String, Failure> {
         build_step(self.runner, subject, self.build_job(words), &self.folder)
     }
@@ -99,14 +117,100 @@ impl<'a> SuiteBuilder<'a> {
     }
 }
 
-fn driver(programs: Vec<Program>, lister: Lister) -> Box<dyn Driver> {
-    Box::new(Native { programs, lister, entries: HashMap::new(), limit: Duration::MAX })
+pub fn kind(driver: &'static Driver) -> Box<dyn Kind> {
+    Box::new(Compiled { driver, sides: Both::default() })
+}
+
+impl Kind for Compiled {
+    fn prepare(&mut self, runner: &mut Runner, side: Side, target: &Target) -> Result<(), Failure> {
+        runner.setup(target.case, &target.built)?;
+        let folder = files::temporary_folder(runner.scratch())?.keep();
+        let programs = (self.driver.programs)(&mut SuiteBuilder { runner, target, folder }, command_of(target)?)?;
+        self.sides[side] = Some(Native { programs, entries: HashMap::new() });
+        Ok(())
+    }
+
+    fn list(&mut self, runner: &mut Runner, side: Side, _: &Target, limit: Duration) -> Result<Vec<String>, Failure> {
+        let (Native { programs, entries }, mut found) = (self.sides.get(side)?, Vec::new());
+        for (place, program) in programs.iter().enumerate() {
+            let listed = (self.driver.list)(&mut Caller { runner, program, limit });
+            let reason = |failure: &Failure| format!("asked for its benchmarks, `{}` {}", program.name, failure.reason);
+            let listed = listed.map_err(|failure| Failure { reason: reason(&failure), ..failure })?;
+            found.extend(listed.into_iter().map(|benchmark| (place, benchmark)));
+        }
+        let places: Vec<_> = found.iter().map(|(place, benchmark)| (*place, benchmark.name())).collect();
+        let namings = names::settle(&places, programs);
+        let keys: Vec<String> = namings.iter().map(Naming::key).collect();
+        let entry = |((program, benchmark), naming)| Entry { program, benchmark, naming };
+        *entries = keys.iter().cloned().zip(found.into_iter().zip(namings).map(entry)).collect();
+        Ok(keys)
+    }
+
+    fn try_each(&mut self, runner: &mut Runner, side: Side, _: &Target, benchmarks: &[String]) -> usize {
+        let Ok(native) = self.sides.get(side) else { return usize::MAX };
+        benchmarks.iter().filter(|name| native.run(runner, name, 1, Duration::MAX).is_err()).count()
+    }
+
+    fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {
+        Ok(Box::new(session::Slices::new(self, context)))
+    }
+
+    fn can_be_profiled(&self) -> bool {
+        true
+    }
+
+    fn repeater(&mut self, side: Side) -> Result<&mut dyn Repeater, Failure> {
+        Ok(self.sides.get(side)?)
+    }
+
+    fn programs(&self) -> Vec<PathBuf> {
+        self.sides.base.iter().chain(&self.sides.head).flat_map(|it| &it.programs).map(Program::file).collect()
+    }
 }
 
 impl Native {
     fn find(&self, benchmark: &str) -> Result<(&Entry, &Program), Failure> {
         let entry = self.entries.get(benchmark).ok_or_else(|| Failure::new("is not in the suite"))?;
         Ok((entry, &self.programs[entry.program]))
+    }
+
+    fn probe(&mut self, runner: &mut Runner, name: &str, slice: Duration, limit: Duration) -> Result<Probe, Failure> {
+        let entry = self.entries.get_mut(name).ok_or_else(|| Failure::new("is not in the suite"))?;
+        let probe =
+            entry.benchmark.probe(&mut Caller { runner, program: &self.programs[entry.program], limit }, slice)?;
+        Ok(Probe { iterations: probe.iterations.max(1), ..probe })
+    }
+
+    fn calibrate(
+        &mut self,
+        runner: &mut Runner,
+        name: &str,
+        slice: Duration,
+        limit: Duration,
+    ) -> Result<Plan, Failure> {
+        let (seen, probe) = ObservedUse::during(runner.launcher.pid()?, || self.probe(runner, name, slice, limit));
+        let (probe, (entry, program)) = (probe?, self.find(name)?);
+        let needs_wall_time = match probe.needs_wall_time {
+            _ if !CAN_SHARE_A_CORE => Some("it needs Linux"),
+            // Waiting for a GPU is spinning, which looks like work.
+            _ if seen.gpu => Some("it uses a GPU"),
+            Some(reason) => Some(reason),
+            None => entry.watch(&mut Caller { runner, program, limit }, &probe)?,
+        };
+        Ok(Plan { iterations: probe.iterations, limit, needs_wall_time })
+    }
+
+    /// One slice, by wall time. A failure, such as a crash or a hang, breaks this benchmark alone.
+    fn run(&self, runner: &mut Runner, name: &str, iterations: u64, limit: Duration) -> Result<Vec<Metric>, Failure> {
+        let (entry, program) = self.find(name)?;
+        let call = entry.benchmark.call(program, iterations, false);
+        entry.read(program, &Caller { runner, program, limit }.run(call, Mode::Wall)?)
+    }
+
+    /// Links the programs of these benchmarks again, in a new random order. False if it cannot.
+    fn shuffle<'n>(&mut self, runner: &mut Runner, benchmarks: impl Iterator<Item = &'n str>) -> bool {
+        let places: BTreeSet<usize> = benchmarks.filter_map(|name| Some(self.entries.get(name)?.program)).collect();
+        places.into_iter().all(|place| relink::shuffle(&mut self.programs[place], runner).is_some())
     }
 }
 
@@ -115,8 +219,8 @@ impl Entry {
         self.naming.pick(self.benchmark.read(program, output)?)
     }
 
-    /// Watches whole slices, until it is plain whether the benchmark's own time can stand for it.
-    fn watch(&self, caller: &mut Caller, probe: &Probe) -> Result<bool, Failure> {
+    /// Watches whole slices, until it is plain whether the benchmark needs wall time, and why.
+    fn watch(&self, caller: &mut Caller, probe: &Probe) -> Result<Option<&'static str>, Failure> {
         let mut seen = probe.report;
         for _ in 0..WATCHES {
             let call = self.benchmark.call(caller.program, probe.iterations, true);
@@ -125,80 +229,20 @@ impl Entry {
                 None => caller.run(call, Mode::Watch)?.report,
             };
             match report {
-                Some(report) if report.has_helpers() || report.blocked > report.cpu => break,
+                None => return Ok(Some(NO_STOPWATCH)),
+                Some(report) if report.has_helpers() => return Ok(Some("it has several threads")),
+                Some(report) if report.blocked > report.cpu => break,
                 Some(report) if report.waits() => {}
-                report => return Ok(report.is_some()),
+                Some(_) => return Ok(None),
             }
         }
-        Ok(false)
-    }
-}
-
-impl Driver for Native {
-    fn list(&mut self, runner: &mut Runner) -> Result<Vec<String>, Failure> {
-        let mut found = Vec::new();
-        for (place, program) in self.programs.iter().enumerate() {
-            let listed = (self.lister)(&mut Caller { runner, program, limit: self.limit });
-            let reason = |failure: &Failure| format!("asked for its benchmarks, `{}` {}", program.name, failure.reason);
-            let listed = listed.map_err(|failure| Failure { reason: reason(&failure), ..failure })?;
-            found.extend(listed.into_iter().map(|benchmark| (place, benchmark)));
-        }
-        let places: Vec<_> = found.iter().map(|(place, benchmark)| (*place, benchmark.name())).collect();
-        let namings = names::settle(&places, &self.programs);
-        let keys: Vec<String> = namings.iter().map(Naming::key).collect();
-        let entry = |((program, benchmark), naming)| Entry { program, benchmark, naming, has_own_time: false };
-        self.entries = keys.iter().cloned().zip(found.into_iter().zip(namings).map(entry)).collect();
-        Ok(keys)
-    }
-
-    fn calibrate(&mut self, runner: &mut Runner, benchmark: &str, slice: Duration) -> Result<u64, Failure> {
-        let entry = self.entries.get_mut(benchmark).ok_or_else(|| Failure::new("is not in the suite"))?;
-        let caller = &mut Caller { runner, program: &self.programs[entry.program], limit: self.limit };
-        let (seen, probe) = ObservedUse::during(caller.runner.launcher.pid()?, || entry.benchmark.probe(caller, slice));
-        let probe = probe?;
-        // Waiting for a GPU is spinning, which looks like work.
-        entry.has_own_time = CAN_SHARE_A_CORE && !seen.gpu && !probe.needs_wall_time && entry.watch(caller, &probe)?;
-        Ok(probe.iterations.max(1))
-    }
-
-    fn run(&mut self, runner: &mut Runner, benchmark: &str, iterations: u64) -> Result<Vec<Metric>, Failure> {
-        let (entry, program) = self.find(benchmark)?;
-        let call = entry.benchmark.call(program, iterations, false);
-        entry.read(program, &Caller { runner, program, limit: self.limit }.run(call, Mode::Wall)?)
-    }
-
-    fn executable(&self, benchmark: &str) -> Option<PathBuf> {
-        self.find(benchmark).ok().map(|(_, Program { job, .. })| PathBuf::from(&job.cwd).join(&job.program))
-    }
-
-    fn set_limit(&mut self, limit: Duration) {
-        self.limit = limit;
-    }
-
-    fn own_time(&self, benchmark: &str) -> Option<&dyn OwnTime> {
-        self.entries.get(benchmark).filter(|entry| entry.has_own_time).map(|_| self as _)
-    }
-
-    fn shuffle(&mut self, runner: &mut Runner, benchmarks: &[&str]) -> bool {
-        let places: BTreeSet<usize> =
-            benchmarks.iter().filter_map(|name| Some(self.entries.get(*name)?.program)).collect();
-        places.into_iter().all(|place| relink::shuffle(&mut self.programs[place], runner).is_some())
-    }
-
-    fn repeater(self: Box<Self>) -> Option<Box<dyn Repeater>> {
-        Some(self)
+        Ok(Some("it waits"))
     }
 }
 
 impl Repeater for Native {
-    fn benchmarks(&mut self, runner: &mut Runner) -> Result<Vec<String>, Failure> {
-        self.list(runner)
-    }
-
     fn iterations_in(&mut self, runner: &mut Runner, benchmark: &str, time: Duration) -> Result<Option<u64>, Failure> {
-        let entry = self.entries.get_mut(benchmark).ok_or_else(|| Failure::new("is not in the suite"))?;
-        let caller = &mut Caller { runner, program: &self.programs[entry.program], limit: self.limit };
-        Ok(Some(entry.benchmark.probe(caller, time)?.iterations.max(1)))
+        Ok(Some(self.probe(runner, benchmark, time, Duration::MAX)?.iterations))
     }
 
     fn repeating(&self, benchmark: &str, iterations: u64, purpose: Purpose) -> Result<Job, Failure> {
@@ -213,17 +257,5 @@ impl Repeater for Native {
 
     fn add_symbols(&mut self, runner: &mut Runner, benchmark: &str) {
         self.entries.get(benchmark).and_then(|entry| relink::add_symbols(&mut self.programs[entry.program], runner));
-    }
-}
-
-impl OwnTime for Native {
-    fn job(&self, benchmark: &str, iterations: u64, on_one_core: bool) -> Result<Job, Failure> {
-        let (entry, program) = self.find(benchmark)?;
-        program.prepare(entry.benchmark.call(program, iterations, on_one_core), Mode::Own, self.limit)
-    }
-
-    fn read(&self, benchmark: &str) -> Result<Vec<Metric>, Failure> {
-        let (entry, program) = self.find(benchmark)?;
-        entry.read(program, &program.output(String::new()))
     }
 }

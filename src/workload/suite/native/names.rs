@@ -1,11 +1,12 @@
 //! Gives benchmarks that are run one at a time the names that they have when all are run at once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::rc::Rc;
 
 use super::program::Program;
 use crate::formats::duplicate_names::{self, Identity, Origin};
 use crate::results::{Failure, Metric, owning_case};
+use crate::workload::suite::ranks;
 
 pub struct Naming {
     name: String,
@@ -41,13 +42,6 @@ pub fn settle(found: &[(usize, &str)], programs: &[Program]) -> Vec<Naming> {
     identities.into_iter().zip(marked).zip(in_program).map(naming).collect()
 }
 
-/// Each item's place among those equal to it, from 1, and their number.
-fn ranks<T: Copy + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> Vec<(usize, usize)> {
-    let mut counts = HashMap::new();
-    let ranked: Vec<_> = items.map(|item| (item, *counts.entry(item).and_modify(|n| *n += 1).or_insert(1))).collect();
-    ranked.into_iter().map(|(item, rank)| (rank, counts[&item])).collect()
-}
-
 impl Naming {
     /// Unique in the suite.
     pub fn key(&self) -> String {
@@ -59,8 +53,15 @@ impl Naming {
         let other = metrics.first().map(|metric| metric.name.clone());
         let own = |metric: Metric| {
             let name = metric.name.strip_suffix(&self.mark_alone)?;
-            let is_own = owning_case(name, |start| self.all.contains(start)) == Some(&self.name);
-            is_own.then(|| format!("{name}{}", self.mark)).map(|name| Metric { name, ..metric.clone() })
+            let name = match owning_case(name, |start| self.all.contains(start)) {
+                Some(owner) => Some(name.to_owned()).filter(|_| owner == self.name)?,
+                // What it printed has run into its name.
+                None => {
+                    let (_, measure) = name.rsplit_once('/').filter(|(printed, _)| printed.contains(&self.name))?;
+                    format!("{}/{measure}", self.name)
+                }
+            };
+            Some(Metric { name: format!("{name}{}", self.mark), ..metric })
         };
         let picked: Vec<Metric> = metrics.into_iter().filter_map(own).collect();
         match other.filter(|_| picked.is_empty()) {

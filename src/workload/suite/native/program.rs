@@ -31,7 +31,7 @@ pub struct Program {
 }
 
 /// What a harness is told for one process.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Call {
     pub args: Vec<String>,
     pub env: Vec<(String, OsString)>,
@@ -69,6 +69,10 @@ impl Call {
 }
 
 impl Program {
+    pub fn file(&self) -> PathBuf {
+        PathBuf::from(&self.job.cwd).join(&self.job.program)
+    }
+
     pub fn prepare(&self, call: Call, mode: Mode, limit: Duration) -> Result<Job, Failure> {
         let _ = fs::remove_dir_all(&self.folder);
         fs::create_dir(&self.folder).with_context(|| format!("cannot create {}", self.folder.display()))?;

@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use serde_json::{Value, json};
-use tempfile::TempDir;
+use serde_json::json;
 
-use super::worker::Helper;
+use super::interpreted::Driver;
 use crate::manifest::Invocation;
-use crate::process::Job;
 use crate::results::Failure;
-use crate::workload::worker;
+use crate::workload::worker::{self, Worker};
 use crate::workload::{Runner, Target};
 
+pub const DRIVER: Driver = Driver { worker, warm_up: Duration::from_millis(30), is_python: false };
 const SOURCES: [(&str, &str); 6] = [
     ("channel.mjs", include_str!("channel.mjs")),
     ("provider.mjs", include_str!("provider.mjs")),
@@ -21,12 +20,7 @@ const SOURCES: [(&str, &str); 6] = [
     ("turns.mjs", include_str!("turns.mjs")),
 ];
 
-struct Vitest {
-    job: Job,
-    _folder: TempDir,
-}
-
-pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Box<dyn Helper>, Failure> {
+fn worker(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Worker, Failure> {
     let folder = worker::unpack(runner, SOURCES)?;
     let mut job = target.measured.job(target.case, &Invocation::Direct(command.to_vec()));
     // npm keeps options for itself until it has seen this.
@@ -34,19 +28,5 @@ pub fn open(runner: &mut Runner, target: &Target, command: &[String]) -> Result<
         job.args.push("--".into());
     }
     job.args.extend(["--run".into(), format!("--reporter={}", folder.path().join("reporter.mjs").display())]);
-    Ok(Box::new(Vitest { job, _folder: folder }))
-}
-
-impl Helper for Vitest {
-    fn job(&self, _seed: u32) -> (Job, Value) {
-        (self.job.clone(), json!({}))
-    }
-
-    fn renews_itself(&self) -> bool {
-        true
-    }
-
-    fn warm_up(&self) -> Duration {
-        Duration::from_millis(30)
-    }
+    Ok(Worker::new(runner, folder, job, json!({})))
 }

@@ -1,7 +1,7 @@
 //! A process that stays up and answers requests, a line of JSON each, through two named pipes.
 
 use std::ffi::CString;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
@@ -10,38 +10,28 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::Runner;
+use super::protocol::{Done, Request};
 use crate::input::text::DATA_LIMIT;
-use crate::process::{Background, Job, Stdout, Tail};
+use crate::process::{Background, Job, Stdout};
 use crate::results::Failure;
 use crate::system::files;
-use crate::system::secrets::redact;
-use crate::system::text_safety::one_line;
 
-const LONGEST_REASON: usize = 400;
-
-pub struct Worker {
+pub struct Process {
     requests: File,
     replies: File,
     process: Background,
-    /// For each answer.
-    pub timeout: Duration,
+    /// For the next answer.
+    timeout: Duration,
     _pipes: TempDir,
 }
 
-impl Worker {
-    /// Does not wait. The process finds `settings`, with the folder of its `pipes`, in BENCH_GATE_WORKER.
-    pub fn start(mut job: Job, scratch: &Path, mut settings: Value) -> Result<Self> {
-        let pipes = tempfile::tempdir_in(scratch).context("cannot create a temporary folder; check TMPDIR")?;
-        files::hand_back(pipes.path());
+impl Process {
+    /// Does not wait. `job` must name the folder of `pipes`.
+    pub fn start(job: Job, pipes: TempDir) -> Result<Self> {
         let pipe = |name| named_pipe(&pipes.path().join(name)).context("cannot create a named pipe; check TMPDIR");
         let (requests, replies) = (pipe("requests")?, pipe("replies")?);
-        settings["pipes"] = pipes.path().to_string_lossy().into();
-        job.env.push(("BENCH_GATE_WORKER".into(), settings.to_string().into()));
-
         let (timeout, process) = (job.timeout, Background::start(Job { stdout: Stdout::WithStderr, ..job })?);
         Ok(Self { requests, replies, process, timeout, _pipes: pipes })
     }
@@ -52,9 +42,10 @@ impl Worker {
     }
 
     /// One request at a time: its answer must be received before the next is sent.
-    pub fn send(&mut self, request: &Value) {
+    pub fn send(&mut self, request: &Request, timeout: Duration) {
+        self.timeout = timeout;
         // We hold the pipe's other end too, so this cannot fail. That the process is gone shows in `receive`.
-        let _ = self.requests.write_all(format!("{request}\n").as_bytes());
+        let _ = self.requests.write_all(request.line().as_bytes());
     }
 
     /// After a failure the worker is of no more use.
@@ -76,18 +67,18 @@ impl Worker {
     }
 
     /// Asks an idle worker to clean up and end, and does not wait.
-    pub fn quit(mut self) -> Quitting {
-        self.send(&json!({"ask": "quit"}));
+    pub fn quit(mut self, timeout: Duration) -> Quitting {
+        self.send(&Request::Quit, timeout);
         Quitting(self)
     }
 }
 
 /// Dropping it waits for the worker's end, for as long as for an answer.
-pub struct Quitting(Worker);
+pub struct Quitting(Process);
 
 impl Drop for Quitting {
     fn drop(&mut self) {
-        let _ = self.0.receive::<Value>();
+        let _ = self.0.receive::<Done>();
     }
 }
 
@@ -100,30 +91,4 @@ fn named_pipe(path: &Path) -> io::Result<File> {
     }
     files::hand_back(path);
     File::options().read(true).write(true).open(path)
-}
-
-/// A new folder in the runner's own, with these files in it.
-pub fn unpack<'a>(runner: &Runner, sources: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<TempDir> {
-    // A module's real path is what a loader knows it by.
-    let scratch = runner.scratch().canonicalize().context("cannot find the temporary folder; check TMPDIR")?;
-    let folder = tempfile::tempdir_in(scratch).context("cannot create a temporary folder; check TMPDIR")?;
-    files::hand_back(folder.path());
-    for (name, text) in sources {
-        let file = folder.path().join(name);
-        fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))?;
-        files::hand_back(&file);
-    }
-    Ok(folder)
-}
-
-/// The last part of a word that may be a path.
-pub fn program_name(word: &str) -> &str {
-    Path::new(word).file_name().and_then(|name| name.to_str()).unwrap_or(word)
-}
-
-/// An error that a helper reports in its answer.
-pub fn reported_failure(reason: &str, details: &str) -> Failure {
-    let mut tail = Tail::default();
-    let _ = tail.write_all(details.as_bytes());
-    Failure { reason: one_line(&redact(reason)).chars().take(LONGEST_REASON).collect(), stderr: tail.text() }
 }

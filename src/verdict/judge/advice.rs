@@ -1,0 +1,130 @@
+//! The way out of each outcome that is not a plain pass.
+
+use std::collections::BTreeSet;
+
+use super::Judged;
+use crate::results::{Mode, common_prefix};
+use crate::verdict::{BenchmarkOutcome, Doubt, Outcome, Remark, Report, Row, Severity, VISIBLE_SLOWDOWN_PCT, Verdict};
+
+const CONFIRM: &str = "Measure it beside the base commit: `bench-gate run --confirm base`";
+pub(super) const NAMES_IN_A_SENTENCE: usize = 5;
+const LENGTH_OF_NAMES: usize = 200;
+
+/// `files`, `rows` and `outcomes` are one device's.
+pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row], outcomes: &[BenchmarkOutcome]) {
+    let Some(newest) = files.last().map(|file| file.results) else { return };
+    let mut say = |weight, text| report.add(Remark { device: newest.device.clone(), weight, gap: None, text });
+    let listed = || files.iter().flat_map(|file| &file.list.benchmarks);
+    let in_base = listed().find_map(|it| Some(format!("{} {}", it.id, it.base_failure()?.summary())));
+    let found: BTreeSet<Outcome> = outcomes.iter().map(|it| it.outcome).collect();
+    // A broken or a red benchmark may have doubts as well.
+    for outcome in &found | &BTreeSet::from([Outcome::Doubtful, Outcome::Inconclusive]) {
+        let names: Vec<String> =
+            outcomes.iter().filter(|it| it.outcome == outcome).map(|it| it.id.to_string()).collect();
+        let (names, weight) =
+            (sentence(names.iter().map(String::as_str)), outcome.severity(newest.mode == Mode::Reference));
+        match outcome {
+            Outcome::Unfinished if files.iter().all(|file| file.results.finished) => {
+                say(weight, format!("Listed, but without a result: {names}. Run it again."));
+            }
+            Outcome::NoLongerFits => say(
+                weight,
+                format!(
+                    "It used to fit in memory and does not now, so it was not measured: {names}. Free the memory, or \
+                     keep the case off this device, with `exclude` or `--filter`."
+                ),
+            ),
+            Outcome::BaseFailed => {
+                let of =
+                    if rows.iter().any(Row::is_compared_with_history) { format!(" on {names}") } else { String::new() };
+                let why = in_base.as_deref().unwrap_or_default();
+                say(weight, format!("The base commit could not be measured, and history has no verdict{of}: {why}"));
+            }
+            Outcome::Doubtful => {
+                let was_paired = |row: &Row| listed().any(|it| it.id == row.owner && it.base.is_some());
+                DOUBTS
+                    .into_iter()
+                    .filter_map(|doubt| on_doubt(doubt, rows, was_paired))
+                    .for_each(|text| say(weight, text));
+            }
+            Outcome::Inconclusive => {
+                let rows = Vec::from_iter(
+                    rows.iter().filter(|row| row.verdict == Verdict::Inconclusive && row.doubt.is_none()),
+                );
+                let names = sentence(rows.iter().map(|row| &*row.name));
+                let text =
+                    more_time(&rows).map(|advice| format!("A small slowdown is not ruled out for {names}. {advice}"));
+                text.into_iter().for_each(|text| say(Severity::Informs, text));
+            }
+            // Their rows and lists, or the gap in the run, say all that there is to say.
+            Outcome::Regressed | Outcome::Broken | Outcome::Unfinished | Outcome::Skipped => {}
+            Outcome::Compared | Outcome::New | Outcome::Ungated | Outcome::Removed => {}
+        }
+    }
+    if let Some(why) = in_base.filter(|_| !found.contains(&Outcome::BaseFailed)) {
+        let stands = if rows.iter().any(Row::is_compared_with_history) { ", so history's verdict stands" } else { "" };
+        say(Severity::Informs, format!("The base commit could not be measured{stands}: {why}"));
+    }
+}
+
+const DOUBTS: [Doubt; 6] =
+    [Doubt::Missing, Doubt::Untrusted, Doubt::WideInterval, Doubt::Disturbed, Doubt::FarWorse, Doubt::Stale];
+
+fn on_doubt(doubt: Doubt, rows: &[Row], was_paired: impl Fn(&Row) -> bool) -> Option<String> {
+    let rows: Vec<&Row> = rows.iter().filter(|row| row.doubt == Some(doubt)).collect();
+    let (first, names) = (rows.first()?, sentence(rows.iter().map(|row| &*row.name)));
+    Some(match doubt {
+        Doubt::Missing => format!(
+            "Gated, and no longer reported: {names}. If that is meant, add to a commit's message: \
+             `Bench-Accept: {} removed REASON`.",
+            glob_over(&rows)
+        ),
+        Doubt::Untrusted if first.paired.is_some() || was_paired(first) => {
+            format!("The pairs cannot be trusted for {names}. Fix the problems listed, and run again.")
+        }
+        Doubt::Untrusted => format!("There is no value to trust for {names}; the notes say why. {CONFIRM}."),
+        Doubt::WideInterval => format!(
+            "A slowdown of {VISIBLE_SLOWDOWN_PCT}% or more is not ruled out for {names}. {} If it is always this \
+             noisy, give it a rule in thresholds.toml with a higher `paired_floor`.",
+            more_time(&rows).unwrap_or("Raise `--budget`.".into())
+        ),
+        Doubt::Disturbed => format!(
+            "This run was too noisy to judge: it scatters both ways, far more than its history, in {names}. {CONFIRM}."
+        ),
+        Doubt::FarWorse => format!("Within a wide threshold, but far worse than every nightly: {names}. {CONFIRM}."),
+        Doubt::Stale => format!(
+            "The baseline is stale and main has moved since, for {names}. {CONFIRM}; or record a nightly: \
+             `bench-gate run --reference && bench-gate record --push`."
+        ),
+    })
+}
+
+fn more_time(rows: &[&Row]) -> Option<String> {
+    let needs = rows.iter().filter_map(|row| row.paired.as_ref()?.to_settle);
+    let longest = needs.max_by(|a, b| a.budget.total_cmp(&b.budget))?;
+    // Two figures are all that such an estimate is good for.
+    let rounded = |seconds: f64| {
+        let step = 10_f64.powf((seconds.log10().floor() - 1.0).max(0.0));
+        (seconds / step).ceil() * step
+    };
+    Some(format!("About {} s more would settle it: `--budget {}s`.", rounded(longest.more), rounded(longest.budget)))
+}
+
+/// The name of the one row, or else what all their names start with.
+fn glob_over(rows: &[&Row]) -> String {
+    match rows {
+        [only] => only.name.clone(),
+        _ => format!("{}*", common_prefix(rows.iter().map(|row| &*row.name))),
+    }
+}
+
+pub(super) fn sentence<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let (count, mut length) = (names.len(), 0);
+    let has_room = |name: &&str| {
+        length += name.len();
+        length == name.len() || length <= LENGTH_OF_NAMES
+    };
+    let shown: Vec<&str> = names.take(NAMES_IN_A_SENTENCE).take_while(has_room).collect();
+    let (more, shown) = (count - shown.len(), shown.join(", "));
+    if more == 0 { shown } else { format!("{shown} and {more} more") }
+}

@@ -1,0 +1,126 @@
+//! What is lacking in a run as a whole, and the notes that go with it.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use super::Judged;
+use super::advice::{NAMES_IN_A_SENTENCE, sentence};
+use crate::results::{Mode, NOTES_DETAIL, Results};
+use crate::verdict::{Gap, Remark, Report, Row, Severity, Verdict};
+
+/// `files` and `rows` are one device's.
+pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
+    let Some(newest) = files.last() else { return };
+    let (device, is_nightly) = (&newest.results.device, newest.results.mode == Mode::Reference);
+    let mut say = |gap: Option<Gap>, text: &str| {
+        let weight = gap.map_or(Severity::Informs, |gap| gap.severity(is_nightly));
+        report.add(Remark { device: device.clone(), weight, gap, text: text.into() });
+    };
+    if !files.iter().all(|file| file.results.finished) {
+        say(Some(Gap::Unfinished), "The results are unfinished: the run was stopped before its end. Run it again.");
+    }
+    let measured: Vec<&Row> = rows.iter().filter(|row| row.value.is_some()).collect();
+    let is_untrusted = |file: &Judged| file.results.metrics.iter().all(|metric| metric.inconclusive.is_some());
+    if measured.is_empty() {
+        say(Some(Gap::NothingMeasured), "Nothing was measured.");
+    } else if is_nightly && files.iter().all(is_untrusted) {
+        say(Some(Gap::NothingMeasured), "Nothing was measured that can be trusted; the notes say why.");
+    }
+    let gated: Vec<&&Row> = measured.iter().filter(|row| row.verdict != Verdict::Ungated).collect();
+    let compared: HashSet<&str> = measured.iter().filter(|row| row.baseline.is_some()).map(|row| &*row.name).collect();
+    if !measured.is_empty() && gated.is_empty() {
+        say(None, "No metric is gated, so none could have been red.");
+    } else if !compared.is_empty() && !gated.iter().any(|row| row.could_be_red()) {
+        say(Some(Gap::FirstRun), "Every gated metric is new, so none could have been red.");
+    }
+    if !measured.is_empty() && compared.is_empty() {
+        let (gap, text) = newest.why_nothing_compares();
+        say(gap, &text);
+    }
+    for Judged { results, .. } in files {
+        results.unpinned.iter().for_each(|why| say(Some(Gap::Unpinned), &format!("Timings are noisier, as {why}")));
+        results.notes.iter().for_each(|note| say(None, note));
+        let noted = results.cases.iter().filter_map(|case| Some((&case.name, case.details.get(NOTES_DETAIL)?)));
+        noted.take(NAMES_IN_A_SENTENCE).for_each(|(case, notes)| say(None, &format!("In {case}, {notes}.")));
+    }
+    let uses_history = rows.iter().any(Row::is_compared_with_history);
+    for file in files {
+        // Shards can land on different hardware, and one that compares does not speak for the others.
+        if let Some(mismatch) = file.limits.mismatch.as_ref().filter(|_| !compared.is_empty()) {
+            let metrics = &file.results.metrics;
+            if !metrics.is_empty() && !metrics.iter().any(|metric| compared.contains(&*metric.name)) {
+                let (gap, text) = file.why_nothing_compares();
+                say(gap, &format!("One of its results files was not compared. {text}"));
+            } else if measured.iter().any(|row| row.points > 0) {
+                say(None, &format!("The newest runs in history were left out: {mismatch}."));
+            }
+        }
+        if uses_history && !file.redefined.is_empty() {
+            let cases = sentence(file.redefined.iter().copied());
+            say(None, &format!("The manifest's definition has changed since the baseline: {cases}."));
+        }
+    }
+}
+
+impl Judged<'_> {
+    fn why_nothing_compares(&self) -> (Option<Gap>, String) {
+        let (results, limits) = (self.results, &self.limits);
+        let nightly = "record a nightly: `bench-gate run --reference && bench-gate record`";
+        let after_a_rename = "After a rename, give a rule a `former_name`";
+        if results.base_commit.is_some() && self.list.benchmarks.iter().all(|it| it.base_failure().is_none()) {
+            let text = "The base commit has none of these metrics, so nothing was compared";
+            return match results.base_only.is_empty() && results.removed.is_empty() {
+                true => (Some(Gap::FirstRun), format!("{text}.")),
+                false => {
+                    (Some(Gap::NothingCompared), format!("{text}. {after_a_rename}, or rename in a change of its own."))
+                }
+            };
+        }
+        if !limits.has_history {
+            let text = "There is no history for this device, so nothing was compared";
+            return match &results.history_problem {
+                Some(problem) => (Some(Gap::NothingCompared), format!("{text}: {problem}; or {nightly}.")),
+                None if results.base_commit.is_some() => (Some(Gap::FirstRun), format!("{text}.")),
+                None => (
+                    Some(Gap::FirstRun),
+                    format!("{text}. Compare with a commit: `bench-gate run --against base`; or {nightly}."),
+                ),
+            };
+        }
+        let why = match &limits.mismatch {
+            Some(mismatch) => format!("{mismatch}. Put that back, or record new nightlies with `run --reference`"),
+            None if limits.origin.nightlies.is_empty() && limits.foreign_runs > 0 => {
+                "none of its commits is an ancestor of the tested one. Rebase, or use `run --against base`".into()
+            }
+            None => format!("it has none of these metrics in these units. {after_a_rename}; or {nightly}"),
+        };
+        (
+            (results.mode != Mode::Reference).then_some(Gap::NothingCompared),
+            format!("This device has history, but none of it is comparable: {why}."),
+        )
+    }
+}
+
+/// Names the devices in `expected`, and the shards of any device, that sent no results.
+pub fn note_unreported(report: &mut Report, files: &[Results], expected: &[String]) {
+    if files.is_empty() {
+        report.note_unreported("", "Nothing was measured: there are no results.");
+    }
+    for device in expected.iter().filter(|&device| files.iter().all(|results| results.device != *device)) {
+        report.note_unreported(device, "This device never reported. Rerun its job, or take it out of `--expect`.");
+    }
+    let mut arrived: BTreeMap<(&str, u16), BTreeSet<u16>> = BTreeMap::new();
+    for (results, shard) in files.iter().filter_map(|results| Some((results, results.shard?))) {
+        arrived.entry((&results.device, shard.count)).or_default().insert(shard.index);
+    }
+    for ((device, count), indices) in arrived {
+        let lost: Vec<String> =
+            (1..=count).filter(|index| !indices.contains(index)).map(|index| format!("{index}/{count}")).collect();
+        if !lost.is_empty() {
+            let shards = sentence(lost.iter().map(String::as_str));
+            report.note_unreported(
+                device,
+                format!("Shard {shards} never reported. Rerun it: `bench-gate run --shard {}`.", lost[0]),
+            );
+        }
+    }
+}

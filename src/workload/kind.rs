@@ -1,0 +1,100 @@
+//! What a kind of case answers for itself. A new value serves each case, and holds what its sides have prepared.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::repeat::{Counting, Repeater};
+use super::{Runner, Target, Targets, command, gpu_trace, kernel, op, service, suite};
+use crate::manifest::kernel::Code;
+use crate::manifest::{Case, Workload};
+use crate::results::{Clocks, Failure};
+use crate::sample::{Both, Session, Side, SideFailure};
+
+pub trait Kind {
+    /// Does what a side needs only once: its setup, and a harness's own build.
+    fn prepare(&mut self, runner: &mut Runner, _: Side, target: &Target) -> Result<(), Failure> {
+        runner.setup(target.case, &target.built)
+    }
+
+    /// A side's benchmarks, named as `import` names them. Where finding them runs them, one hangs after `limit`.
+    fn list(&mut self, _: &mut Runner, _: Side, target: &Target, _limit: Duration) -> Result<Vec<String>, Failure> {
+        Ok(target.case.point_names())
+    }
+
+    /// Runs these as briefly as can be, to show which files they use, and leaves no process behind.
+    /// Returns how many failed.
+    fn try_each(&mut self, _: &mut Runner, _: Side, _: &Target, _benchmarks: &[String]) -> usize {
+        0
+    }
+
+    /// What it compiles where no trace of opened files can see it.
+    fn sources(&self, _: &Target) -> Vec<Code> {
+        Vec::new()
+    }
+
+    fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure>;
+
+    /// Whether a whole attempt must be watched for a disturbed GPU. Some watch it batch by batch, or do not use it.
+    fn needs_gpu_watch(&self) -> bool {
+        true
+    }
+
+    /// Whether a profile of the CPU could explain its times.
+    fn can_be_profiled(&self) -> bool {
+        false
+    }
+
+    /// A side that has been listed, for an instrument to run.
+    fn repeater(&mut self, _: Side) -> Result<&mut dyn Repeater, Failure> {
+        Err(Failure::new("cannot be run under an instrument"))
+    }
+
+    /// Of those that it has listed.
+    fn programs(&self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+/// What a session is opened with.
+pub struct Context<'a> {
+    pub runner: &'a mut Runner,
+    pub targets: &'a Targets<'a>,
+    pub list: &'a [Listed],
+    pub clocks: &'a Clocks,
+}
+
+/// A benchmark that either side has.
+pub struct Listed {
+    /// The head's, unless only the base has it.
+    pub name: String,
+    /// What each side calls it.
+    pub names: Both<Option<String>>,
+}
+
+impl Listed {
+    /// Those of `order` that have it.
+    pub fn sides(&self, order: &[Side]) -> Vec<Side> {
+        order.iter().copied().filter(|&side| self.names[side].is_some()).collect()
+    }
+
+    pub fn name_in(&self, side: Side) -> &str {
+        self.names[side].as_ref().unwrap_or(&self.name)
+    }
+}
+
+pub fn of(case: &Case) -> Box<dyn Kind> {
+    let kind: Box<dyn Kind> = match &case.workload {
+        Workload::Command(command) => command::kind(command),
+        Workload::Suite(suite) => suite::kind(suite.harness),
+        Workload::Trace(..) => Box::new(gpu_trace::TracedCommand),
+        Workload::Op(_) => Box::new(op::Op::default()),
+        Workload::Service(_) => Box::new(service::Service),
+        Workload::Kernel(_) => Box::new(kernel::Launched),
+        Workload::CompileOnly(_) => Box::new(kernel::compile_only::OnlyCompiled),
+    };
+    if case.counts_instructions { Box::new(Counting(kind)) } else { kind }
+}
+
+pub fn can_be_profiled(case: &Case) -> bool {
+    of(case).can_be_profiled()
+}

@@ -1,0 +1,126 @@
+//! What bench-gate and a worker in an interpreter say to each other, a line of JSON each way.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::process::Tail;
+use crate::results::{Failure, FailureKind};
+use crate::system::secrets::redact;
+use crate::system::text_safety::one_line;
+
+const LONGEST_REASON: usize = 400;
+
+#[derive(Serialize)]
+#[serde(tag = "ask", rename_all = "lowercase")]
+pub enum Request<'a> {
+    /// Loads the project's code, and gives a [`Listing`].
+    List,
+    /// Sets a benchmark up, and calls it once and `warm_up` times more. Gives [`Entered`]. The first time, its
+    /// results are checked. A worker that outlives its round runs a new `round` in a new process.
+    Enter { address: &'a Value, warm_up: u64, round: u32, is_first: bool },
+    /// Calls it `warm_up` times, then times `calls` more. Gives [`Timed`].
+    Time { warm_up: u64, calls: u64 },
+    /// Makes `calls` calls, each in a `window` of the GPU trace.
+    Trace { calls: u64, window: u64 },
+    /// Runs whatever follows the benchmark, and frees its memory.
+    Leave,
+    /// Cleans up and ends, with no answer.
+    Quit,
+}
+
+/// A failure or a skip leaves the benchmark.
+#[derive(Deserialize)]
+#[serde(untagged)]
+pub enum Answer<T> {
+    Failed {
+        failure: String,
+        #[serde(default)]
+        details: String,
+        #[serde(default)]
+        kind: FailureKind,
+        /// A CUDA context does not recover from a fault.
+        #[serde(default)]
+        must_restart: bool,
+    },
+    Skipped {
+        #[serde(rename = "is_skipped")]
+        _is_skipped: bool,
+    },
+    Done(T),
+}
+
+#[derive(Deserialize)]
+pub struct Done {}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Listing {
+    pub benchmarks: Vec<Found>,
+    pub restart: Option<Restart>,
+}
+
+#[derive(Deserialize)]
+pub struct Found {
+    pub name: String,
+    /// What the worker knows it by.
+    pub address: Value,
+}
+
+/// How to start pytest again, without whatever found its environment, and for the files with benchmarks alone.
+#[derive(Deserialize)]
+pub struct Restart {
+    pub command: Option<Vec<String>>,
+    pub env: BTreeMap<String, String>,
+    pub files: Vec<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Entered {
+    /// Only where it is ours to pause and to pin.
+    pub pid: Option<i32>,
+    pub is_repeatable: bool,
+    // The rest is of ops.
+    /// Its UUID, if it runs on one.
+    pub gpu: Option<String>,
+    /// What its time is called: `gpu_time` or `wall_time`.
+    pub metric: String,
+    /// The wall time that one timed call takes, with all that surrounds it.
+    pub cost: f64,
+    pub is_threaded: bool,
+    pub peak_bytes: Option<f64>,
+    pub note: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Timed {
+    /// Of one call.
+    pub seconds: f64,
+    #[serde(default)]
+    pub slept: bool,
+}
+
+impl Request<'_> {
+    pub fn line(&self) -> String {
+        format!("{}\n", serde_json::json!(self))
+    }
+}
+
+impl<T> Answer<T> {
+    /// `None` for a skip.
+    pub fn into_result(self) -> Result<Option<T>, Failure> {
+        match self {
+            Self::Done(done) => Ok(Some(done)),
+            Self::Skipped { .. } => Ok(None),
+            Self::Failed { failure, details, kind, .. } => {
+                let mut tail = Tail::default();
+                let _ = tail.write_all(details.as_bytes());
+                let reason = one_line(&redact(&failure)).chars().take(LONGEST_REASON).collect();
+                Err(Failure { reason, stderr: tail.text(), kind })
+            }
+        }
+    }
+}
