@@ -25,7 +25,11 @@ pub struct Ran {
 impl Project {
     /// A folder that is not a repository. Its name has a space and an accent, as real ones do.
     pub fn without_git() -> Self {
-        let scratch = tempfile::tempdir().unwrap();
+        Self::under(&env::temp_dir())
+    }
+
+    fn under(folder: &Path) -> Self {
+        let scratch = tempfile::tempdir_in(folder).unwrap();
         let root = scratch.path().canonicalize().unwrap().join("my projé");
         fs::create_dir(&root).unwrap();
         Self { scratch, root }
@@ -33,7 +37,11 @@ impl Project {
 
     /// A repository with one commit on `main`.
     pub fn new() -> Self {
-        let project = Self::without_git();
+        Self::new_in(&env::temp_dir())
+    }
+
+    pub fn new_in(folder: &Path) -> Self {
+        let project = Self::under(folder);
         project.git(&["init", "-q", "-b", "main"]);
         project.commit("Start");
         project
