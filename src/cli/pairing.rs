@@ -1,7 +1,6 @@
 //! The flags of paired runs.
 
-use crate::input::duration::TimeSpan;
-use crate::input::percent::Percent;
+use crate::input::values::{Percent, TimeSpan};
 use crate::run::{PairingConfig, RUN_RISK};
 use crate::verdict::Thresholds;
 

@@ -5,11 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::input::text;
+use crate::input::{pattern, text};
 
 /// Each line of a downloaded GitHub Actions log starts with one.
-static LOG_STAMP: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?m)^[0-9]{4}-[0-9-]{5}T[0-9:]{8}\.[0-9]{7}Z ").expect("a valid pattern"));
+static LOG_STAMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[0-9]{4}-[0-9-]{5}T[0-9:]{8}\.[0-9]{7}Z "));
 
 pub fn clean(bytes: &[u8]) -> String {
     let mut text = text::decode(bytes);

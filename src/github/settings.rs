@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use reqwest::Url;
 
 use super::variable;
-use crate::input::duration::TimeSpan;
+use crate::input::values::TimeSpan;
 use crate::system::git::Git;
 
 /// Long enough to sit out a secondary rate limit twice.

@@ -1,8 +1,6 @@
 //! Globs in which only `*` is special, since benchmark names are full of `?`, `[` and `{`.
 
-use std::convert::Infallible;
 use std::fmt;
-use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -32,14 +30,6 @@ impl Glob {
 impl From<String> for Glob {
     fn from(pattern: String) -> Self {
         Self::new(&pattern)
-    }
-}
-
-impl FromStr for Glob {
-    type Err = Infallible;
-
-    fn from_str(pattern: &str) -> Result<Self, Infallible> {
-        Ok(Self::new(pattern))
     }
 }
 

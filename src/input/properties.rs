@@ -9,12 +9,9 @@ use proptest::sample::select;
 use regex::Regex;
 
 use super::damage::{mutations_of, runner};
-use super::duration::TimeSpan;
 use super::glob::Glob;
-use super::percent::Percent;
-use super::quantity::Quantity;
-use super::toml_file::{self, NumberOrText};
-use super::{text, versioned};
+use super::values::{NumberOrText, Percent, Quantity, TimeSpan};
+use super::{text, toml_file, versioned};
 use crate::results::{Results, Unit};
 
 fn quantity(text: &str) -> Result<Quantity, String> {

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use anyhow::{Result, bail};
 use regex::{Captures, Regex};
 
+use super::pattern;
+
 /// A byte that was not UTF-8, or a number's `µs` after PowerShell's `>` has read it in the console's code page.
-static STRAY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"([0-9][ \t,;"]*)[[^\x00-\x7f]&&\S]{2}(s\b)|\u{fffd}"#).expect("a valid pattern"));
+static STRAY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([0-9][ \t,;"]*)[[^\x00-\x7f]&&\S]{2}(s\b)|\u{fffd}"#));
 
 /// A stray byte matters if what `read` finds depends on it, which a `µ` in its place shows.
 pub fn refuse<T: PartialEq>(text: &str, read: impl Fn(&str) -> T) -> Result<()> {

@@ -4,27 +4,9 @@ use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::stray_bytes;
-
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a number or a string")]
-pub enum NumberOrText {
-    Number(f64),
-    Text(String),
-}
-
-impl fmt::Display for NumberOrText {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Number(number) => number.fmt(f),
-            Self::Text(text) => text.fmt(f),
-        }
-    }
-}
 
 pub fn parse<T: DeserializeOwned>(path: &Path, text: &str) -> Result<T> {
     stray_bytes::refuse(text, |text| text.parse::<toml::Table>().ok().map(|table| table.to_string()))

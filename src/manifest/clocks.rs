@@ -6,8 +6,8 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
-use crate::input::duration::TimeSpan;
-use crate::input::toml_file::{NumberOrText, did_you_mean};
+use crate::input::toml_file::did_you_mean;
+use crate::input::values::{NumberOrText, TimeSpan};
 
 /// Wide enough for any GPU, and narrow enough to catch a rate written in GHz or kHz.
 const LOWEST_MHZ: u32 = 100;

@@ -12,7 +12,7 @@ use super::command_line;
 use super::forms::OrList;
 use super::value::Value;
 use super::variables::Variables;
-use crate::input::duration::TimeSpan;
+use crate::input::values::TimeSpan;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 /// Stands for `{port}` until a free one is chosen. A shell takes it as a plain word.

@@ -18,8 +18,7 @@ use super::suite::Harness;
 use super::value::Value;
 use super::variables::Fields;
 use crate::formats::Format;
-use crate::input::duration::TimeSpan;
-use crate::input::percent::Percent;
+use crate::input::values::{Percent, TimeSpan};
 
 /// A bench-gate manifest.
 #[derive(Debug, Deserialize, JsonSchema)]

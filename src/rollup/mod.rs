@@ -1,7 +1,6 @@
 //! Cases' times put together: into a model's step, and variant against variant. No I/O.
 
 mod breakdown;
-mod cost;
 mod findings;
 mod lookup;
 mod merge;
@@ -9,8 +8,7 @@ mod total;
 mod variants;
 
 pub use breakdown::{Breakdown, Line, StepSummary};
-pub use cost::StepCost;
-pub use findings::Findings;
+pub use findings::{Findings, StepCost};
 pub use merge::by_device;
 pub use total::add_totals;
 pub use variants::Fastest;

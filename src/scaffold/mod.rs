@@ -4,21 +4,28 @@ mod detect;
 #[cfg(test)]
 mod properties;
 mod source;
-mod template;
 mod workflows;
 
 use std::path::PathBuf;
 
-use minijinja::context;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, Error, UndefinedBehavior, Value, context};
 
 pub use detect::{Finding, detect};
 pub use source::{check_source, installed_from};
-use template::render;
 
 use crate::verdict::baseline::{DEFAULT_FLOOR_PCT, DEFAULT_K};
 
 /// The action's copy, for a repository that names no published one.
 pub const OWN_ACTION: &str = ".github/actions/bench-gate/action.yml";
+
+const PARTS: [(&str, &str); 5] = [
+    ("checkout", include_str!("templates/parts/checkout.yml")),
+    ("measuring_job", include_str!("templates/parts/measuring_job.yml")),
+    ("upload", include_str!("templates/parts/upload.yml")),
+    ("download", include_str!("templates/parts/download.yml")),
+    ("report", include_str!("templates/parts/report.yml")),
+];
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Runner {
@@ -79,6 +86,20 @@ impl Scaffold {
         let values = context! { dedicated => self.runner == Runner::Dedicated, cases => cases.join("\n").trim_end() };
         render(include_str!("templates/bench-gate.toml"), &values)
     }
+}
+
+/// minijinja, with `<< value >>` and `<% statement %>`, since workflows are full of `${{ }}`.
+fn render(template: &str, values: &Value) -> String {
+    let render = || -> Result<String, Error> {
+        let mut syntax = SyntaxConfig::builder();
+        syntax.variable_delimiters("<<", ">>").block_delimiters("<%", "%>").comment_delimiters("<#", "#>");
+        let mut environment = Environment::new();
+        environment.set_syntax(syntax.trim_blocks(true).keep_trailing_newline(true).build()?);
+        environment.set_undefined_behavior(UndefinedBehavior::Strict);
+        PARTS.iter().try_for_each(|(name, part)| environment.add_template(name, part))?;
+        environment.render_str(template, values.clone())
+    };
+    render().expect("our own templates are valid, and values are never read as templates")
 }
 
 /// In double quotes, as both TOML and YAML read them.

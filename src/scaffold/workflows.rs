@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use minijinja::{Value, context};
 
-use super::template::render;
-use super::{OWN_ACTION, Runner, Scaffold, quoted, shell_word};
+use super::{OWN_ACTION, Runner, Scaffold, quoted, render, shell_word};
 use crate::manifest::DEFAULT_NAME;
 
 const WORKFLOWS: [(&str, &str); 3] = [

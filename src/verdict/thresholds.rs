@@ -9,9 +9,8 @@ use serde::Deserialize;
 use super::baseline::{DEFAULT_FLOOR_PCT, DEFAULT_K};
 use crate::history::Timeline;
 use crate::input::glob::Glob;
-use crate::input::percent::Percent;
-use crate::input::quantity::Quantity;
 use crate::input::toml_file;
+use crate::input::values::{Percent, Quantity};
 use crate::results::{Better, Results, Role, owning_case};
 
 const DEFAULT_PAIRED_FLOOR_PCT: f64 = 2.0;

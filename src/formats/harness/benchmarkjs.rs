@@ -8,6 +8,7 @@ use regex::Regex;
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::number::PER_SECOND;
+use crate::input::pattern;
 use crate::results::Metric;
 
 pub const HARNESS: Harness = Harness {
@@ -15,10 +16,8 @@ pub const HARNESS: Harness = Harness {
     reader: Reader::Text { recognises, read },
 };
 
-static RESULT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^\s*(.+) x ([0-9][0-9,]*(?:\.[0-9]+)?) ops/sec \S+% \([0-9]+ runs? sampled\)")
-        .expect("a valid pattern")
-});
+static RESULT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\s*(.+) x ([0-9][0-9,]*(?:\.[0-9]+)?) ops/sec \S+% \([0-9]+ runs? sampled\)"));
 
 fn recognises(text: &str) -> bool {
     text.contains(" ops/sec ") && text.lines().any(|line| RESULT.is_match(line))

@@ -1,8 +1,11 @@
 //! `go test -bench`, with or without `-json`.
 
-use anyhow::Result;
+use std::collections::{BTreeMap, HashMap};
 
-use super::{Harness, Reader, go_cpus, go_json};
+use anyhow::Result;
+use serde::Deserialize;
+
+use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::number::{known_scale, printed, scale};
 use crate::results::{Metric, Unit};
@@ -11,7 +14,7 @@ pub const HARNESS: Harness =
     Harness { advice: "give it what `go test -run '^$' -bench .` prints", reader: Reader::Text { recognises, read } };
 
 fn recognises(text: &str) -> bool {
-    let unwrapped = go_json::printed(text);
+    let unwrapped = from_json(text);
     let text = unwrapped.as_deref().unwrap_or(text);
     let is_result = |line| name_and_rest(line).is_some_and(|(_, rest)| !pairs(rest).is_empty());
     text.lines().any(|line| line.starts_with("goos: ") || is_result(line))
@@ -65,7 +68,7 @@ fn result(text: &str, is_certain: bool) -> Vec<(f64, &str)> {
 }
 
 fn read(text: &str, found: &mut Findings) -> Result<()> {
-    let unwrapped = go_json::printed(text);
+    let unwrapped = from_json(text);
     let text = unwrapped.as_deref().unwrap_or(text);
     let mut package = "";
     // A benchmark that prints puts other lines between its name and its result.
@@ -143,7 +146,7 @@ impl Run<'_> {
     fn add_results(&mut self, found: &mut Findings) -> Result<()> {
         let results = std::mem::take(&mut self.results);
         let names: Vec<&str> = results.iter().map(|(name, _)| name.as_str()).collect();
-        for ((name, values), mark) in results.iter().zip(go_cpus::marks(&names)) {
+        for ((name, values), mark) in results.iter().zip(cpu_suffixes(&names)) {
             found.set_origin([mark]);
             let is_timed = values.iter().any(|(_, unit)| *unit == "ns/op");
             values.iter().try_for_each(|&(value, unit)| found.add(metric(name, value, unit, is_timed)))?;
@@ -165,4 +168,57 @@ pub fn metric(name: &str, value: f64, unit: &str, is_timed: bool) -> Metric {
             Metric { gated: !is_timed && known_scale(unit).is_some_and(|scale| scale.0 != Unit::Count), ..named(unit) }
         }
     }
+}
+
+/// Go ends a name with `-2` at two CPUs and with nothing at one, so `keys` at two reads the same as `keys-2` at one.
+/// For each line of one package's run, this is what keeps it apart from such a namesake. Mostly nothing.
+fn cpu_suffixes(names: &[&str]) -> Vec<String> {
+    let mut counts: HashMap<&str, usize> = HashMap::new();
+    names.iter().for_each(|name| *counts.entry(name).or_default() += 1);
+    // `-count` repeats each line at once.
+    let repeats = names.chunk_by(|a, b| a == b).map(<[_]>::len).min().unwrap_or(1);
+    let has_one_cpu = names.iter().any(|name| split_cpus(name).is_none());
+    let (mut seen, mut marks) = (HashMap::new(), Vec::new());
+    for name in names {
+        let earlier = *seen.entry(name).and_modify(|earlier| *earlier += 1).or_insert(0);
+        // Only `keys-2-2` shows that there is a `keys-2`.
+        let shared = split_cpus(name).filter(|(_, cpus)| counts.contains_key(format!("{name}-{cpus}").as_str()));
+        marks.push(match shared {
+            // `-cpu 1,2`, which ran both.
+            Some((stem, _)) if counts.get(stem).is_some_and(|lines| 2 * lines == counts[name]) => {
+                format!("#{}", earlier / repeats % 2 + 1)
+            }
+            // Another run may have been at one CPU.
+            Some((_, cpus)) if !has_one_cpu => format!("{cpus} CPUs"),
+            _ => String::new(),
+        });
+    }
+    marks
+}
+
+fn split_cpus(name: &str) -> Option<(&str, u32)> {
+    let (stem, cpus) = name.rsplit_once('-')?;
+    Some((stem, cpus.parse().ok().filter(|cpus| *cpus > 1)?))
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Event {
+    action: String,
+    #[serde(default)]
+    package: String,
+    #[serde(default)]
+    output: String,
+}
+
+/// `go test -json`, turned back into what `go test` prints; `None` for any other text. Packages' events interleave,
+/// and one line may come in several.
+fn from_json(text: &str) -> Option<String> {
+    let mut packages: BTreeMap<String, String> = BTreeMap::new();
+    let events =
+        text.lines().filter(|line| line.starts_with('{')).filter_map(|line| serde_json::from_str::<Event>(line).ok());
+    for event in events.filter(|event| event.action == "output") {
+        *packages.entry(event.package).or_default() += &event.output;
+    }
+    (!packages.is_empty()).then(|| packages.into_values().collect())
 }

@@ -8,6 +8,7 @@ use regex::Regex;
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::number::COUNT;
+use crate::input::pattern;
 use crate::results::{INSTRUCTIONS, Metric};
 
 pub const HARNESS: Harness = Harness {
@@ -15,10 +16,8 @@ pub const HARNESS: Harness = Harness {
     reader: Reader::Text { recognises, read },
 };
 
-static COUNT_LINE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\s+(\w[\w +]*):\s+(\d+|N/A)\|").expect("a valid pattern"));
-static BENCHMARK: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^(\w+(?:::\w+){2,})(?: (\w+))?(?:$|[: ])").expect("a valid pattern"));
+static COUNT_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s+(\w[\w +]*):\s+(\d+|N/A)\|"));
+static BENCHMARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\w+(?:::\w+){2,})(?: (\w+))?(?:$|[: ])"));
 
 fn recognises(text: &str) -> bool {
     text.lines().filter_map(|line| COUNT_LINE.captures(line)).any(|found| &found[1] == "Instructions")

@@ -13,8 +13,6 @@ pub mod gab;
 pub mod gab_tools;
 pub mod gbench;
 pub mod go;
-mod go_cpus;
-mod go_json;
 pub mod gungraun;
 pub mod hyperfine;
 pub mod jmh;

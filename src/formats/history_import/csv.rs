@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 
-use super::csv_axes::Axes;
-use super::csv_layout::{self, Layout, ValueColumn};
+use super::csv_layout::{self, Axes, Layout, ValueColumn};
 use super::{Budget, Past, PastRun, check_runs, commit_hash};
 use crate::formats::findings::{Findings, LONGEST_NAME, excerpt};
 use crate::formats::measure::stated_rate;

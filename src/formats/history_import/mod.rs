@@ -2,7 +2,6 @@
 
 pub mod asv;
 mod csv;
-mod csv_axes;
 mod csv_layout;
 mod gab;
 mod liger;

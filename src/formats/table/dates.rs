@@ -9,6 +9,7 @@ use jiff::tz::Offset;
 use regex::Regex;
 
 use crate::formats::findings::excerpt;
+use crate::input::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum DateOrder {
@@ -40,7 +41,7 @@ const EPOCH_SERIAL: f64 = 25569.0;
 static TIME_OF_DAY: LazyLock<Regex> = LazyLock::new(|| {
     let time = r"([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,][0-9]+)?)?\s*(?:([ap])\.?m\.?)?";
     let offset = r"\s*(?:z|utc|gmt)?\s*(?:([+-])([0-9]{1,2}):?([0-9]{2})?)?";
-    Regex::new(&format!(r"(?i)(?:t|,?\s+(?:at\s+)?){time}{offset}$")).expect("a valid pattern")
+    pattern(&format!(r"(?i)(?:t|,?\s+(?:at\s+)?){time}{offset}$"))
 });
 
 /// The order that a cell proves, by a day above 12 or by the dots that only day-first countries use.

@@ -5,9 +5,7 @@ use std::sync::LazyLock;
 use cpp_demangle::{DemangleOptions, Symbol};
 use regex::Regex;
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a valid pattern")
-}
+use crate::input::pattern;
 
 static CLONE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(\.(isra|part|constprop|llvm|lto_priv)\.\d+|\.cold|\.abi0|@.*)+$"));

@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::names;
+use crate::input::pattern;
 use crate::input::text::{self, CONFIG_LIMIT};
 use crate::sample::Both;
 use crate::system::files;
 
 /// What may stand before a function's name where it is defined: types, a receiver or a keyword.
-static BEFORE_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"^(\s*(func \(.*\)|pub\(.*\))?[\w\s*&:<>,"\[\]]*[\s*&:])?$"#).expect("a valid pattern")
-});
+static BEFORE_A_NAME: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^(\s*(func \(.*\)|pub\(.*\))?[\w\s*&:<>,"\[\]]*[\s*&:])?$"#));
 const STATEMENTS: [&str; 10] = ["if", "else", "for", "while", "return", "switch", "match", "case", "await", "assert"];
 const CODE: [&str; 13] = ["c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hpp", "hh", "rs", "go", "py", "zig"];
 

@@ -13,9 +13,9 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use anyhow::Result;
-use regex::Regex;
 
 use super::quoted;
+use crate::input::pattern;
 use crate::system::text_safety::one_line;
 use tree::Tree;
 
@@ -112,8 +112,4 @@ fn uses(action: &str) -> String {
 
 fn setup_python() -> String {
     format!("{}\n  with:\n    python-version: \"3.x\"", uses("setup-python@v6"))
-}
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a valid pattern")
 }

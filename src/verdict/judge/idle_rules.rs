@@ -1,6 +1,6 @@
 //! Rules that did nothing, since whoever wrote one believes that it holds.
 
-use crate::input::quantity::Quantity;
+use crate::input::values::Quantity;
 use crate::results::{CaseState, Results};
 use crate::verdict::{Report, Thresholds, Verdict};
 
