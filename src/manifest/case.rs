@@ -118,10 +118,8 @@ impl Workload {
 impl Case {
     pub fn command(&self) -> Option<&Invocation> {
         match &self.workload {
-            Workload::Command(CommandCase { command, .. }) | Workload::Suite(SuiteCase { command, .. }) => {
-                Some(command)
-            }
-            Workload::Trace(command, _) => Some(command),
+            Workload::Command(CommandCase { command, .. }) | Workload::Trace(command, _) => Some(command),
+            Workload::Suite(suite) => Some(&suite.command),
             Workload::Op(op) => Some(&op.command),
             Workload::Service(service) => Some(&service.client.command),
             Workload::Kernel(_) | Workload::CompileOnly(_) => None,

@@ -5,7 +5,6 @@ use anyhow::{Context, Result, ensure};
 
 use super::case::Invocation;
 use super::forms::OrList;
-use super::template::{Piece, pieces};
 use super::variables::Variables;
 
 /// Stands for a value while the words around it are split. No command can hold it.
@@ -22,7 +21,11 @@ pub fn resolve(written: &OrList<String>, variables: &Variables) -> Result<Invoca
     let words = match written {
         OrList::List(words) => words.iter().map(|word| variables.fill(word)).collect::<Result<_>>()?,
         OrList::One(line) => {
-            let (outline, values) = outline(line.trim(), variables)?;
+            let mut values = Vec::new();
+            let outline = variables.fill_with(line.trim(), |value| {
+                values.push(value);
+                HOLE.into()
+            })?;
             let scan = Scan::of(&outline);
             if scan.has_syntax || starts_with_shell_word(&outline) {
                 return script(&outline, &values, &scan.holes).map(Invocation::Shell);
@@ -32,20 +35,6 @@ pub fn resolve(written: &OrList<String>, variables: &Variables) -> Result<Invoca
     };
     ensure!(words.first().is_some_and(|program: &String| !program.is_empty()), "it is empty; name a program to run");
     Ok(Invocation::Direct(words))
-}
-
-fn outline(line: &str, variables: &Variables) -> Result<(String, Vec<String>)> {
-    let (mut outline, mut values) = (String::new(), Vec::new());
-    for piece in pieces(line, variables)? {
-        match piece {
-            Piece::Literal(text) => outline.push_str(text),
-            Piece::Value(value) => {
-                outline.push(HOLE);
-                values.push(value);
-            }
-        }
-    }
-    Ok((outline, values))
 }
 
 fn starts_with_shell_word(outline: &str) -> bool {

@@ -34,15 +34,11 @@ const PARTS: [(&str, &str); 20] = [
 ];
 
 pub fn differences(one: &Case, other: &Case) -> Vec<&'static str> {
-    let (one, other) = (definition(one), definition(other));
+    let (one, other) = (canonical(one), canonical(other));
     PARTS.iter().filter(|(place, _)| one.pointer(place) != other.pointer(place)).map(|&(_, name)| name).collect()
 }
 
-pub fn canonical_text(case: &Case) -> String {
-    definition(case).to_string()
-}
-
-fn definition(case: &Case) -> Json {
+pub fn canonical(case: &Case) -> Json {
     let mut definition = json!({
         "build": case.build,
         "setup": case.setup,

@@ -28,8 +28,9 @@ impl CaseSpec {
     pub fn validate(&self) -> Result<()> {
         validate_name(&self.name)?;
         self.matrix().validate()?;
-        let for_commands = [
+        let keys = [
             ("command", self.command.is_some()),
+            ("kernel", self.kernel.is_some()),
             ("suite", self.suite.is_some()),
             ("gpu_trace", self.traced().is_some()),
             ("format", self.format.is_some()),
@@ -38,38 +39,27 @@ impl CaseSpec {
             ("memory", self.memory.is_some()),
             ("python", self.python.is_some()),
             ("service", self.service.is_some()),
-        ];
-        for (key, given) in for_commands {
-            refuse(key, given && self.kernel.is_some(), "it does not go with `kernel`; remove one of them")?;
-        }
-        for (key, given) in for_commands.into_iter().filter(|(key, _)| !["gpu_trace", "memory", "python"].contains(key))
-        {
-            refuse(key, given && self.python.is_some(), "it does not go with `python`; remove one of them")?;
-        }
-        let is_probed = matches!(&self.memory, Some(OrTable::Table(memory)) if memory.probe.is_some());
-        for (key, given) in [("suite", self.suite.is_some()), ("gpu_trace", self.traced().is_some())] {
-            refuse(key, given && self.service.is_some(), "it does not go with `service`; remove one of them")?;
-        }
-        refuse("memory", is_probed && self.service.is_some(), "a service cannot be probed; state its `need`")?;
-        refuse("service", self.service.is_some() && self.command.is_none(), "it needs a `command`, its client")?;
-        refuse("output", self.output.is_some() && self.suite.is_some(), "it does not go with `suite`; remove it")?;
-        refuse("output", self.output.is_some() && self.format.is_none(), "it needs a `format`, such as \"auto\"")?;
-        let not_for_suites = [
-            ("format", self.format.is_some()),
-            ("run_together", self.run_together.is_some()),
             ("warmup", self.warmup.is_some()),
             ("derive", !self.derive.is_empty()),
         ];
-        for (key, given) in not_for_suites {
-            refuse(key, given && self.suite.is_some(), "it does not go with `suite`; remove one of them")?;
-        }
-        for (key, given) in [
-            ("suite", self.suite.is_some()),
-            ("format", self.format.is_some()),
-            ("run_together", self.run_together.is_some()),
-        ] {
-            refuse(key, given && self.traced().is_some(), "it does not go with `gpu_trace`; make two cases")?;
-        }
+        let has = |key| keys.contains(&(key, true));
+        let excludes = |kind, others: &[&'static str], advice| {
+            let problem = format!("it does not go with `{kind}`; {advice}");
+            others.iter().try_for_each(|&key| refuse(key, has(kind) && has(key), &problem))
+        };
+        let remove_one = "remove one of them";
+        let not_for_kernels =
+            ["command", "suite", "gpu_trace", "format", "output", "run_together", "memory", "python", "service"];
+        excludes("kernel", &not_for_kernels, remove_one)?;
+        excludes("python", &["command", "suite", "format", "output", "run_together", "service"], remove_one)?;
+        excludes("service", &["suite", "gpu_trace"], remove_one)?;
+        let is_probed = matches!(&self.memory, Some(OrTable::Table(memory)) if memory.probe.is_some());
+        refuse("memory", is_probed && self.service.is_some(), "a service cannot be probed; state its `need`")?;
+        refuse("service", self.service.is_some() && self.command.is_none(), "it needs a `command`, its client")?;
+        excludes("suite", &["output"], "remove it")?;
+        refuse("output", self.output.is_some() && self.format.is_none(), "it needs a `format`, such as \"auto\"")?;
+        excludes("suite", &["format", "run_together", "warmup", "derive"], remove_one)?;
+        excludes("gpu_trace", &["suite", "format", "run_together"], "make two cases")?;
         let own_samples = self.samples.is_some() && self.format.is_some() && self.service.is_none();
         refuse("samples", own_samples, "a command with a `format` takes its own samples; remove it")?;
         refuse("derive", !self.derive.is_empty() && self.format.is_none(), "it needs a `format`, such as \"lines\"")?;
@@ -90,6 +80,7 @@ impl CaseSpec {
         let workload = self.workload(served.as_ref().unwrap_or(point))?;
         let problem = "only a command without a `format`, or a suite other than vitest, can be counted; remove it";
         refuse("instructions", self.instructions && !workload.can_be_counted(), problem)?;
+        let shared = self.shared.items().iter().map(|file| path(file, point));
         let mut case = Case {
             name: point.name(&self.name),
             selected: true,
@@ -104,20 +95,14 @@ impl CaseSpec {
             samples: self.samples,
             budget: self.budget.map(|budget| budget.0),
             link: self.links(point).context(At::Key("link"))?,
-            shared: self
-                .shared
-                .items()
-                .iter()
-                .map(|file| path(file, point))
-                .collect::<Result<_>>()
-                .context(At::Key("shared"))?,
+            shared: shared.collect::<Result<_>>().context(At::Key("shared"))?,
             memory: None,
             workload,
             counts_instructions: self.instructions,
             members: Vec::new(),
             former_name: None,
         };
-        let text = definition::canonical_text(&case);
+        let text = definition::canonical(&case).to_string();
         case.definition = digest(&text);
         Ok((case, text.len()))
     }

@@ -1,6 +1,6 @@
 //! The registry of model shapes: the built-in ones, and those that a manifest adds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -67,16 +67,12 @@ impl Registry {
 
     /// The models that `globs` name, each once, in their order.
     pub fn matching(&self, globs: impl IntoIterator<Item = String>) -> Result<Vec<&str>> {
-        let mut names = Vec::new();
+        let (mut names, mut seen) = (Vec::new(), BTreeSet::new());
         for written in globs {
             let glob = Glob::new(&written);
             let found: Vec<&str> = self.0.keys().map(String::as_str).filter(|name| glob.matches(name)).collect();
             ensure!(!found.is_empty(), self.unknown(&written));
-            for name in found {
-                if !names.contains(&name) {
-                    names.push(name);
-                }
-            }
+            names.extend(found.into_iter().filter(|name| seen.insert(*name)));
         }
         Ok(names)
     }

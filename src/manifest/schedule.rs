@@ -54,12 +54,11 @@ impl Scheduler<'_> {
         ensure!(!schedule.calls.is_empty() || schedule.trace.is_some(), "it lists no calls; give `calls` or `trace`");
         let is_case = self.binder.tables.iter().any(|table| table.name == schedule.name);
         ensure!(!is_case, "a case has that name too; rename one of them");
-        let shares_name = earlier.iter().any(|other| other.name == schedule.name);
         let points = schedule.matrix().points(self.binder.scope, self.plan.room())?;
         let is_overridden = !self.binder.scope.overrides.is_empty();
         ensure!(is_overridden || !points.is_empty(), "its matrix leaves no step; see `matrix` and `exclude`");
         let mut names = HashSet::new();
-        if shares_name {
+        if earlier.iter().any(|other| other.name == schedule.name) {
             names.extend(self.plan.steps.iter().map(|step| step.name.clone()));
         }
         for point in points {

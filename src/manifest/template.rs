@@ -7,61 +7,45 @@ use super::variables::Variables;
 /// Far above what an operating system accepts as one argument.
 const LONGEST: usize = 1 << 20;
 
-/// The value of a placeholder, or the text around it.
-#[derive(Debug, PartialEq)]
-pub enum Piece<'a> {
-    Literal(&'a str),
-    Value(String),
-}
-
 impl Variables {
     /// `text` with its placeholders filled in.
     pub fn fill(&self, text: &str) -> Result<String> {
-        let pieces = pieces(text, self)?;
-        let texts = pieces.iter().map(|piece| match piece {
-            Piece::Literal(text) => *text,
-            Piece::Value(text) => text,
-        });
-        Ok(texts.collect())
+        self.fill_with(text, |value| value)
     }
-}
 
-pub fn pieces<'a>(mut text: &'a str, variables: &Variables) -> Result<Vec<Piece<'a>>> {
-    let mut pieces = Vec::new();
-    let mut size = 0;
-    let mut admit = |part: &str| {
-        size += part.len();
-        ensure!(size <= LONGEST, "it is longer than the limit of {} MiB", LONGEST >> 20);
-        ensure!(!part.contains('\0'), "it holds a NUL character, which no program can be given");
-        Ok(())
-    };
-    admit(text)?;
-    // Braces that are plain text and still open, so that the `}}` of nested JSON stays two.
-    let mut open = 0_usize;
-    while let Some(at) = text.find(['{', '}']) {
-        let (before, rest) = text.split_at(at);
-        pieces.push(Piece::Literal(before));
-        let (piece, length) = if before.ends_with('$') && rest.starts_with('{') {
-            let length = through_closing_brace(rest);
-            (Piece::Literal(&rest[..length]), length)
-        } else if rest.starts_with("{{") || (open == 0 && rest.starts_with("}}")) {
-            (Piece::Literal(&rest[..1]), 2)
-        } else if let Some(name) = placeholder(rest) {
-            let value = variables
-                .get(name)
-                .map_err(|error| anyhow!("in `{{{name}}}` (for a plain brace write `{{{{`): {error}"))?;
-            let value = value.to_string();
-            admit(&value)?;
-            (Piece::Value(value), name.len() + 2)
-        } else {
-            open = if rest.starts_with('{') { open + 1 } else { open.saturating_sub(1) };
-            (Piece::Literal(&rest[..1]), 1)
+    /// `text` with what `replace` makes of each placeholder's value.
+    pub fn fill_with(&self, mut text: &str, mut replace: impl FnMut(String) -> String) -> Result<String> {
+        let (mut filled, mut size) = (String::new(), 0);
+        let mut check = |part: &str| {
+            size += part.len();
+            ensure!(size <= LONGEST, "it is longer than the limit of {} MiB", LONGEST >> 20);
+            ensure!(!part.contains('\0'), "it holds a NUL character, which no program can be given");
+            Ok(())
         };
-        pieces.push(piece);
-        text = &rest[length..];
+        check(text)?;
+        // Braces that are plain text and still open, so that the `}}` of nested JSON stays two.
+        let mut open = 0_usize;
+        while let Some(at) = text.find(['{', '}']) {
+            let (before, rest) = text.split_at(at);
+            let (piece, length) = if before.ends_with('$') && rest.starts_with('{') {
+                let length = through_closing_brace(rest);
+                (&rest[..length], length)
+            } else if rest.starts_with("{{") || (open == 0 && rest.starts_with("}}")) {
+                (&rest[..1], 2)
+            } else if let Some(name) = placeholder(rest) {
+                let explain = |error| anyhow!("in `{{{name}}}` (for a plain brace write `{{{{`): {error}");
+                let value = self.get(name).map_err(explain)?.to_string();
+                check(&value)?;
+                (&*replace(value), name.len() + 2)
+            } else {
+                open = if rest.starts_with('{') { open + 1 } else { open.saturating_sub(1) };
+                (&rest[..1], 1)
+            };
+            filled.extend([before, piece]);
+            text = &rest[length..];
+        }
+        Ok(filled + text)
     }
-    pieces.push(Piece::Literal(text));
-    Ok(pieces)
 }
 
 /// What an axis may be called, and so what a placeholder may hold. Other braces, as in

@@ -105,12 +105,6 @@ impl FromStr for Expression {
     }
 }
 
-impl From<i64> for Expression {
-    fn from(number: i64) -> Self {
-        Self { text: number.to_string(), tree: Node::Literal(Value::Integer(number)) }
-    }
-}
-
 impl TryFrom<Value> for Expression {
     type Error = String;
 

@@ -1,5 +1,7 @@
 //! An entry of a kernel's `args`, as it is written.
 
+use std::fmt::Display;
+
 use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -102,12 +104,9 @@ impl ArgumentSpec {
             && self.tensor_map.is_some() == is_map;
         let argument = match (self, &self.value) {
             _ if !is_plain => None,
-            (Self { buffer: Some(name), len: Some(len), .. }, _) => {
-                let len = len.integer(variables).context("in `len`")?;
-                Some(Argument::Buffer(self.buffer(element(name)?, Some(len), variables)?))
-            }
-            (Self { buffer: Some(name), file: Some(_), .. }, _) => {
-                Some(Argument::Buffer(self.buffer(element(name)?, None, variables)?))
+            (Self { buffer: Some(name), len, file, .. }, _) if len.is_some() || file.is_some() => {
+                let len = len.as_ref().map(|len| len.integer(variables)).transpose().context("in `len`")?;
+                Some(Argument::Buffer(self.buffer(element(name)?, len, variables)?))
             }
             (Self { scalar: Some(name), .. }, Some(value)) => Some(self.scalars(element(name)?, value, variables)?),
             (Self { vector: Some(name), .. }, Some(value)) => Some(vector(&variables.fill(name)?, value, variables)?),
@@ -160,8 +159,8 @@ impl ArgumentSpec {
         let fields = match (value, &self.count) {
             (OrList::One(value), None) => return scalar(element, value, variables),
             (OrList::One(value), Some(count)) => {
-                let count = size("count", count, (LARGEST_VALUE_BYTES / element.size()) as u64, variables)?;
-                vec![scalar(element, value, variables)?; count as usize]
+                let count = within("count", count, 1, LARGEST_VALUE_BYTES / element.size(), variables)?;
+                vec![scalar(element, value, variables)?; count]
             }
             (OrList::List(values), None) => {
                 values.iter().map(|it| scalar(element, it, variables)).collect::<Result<_>>()?
@@ -174,7 +173,7 @@ impl ArgumentSpec {
     /// The driver would only say "invalid argument".
     fn tensor_map(&self, element: Element, variables: &Variables) -> Result<Argument> {
         let sizes = |key, written: &Option<Vec<Expression>>, most| -> Result<Vec<u64>> {
-            written.iter().flatten().map(|written| size(key, written, most, variables)).collect()
+            written.iter().flatten().map(|written| within(key, written, 1, most, variables)).collect()
         };
         let (shape, tile) = (sizes("shape", &self.shape, 1 << 32)?, sizes("box", &self.tile, LARGEST_TILE)?);
         ensure!(
@@ -213,10 +212,13 @@ impl ArgumentSpec {
     }
 }
 
-fn size(key: &str, written: &Expression, most: u64, variables: &Variables) -> Result<u64> {
+pub fn within<T>(key: &str, written: &Expression, least: T, most: T, variables: &Variables) -> Result<T>
+where
+    T: TryFrom<i64> + PartialOrd + Display,
+{
     let value = written.integer(variables).with_context(|| format!("in `{key}`"))?;
-    let fitting = u64::try_from(value).ok().filter(|value| (1..=most).contains(value));
-    fitting.with_context(|| format!("in `{key}`: `{written}` is {value}, and must be from 1 to {most}"))
+    let fitting = T::try_from(value).ok().filter(|value| (&least..=&most).contains(&value));
+    fitting.with_context(|| format!("in `{key}`: `{written}` is {value}, and must be from {least} to {most}"))
 }
 
 fn vector(name: &str, values: &OrList<Expression>, variables: &Variables) -> Result<Argument> {
@@ -240,18 +242,14 @@ fn uniform(element: Element, [low, high]: &[Expression; 2], variables: &Variable
     let (low, high) = (bound(low).context("in `range`")?, bound(high).context("in `range`")?);
     ensure!(low < high, "`range` is [{low}, {high}], which is empty: the second number is not included");
     let highest = if element.is_float() { high } else { high - 1.0 };
-    ensure!(holds(element, low) && holds(element, highest), "`range` is [{low}, {high}], past what {element} holds");
+    ensure!(element.holds(low) && element.holds(highest), "`range` is [{low}, {high}], past what {element} holds");
     Ok(Fill::Uniform(low, high))
-}
-
-fn holds(element: Element, value: f64) -> bool {
-    if element.is_float() { element.holds(value) } else { element.integers().contains(&(value as i128)) }
 }
 
 fn scalar(element: Element, value: &Expression, variables: &Variables) -> Result<Argument> {
     let bits = if element.is_float() {
         let number = value.number(variables).context("in `value`")?;
-        ensure!(holds(element, number), "`value` is {number}, which does not fit in {element}");
+        ensure!(element.holds(number), "`value` is {number}, which does not fit in {element}");
         element.encode(number)
     } else {
         let number = value.integer(variables).context("in `value`")?;

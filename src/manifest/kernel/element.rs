@@ -79,12 +79,13 @@ impl Element {
         matches!(self, Self::F64 | Self::F32 | Self::F16 | Self::Bf16 | Self::F8E4M3 | Self::F8E5M2)
     }
 
-    /// For a float type. The 8-bit ones would quietly saturate.
+    /// The 8-bit floats would quietly saturate.
     pub fn holds(self, value: f64) -> bool {
         match self {
             Self::F8E4M3 => value.abs() <= 448.0,
             Self::F8E5M2 => value.abs() <= 57_344.0,
-            _ => self.decode(&self.encode(value).to_le_bytes()[..self.size()]).is_finite(),
+            _ if self.is_float() => self.decode(&self.encode(value).to_le_bytes()[..self.size()]).is_finite(),
+            _ => self.integers().contains(&(value as i128)),
         }
     }
 

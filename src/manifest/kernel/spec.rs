@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::argument_spec::ArgumentSpec;
+use super::argument_spec::{ArgumentSpec, within};
 use super::{
     Arch, Argument, Cache, Code, CompileOnly, CompilerKind, Geometry, Kernel, Language, Launch, Reference, Tolerance,
 };
@@ -209,12 +209,6 @@ fn dimensions(key: &str, written: &[Expression], largest: [u32; 3], variables: &
         sizes[axis] = within(key, size, 1, largest[axis], variables)?;
     }
     Ok(sizes)
-}
-
-fn within(key: &str, written: &Expression, least: u32, most: u32, variables: &Variables) -> Result<u32> {
-    let value = written.integer(variables).with_context(|| format!("in `{key}`"))?;
-    let fitting = u32::try_from(value).ok().filter(|value| (least..=most).contains(value));
-    fitting.with_context(|| format!("in `{key}`: `{written}` is {value}, and must be from {least} to {most}"))
 }
 
 fn amount(key: &str, written: Option<&Expression>, variables: &Variables) -> Result<Option<f64>> {
