@@ -4,7 +4,6 @@ use std::cell::OnceCell;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
-
 use serde_json::Value;
 
 use super::clean::clean;
@@ -33,13 +32,15 @@ struct Input {
     json: OnceCell<Result<Documents>>,
 }
 
-impl Collector {
-    pub fn of_one_run() -> Self {
-        let mut collector = Self::default();
-        collector.found.is_one_run = true;
-        collector
-    }
+/// One execution's output. Having no results is an error, which names the format tried.
+pub fn parse(bytes: &[u8], format: Format) -> Result<Parsed> {
+    let mut collector = Collector::default();
+    collector.found.is_one_run = true;
+    collector.read(bytes, format)?;
+    Ok(collector.finish())
+}
 
+impl Collector {
     pub fn read(&mut self, bytes: &[u8], format: Format) -> Result<Output> {
         let text = clean(bytes);
         stray_bytes::refuse(&text, |text| {
@@ -65,11 +66,8 @@ impl Collector {
             self.found.fail("cargo bench", format_args!("benchmarks are missing, since cargo says `{error}`"))?;
         }
         if fruitful.is_empty() {
-            bail!(
-                "no results in the {} format: {}",
-                names(&tried, " or "),
-                self.why_none(&source, &tried, broken_before)
-            );
+            let why = self.why_none(&source, &tried, broken_before);
+            bail!("no results in the {} format: {why}", names(&tried, " or "));
         }
         let output = Output { formats: fruitful, cut_off: self.found.cut_off };
         self.found.cut_off |= cut_before;

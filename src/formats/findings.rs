@@ -15,7 +15,8 @@ pub const LONGEST_NAME: usize = 4096;
 /// How much of each end a longer name keeps, in bytes.
 const KEPT_OF_NAME: usize = 100;
 /// A name may be written once in a file and then be part of many, so a small file can grow large.
-pub const MOST_NAME_BYTES: usize = 512 << 20;
+pub const MOST_NAME_MIB: usize = 512;
+pub const MOST_NAME_BYTES: usize = MOST_NAME_MIB << 20;
 const MOST_METRICS: usize = 250_000;
 const MOST_SAMPLES: usize = 20_000_000;
 const MOST_NOTES: usize = 20;
@@ -180,11 +181,7 @@ impl Findings {
 
     fn admit(&mut self, name: &str) -> Result<()> {
         self.name_bytes += name.len();
-        ensure!(
-            self.name_bytes <= MOST_NAME_BYTES,
-            "it holds more than {} MiB of names; split it",
-            MOST_NAME_BYTES >> 20
-        );
+        ensure!(self.name_bytes <= MOST_NAME_BYTES, "it holds more than {MOST_NAME_MIB} MiB of names; split it");
         let count = self.series.len() + self.broken.len();
         ensure!(count < MOST_METRICS, "it holds more than {MOST_METRICS} metrics; split it");
         Ok(())

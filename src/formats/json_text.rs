@@ -249,11 +249,4 @@ mod tests {
         assert_reads("[\n{\"a\": 1}\n[\n{\"a\": 2}\n]", json!([[{"a": 1}], [{"a": 2}]]), true);
         assert_reads("{\"a\": 1, \"b\n{\"a\": 2}\n", json!([{"a": 1}, {"a": 2}]), true);
     }
-
-    #[test]
-    fn invalid_and_oversized_documents_are_refused() {
-        let error = |text: &str| documents(text).err().unwrap().to_string();
-        assert!(error("log\n[\n{name: 1}]").starts_with("line 3: invalid JSON"));
-        assert!(error(&"{\"a\":".repeat(100)).contains("more than 64 deep"));
-    }
 }

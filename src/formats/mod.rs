@@ -16,15 +16,6 @@ mod number;
 mod properties;
 mod table;
 
-use anyhow::Result;
-
-pub use collector::{Collector, names};
+pub use collector::{Collector, names, parse};
 pub use findings::Parsed;
 pub use format::Format;
-
-/// One execution's output. Having no results is an error, which names the format tried.
-pub fn parse(bytes: &[u8], format: Format) -> Result<Parsed> {
-    let mut collector = Collector::of_one_run();
-    collector.read(bytes, format)?;
-    Ok(collector.finish())
-}

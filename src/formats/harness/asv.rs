@@ -34,13 +34,9 @@ pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
         };
         for (at, value) in values.iter().enumerate() {
             let name = format!("{benchmark}{}", parameters(&row["params"], at));
+            let samples = samples(&row["samples"][at], 1.0);
             match number(value) {
-                Some(value) => {
-                    found.add(Metric {
-                        samples: samples(&row["samples"][at], 1.0),
-                        ..reading(&name, measure, value, scale)
-                    })?;
-                }
+                Some(value) => found.add(Metric { samples, ..reading(&name, measure, value, scale) })?,
                 // NaN is a combination that the benchmark's setup skipped.
                 None if value == "NaN" => {}
                 None => found.fail(&name, "it failed")?,

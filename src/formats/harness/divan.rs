@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::{Harness, Reader, cargo};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::number::{known_scale, measure_of, printed, scale};
-use crate::results::Unit;
+use crate::results::{Metric, Unit};
 
 pub const HARNESS: Harness = Harness {
     advice: "give it the table that `cargo bench` prints, with its header line",
@@ -114,8 +114,7 @@ impl<'a> Table<'a> {
             _ => return Ok(()),
         };
         self.settled = true;
-        let metric = reading(&self.name(), &measure, value, scale(unit));
-        found.add(if gated { metric } else { metric.tracked_only() })
+        found.add(Metric { gated, ..reading(&self.name(), &measure, value, scale(unit)) })
     }
 
     fn name(&self) -> String {

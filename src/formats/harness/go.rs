@@ -74,7 +74,7 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
     // A benchmark that prints puts other lines between its name and its result.
     let (mut running, mut is_measuring) = (None, false);
     let mut awaits_summary = false;
-    let mut run = Run::default();
+    let mut pending = Pending::new();
     for whole in text.split_inclusive('\n') {
         let line = whole.trim();
         let announced = announcement(whole);
@@ -92,10 +92,10 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
             found.cut_off = true;
         }
         if let Some(name) = line.strip_prefix("pkg: ").filter(|_| !is_measuring) {
-            run.add_results(found)?;
+            flush(&mut pending, found)?;
             package = name.trim();
         } else if let Some(name) = running.filter(|_| !values.is_empty()) {
-            run.results.push((in_package(package, name), values));
+            pending.push((in_package(package, name), values));
             running = None;
         } else if let Some((name, reason)) = failure(rest, running) {
             found.fail(&in_package(if rest.starts_with("FAIL") { "" } else { package }, name), reason)?;
@@ -104,7 +104,7 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
             running = None;
         }
         if line.starts_with("goos: ") || line == "PASS" || line == "FAIL" {
-            run.add_results(found)?;
+            flush(&mut pending, found)?;
         }
         match line.split_whitespace().next() {
             Some("goos:") => (awaits_summary, is_measuring) = (true, false),
@@ -116,7 +116,7 @@ fn read(text: &str, found: &mut Findings) -> Result<()> {
         }
     }
     found.cut_off |= awaits_summary || running.is_some();
-    run.add_results(found)
+    flush(&mut pending, found)
 }
 
 /// Go sets a package's name apart from `ok` or `FAIL`, and a sentence does not.
@@ -137,22 +137,16 @@ fn failure<'a>(line: &'a str, running: Option<&'a str>) -> Option<(&'a str, &'a 
 }
 
 /// One package's results, held back until the names around each are known.
-#[derive(Default)]
-struct Run<'a> {
-    results: Vec<(String, Vec<(f64, &'a str)>)>,
-}
+type Pending<'a> = Vec<(String, Vec<(f64, &'a str)>)>;
 
-impl Run<'_> {
-    fn add_results(&mut self, found: &mut Findings) -> Result<()> {
-        let results = std::mem::take(&mut self.results);
-        let names: Vec<&str> = results.iter().map(|(name, _)| name.as_str()).collect();
-        for ((name, values), mark) in results.iter().zip(cpu_suffixes(&names)) {
-            found.set_origin([mark]);
-            let is_timed = values.iter().any(|(_, unit)| *unit == "ns/op");
-            values.iter().try_for_each(|&(value, unit)| found.add(metric(name, value, unit, is_timed)))?;
-        }
-        Ok(())
+fn flush(pending: &mut Pending, found: &mut Findings) -> Result<()> {
+    let suffixes = cpu_suffixes(&pending.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>());
+    for ((name, values), suffix) in pending.drain(..).zip(suffixes) {
+        found.set_origin([suffix]);
+        let is_timed = values.iter().any(|(_, unit)| *unit == "ns/op");
+        values.iter().try_for_each(|&(value, unit)| found.add(metric(&name, value, unit, is_timed)))?;
     }
+    Ok(())
 }
 
 pub fn metric(name: &str, value: f64, unit: &str, is_timed: bool) -> Metric {

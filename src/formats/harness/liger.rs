@@ -51,12 +51,9 @@ impl Sheet {
     pub fn find(text: &str) -> Result<Option<Self>> {
         let is_header = |row: &Row| row.column(&["kernel_provider"]).is_some();
         let Some(mut table) = Table::under_header(text, is_header)? else { return Ok(None) };
-        let mut columns = [0; COLUMNS.len()];
+        let (mut columns, line) = ([0; COLUMNS.len()], table.header.line);
         for (place, name) in columns.iter_mut().zip(COLUMNS) {
-            *place = table
-                .header
-                .column(&[name])
-                .with_context(|| format!("line {}: no column `{name}`", table.header.line))?;
+            *place = table.header.column(&[name]).with_context(|| format!("line {line}: no column `{name}`"))?;
         }
         let is_cut = table.drop_cut_row(text);
         let [.., value_column, _, _] = columns;

@@ -25,9 +25,8 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
     for benchmark in elements(&record["benchmarks"]) {
         let Some(name) = benchmark["fullname"].as_str().or(benchmark["name"].as_str()) else { continue };
         let stats = &benchmark["stats"];
-        let Some(time) =
-            number(&stats["median"]).or(number(&stats["mean"])).filter(|_| number(&stats["rounds"]) != Some(0.0))
-        else {
+        let time = number(&stats["median"]).or(number(&stats["mean"]));
+        let Some(time) = time.filter(|_| number(&stats["rounds"]) != Some(0.0)) else {
             found.fail(name, "it has no time")?;
             continue;
         };

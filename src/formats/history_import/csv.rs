@@ -33,10 +33,12 @@ pub struct CsvOptions {
 
 /// Besides an empty cell and a formula's `#DIV/0!`.
 const NO_VALUE: [&str; 11] = ["-", "--", "–", "—", "n/a", "na", "nan", "null", "none", "?", "\\n"];
+const NO_UNIT: &str = "values without a known unit are stored as counts; give them a `unit` column or `--unit`";
 
 /// By series and column, the unit that its rows give, or `None` if they give several.
 type StatedUnits<'a> = HashMap<([&'a str; 3], usize), Option<Scale>>;
 
+#[derive(Default)]
 struct Reader<'a> {
     layout: Layout,
     axes: Axes,
@@ -65,17 +67,7 @@ pub fn read(text: &str, options: &CsvOptions) -> Result<Past> {
     };
     let width = table.header.width().max(layout.unit.map_or(0, |unit| unit + 1));
     let (axes, stated_units) = (Axes::find(&table, &layout), stated_units(&table, &layout, options.decimal));
-    let mut reader = Reader {
-        layout,
-        axes,
-        stated_units,
-        spellings: HashMap::new(),
-        options,
-        width,
-        runs: BTreeMap::new(),
-        budget: Budget::default(),
-        remarks: BTreeMap::new(),
-    };
+    let mut reader = Reader { layout, axes, stated_units, options, width, ..Reader::default() };
     for row in &table.rows {
         reader.row(row).with_context(|| format!("line {}", row.line))?;
     }
@@ -87,7 +79,7 @@ fn stated_units<'a>(table: &'a Table, layout: &Layout, decimal: Option<Decimal>)
     for row in &table.rows {
         for value in layout.values.iter().take(row.cells().count()) {
             let Ok((_, suffix)) = numbers::parse(row.cell(value.column), decimal) else { continue };
-            let spelling = if suffix.is_empty() { layout.unit.map_or("", |unit| row.cell(unit)) } else { suffix };
+            let spelling = if suffix.is_empty() { row.cell(layout.unit) } else { suffix };
             if let Some(scale) = Some(spelling).filter(|spelling| !spelling.is_empty()).and_then(units::parse) {
                 let known = stated.entry((layout.series(row), value.column)).or_insert(Some(scale));
                 *known = known.filter(|known| *known == scale);
@@ -121,20 +113,17 @@ impl Reader<'_> {
             row.width() <= self.width,
             "it has more cells than the header; put quotes round a cell with a delimiter in it"
         );
-        let cell = |column: Option<usize>| column.map(|column| row.cell(column)).filter(|cell| !cell.is_empty());
-        let run = (time?, cell(self.layout.commit).and_then(commit_hash), cell(self.layout.device).map(str::to_owned));
-        ensure!(
-            run.2.as_ref().is_none_or(|device| device.len() <= LONGEST_NAME),
-            "its device is longer than {LONGEST_NAME} bytes"
-        );
+        let (time, device) = (time?, row.cell(self.layout.device));
+        ensure!(device.len() <= LONGEST_NAME, "its device is longer than {LONGEST_NAME} bytes");
+        let run = (time, commit_hash(row.cell(self.layout.commit)), (!device.is_empty()).then(|| device.to_owned()));
         for value in self.layout.values.iter().take(row.cells().count()) {
             if is_absent(row.cell(value.column)) {
                 self.remarks.entry("cells without a value are left out").or_insert(row.line);
                 continue;
             }
-            let (metric, spelling, remark) = self.metric(row, value)?;
-            if let Some(remark) = remark {
-                self.remarks.entry(remark).or_insert(row.line);
+            let (metric, spelling, has_unit) = self.metric(row, value)?;
+            if !has_unit {
+                self.remarks.entry(NO_UNIT).or_insert(row.line);
             }
             self.budget.spend(&metric.name)?;
             let latest = self.spellings.entry(metric.name.clone()).or_default();
@@ -147,8 +136,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn metric(&self, row: &Row, value: &ValueColumn) -> Result<(Metric, String, Option<&'static str>)> {
-        let cell = |column: Option<usize>| column.map_or("", |column| row.cell(column));
+    /// With the unit as it was written, and whether one is known.
+    fn metric(&self, row: &Row, value: &ValueColumn) -> Result<(Metric, String, bool)> {
         let written = row.cell(value.column);
         let (number, suffix) = numbers::parse(written, self.options.decimal)?;
         ensure!(
@@ -156,7 +145,8 @@ impl Reader<'_> {
             "`{}` is not a number with a known unit",
             excerpt(written)
         );
-        let spellings = [suffix, cell(self.layout.unit), &value.unit, self.options.unit.as_deref().unwrap_or_default()];
+        let spellings =
+            [suffix, row.cell(self.layout.unit), &value.unit, self.options.unit.as_deref().unwrap_or_default()];
         let spelling = spellings.into_iter().find(|spelling| !spelling.is_empty());
         let name = self.name(row, value)?;
         let scale = match spelling {
@@ -170,18 +160,14 @@ impl Reader<'_> {
         };
         let (unit, factor) = scale.unwrap_or(COUNT);
         ensure!((number * factor).is_finite(), "`{}` is too large", excerpt(written));
-        let better = match cell(self.layout.better).to_lowercase().split([' ', '_', '-']).next() {
+        let better = match row.cell(self.layout.better).to_lowercase().split([' ', '_', '-']).next() {
             None | Some("") => unit.better(),
             Some("lower" | "smaller" | "down" | "min") => Better::Lower,
             Some("higher" | "bigger" | "up" | "max") => Better::Higher,
             Some(other) => bail!("`{}` is not a direction; write lower or higher", excerpt(other)),
         };
-        let remark = "values without a known unit are stored as counts; give them a `unit` column or `--unit`";
-        Ok((
-            Metric { better, ..Metric::new(name + &self.axes.suffix(row), number * factor, unit) },
-            spelling.unwrap_or_default().to_owned(),
-            scale.is_none().then_some(remark),
-        ))
+        let metric = Metric { better, ..Metric::new(name + &self.axes.suffix(row), number * factor, unit) };
+        Ok((metric, spelling.unwrap_or_default().to_owned(), scale.is_some()))
     }
 
     fn name(&self, row: &Row, value: &ValueColumn) -> Result<String> {

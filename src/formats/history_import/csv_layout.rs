@@ -48,7 +48,7 @@ impl Layout {
 
     /// The cells that say which series a row adds to.
     pub fn series<'a>(&self, row: &'a Row) -> [&'a str; 3] {
-        [self.device, self.name, self.measure].map(|column| column.map_or("", |column| row.cell(column)))
+        [self.device, self.name, self.measure].map(|column| row.cell(column))
     }
 }
 
@@ -83,19 +83,15 @@ fn row_a_value(header: &Row) -> Option<Layout> {
     let (date, name) = (header.column(DATE)?, header.column(NAME)?);
     let value = header.column(VALUE).filter(|value| *value != date)?;
     let measure = header.column(&["metric", "measure"]).filter(|measure| *measure != name);
-    Some(Layout {
-        name: Some(name),
-        measure,
-        values: vec![value_column(header, value)],
-        ..optional_columns(header, date)
-    })
+    let values = vec![value_column(header, value)];
+    Some(Layout { name: Some(name), measure, values, ..optional_columns(header, date) })
 }
 
 fn column_a_metric(header: &Row) -> Option<Layout> {
     let layout = Layout { name: header.column(NAME), ..optional_columns(header, header.column(DATE)?) };
     let remarks = header.column(&["note", "notes", "comment", "comments", "branch"]);
-    let taken = [Some(layout.date), layout.name, layout.unit, layout.better, layout.commit, layout.device, remarks];
-    let is_value = |column: &usize| !taken.contains(&Some(*column)) && !header.cell(*column).is_empty();
+    let is_value =
+        |column: &usize| !layout.reads(*column) && remarks != Some(*column) && !header.cell(*column).is_empty();
     let values: Vec<ValueColumn> = (0..header.width()).filter(is_value).map(|at| value_column(header, at)).collect();
     // `Date, 2026-06-17` is a title.
     let is_header = !values.is_empty() && !header.cells().any(is_date);
@@ -179,7 +175,7 @@ impl Axes {
 }
 
 fn run<'a>(row: &'a Row, layout: &Layout) -> [&'a str; 2] {
-    [row.cell(layout.date), layout.commit.map_or("", |commit| row.cell(commit))]
+    [row.cell(layout.date), row.cell(layout.commit)]
 }
 
 /// A setting's values come again on other dates. A build number's do not, and would leave every

@@ -15,7 +15,7 @@ use crate::formats::json::number;
 /// Every suite, or `only` that one.
 pub fn read(text: &str, only: Option<&str>) -> Result<Past> {
     let file = documents(text)?;
-    let mut past = Past { runs: Vec::new(), notes: Vec::new() };
+    let mut past = Past::default();
     past.note(file.cut_off.then(|| "it is cut off, so only its whole entries are read".to_owned()));
     if let Some(only) = only {
         let names: Vec<&str> = suites(&file).map(|(suite, _)| suite.as_str()).collect();
@@ -47,11 +47,6 @@ fn run(entry: &Value, past: &mut Past) -> Result<PastRun> {
     gab_tools::read(entry, &mut found)?;
     let parsed = found.finish();
     past.note(parsed.notes);
-    Ok(PastRun {
-        time,
-        commit: entry["commit"]["id"].as_str().and_then(commit_hash),
-        device: None,
-        environment: None,
-        metrics: parsed.metrics,
-    })
+    let commit = entry["commit"]["id"].as_str().and_then(commit_hash);
+    Ok(PastRun { time, commit, metrics: parsed.metrics, ..PastRun::default() })
 }

@@ -26,7 +26,7 @@ pub fn read(text: &str, options: &CsvOptions) -> Result<Past> {
     for (day, found) in days {
         let (time, parsed) = (TimeZone::UTC.to_timestamp(day.into())?, found.finish());
         past.note(parsed.notes.into_iter().chain(parsed.broken.into_iter().map(|it| it.failure.reason)));
-        past.runs.push(PastRun { time, commit: None, device: None, environment: None, metrics: parsed.metrics });
+        past.runs.push(PastRun { time, metrics: parsed.metrics, ..PastRun::default() });
     }
     Ok(past)
 }

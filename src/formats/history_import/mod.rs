@@ -12,7 +12,7 @@ use clap::ValueEnum;
 use jiff::Timestamp;
 
 use super::clean::clean;
-use super::findings::{MOST_NAME_BYTES, keep_note};
+use super::findings::{MOST_NAME_BYTES, MOST_NAME_MIB, keep_note};
 use super::harness;
 use crate::input::stray_bytes;
 use crate::results::Metric;
@@ -43,7 +43,7 @@ pub struct Past {
     pub notes: Vec<String>,
 }
 
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 pub struct PastRun {
     pub time: Timestamp,
     pub commit: Option<String>,
@@ -112,8 +112,7 @@ impl Budget {
         self.name_bytes += name.len();
         ensure!(
             self.points <= MOST_POINTS && self.name_bytes <= MOST_NAME_BYTES,
-            "it holds more than {MOST_POINTS} values or {} MiB of their names; split it",
-            MOST_NAME_BYTES >> 20
+            "it holds more than {MOST_POINTS} values or {MOST_NAME_MIB} MiB of their names; split it"
         );
         Ok(())
     }

@@ -29,23 +29,14 @@ pub fn read(text: &str) -> Result<Past> {
         unknown.extend(unit.is_none().then_some(name));
         for (day, value) in values.iter().enumerate().filter_map(|(day, value)| Some((day, (*value)?))) {
             budget.spend(name)?;
-            days.entry(day).or_default().push(Metric::new(
-                storable(name, LONGEST_NAME),
-                value,
-                unit.unwrap_or(Unit::Count),
-            ));
+            let metric = Metric::new(storable(name, LONGEST_NAME), value, unit.unwrap_or(Unit::Count));
+            days.entry(day).or_default().push(metric);
             check_runs(days.len())?;
         }
     }
     let run = |(day, metrics): (usize, Vec<Metric>)| {
         let date = file.start_day.checked_add(0.days().try_days(day as i64)?)?;
-        Ok(PastRun {
-            time: TimeZone::UTC.to_timestamp(date.into())?,
-            commit: None,
-            device: None,
-            environment: None,
-            metrics,
-        })
+        Ok(PastRun { time: TimeZone::UTC.to_timestamp(date.into())?, metrics, ..PastRun::default() })
     };
     let runs = days.into_iter().map(run).collect::<Result<_>>().context("a column's day is out of range")?;
     let note = |first| format!("{} names, such as `{first}`, give no unit and are stored as counts", unknown.len());

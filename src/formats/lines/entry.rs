@@ -18,6 +18,7 @@ const ABSENT: [&str; 6] = ["n/a", "na", "null", "none", "nil", "undefined"];
 
 pub type Labels = BTreeMap<String, String>;
 
+#[derive(Default)]
 pub struct Entry {
     pub name: String,
     pub unit: Option<Unit>,
@@ -107,11 +108,8 @@ fn words(line: &str) -> Result<Option<Entry>> {
         unit: Some(unit),
         subject: spelling.map(subject_of),
         value: Some(value * factor),
-        items: None,
-        is_window: false,
-        source: Source::default(),
-        sharer: None,
         traits: Traits { better, ..Traits::default() },
+        ..Entry::default()
     }))
 }
 

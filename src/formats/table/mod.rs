@@ -50,13 +50,8 @@ impl Table {
 
     /// The decimal mark that these columns show, or `None` if they do not settle it.
     pub fn decimal(&self, columns: &[usize]) -> Option<Decimal> {
-        let cells = || {
-            self.rows
-                .iter()
-                .flat_map(|row| row.cells().enumerate())
-                .filter(|(at, _)| columns.binary_search(at).is_ok())
-                .map(|(_, cell)| cell)
-        };
+        let is_wanted = |(at, _): &(usize, &str)| columns.binary_search(at).is_ok();
+        let cells = || self.rows.iter().flat_map(|row| row.cells().enumerate()).filter(is_wanted).map(|(_, cell)| cell);
         // Semicolons are what spreadsheets use where the comma is the decimal mark.
         if self.delimiter != b';' && !cells().any(|cell| cell.contains(',')) {
             return Some(Decimal::Point);
@@ -95,17 +90,14 @@ fn tidy(cell: &str) -> &str {
 /// A heading without its case, punctuation and bracketed remark: `Run Date (UTC)` is `run_date`.
 fn key(heading: &str) -> String {
     let heading = heading.split(['(', '[']).next().unwrap_or(heading).to_lowercase();
-    heading
-        .split(|character: char| !character.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .collect::<Vec<_>>()
-        .join("_")
+    let words = heading.split(|character: char| !character.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
 }
 
 impl Row {
-    /// Empty where the row is shorter.
-    pub fn cell(&self, column: usize) -> &str {
-        self.cells.get(column).map_or("", tidy)
+    /// Empty where the row is shorter, or there is no such column.
+    pub fn cell(&self, column: impl Into<Option<usize>>) -> &str {
+        column.into().and_then(|column| self.cells.get(column)).map_or("", tidy)
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &str> {
