@@ -34,9 +34,8 @@ impl Findings {
         for results in runs {
             let (device, sweeps) = (&results.device, &results.sweeps);
             let lookup = Lookup::new(results, sweeps);
-            findings
-                .step_costs
-                .extend(sweeps.steps.iter().flat_map(|step| costs(device, step, &lookup.parts(step), &rows)));
+            let costs = sweeps.steps.iter().flat_map(|step| costs(device, step, &lookup.parts(step), &rows));
+            findings.step_costs.extend(costs);
             findings.steps.extend(Breakdown::all(results, sweeps).into_iter().map(|breakdown| breakdown.summary));
             findings.variants.extend(sweeps.comparisons.iter().filter_map(|shape| fastest(device, shape, &lookup)));
         }

@@ -43,15 +43,12 @@ impl<'a> Lookup<'a> {
     /// The manifest's choice, or else the time that we took, or else the only one that it reports.
     pub fn main_metric(&self, case: &str) -> Result<&'a Metric, String> {
         let metrics = self.metrics.get(case).ok_or_else(|| self.absence(case))?;
-        let named = |name: &str| metrics.iter().copied().find(|metric| metric.name[case.len() + 1..] == *name);
+        let named = |name: &str| self.metric(case, name);
         if let Some(name) = self.sweeps.main_metrics.get(case) {
             return named(name).ok_or_else(|| format!("`{case}` did not report its main_metric, `{name}`"));
         }
-        let own: Vec<&Metric> = metrics
-            .iter()
-            .copied()
-            .filter(|it| it.gated && it.parent.is_none() && Role::of(&it.name) != Role::Server)
-            .collect();
+        let is_own = |it: &&Metric| it.gated && it.parent.is_none() && Role::of(&it.name) != Role::Server;
+        let own: Vec<&Metric> = metrics.iter().copied().filter(is_own).collect();
         let times: Vec<&Metric> = own.iter().copied().filter(|metric| metric.unit == Unit::Seconds).collect();
         let only = match (&times[..], &own[..]) {
             ([only], _) | ([], [only]) => Some(*only),
@@ -63,9 +60,12 @@ impl<'a> Lookup<'a> {
 
     /// The most that it needed, by whichever measure its kind of case has.
     pub fn memory(&self, case: &str) -> Option<f64> {
-        let named = |name: &str| self.metrics.get(case)?.iter().find(|metric| metric.name[case.len() + 1..] == *name);
         let names = [PEAK_MEMORY, "peak_device_memory", "peak_rss", "server/peak_rss"];
-        names.into_iter().find_map(named).map(|metric| metric.value)
+        names.into_iter().find_map(|name| self.metric(case, name)).map(|metric| metric.value)
+    }
+
+    fn metric(&self, case: &str, name: &str) -> Option<&'a Metric> {
+        self.metrics.get(case)?.iter().copied().find(|metric| metric.name[case.len() + 1..] == *name)
     }
 
     fn absence(&self, case: &str) -> String {

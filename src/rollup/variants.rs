@@ -52,15 +52,13 @@ pub fn fastest(device: &str, comparison: &Comparison, lookup: &Lookup) -> Option
         reference_value.map(ratio).filter(|ratio| ratio.is_finite())
     };
     let memory = |name: &str| lookup.memory(&variants.clone().find(|variant| variant.name == name)?.case);
+    let memory_ratio = |name: &str| Some(memory(name)? / memory(&comparison.reference)?);
     let entry = |(name, metric): &(&String, &Metric)| MeasuredVariant {
         name: (*name).clone(),
         value: metric.value,
         speedup: speedup(metric.value),
         memory_bytes: memory(name),
-        memory_ratio: memory(name)
-            .zip(memory(&comparison.reference))
-            .map(|(own, its)| own / its)
-            .filter(|it| it.is_finite()),
+        memory_ratio: memory_ratio(name).filter(|ratio| ratio.is_finite()),
     };
     let absent =
         variants.clone().map(|variant| &variant.name).filter(|name| measured.iter().all(|(known, _)| known != name));

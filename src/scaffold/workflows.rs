@@ -1,5 +1,6 @@
 //! The three workflows, and the action that they install bench-gate with.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use minijinja::{Value, context};
@@ -58,13 +59,10 @@ fn run_options(plan: &Scaffold) -> String {
 /// A dedicated runner keeps its own tools.
 fn setup_steps(plan: &Scaffold) -> String {
     let tools = plan.findings.iter().filter(|_| plan.runner == Runner::Hosted).filter_map(|found| found.tools.as_ref());
-    let mut steps: Vec<&str> = Vec::new();
-    for step in tools.chain(plan.findings.iter().filter_map(|found| found.dependencies.as_ref())) {
-        if !steps.contains(&step.as_str()) {
-            steps.push(step);
-        }
-    }
-    joined(steps.iter().flat_map(|step| step.lines()).map(|line| format!("      {line}")), "\n")
+    let dependencies = plan.findings.iter().filter_map(|found| found.dependencies.as_ref());
+    let mut seen = HashSet::new();
+    let steps = tools.chain(dependencies).filter(|step| seen.insert(*step));
+    joined(steps.flat_map(|step| step.lines()).map(|line| format!("      {line}")), "\n")
 }
 
 fn joined(items: impl Iterator<Item = String>, separator: &str) -> String {

@@ -35,6 +35,10 @@ pub fn record(launcher: &mut Launcher, scratch: &Path, job: &Job) -> Result<Prof
 /// `fn=NAME'CALLER'CALLER` comes before the lines `ADDRESS COUNT`. The line after `calls=` is a callee's cost.
 fn read(text: &str, symbols: &mut Symbols, profile: &mut Profile) {
     let (mut lines, mut file, mut symbol, mut callers) = (text.lines(), "", "", Vec::new());
+    let cost = |line: &str| {
+        let (address, count) = line.strip_prefix("0x")?.split_once(' ')?;
+        Some((u64::from_str_radix(address, 16).ok()?, count.trim().parse().ok()?))
+    };
     while let Some(line) = lines.next() {
         match line.split_once('=') {
             Some(("ob", name)) => file = name,
@@ -48,12 +52,7 @@ fn read(text: &str, symbols: &mut Symbols, profile: &mut Profile) {
             }
             Some(("calls", _)) => drop(lines.next()),
             _ => {
-                let Some((address, count)) = line.strip_prefix("0x").and_then(|cost| cost.split_once(' ')) else {
-                    continue;
-                };
-                let (Ok(address), Ok(count)) = (u64::from_str_radix(address, 16), count.trim().parse()) else {
-                    continue;
-                };
+                let Some((address, count)) = cost(line) else { continue };
                 profile.add(callers.iter().cloned().chain(symbols.at_address(file, address, symbol)), count);
             }
         }

@@ -72,10 +72,8 @@ impl Comparison<'_> {
         let scales = Both { base: 1.0 / self.profiles.base.total(), head: self.ratio / self.profiles.head.total() };
         let all = || {
             [Side::Base, Side::Head].into_iter().flat_map(|side| {
-                self.profiles[side]
-                    .stacks
-                    .iter()
-                    .map(move |(stack, weight)| (side, &stack[..stack.len().min(DEEPEST)], weight * scales[side]))
+                let stacks = self.profiles[side].stacks.iter();
+                stacks.map(move |(stack, weight)| (side, &stack[..stack.len().min(DEEPEST)], weight * scales[side]))
             })
         };
         let mut widths: HashMap<&[String], f64> = HashMap::new();
@@ -103,10 +101,9 @@ impl Comparison<'_> {
                     entry.with_callees[side] += weight / total;
                     entry.depth += if side == Side::Head { depth as f64 * weight / total } else { 0.0 };
                 }
-                stack
-                    .last()
-                    .into_iter()
-                    .for_each(|function| shares.entry(function).or_default().own[side] += weight / total);
+                if let Some(function) = stack.last() {
+                    shares.entry(function).or_default().own[side] += weight / total;
+                }
             }
         }
         shares

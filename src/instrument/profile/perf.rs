@@ -54,15 +54,12 @@ pub fn record(
 fn read(script: &str) -> Profile {
     let (mut profile, mut symbols, mut samples) = (Profile::default(), Symbols::default(), 0.0);
     let mut frames_of = |line: &str| {
-        let (offset, rest) = line.trim().split_once(' ')?;
-        let (symbol, file) = rest
-            .strip_suffix(')')?
-            .split_once(" (/")
-            .map(|(symbol, file)| (symbol, format!("/{file}")))
-            .or_else(|| rest.strip_suffix(')')?.rsplit_once(" (").map(|(symbol, file)| (symbol, file.into())))?;
+        let (offset, rest) = line.trim().strip_suffix(')')?.split_once(' ')?;
+        let bracket = rest.find(" (/").or_else(|| rest.rfind(" ("))?;
+        let (symbol, file) = (&rest[..bracket], &rest[bracket + 2..]);
         let offset = u64::from_str_radix(offset, 16).ok().filter(|&offset| offset != u64::MAX)?;
         Some(match offset >> 63 {
-            0 => symbols.at_offset(&file, offset, symbol),
+            0 => symbols.at_offset(file, offset, symbol),
             _ => vec![Frame { function: "[kernel]".into(), place: None }],
         })
     };

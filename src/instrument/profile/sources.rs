@@ -34,10 +34,8 @@ impl Sources<'_> {
     /// `seen` is a line that the head was seen to run in it. `None` for a function that is not the project's.
     pub fn find(&self, function: &str, seen: Option<&(PathBuf, u32)>) -> Option<Definition> {
         let Some((file, line)) = seen else {
-            let code = self
-                .changed
-                .iter()
-                .filter(|file| CODE.iter().any(|kind| file.extension().is_some_and(|it| it == *kind)));
+            let is_code = |file: &&PathBuf| file.extension().is_some_and(|it| CODE.iter().any(|kind| it == *kind));
+            let code = self.changed.iter().filter(is_code);
             return code.filter_map(|file| self.find_in(function, file, None)).max_by_key(|found| found.is_edited);
         };
         let real = self.roots.head.join(file).canonicalize().ok()?;

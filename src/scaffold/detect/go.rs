@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::tree::{Tree, join, split};
+use super::tree::{Tree, join};
 use super::{Finding, pattern, uses};
 use crate::scaffold::quoted;
 
@@ -22,10 +22,8 @@ pub fn detect(tree: &Tree) -> Vec<Finding> {
 
 fn finding(folder: &str, tags: &str) -> Finding {
     let module = join(folder, "go.mod");
-    let name = if folder.is_empty() { "go" } else { split(folder).1 };
     let tags = if tags.is_empty() { String::new() } else { format!(" -tags {tags}") };
-    let finding = Finding::new(name, format!("Go benchmarks, {module}"))
-        .within(folder)
+    let finding = Finding::of_folder(folder, "go", format!("Go benchmarks, {module}"))
         .suite("go", &format!("go test{tags} -bench . -benchmem ./..."));
     let tools = format!("{}\n  with:\n    go-version-file: {}", uses("setup-go@v6"), quoted(&module));
     Finding { tools: Some(tools), ..finding }

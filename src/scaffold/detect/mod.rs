@@ -58,6 +58,15 @@ impl Finding {
         Self { name: name.into(), origin: one_line(&origin), ..Self::default() }
     }
 
+    /// Named after the folder that it runs in, or `at_root` if that is the root.
+    fn of_folder(folder: &str, at_root: &str, origin: String) -> Self {
+        Self::new(if folder.is_empty() { at_root } else { tree::split(folder).1 }, origin).within(folder)
+    }
+
+    fn build(self, steps: &[String]) -> Self {
+        if steps.is_empty() { self } else { self.text("build", &steps.join(" && ")) }
+    }
+
     /// Adds a key whose text has no placeholders.
     fn text(self, key: &str, text: &str) -> Self {
         self.line(&format!("{key} = {}", literal(text)))
@@ -73,12 +82,8 @@ impl Finding {
     }
 
     fn link(self, paths: &[String]) -> Self {
-        let paths = paths.iter().map(|path| literal(path)).collect::<Vec<_>>().join(", ");
-        if paths.is_empty() {
-            self
-        } else {
-            self.line(&format!("link = [{paths}] # ignored by git, so the base borrows it"))
-        }
+        let line = list("link", paths) + " # ignored by git, so the base borrows it";
+        if paths.is_empty() { self } else { self.line(&line) }
     }
 
     /// Runs in `folder`, which is empty for the root.
@@ -99,6 +104,10 @@ impl Finding {
 /// As a manifest's string in which nothing is a placeholder.
 fn literal(text: &str) -> String {
     quoted(&text.replace('{', "{{").replace('}', "}}"))
+}
+
+fn list(key: &str, items: &[String]) -> String {
+    format!("{key} = [{}]", items.iter().map(|item| literal(item)).collect::<Vec<_>>().join(", "))
 }
 
 /// A file's name in the command must not be read as YAML, nor as an expression.

@@ -59,14 +59,18 @@ impl Tree {
 
     /// The closest folder at or above `path`'s that holds a file called `name`.
     pub fn folder_with<'a>(&self, name: &str, path: &'a str) -> Option<&'a str> {
-        let mut folders = Path::new(path).ancestors().skip(1).filter_map(Path::to_str);
-        folders.find(|folder| self.has(&join(folder, name)))
+        ancestors(path).skip(1).find(|folder| self.has(&join(folder, name)))
     }
 }
 
 /// The folder, which is empty for the root, and the file's name.
 pub fn split(path: &str) -> (&str, &str) {
     path.rsplit_once('/').unwrap_or(("", path))
+}
+
+/// `path` and the folders above it, the closest first.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    Path::new(path).ancestors().filter_map(Path::to_str)
 }
 
 pub fn stem(path: &str) -> &str {

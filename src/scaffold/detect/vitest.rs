@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::tree::{Tree, inside, join, split};
+use super::tree::{Tree, ancestors, inside, join};
 use super::{Finding, pattern, run_step, uses};
 use crate::scaffold::shell_word;
 
@@ -39,12 +39,12 @@ pub fn detect(tree: &Tree) -> Vec<Finding> {
 }
 
 fn finding(tree: &Tree, folder: &str, sources: &str) -> Finding {
-    let workspace = above(folder).find(|above| is_workspace(tree, above));
+    let workspace = ancestors(folder).find(|above| is_workspace(tree, above));
     let root = workspace.unwrap_or(declaring(tree, folder).unwrap_or(folder));
     let (_, manager, install) =
         MANAGERS.into_iter().find(|(lock, ..)| tree.has(&join(root, lock))).unwrap_or(MANAGERS[2]);
     let up = |to: &str| "../".repeat(Path::new(inside(to, folder).unwrap_or_default()).components().count());
-    let installed = above(folder).find(|above| tree.is_on_disk(&join(above, PROGRAM)));
+    let installed = ancestors(folder).find(|above| tree.is_on_disk(&join(above, PROGRAM)));
     let holder = installed.or(declaring(tree, folder).filter(|_| manager == "pnpm")).unwrap_or(root);
     let in_folder = |path: &str, command: String| match path {
         "" => command,
@@ -54,11 +54,8 @@ fn finding(tree: &Tree, folder: &str, sources: &str) -> Finding {
     // A workspace's node_modules lead back to its own packages, so the base cannot borrow them.
     build.extend(workspace.map(|root| in_folder(&up(root), format!("{manager} {install}"))));
     build.extend(imports_build(tree, folder, sources).then(|| format!("{manager} run build")));
-    let name = if folder.is_empty() { "vitest" } else { split(folder).1 };
-    let mut finding = Finding::new(name, format!("vitest benchmarks, {}", join(folder, "package.json"))).within(folder);
-    if !build.is_empty() {
-        finding = finding.text("build", &build.join(" && "));
-    }
+    let origin = format!("vitest benchmarks, {}", join(folder, "package.json"));
+    let mut finding = Finding::of_folder(folder, "vitest", origin).build(&build);
     finding = finding.suite("vitest", &format!("{}{PROGRAM} bench", up(holder)));
     if workspace.is_none() {
         finding = finding.link(&[join(holder, "node_modules")]);
@@ -72,10 +69,6 @@ fn finding(tree: &Tree, folder: &str, sources: &str) -> Finding {
     Finding { tools: Some(tools), ..finding }
 }
 
-fn above(folder: &str) -> impl Iterator<Item = &str> {
-    Path::new(folder).ancestors().filter_map(Path::to_str)
-}
-
 fn package(tree: &Tree, folder: &str) -> Value {
     serde_json::from_str(&tree.read(&join(folder, "package.json"))).unwrap_or_default()
 }
@@ -84,7 +77,7 @@ fn package(tree: &Tree, folder: &str) -> Value {
 fn declaring<'a>(tree: &Tree, folder: &'a str) -> Option<&'a str> {
     let depends =
         |package: Value| ["devDependencies", "dependencies"].iter().any(|key| package[key]["vitest"].is_string());
-    above(folder).find(|above| depends(package(tree, above)))
+    ancestors(folder).find(|above| depends(package(tree, above)))
 }
 
 /// pnpm keeps plain settings in its workspace file too.

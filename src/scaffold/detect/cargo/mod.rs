@@ -62,12 +62,8 @@ impl Crate<'_> {
         let mut files = tree.paths().filter(|path| path.starts_with(&sources) && path.ends_with(".rs"));
         files.find(|file| source::without_comments(&tree.read(file)).contains("#[bench]"))?;
         let features = self.switched_off(source::guarding_features(switch), Some("libtest"));
-        Some(self.case(
-            Finding::new(name, format!("#[bench] functions in {sources}")),
-            "--lib",
-            Some("libtest"),
-            features,
-        ))
+        let finding = Finding::new(name, format!("#[bench] functions in {sources}"));
+        Some(self.case(finding, "--lib", Some("libtest"), features))
     }
 
     fn case(&self, finding: Finding, target: &str, suite: Option<&str>, features: BTreeSet<&str>) -> Finding {

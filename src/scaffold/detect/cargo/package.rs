@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use crate::scaffold::detect::tree::{Tree, inside, join, split};
+use crate::scaffold::detect::tree::{Tree, ancestors, inside, join, split};
 use crate::system::console;
 
 /// By the folder of each Cargo.toml.
@@ -75,8 +75,7 @@ pub fn read(tree: &Tree) -> Packages<'_> {
 
 /// Those of the package in `folder`, with renames followed, its workspace's too.
 pub fn dependencies<'a>(packages: &'a Packages, folder: &str) -> Vec<Dependency<'a>> {
-    let mut above = std::path::Path::new(folder).ancestors().filter_map(|folder| packages.get(folder.to_str()?));
-    let workspace = above.find_map(|manifest| manifest.workspace.as_ref());
+    let workspace = ancestors(folder).find_map(|above| packages.get(above)?.workspace.as_ref());
     let dependency = |(key, written): (&'a String, &'a Value), for_library| {
         let is_set = |flag| written.get(flag).and_then(Value::as_bool) == Some(true);
         let inherited = workspace.filter(|_| is_set("workspace")).and_then(|found| found.dependencies.get(key));

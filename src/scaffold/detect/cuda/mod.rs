@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::tree::Tree;
-use super::{Finding, literal, run_step, setup_python};
+use super::{Finding, list, run_step, setup_python};
 use crate::manifest::kernel::Code;
 use crate::render::quantity::count;
 use crate::results::common_prefix;
@@ -58,14 +58,9 @@ fn kernels(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding>
     }
     let wheels: BTreeSet<&str> = kept.iter().flat_map(|source| &source.libraries).filter_map(|it| it.wheel).collect();
     let install = wheels.into_iter().fold(format!("python3 -m pip install {WHEELS}"), |line, wheel| line + " " + wheel);
-    Some(Finding {
-        obstacle: kept
-            .is_empty()
-            .then_some("no file compiles as it stands; try `source = \"build/libyours.so\"` with a `build`"),
-        omissions,
-        tools: Some(format!("{}\n{}", setup_python(), run_step(&install))),
-        ..finding.line("arch = \"sm_90\"")
-    })
+    let advice = "no file compiles as it stands; try `source = \"build/libyours.so\"` with a `build`";
+    let tools = Some(format!("{}\n{}", setup_python(), run_step(&install)));
+    Some(Finding { obstacle: kept.is_empty().then_some(advice), omissions, tools, ..finding.line("arch = \"sm_90\"") })
 }
 
 fn programs(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding> {
@@ -104,12 +99,8 @@ fn programs(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding
             .line(&format!("matrix.program = [{}]", names.join(", ")))
             .line(&format!("build = {}", quoted(&build)))
             .line(&format!("command = \"{folder}/run\"\ngpu_trace = true"));
-    Some(Finding {
-        needs_gpu: !kept.is_empty(),
-        obstacle: kept.is_empty().then_some("none builds alone"),
-        omissions,
-        ..finding
-    })
+    let obstacle = kept.is_empty().then_some("none builds alone");
+    Some(Finding { needs_gpu: obstacle.is_none(), obstacle, omissions, ..finding })
 }
 
 /// Those that pass, and what to say of the others. `None` without any candidate.
@@ -151,8 +142,4 @@ fn patterns(kept: &[&Source], all: &[Source]) -> Vec<String> {
     let globbed: Vec<String> =
         [format!("{folder}*.cu")].into_iter().chain(unwanted.map(|it| format!("!{}", it.path))).collect();
     if globbed.len() <= paths.len() { globbed } else { paths }
-}
-
-fn list(key: &str, items: &[String]) -> String {
-    format!("{key} = [{}]", items.iter().map(|item| literal(item)).collect::<Vec<_>>().join(", "))
 }

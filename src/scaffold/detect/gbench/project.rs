@@ -162,12 +162,9 @@ impl Reader<'_> {
             ("add_executable" | "target_sources", [name, sources @ ..]) if !is_unknown(name) => {
                 let sources: Vec<String> = sources.iter().map(|source| self.path(source)).collect();
                 if command == "add_executable" {
-                    let (file_name, conditions) = ((*name).into(), self.conditions.clone());
-                    self.project.programs.entry((*name).into()).or_insert(BenchmarkTarget {
-                        sources,
-                        file_name,
-                        conditions,
-                    });
+                    let target =
+                        BenchmarkTarget { sources, file_name: (*name).into(), conditions: self.conditions.clone() };
+                    self.project.programs.entry((*name).into()).or_insert(target);
                 } else if let Some(program) = self.project.programs.get_mut(*name) {
                     program.sources.extend(sources);
                 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::Path;
 
 use super::project::{Listed, Project};
-use crate::scaffold::detect::tree::{Tree, join};
+use crate::scaffold::detect::tree::{Tree, ancestors, join};
 use crate::scaffold::detect::{run_step, setup_python};
 use crate::scaffold::shell_word;
 
@@ -28,7 +28,7 @@ pub struct Environment {
 
 /// The closest folder above `file` that uv or Poetry looks after.
 pub fn managed_folder<'a>(tree: &Tree, file: &'a str) -> Option<&'a str> {
-    let above = || Path::new(file).ancestors().skip(1).filter_map(Path::to_str);
+    let above = || ancestors(file).skip(1);
     // A workspace's members share the lock file of its root. A library may keep that out of git.
     let is_locked = |folder: &&str| ["uv.lock", "poetry.lock"].iter().any(|lock| tree.is_on_disk(&join(folder, lock)));
     above().find(is_locked).or_else(|| above().find(|folder| Project::at(tree, folder).has("tool.poetry")))

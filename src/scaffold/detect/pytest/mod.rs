@@ -8,7 +8,7 @@ mod project;
 
 use std::collections::BTreeMap;
 
-use super::tree::{Tree, inside, split};
+use super::tree::{Tree, inside};
 use super::{Finding, pattern};
 use crate::scaffold::shell_word;
 use project::Project;
@@ -46,12 +46,8 @@ fn finding(tree: &Tree, managed: Option<&str>, files: &[&str]) -> Finding {
     }
     variables.push(("PYTHONPATH", roots.join(":")));
     command.extend(files.iter().filter_map(|file| inside(folder, file)).map(|file| format!(" {}", shell_word(file))));
-    let name = if folder.is_empty() { "pytest" } else { split(folder).1 };
-    let mut finding = Finding::new(name, "Tests that use pytest-benchmark".into()).within(folder);
-    if !build.is_empty() {
-        finding = finding.text("build", &build.join(" && "));
-    }
-    let finding = finding
+    let finding = Finding::of_folder(folder, "pytest", "Tests that use pytest-benchmark".into())
+        .build(&build)
         .suite("pytest-benchmark", &command)
         .line("# Each side of a paired run must import its own code, never a copy in the environment.")
         .env(&variables)

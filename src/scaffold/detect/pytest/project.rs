@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use toml::{Table, Value};
 
 use crate::scaffold::detect::pattern;
-use crate::scaffold::detect::tree::{Tree, inside, join, split};
+use crate::scaffold::detect::tree::{Tree, ancestors, inside, join, split};
 
 /// Packages below these are not the project's code, and could hide what it imports.
 const NOT_CODE: [&str; 9] = ["bench", "benchmarks", "doc", "docs", "examples", "scripts", "test", "testing", "tests"];
@@ -32,9 +32,7 @@ impl<'a> Project<'a> {
 
     /// The closest folder above `file` that can be installed.
     pub fn around(tree: &Tree, file: &'a str) -> Option<Self> {
-        let mut above =
-            std::path::Path::new(file).ancestors().skip(1).filter_map(|it| Some(Self::at(tree, it.to_str()?)));
-        above.find(|project| {
+        ancestors(file).skip(1).map(|folder| Self::at(tree, folder)).find(|project| {
             tree.has(&join(project.folder, "setup.py"))
                 || ["project", "build-system"].iter().any(|key| project.has(key))
         })
@@ -91,8 +89,7 @@ pub fn import_roots(tree: &Tree, folder: &str, projects: &[Project]) -> Vec<Stri
     let is_package = |path: &str| path != folder && tree.has(&join(path, "__init__.py"));
     let holders = tree.named("__init__.py").map(|path| split(split(path).0).0).filter(|holder| {
         let is_code = |path: &str| !path.split('/').any(|name| NOT_CODE.contains(&name));
-        inside(folder, holder).is_some_and(is_code)
-            && !std::path::Path::new(holder).ancestors().filter_map(|above| above.to_str()).any(is_package)
+        inside(folder, holder).is_some_and(is_code) && !ancestors(holder).any(is_package)
     });
     let has_code = |root: &String| tree.paths().any(|path| path.ends_with(".py") && inside(root, path).is_some());
     let declared = projects.iter().flat_map(Project::declared_roots).chain([join(folder, "src")]).filter(has_code);
