@@ -55,21 +55,21 @@ impl Collector {
         let tried = if format == Format::Auto { source.detect()? } else { vec![format] };
         let (broken_before, cut_before) = (self.found.broken().len(), std::mem::take(&mut self.found.cut_off));
         let failures_before = self.found.failures;
-        let mut fruitful = Vec::new();
+        let mut with_results = Vec::new();
         for &format in &tried {
             let before = self.found.progress();
             self.read_as(&source, format).with_context(|| format!("not readable as {format}"))?;
-            fruitful.extend((self.found.progress() > before).then_some(format));
+            with_results.extend((self.found.progress() > before).then_some(format));
         }
         // Whatever the format, the binaries after the one that failed never ran.
         if let Some(error) = cargo::failure(&source.text).filter(|_| self.found.failures == failures_before) {
             self.found.fail("cargo bench", format_args!("benchmarks are missing, since cargo says `{error}`"))?;
         }
-        if fruitful.is_empty() {
+        if with_results.is_empty() {
             let why = self.why_none(&source, &tried, broken_before);
             bail!("no results in the {} format: {why}", names(&tried, " or "));
         }
-        let output = Output { formats: fruitful, cut_off: self.found.cut_off };
+        let output = Output { formats: with_results, cut_off: self.found.cut_off };
         self.found.cut_off |= cut_before;
         Ok(output)
     }

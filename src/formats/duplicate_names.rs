@@ -40,7 +40,7 @@ pub fn folders(path: &str) -> impl Iterator<Item = String> {
     path.rsplit_once(['/', '\\']).map_or("", |(folders, _)| folders).split(['/', '\\']).map(str::to_owned)
 }
 
-/// A unique name for each, and notes on those that changed. Every namesake is marked, the first
+/// A unique name for each, and notes on those that changed. Every duplicate is marked, the first
 /// too, so that none inherits another's history when their order changes or one goes away.
 pub fn settle(identities: &[&Identity]) -> (Vec<String>, Vec<String>) {
     let mut groups: HashMap<&str, Vec<usize>> = HashMap::new();

@@ -137,7 +137,7 @@ impl Findings {
         metric.samples.retain(|sample| sample.is_finite());
         self.samples += metric.samples.len().max(1);
         ensure!(self.samples <= MOST_SAMPLES, "it holds more than {MOST_SAMPLES} samples; split it");
-        self.admit(&metric.name)?;
+        self.check_limits(&metric.name)?;
         let identity = self.identify(&metric, unit, description);
         match self.places.get(&identity) {
             Some(&place) => self.series[place].repeat(metric),
@@ -169,7 +169,7 @@ impl Findings {
     }
 
     pub fn fail(&mut self, benchmark: &str, reason: impl Display) -> Result<()> {
-        self.admit(benchmark)?;
+        self.check_limits(benchmark)?;
         self.failures += 1;
         let case = storable(benchmark, LONGEST_NAME);
         if self.broken_names.insert(case.clone()) {
@@ -179,7 +179,7 @@ impl Findings {
         Ok(())
     }
 
-    fn admit(&mut self, name: &str) -> Result<()> {
+    fn check_limits(&mut self, name: &str) -> Result<()> {
         self.name_bytes += name.len();
         ensure!(self.name_bytes <= MOST_NAME_BYTES, "it holds more than {MOST_NAME_MIB} MiB of names; split it");
         let count = self.series.len() + self.broken.len();

@@ -8,7 +8,7 @@ use super::forms::OrList;
 use super::variables::Variables;
 
 /// Stands for a value while the words around it are split. No command can hold it.
-const HOLE: char = '\0';
+const MARKER: char = '\0';
 
 /// First words that are not programs, or that differ from the program of that name.
 const SHELL_WORDS: &[&str] = &[
@@ -22,46 +22,49 @@ pub fn resolve(written: &OrList<String>, variables: &Variables) -> Result<Invoca
         OrList::List(words) => words.iter().map(|word| variables.fill(word)).collect::<Result<_>>()?,
         OrList::One(line) => {
             let mut values = Vec::new();
-            let outline = variables.fill_with(line.trim(), |value| {
+            let template = variables.fill_with(line.trim(), |value| {
                 values.push(value);
-                HOLE.into()
+                MARKER.into()
             })?;
-            let scan = Scan::of(&outline);
-            if scan.has_syntax || starts_with_shell_word(&outline) {
-                return script(&outline, &values, &scan.holes).map(Invocation::Shell);
+            let scan = Scan::of(&template);
+            if scan.has_syntax || starts_with_shell_word(&template) {
+                return script(&template, &values, &scan.placeholders).map(Invocation::Shell);
             }
-            split(&outline, &values)?
+            split(&template, &values)?
         }
     };
     ensure!(words.first().is_some_and(|program: &String| !program.is_empty()), "it is empty; name a program to run");
     Ok(Invocation::Direct(words))
 }
 
-fn starts_with_shell_word(outline: &str) -> bool {
-    let first = outline.split_whitespace().next().unwrap_or_default();
+fn starts_with_shell_word(template: &str) -> bool {
+    let first = template.split_whitespace().next().unwrap_or_default();
     first.contains('=') || SHELL_WORDS.contains(&first)
 }
 
-fn split(outline: &str, values: &[String]) -> Result<Vec<String>> {
-    let words = shlex::split(outline).context("a quote is never closed; close it, or write the command as an array")?;
+fn split(template: &str, values: &[String]) -> Result<Vec<String>> {
+    let words =
+        shlex::split(template).context("a quote is never closed; close it, or write the command as an array")?;
     let mut values = values.iter().cloned();
-    Ok(words.iter().map(|word| fill_holes(word, &mut values)).collect())
+    Ok(words.iter().map(|word| fill_markers(word, &mut values)).collect())
 }
 
-fn fill_holes(outline: &str, values: &mut impl Iterator<Item = String>) -> String {
-    let mut parts = outline.split(HOLE);
+fn fill_markers(template: &str, values: &mut impl Iterator<Item = String>) -> String {
+    let mut parts = template.split(MARKER);
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |text, part| text + &values.next().unwrap_or_default() + part)
 }
 
 /// A value with special characters is passed in a variable. A shell never parses what a variable
 /// expands to, so it could not run as code even if [`Scan`] mistook the quotes around it.
-fn script(outline: &str, values: &[String], holes: &[Hole]) -> Result<String> {
-    let (mut assignments, mut fillings) = (String::new(), Vec::new());
-    for (index, (value, Hole { quoting, escaped, after_variable })) in values.iter().zip(holes).enumerate() {
+fn script(template: &str, values: &[String], placeholders: &[Placeholder]) -> Result<String> {
+    let (mut assignments, mut replacements) = (String::new(), Vec::new());
+    for (index, (value, Placeholder { quoting, escaped, after_variable })) in
+        values.iter().zip(placeholders).enumerate()
+    {
         let is_plain = !value.is_empty() && value.chars().all(|c| c.is_alphanumeric() || "_-+.,:/@%".contains(c));
         if is_plain && !after_variable {
-            fillings.push(value.clone());
+            replacements.push(value.clone());
             continue;
         }
         ensure!(
@@ -70,13 +73,13 @@ fn script(outline: &str, values: &[String], holes: &[Hole]) -> Result<String> {
         );
         ensure!(!escaped, "the value `{value}` cannot be quoted after a backslash; remove the backslash, or double it");
         assignments += &format!("bench_gate_{index}='{}'; ", value.replace('\'', r"'\''"));
-        fillings.push(match quoting {
+        replacements.push(match quoting {
             Quoting::Single => format!("'\"${{bench_gate_{index}}}\"'"),
             Quoting::Double => format!("${{bench_gate_{index}}}"),
             _ => format!("\"${{bench_gate_{index}}}\""),
         });
     }
-    Ok(assignments + &fill_holes(outline, &mut fillings.into_iter()))
+    Ok(assignments + &fill_markers(template, &mut replacements.into_iter()))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -92,11 +95,11 @@ enum Quoting {
 struct Scan {
     /// Something that only a shell can do: a pipe, a variable, a glob.
     has_syntax: bool,
-    holes: Vec<Hole>,
+    placeholders: Vec<Placeholder>,
 }
 
 /// Where a value stands.
-struct Hole {
+struct Placeholder {
     quoting: Quoting,
     escaped: bool,
     /// As in `$PREFIX{name}`, where a plain value would become part of the variable's name.
@@ -104,16 +107,16 @@ struct Hole {
 }
 
 impl Scan {
-    fn of(outline: &str) -> Self {
+    fn of(template: &str) -> Self {
         use Quoting::{Backticks, Bare, Comment, Double, HereDocument, Single};
-        let mut scan = Self { has_syntax: false, holes: Vec::new() };
+        let mut scan = Self { has_syntax: false, placeholders: Vec::new() };
         let mut open = Vec::new();
         let (mut previous, mut escaped, mut after_variable) = (' ', false, false);
-        for character in outline.chars() {
+        for character in template.chars() {
             let quoting = open.last().copied().unwrap_or(Bare);
             let is_escaped = std::mem::take(&mut escaped);
             match (quoting, character) {
-                (_, HOLE) => scan.holes.push(Hole { quoting, escaped: is_escaped, after_variable }),
+                (_, MARKER) => scan.placeholders.push(Placeholder { quoting, escaped: is_escaped, after_variable }),
                 _ if is_escaped => {}
                 (Single, '\'') | (Double, '"') | (Backticks, '`') | (Comment, '\n') | (Bare, ')') => drop(open.pop()),
                 (Single | Comment | HereDocument, _) => {}
@@ -219,8 +222,8 @@ mod tests {
         #[test]
         fn any_text_is_a_command_or_an_error(line in r#"([a '"`$(){}\\<#é\n]|\{v\}){0,12}"#) {
             match resolved(&line, "x y") {
-                Ok(Invocation::Direct(words)) => prop_assert!(!words.concat().contains(HOLE)),
-                Ok(Invocation::Shell(script)) => prop_assert!(!script.contains(HOLE)),
+                Ok(Invocation::Direct(words)) => prop_assert!(!words.concat().contains(MARKER)),
+                Ok(Invocation::Shell(script)) => prop_assert!(!script.contains(MARKER)),
                 Err(error) => prop_assert!(!error.to_string().is_empty()),
             }
         }

@@ -105,7 +105,7 @@ impl Selection {
         }
         if let Some(shard) = self.shard {
             steps.retain(|called| called.iter().all(|&position| chosen[position]));
-            deal(shard, &mut chosen, &[steps, together].concat());
+            keep_shard(shard, &mut chosen, &[steps, together].concat());
         }
         chosen
     }
@@ -129,32 +129,32 @@ fn require_match(glob: &Glob, names: &[&str]) -> Result<()> {
 }
 
 /// Keeps the shard's part of `chosen`. Groups that overlap count as one case.
-fn deal(shard: Shard, chosen: &mut [bool], groups: &[Vec<usize>]) {
-    let mut leaders: Vec<usize> = (0..chosen.len()).collect();
+fn keep_shard(shard: Shard, chosen: &mut [bool], groups: &[Vec<usize>]) {
+    let mut parents: Vec<usize> = (0..chosen.len()).collect();
     for group in groups {
         let members: Vec<usize> = group.iter().copied().filter(|&position| chosen[position]).collect();
         for pair in members.windows(2) {
-            let (one, other) = (leader(&mut leaders, pair[0]), leader(&mut leaders, pair[1]));
-            leaders[one.max(other)] = one.min(other);
+            let (one, other) = (find_root(&mut parents, pair[0]), find_root(&mut parents, pair[1]));
+            parents[one.max(other)] = one.min(other);
         }
     }
-    let mut dealt = 0;
+    let mut assigned = 0;
     for position in 0..chosen.len() {
-        let first = leader(&mut leaders, position);
+        let first = find_root(&mut parents, position);
         if first != position {
             chosen[position] = chosen[first];
         } else if chosen[position] {
-            chosen[position] = shard.takes(dealt);
-            dealt += 1;
+            chosen[position] = shard.takes(assigned);
+            assigned += 1;
         }
     }
 }
 
 /// The earliest member of `position`'s group: union-find with path halving.
-fn leader(leaders: &mut [usize], mut position: usize) -> usize {
-    while leaders[position] != position {
-        leaders[position] = leaders[leaders[position]];
-        position = leaders[position];
+fn find_root(parents: &mut [usize], mut position: usize) -> usize {
+    while parents[position] != position {
+        parents[position] = parents[parents[position]];
+        position = parents[position];
     }
     position
 }
@@ -198,7 +198,7 @@ mod tests {
             let mut times = vec![0; chosen.len()];
             for index in 1..=count {
                 let mut part = chosen.clone();
-                deal(Shard { index, count }, &mut part, &groups);
+                keep_shard(Shard { index, count }, &mut part, &groups);
                 for group in groups.iter().filter(|group| group.iter().any(|&case| part[case])) {
                     prop_assert!(group.iter().all(|&case| part[case] == chosen[case]));
                 }

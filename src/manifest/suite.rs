@@ -33,7 +33,7 @@ pub fn matches_benchmark(glob: &Glob, full_name: &str) -> bool {
     [full_name, without_mark(full_name)].iter().any(|name| glob.matches(name) || glob.matches(&format!("{name}/time")))
 }
 
-/// A benchmark's name without the ` [#2]` that tells it from a namesake.
+/// A benchmark's name without the ` [#2]` that tells it from another of that name.
 pub fn without_mark(name: &str) -> &str {
     let is_number = |rest: &str| rest.strip_suffix(']').is_some_and(|number| number.parse::<u32>().is_ok());
     name.rsplit_once(" [#").filter(|(_, rest)| is_number(rest)).map_or(name, |(name, _)| name)

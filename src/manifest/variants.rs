@@ -67,8 +67,8 @@ pub fn set_reference(case: &mut Case, tables: &[CaseSpec], references: &Referenc
     {
         return Ok(());
     }
-    let namesakes = || tables.iter().filter(|table| table.name == name);
-    let table = namesakes().find(|table| table.matrix().listed(VARIANT).contains(reference)).or(namesakes().next());
+    let same_name = || tables.iter().filter(|table| table.name == name);
+    let table = same_name().find(|table| table.matrix().listed(VARIANT).contains(reference)).or(same_name().next());
     op.reference = table.and_then(|table| table.python.as_ref()).map(|python| python.call(&point)).transpose()?;
     Ok(())
 }

@@ -56,11 +56,11 @@ fn step_metrics(step: &Step, mut parts: Vec<Part>, judge: &impl Fn(&Metric) -> O
 fn summed(name: String, parts: &[Part], judge: &impl Fn(&Metric) -> Option<Paired>) -> Option<Metric> {
     // It counts as re-measured only as often as its least-measured case was.
     let attempts = parts.iter().map(|part| part.metric.attempts.len()).min()?;
-    let doubt = |part: &Part| Some(format!("{}: {}", part.metric.name, part.metric.inconclusive.as_ref()?));
+    let inconclusive = |part: &Part| Some(format!("{}: {}", part.metric.name, part.metric.inconclusive.as_ref()?));
     let mut total = Metric {
         resolution: sum(parts, |metric| metric.resolution),
         attempts: (0..attempts).map(|attempt| sum(parts, |metric| metric.attempts[attempt])).collect(),
-        inconclusive: parts.iter().find_map(doubt),
+        inconclusive: parts.iter().find_map(inconclusive),
         labels: [(COVERAGE_LABEL.to_owned(), coverage(parts))].into(),
         ..Metric::new(name, sum(parts, |metric| metric.value), Unit::Seconds)
     };

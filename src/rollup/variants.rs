@@ -40,13 +40,13 @@ pub fn fastest(device: &str, comparison: &Comparison, lookup: &Lookup) -> Option
         variants.clone().filter_map(|variant| Some((&variant.name, trusted(&variant.case)?))).collect();
     // The reference goes first: it sets the unit, and wins a tie.
     measured.sort_by_key(|(name, _)| **name != comparison.reference);
-    let (first, yardstick) = *measured.first()?;
-    let Metric { unit, better, .. } = *yardstick;
+    let (first, first_metric) = *measured.first()?;
+    let Metric { unit, better, .. } = *first_metric;
     measured.retain(|(_, metric)| (metric.unit, metric.better) == (unit, better));
 
     let faster = |best: (_, f64), other: (_, f64)| if better.is_worse(best.1, other.1) { other } else { best };
     let (fastest, value) = measured.iter().map(|(name, metric)| (*name, metric.value)).reduce(faster)?;
-    let reference_value = (*first == comparison.reference).then_some(yardstick.value);
+    let reference_value = (*first == comparison.reference).then_some(first_metric.value);
     let speedup = |value: f64| {
         let ratio = |reference: f64| if better == Better::Lower { reference / value } else { value / reference };
         reference_value.map(ratio).filter(|ratio| ratio.is_finite())

@@ -35,8 +35,8 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
 
 /// It may be one that the producer failed to measure.
 fn is_meant_as_number(value: &Value) -> bool {
-    let is_excuse = |text: &str| ["", "-", "n/a", "null", "none", "error", "failed", "timeout"].contains(&text);
-    let is_written = |text: &str| text.trim().parse::<f64>().is_ok() || is_excuse(&text.trim().to_lowercase());
+    let is_no_value = |text: &str| ["", "-", "n/a", "null", "none", "error", "failed", "timeout"].contains(&text);
+    let is_written = |text: &str| text.trim().parse::<f64>().is_ok() || is_no_value(&text.trim().to_lowercase());
     value.is_null() || value.is_number() || value.as_str().is_some_and(is_written)
 }
 

@@ -32,7 +32,7 @@ pub fn read(text: &str, found: &mut Findings, reader: fn(&str, &mut Findings) ->
          itself; add `2>&1` so that cargo's names for its binaries tell reruns from namesakes"
     ));
     reader(text, found)?;
-    // If they are namesakes, the median would hide a slowdown of one.
+    // If they are different benchmarks, the median would hide a slowdown of one.
     numbered.finish().metrics.into_iter().filter(|metric| metric.gated).try_for_each(|metric| found.add(metric))
 }
 

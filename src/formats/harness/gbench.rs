@@ -41,13 +41,13 @@ pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let rows = elements(&record["benchmarks"]);
     let names: HashSet<&str> = rows.iter().filter_map(|row| row["name"].as_str()).collect();
     let (mut usable, mut seen) = (Vec::new(), HashMap::new());
-    let mut namesakes: HashMap<&str, BTreeSet<Instance>> = HashMap::new();
+    let mut instances: HashMap<&str, BTreeSet<Instance>> = HashMap::new();
     for row in rows {
         let Some((name, aggregate)) = identify(row, &names) else { continue };
         let earlier =
             *seen.entry((name, aggregate, index(row, "repetition_index"))).and_modify(|n| *n += 1).or_insert(0);
         let instance = instance(row, earlier);
-        namesakes.entry(name).or_default().insert(instance);
+        instances.entry(name).or_default().insert(instance);
         // The repetitions themselves if the file has them, else their median, else their mean.
         let preference = [None, Some("median"), Some("mean")].iter().position(|kind| *kind == aggregate);
         if row["error_occurred"] == true {
@@ -63,7 +63,7 @@ pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
     usable.retain(|(benchmark, preference, _)| best[benchmark] == *preference);
     // A filter shifts the indexes and interleaving shuffles the rows, but neither changes a rank.
     let ranks: HashMap<_, _> =
-        namesakes.into_iter().flat_map(|(name, all)| all.into_iter().map(move |one| (name, one)).zip(1..)).collect();
+        instances.into_iter().flat_map(|(name, all)| all.into_iter().map(move |one| (name, one)).zip(1..)).collect();
     usable.into_iter().try_for_each(|(benchmark, _, row)| {
         found.set_origin([executable, &format!("#{}", ranks[&benchmark])]);
         read_row(benchmark.0, row, found)

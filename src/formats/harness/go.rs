@@ -165,7 +165,7 @@ pub fn metric(name: &str, value: f64, unit: &str, is_timed: bool) -> Metric {
 }
 
 /// Go ends a name with `-2` at two CPUs and with nothing at one, so `keys` at two reads the same as `keys-2` at one.
-/// For each line of one package's run, this is what keeps it apart from such a namesake. Mostly nothing.
+/// For each line of one package's run, this is what keeps it apart from such a duplicate. Mostly nothing.
 fn cpu_suffixes(names: &[&str]) -> Vec<String> {
     let mut counts: HashMap<&str, usize> = HashMap::new();
     names.iter().for_each(|name| *counts.entry(name).or_default() += 1);

@@ -25,19 +25,19 @@ fn recognises(text: &str) -> bool {
 
 fn read(text: &str, found: &mut Findings) -> Result<()> {
     let mut benchmarks: Vec<(String, Vec<Metric>)> = Vec::new();
-    let mut is_aside = false;
+    let mut is_skipped = false;
     for line in text.lines() {
         if let Some(path) = BENCHMARK.captures(line) {
             let id = path.get(2).map_or(String::new(), |id| format!("/{}", id.as_str()));
             benchmarks.push((path[1].replace("::", "/") + &id, Vec::new()));
-            is_aside = false;
+            is_skipped = false;
         }
         // Two benchmarks side by side, and each thread's and process's own counts, which come before their total.
         let heading = line.trim_start();
-        is_aside |= heading.starts_with("Comparison with") || heading.starts_with("## pid");
-        is_aside &= !heading.starts_with("## Total");
+        is_skipped |= heading.starts_with("Comparison with") || heading.starts_with("## pid");
+        is_skipped &= !heading.starts_with("## Total");
         let (Some(count), Some((name, metrics))) = (COUNT_LINE.captures(line), benchmarks.last_mut()) else { continue };
-        let (Ok(value), false) = (count[2].parse(), is_aside) else { continue };
+        let (Ok(value), false) = (count[2].parse(), is_skipped) else { continue };
         let measure = count[1].to_lowercase().replace([' ', '+'], "_");
         let metric = Metric { gated: measure == INSTRUCTIONS, ..reading(name, &measure, value, COUNT) };
         // Each of Valgrind's tools has a section, and two of them count instructions.

@@ -49,11 +49,11 @@ fn raw_data(metric: &Value, factor: f64) -> Vec<f64> {
     let bins: Vec<(f64, f64)> =
         bins.filter_map(|bin| Some((number(&bin[0])?, number(&bin[1])?.clamp(0.0, 1e15)))).collect();
     let share = (KEPT_SAMPLES / bins.iter().map(|(_, count)| count).sum::<f64>()).min(1.0);
-    let mut owed = 0.0;
+    let mut carry = 0.0;
     for (value, count) in bins {
-        owed += count * share;
-        kept.extend(std::iter::repeat_n(value * factor, owed as usize));
-        owed = owed.fract();
+        carry += count * share;
+        kept.extend(std::iter::repeat_n(value * factor, carry as usize));
+        carry = carry.fract();
     }
     kept
 }

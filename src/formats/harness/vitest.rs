@@ -65,7 +65,7 @@ fn add(name: &str, time: Option<f64>, rate: Option<f64>, found: &mut Findings) -
     rate.map_or(Ok(()), |rate| found.add(reading(name, "ops", rate, PER_SECOND).tracked_only()))
 }
 
-/// Vitest orders files by how long they last took, and namesakes must keep their numbers.
+/// Vitest orders files by how long they last took, and duplicate names must keep their numbers.
 fn sorted<'a>(files: &'a Value, path: &str) -> Vec<&'a Value> {
     let mut files: Vec<&Value> = elements(files).iter().collect();
     files.sort_by_key(|file| text(&file[path]));

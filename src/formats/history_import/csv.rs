@@ -94,7 +94,7 @@ fn is_absent(cell: &str) -> bool {
 }
 
 /// A comment, a footer or a row of totals.
-fn is_aside(row: &Row, date: &str) -> bool {
+fn is_comment_or_total(row: &Row, date: &str) -> bool {
     let mut filled = row.cells().filter(|cell| !cell.is_empty());
     let first = filled.next().unwrap_or_default().to_lowercase();
     let sums = ["#", "total", "grand total", "subtotal", "sum", "average"].iter().any(|word| first.starts_with(word));
@@ -105,7 +105,7 @@ impl Reader<'_> {
     fn row(&mut self, row: &Row) -> Result<()> {
         let date = row.cell(self.layout.date);
         let time = dates::parse(date, self.options.dates);
-        if time.is_err() && is_aside(row, date) {
+        if time.is_err() && is_comment_or_total(row, date) {
             self.remarks.entry("rows of comments or totals are left out").or_insert(row.line);
             return Ok(());
         }

@@ -28,7 +28,7 @@ pub struct Family {
     /// A source has several series only where its time is shared: one for each sharer.
     pub sources: BTreeMap<Source, BTreeMap<Option<String>, Series>>,
     /// Those that had an invalid window.
-    pub doubted: BTreeSet<Source>,
+    pub with_invalid: BTreeSet<Source>,
     /// The count of invalid windows, if it has windows.
     pub invalid: Option<u32>,
 }
@@ -55,7 +55,7 @@ impl Family {
 
     /// The sources that had nothing but invalid windows.
     pub fn lost(&self) -> impl Iterator<Item = &Source> {
-        self.doubted.iter().filter(|source| !self.sources.contains_key(source))
+        self.with_invalid.iter().filter(|source| !self.sources.contains_key(source))
     }
 }
 
@@ -89,7 +89,7 @@ impl Families {
             series.values.push(value);
             series.items.extend(entry.items);
         } else {
-            self.series += usize::from(family.doubted.insert(entry.source));
+            self.series += usize::from(family.with_invalid.insert(entry.source));
         }
         ensure!(
             self.series.max(self.in_order.len()) <= MOST_SERIES,

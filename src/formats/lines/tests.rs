@@ -113,11 +113,11 @@ fn invalid_windows_are_counted_and_not_timed() {
 fn a_total_that_lost_an_addend_is_inconclusive() {
     let window = |key: &str, of: Value, valid| json!({"name": "gpu", "value": 2, "unit": "s", key: of, "valid": valid});
     let layer = |layer, valid| window("labels", json!({"layer": layer}), valid);
-    let is_doubted = |lines: &[Value]| from_json(lines)[0].inconclusive.is_some();
-    assert!(is_doubted(&[layer(0, true), layer(1, false)]));
-    assert!(is_doubted(&[window("worker", json!(0), true), window("worker", json!(1), false)]));
-    assert!(!is_doubted(&[layer(0, true), layer(1, false), layer(1, true)]));
-    assert!(!is_doubted(&[layer(0, true), layer(1, false), window("labels", json!({}), true)]));
+    let is_inconclusive = |lines: &[Value]| from_json(lines)[0].inconclusive.is_some();
+    assert!(is_inconclusive(&[layer(0, true), layer(1, false)]));
+    assert!(is_inconclusive(&[window("worker", json!(0), true), window("worker", json!(1), false)]));
+    assert!(!is_inconclusive(&[layer(0, true), layer(1, false), layer(1, true)]));
+    assert!(!is_inconclusive(&[layer(0, true), layer(1, false), window("labels", json!({}), true)]));
 }
 
 #[test]

@@ -41,12 +41,12 @@ fn family_metrics(family: &Family) -> Vec<Metric> {
     let unit = family.unit.unwrap_or(Unit::Seconds);
     let values = by_labels(family, VALUES, |_| true);
     let whole = total(family, VALUES).and_then(|samples| metric(family, family.name.clone(), samples, unit));
-    let whole = whole.map(|whole| doubted(whole, family.lost().any(in_total(family))));
+    let whole = whole.map(|whole| mark_incomplete(whole, family.lost().any(in_total(family))));
     let lost_labels: HashSet<&Labels> = family.lost().map(|source| &source.labels).collect();
     let labelled = values.iter().filter(|(labels, _)| !labels.is_empty()).filter_map(|(labels, samples)| {
         let suffix: String = labels.iter().map(|(key, value)| format!("/{key}={value}")).collect();
         let piece = metric(family, format!("{}{suffix}", family.name), samples.clone(), unit)?;
-        let piece = Metric { labels: (*labels).clone(), ..doubted(piece, lost_labels.contains(labels)) };
+        let piece = Metric { labels: (*labels).clone(), ..mark_incomplete(piece, lost_labels.contains(labels)) };
         Some(if whole.is_some() { Metric { parent: Some(family.name.clone()), ..piece.tracked_only() } } else { piece })
     });
     let invalid = family
@@ -68,7 +68,7 @@ fn metric(family: &Family, name: String, samples: Vec<f64>, unit: Unit) -> Optio
 }
 
 /// A sum that lacks an addend would look like a win.
-fn doubted(metric: Metric, is_incomplete: bool) -> Metric {
+fn mark_incomplete(metric: Metric, is_incomplete: bool) -> Metric {
     Metric { inconclusive: metric.inconclusive.or(is_incomplete.then(|| INCOMPLETE.to_owned())), ..metric }
 }
 

@@ -8,7 +8,7 @@ use crate::results::{Culprit, Finding, Stack};
 use crate::sample::{Both, Side};
 
 /// Standard errors. Many functions are looked at, and samples that follow each other are not independent.
-const SURE: f64 = 3.5;
+const SIGNIFICANT: f64 = 3.5;
 /// The share of the slowdown that a function must account for, or one that the change edits.
 const MOST: f64 = 0.5;
 const MUCH: f64 = 0.3;
@@ -40,30 +40,32 @@ impl Comparison<'_> {
             return Finding::Unclear;
         }
         let explained = |shares: Both<f64>| (self.ratio * shares.head - shares.base) / (self.ratio - 1.0);
-        let mut suspects: Vec<(&str, Shares)> = self.shares().into_iter().collect();
-        suspects.retain(|(_, it)| explained(it.with_callees) >= MUCH && self.is_sure(it.with_callees));
+        let mut candidates: Vec<(&str, Shares)> = self.shares().into_iter().collect();
+        candidates.retain(|(_, it)| explained(it.with_callees) >= MUCH && self.is_significant(it.with_callees));
         // The innermost first.
         let depth = |shares: &Shares| shares.depth / shares.with_callees.head;
-        suspects.sort_by(|one, other| depth(&other.1).total_cmp(&depth(&one.1)).then(one.0.cmp(other.0)));
+        candidates.sort_by(|one, other| depth(&other.1).total_cmp(&depth(&one.1)).then(one.0.cmp(other.0)));
         let definitions: Vec<_> =
-            suspects.iter().map(|(name, _)| sources.find(name, self.profiles.head.places.get(*name))).collect();
+            candidates.iter().map(|(name, _)| sources.find(name, self.profiles.head.places.get(*name))).collect();
         let is_edited = |at: &usize| definitions[*at].as_ref().is_some_and(|found| found.is_edited);
-        let main = || (0..suspects.len()).filter(|&at| explained(suspects[at].1.with_callees) >= MOST);
+        let main = || (0..candidates.len()).filter(|&at| explained(candidates[at].1.with_callees) >= MOST);
         let innermost = main().next();
         // Whatever holds nearly everything accounts for any slowdown, and tells nothing.
-        let tells = |at: &usize| {
-            let Shares { with_callees, own, .. } = suspects[*at].1;
-            !suspects[*at].0.starts_with('[') && (with_callees.base < 0.9 || explained(own) >= MOST)
+        let is_specific = |at: &usize| {
+            let Shares { with_callees, own, .. } = candidates[*at].1;
+            !candidates[*at].0.starts_with('[') && (with_callees.base < 0.9 || explained(own) >= MOST)
         };
-        let edited = main().find(is_edited).or_else(|| (0..suspects.len()).find(is_edited));
-        let own = || main().filter(tells).find(|&at| definitions[at].is_some());
-        let Some(at) = edited.or_else(own).or_else(|| main().find(tells)) else { return Finding::Unclear };
+        let edited = main().find(is_edited).or_else(|| (0..candidates.len()).find(is_edited));
+        let own = || main().filter(is_specific).find(|&at| definitions[at].is_some());
+        let Some(at) = edited.or_else(own).or_else(|| main().find(is_specific)) else { return Finding::Unclear };
         Finding::Function(Culprit {
-            function: suspects[at].0.into(),
+            function: candidates[at].0.into(),
             place: definitions[at].as_ref().map(|found| found.place.clone()),
-            share_pct: (100.0 * explained(suspects[at].1.with_callees)).min(100.0).round(),
+            share_pct: (100.0 * explained(candidates[at].1.with_callees)).min(100.0).round(),
             is_edited: is_edited(&at),
-            mostly_in: innermost.filter(|&inner| inner < at && tells(&inner)).map(|inner| suspects[inner].0.into()),
+            mostly_in: innermost
+                .filter(|&inner| inner < at && is_specific(&inner))
+                .map(|inner| candidates[inner].0.into()),
         })
     }
 
@@ -109,14 +111,14 @@ impl Comparison<'_> {
         shares
     }
 
-    fn is_sure(&self, shares: Both<f64>) -> bool {
+    fn is_significant(&self, shares: Both<f64>) -> bool {
         let variance = |side| {
             self.profiles[side]
                 .samples
                 .map_or(0.0, |count: f64| (shares[side] * (1.0 - shares[side])).max(1.0 / count) / count)
         };
         let error = (self.ratio.powi(2) * variance(Side::Head) + variance(Side::Base)).sqrt();
-        self.ratio * shares.head - shares.base > SURE * error
+        self.ratio * shares.head - shares.base > SIGNIFICANT * error
     }
 }
 

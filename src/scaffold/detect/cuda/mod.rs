@@ -42,7 +42,7 @@ pub fn detect(tree: &Tree, find_nvcc: fn() -> Option<OsString>) -> Vec<Finding> 
 fn kernels(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding> {
     let candidates: Vec<&Source> = all.iter().filter(|source| source.has_kernels).collect();
     let include = folders(&candidates);
-    let (kept, omissions) = sift(&candidates, nvcc.is_some(), |source| {
+    let (kept, omissions) = try_each(&candidates, nvcc.is_some(), |source| {
         let (source, include) = (source.path.as_str().into(), include.iter().map(Into::into).collect());
         let code = Code { source, entry: "*".into(), options: Vec::new(), include, arch: None, compiler: None };
         match compile_only::kernel_count(code, tree.root()) {
@@ -71,7 +71,7 @@ fn programs(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding
         let used: BTreeSet<_> = sources.iter().flat_map(|source| &source.libraries).collect();
         used.into_iter().flat_map(|library| library.flags.split(' ')).collect()
     };
-    let (kept, omissions) = sift(&candidates, nvcc.is_some(), |source| {
+    let (kept, omissions) = try_each(&candidates, nvcc.is_some(), |source| {
         let program = tempfile::NamedTempFile::new().map_err(|error| error.to_string())?.into_temp_path();
         let mut build = Command::new(nvcc.unwrap_or_default());
         build.current_dir(tree.root()).arg("-arch=sm_90").args(USUAL_OPTIONS).args(&include);
@@ -104,7 +104,7 @@ fn programs(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding
 }
 
 /// Those that pass, and what to say of the others. `None` without any candidate.
-fn sift<'a>(
+fn try_each<'a>(
     candidates: &[&'a Source],
     can_try: bool,
     attempt: impl Fn(&Source) -> Result<(), String> + Sync,

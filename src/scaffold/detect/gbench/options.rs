@@ -57,11 +57,11 @@ impl Condition {
 pub fn needed(project: &Project, program: &BenchmarkTarget) -> String {
     let mut settings: BTreeMap<&str, bool> = program.conditions.iter().flat_map(|it| it.settings(project)).collect();
     let is_default = |name: &str, value: bool| project.options.get(name) == Some(&value);
-    for conditions in &project.dead_ends {
+    for conditions in &project.missing_folders {
         let path: Vec<_> = conditions.iter().flat_map(|condition| condition.settings(project)).collect();
         let is_taken = path.iter().all(|&(name, on)| settings.get(name).map_or(is_default(name, on), |set| *set == on));
-        let turning = path.into_iter().rfind(|(name, _)| is_taken && !settings.contains_key(name));
-        settings.extend(turning.map(|(name, value)| (name, !value)));
+        let to_flip = path.into_iter().rfind(|(name, _)| is_taken && !settings.contains_key(name));
+        settings.extend(to_flip.map(|(name, value)| (name, !value)));
     }
     let changed = settings.into_iter().filter(|&(name, value)| !is_default(name, value));
     changed.map(|(name, value)| format!(" -D{}={}", shell_word(name), if value { "ON" } else { "OFF" })).collect()

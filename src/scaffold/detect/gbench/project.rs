@@ -28,7 +28,7 @@ pub struct Project {
     /// Whether each option is on by default.
     pub options: BTreeMap<String, bool>,
     /// What leads to each sub-folder that is not there, such as a submodule left out.
-    pub dead_ends: Vec<Vec<Condition>>,
+    pub missing_folders: Vec<Vec<Condition>>,
     pub needs_googletest: bool,
 }
 
@@ -64,7 +64,7 @@ impl Reader<'_> {
     fn enter(&mut self, folder: &str, depth: usize) {
         let lists = join(folder, "CMakeLists.txt");
         if !self.tree.is_on_disk(&lists) && !is_unknown(folder) {
-            self.project.dead_ends.push(self.conditions.clone());
+            self.project.missing_folders.push(self.conditions.clone());
         } else if self.tree.has(&lists) {
             let outer = self.variables.clone();
             self.set("CMAKE_CURRENT_SOURCE_DIR", format!("{ROOT}{folder}"));
