@@ -4,14 +4,16 @@
 //! starts is gone when it is, or when we are.
 
 use std::io::{self, PipeReader};
+use std::net::Shutdown;
 use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use anyhow::Result;
 
 use super::family::{self, Descendant};
-use super::{Job, Launch, Launcher, Reply, Stopper};
+use super::{Job, Launch, Launcher, Reply};
 use crate::results::Failure;
 
 /// Dropping it ends the job, and waits for that.
@@ -20,20 +22,20 @@ pub struct Background {
     /// Closed when the job has ended.
     ended: PipeReader,
     job: Option<JoinHandle<Result<Reply, Failure>>>,
-    stopper: Stopper,
+    socket: UnixStream,
 }
 
 impl Background {
     /// Does not wait. The job's own timeout is not applied.
     pub fn start(job: Job) -> Result<Self> {
         let mut launcher = Launcher::default();
-        let (pid, stopper) = (launcher.pid()?, launcher.stopper()?);
+        let (pid, socket) = (launcher.pid()?, launcher.socket()?);
         let (ended, running) = io::pipe()?;
         let job = thread::Builder::new().spawn(move || {
             let _running = running;
             launcher.run(&Launch::once(Job { timeout: Duration::MAX, ..job }))
         })?;
-        Ok(Self { launcher: pid, ended, job: Some(job), stopper })
+        Ok(Self { launcher: pid, ended, job: Some(job), socket })
     }
 
     /// Only Linux can name them.
@@ -68,7 +70,7 @@ impl Background {
 
 impl Drop for Background {
     fn drop(&mut self) {
-        self.stopper.stop();
+        let _ = self.socket.shutdown(Shutdown::Write);
         let _ = self.job.take().map(JoinHandle::join);
     }
 }

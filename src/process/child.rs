@@ -74,7 +74,7 @@ impl Child {
     }
 
     /// Notes whether it has ended, then takes what it has written. Never waits.
-    pub fn attend(&mut self) -> io::Result<()> {
+    pub fn poll(&mut self) -> io::Result<()> {
         if self.ended.is_none() && self.has_exited() {
             let wall = self.started.elapsed();
             self.reap(wall);
@@ -103,8 +103,8 @@ impl Child {
 
     fn reap(&mut self, wall: Duration) {
         self.signal_group(libc::SIGKILL);
-        let is_thorough = self.memory == Memory::Copied;
-        let (ran, queued) = is_thorough.then(|| self.main_thread_seconds()).flatten().unwrap_or_default();
+        let measures_rss = self.memory == Memory::Copied;
+        let (ran, queued) = measures_rss.then(|| self.main_thread_seconds()).flatten().unwrap_or_default();
         let mut status = 0;
         // SAFETY: zeroes are a valid `rusage`, and both pointers outlive the call.
         let used = unsafe {
@@ -120,7 +120,7 @@ impl Child {
             cpu,
             queued,
             helpers_cpu: (cpu - ran).max(0.0),
-            peak_rss_bytes: is_thorough.then_some(used.ru_maxrss as f64 * RSS_UNIT_BYTES),
+            peak_rss_bytes: measures_rss.then_some(used.ru_maxrss as f64 * RSS_UNIT_BYTES),
         };
         self.ended = Some((ExitStatus::from_raw(status), usage));
     }

@@ -28,15 +28,6 @@ struct Connection {
     _on_signal: Cleanup,
 }
 
-pub struct Stopper(UnixStream);
-
-impl Stopper {
-    /// Has the launcher end its job and itself, and does not wait.
-    pub fn stop(&self) {
-        let _ = self.0.shutdown(Shutdown::Write);
-    }
-}
-
 impl Launcher {
     /// A plan that stopped short is a failure.
     pub fn run(&mut self, plan: &Launch) -> Result<Reply, Failure> {
@@ -50,9 +41,9 @@ impl Launcher {
         Ok(self.connection()?.process.id() as i32)
     }
 
-    /// For another thread than the one that waits in `run`.
-    pub fn stopper(&mut self) -> Result<Stopper> {
-        Ok(Stopper(self.connection()?.socket.get_ref().try_clone()?))
+    /// For another thread than the one that waits in `run`. Shutting it for writing ends the job and the launcher.
+    pub fn socket(&mut self) -> Result<UnixStream> {
+        Ok(self.connection()?.socket.get_ref().try_clone()?)
     }
 
     fn connection(&mut self) -> Result<&mut Connection> {

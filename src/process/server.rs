@@ -12,7 +12,7 @@ use anyhow::Result;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::child::Child;
-use super::scheduling::SharedCore;
+use super::one_core::SharedCore;
 use super::spawn::{Memory, PreparedJob, Spawner};
 use super::{Job, Launch, Reply, become_invoking_user, describe, family, shell};
 use crate::system::secrets;
@@ -23,7 +23,7 @@ const GRACE: Duration = Duration::from_millis(300);
 /// The fork that an exact peak RSS needs would add a third to the cost of the briefest commands, so
 /// for runs shorter than this many seconds, only a plan's first few pay for it.
 const BRIEF: f64 = 0.005;
-const THOROUGH_RUNS: usize = 10;
+const RUNS_WITH_RSS: usize = 10;
 
 struct Server {
     client: UnixStream,
@@ -41,13 +41,13 @@ pub fn serve() -> Result<()> {
     let server = Server::new()?;
     let mut requests = BufReader::new(&server.client);
     loop {
-        while !server.wait([].into_iter(), Duration::MAX) && !server.is_dismissed() {}
+        while !server.wait([].into_iter(), Duration::MAX) && !server.should_stop() {}
         let mut request = String::new();
-        if server.is_dismissed() || requests.read_line(&mut request)? == 0 {
+        if server.should_stop() || requests.read_line(&mut request)? == 0 {
             return Ok(());
         }
-        let reply = server.carry_out(serde_json::from_str(&request)?);
-        if server.is_dismissed() {
+        let reply = server.execute(serde_json::from_str(&request)?);
+        if server.should_stop() {
             return Ok(());
         }
         (&server.client).write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
@@ -69,11 +69,11 @@ impl Server {
         Ok(Self { client, signal_pipe, is_stopping, spawner: Spawner::new()? })
     }
 
-    fn is_dismissed(&self) -> bool {
+    fn should_stop(&self) -> bool {
         self.is_stopping.load(Ordering::Relaxed)
     }
 
-    fn carry_out(&self, plan: Launch) -> Reply {
+    fn execute(&self, plan: Launch) -> Reply {
         let mut reply = Reply::default();
         let outcome = match plan {
             Launch::Repeat { job, times, within } => self.repeat(&[job], times, within, &mut reply),
@@ -88,7 +88,7 @@ impl Server {
     fn repeat(&self, job: &[Job; 1], times: usize, within: Duration, reply: &mut Reply) -> Result<(), String> {
         let (job, began) = (prepare(job)?, Instant::now());
         loop {
-            let is_brief = reply.runs.len() >= THOROUGH_RUNS && reply.runs.last().is_some_and(|run| run.wall < BRIEF);
+            let is_brief = reply.runs.len() >= RUNS_WITH_RSS && reply.runs.last().is_some_and(|run| run.wall < BRIEF);
             self.run(&job, if is_brief { Memory::Shared } else { Memory::Copied }, reply)?;
             if reply.runs.len() >= times || began.elapsed() >= within {
                 return Ok(());
@@ -109,10 +109,10 @@ impl Server {
         };
         let mut children = jobs.iter().map(start).collect::<Result<Vec<_>, _>>()?;
         let timeout = jobs[0].0.timeout;
-        let finished = self.see_out(&mut children, timeout)?;
+        let finished = self.wait_for_all(&mut children, timeout)?;
         if !finished {
             children.iter().for_each(|child| child.signal_group(SIGTERM));
-            self.see_out(&mut children, GRACE)?;
+            self.wait_for_all(&mut children, GRACE)?;
         }
         for child in &children {
             reply.stderr = child.tail.text();
@@ -129,12 +129,12 @@ impl Server {
     }
 
     /// Whether all ended in time. Being told to stop cuts the wait short.
-    fn see_out(&self, children: &mut [Child], timeout: Duration) -> Result<bool, String> {
-        let (began, was_dismissed) = (Instant::now(), self.is_dismissed());
-        let timeout = if was_dismissed { timeout.min(GRACE) } else { timeout };
+    fn wait_for_all(&self, children: &mut [Child], timeout: Duration) -> Result<bool, String> {
+        let (began, was_stopping) = (Instant::now(), self.should_stop());
+        let timeout = if was_stopping { timeout.min(GRACE) } else { timeout };
         while children.iter().any(|child| child.ended.is_none()) {
             let left = timeout.saturating_sub(began.elapsed());
-            if left.is_zero() || self.is_dismissed() != was_dismissed {
+            if left.is_zero() || self.should_stop() != was_stopping {
                 return Ok(false);
             }
             // The client says nothing while it waits, so this is its end of the socket closing.
@@ -142,7 +142,7 @@ impl Server {
                 self.is_stopping.store(true, Ordering::Relaxed);
             }
             for child in children.iter_mut() {
-                child.attend().map_err(|error| format!("wrote output that cannot be saved: {error}"))?;
+                child.poll().map_err(|error| format!("wrote output that cannot be saved: {error}"))?;
             }
         }
         Ok(true)
@@ -150,7 +150,7 @@ impl Server {
 
     /// Sleeps until anything happens, and tells whether there is something to read from the client.
     fn wait(&self, pipes: impl Iterator<Item = RawFd>, longest: Duration) -> bool {
-        let client = if self.is_dismissed() { -1 } else { self.client.as_raw_fd() };
+        let client = if self.should_stop() { -1 } else { self.client.as_raw_fd() };
         let descriptors = [client, self.signal_pipe.as_raw_fd()].into_iter().chain(pipes);
         let mut watched: Vec<_> = descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 }).collect();
         let milliseconds = i32::try_from(longest.as_millis() + 1).unwrap_or(i32::MAX);

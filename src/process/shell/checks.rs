@@ -14,7 +14,7 @@ const REACTIONS: [&str; 5] = ["break", "continue", "return", "exit", "export"];
 
 /// `None` for what is not POSIX syntax, which the shell will either understand or complain of.
 pub fn insert(script: &str) -> Option<String> {
-    let mut parser = Parser { text: Cursor::new(script), depth: 0, insertions: Vec::new() };
+    let mut parser = Parser { text: Cursor { script, ..Cursor::default() }, depth: 0, insertions: Vec::new() };
     parser.list()?;
     if parser.text.at < script.len() {
         return None;

@@ -1,5 +1,6 @@
 //! A place in a script, and what lies between its words: blanks, comments and here-documents.
 
+#[derive(Default)]
 pub struct Cursor<'a> {
     pub script: &'a str,
     pub at: usize,
@@ -10,10 +11,6 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(script: &'a str) -> Self {
-        Self { script, at: 0, end: 0, here_documents: Vec::new() }
-    }
-
     pub fn rest(&self) -> &'a str {
         &self.script[self.at..]
     }
