@@ -5,12 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::escape::{block, code, prose, prose_with_code};
-use super::quantity::{change, count, short_commit, sparkline};
+use super::quantity::{count, short_commit, sparkline};
 use super::rollup::{self, Style};
 use super::truncate::{Section, fit};
 use super::wording;
 use crate::rollup::Findings;
-use crate::verdict::{BrokenCase, Conclusion, Device, Remark, Report, Row, Severity, Verdict, geometric_mean_pct};
+use crate::verdict::{BrokenCase, Conclusion, Device, Remark, Report, Row, Severity, Verdict};
 
 const FINDINGS_IN_COMMENT: usize = 10;
 const FINDINGS_IN_SUMMARY: usize = 200;
@@ -92,12 +92,8 @@ impl Markdown<'_> {
 
     fn named_lists(&self) -> [Section; 5] {
         let rows = |wanted: fn(&Row) -> bool, about: fn(&Row) -> String| -> Vec<String> {
-            self.report
-                .rows
-                .iter()
-                .filter(|row| wanted(row))
-                .map(|row| self.item(&row.device, &row.name, &about(row)))
-                .collect()
+            let rows = self.report.rows.iter().filter(|row| wanted(row));
+            rows.map(|row| self.item(&row.device, &row.name, &about(row))).collect()
         };
         let stale = rows(|row| row.stale, wording::details);
         let noisy = rows(Row::is_too_noisy, |row| format!("threshold {}", wording::threshold(row)));
@@ -160,12 +156,8 @@ impl Markdown<'_> {
     }
 
     fn shared_causes(&self) -> Vec<String> {
-        let on = |device| if self.report.devices.len() > 1 { format!(" on {}", code(device)) } else { String::new() };
-        self.report
-            .shared_causes
-            .iter()
-            .map(|(device, cause)| format!("- {}{}", prose_with_code(cause), on(device)))
-            .collect()
+        let line = |(device, cause): &(String, String)| format!("- {}{}", prose_with_code(cause), self.on(device));
+        self.report.shared_causes.iter().map(line).collect()
     }
 
     fn broken(&self, case: &BrokenCase) -> String {
@@ -188,11 +180,7 @@ impl Markdown<'_> {
     }
 
     fn suites(&self) -> Vec<String> {
-        let line = |(suite, rows): (String, Vec<&Row>)| {
-            let (pct, times) = geometric_mean_pct(&rows)?;
-            Some(format!("- {}: {} in the geometric mean of {}", code(&suite), change(pct), count(times, "benchmark")))
-        };
-        wording::suites(self.report).filter_map(line).collect()
+        wording::suites(self.report).map(|(suite, mean)| format!("- {}: {mean}", code(&suite))).collect()
     }
 
     /// The other verdicts have their rows, with the same note. A suite is named once.
@@ -216,7 +204,12 @@ impl Markdown<'_> {
     }
 
     fn name(&self, device: &str, name: &str) -> String {
-        if self.report.devices.len() > 1 { format!("{} on {}", code(name), code(device)) } else { code(name) }
+        code(name) + &self.on(device)
+    }
+
+    /// A lone device is not named.
+    fn on(&self, device: &str) -> String {
+        if self.report.devices.len() > 1 { format!(" on {}", code(device)) } else { String::new() }
     }
 }
 

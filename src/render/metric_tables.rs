@@ -4,12 +4,12 @@ use std::collections::HashMap;
 
 use comfy_table::{ColumnConstraint, ContentArrangement};
 
-use super::quantity::{change, count};
+use super::quantity::count;
 use super::table::table;
 use super::wording;
 use crate::results::{PairedMethod, Unit, common_prefix};
 use crate::system::text_safety::one_line;
-use crate::verdict::{Report, Row, Verdict, geometric_mean_pct};
+use crate::verdict::{Report, Row, Verdict};
 
 const WIDTH: u16 = 120;
 /// Past this many, rows with nothing to say are left to `--verbose`.
@@ -34,11 +34,8 @@ pub fn render(report: &Report, verbose: bool) -> String {
         let heading = [Some(group.prefix.to_owned()).filter(|prefix| !prefix.is_empty()), on];
         text += &group.render(heading.into_iter().flatten().collect::<Vec<_>>().join(" "), &mut footnotes);
     }
-    for (suite, (pct, times)) in
-        wording::suites(report).filter_map(|(suite, rows)| Some((suite, geometric_mean_pct(&rows)?)))
-    {
-        text += &one_line(&format!("{suite}: {} in the geometric mean of {}", change(pct), count(times, "benchmark")));
-        text.push('\n');
+    for (suite, mean) in wording::suites(report) {
+        text += &(one_line(&format!("{suite}: {mean}")) + "\n");
     }
     text += &footnotes.text;
     match report.rows.len() - shown.len() {

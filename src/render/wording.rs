@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::quantity::{change, count, date, percent, short_commit};
 use crate::results::{Better, PairedMethod, Unit, amount};
-use crate::verdict::{Conclusion, Device, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict};
+use crate::verdict::{Conclusion, Device, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict, geometric_mean_pct};
 
 /// Stands for a number that there is not.
 pub const UNKNOWN: &str = "–";
@@ -71,16 +71,13 @@ pub fn value(row: &Row, value: Option<f64>) -> String {
 
 /// With its interval, where it has one.
 pub fn change_of(row: &Row) -> String {
-    let estimate = row.change_pct.map_or(UNKNOWN.into(), change);
-    match row
-        .paired
-        .as_ref()
-        .filter(|paired| paired.method != PairedMethod::Exact)
-        .and_then(|paired| paired.interval_pct)
-    {
-        Some((low, high)) => format!("{estimate} ({} to {})", change(low), change(high)),
-        None => estimate,
-    }
+    let paired = row.paired.as_ref().filter(|paired| paired.method != PairedMethod::Exact);
+    row.change_pct.map_or(UNKNOWN.into(), change) + &interval(paired.and_then(|paired| paired.interval_pct))
+}
+
+/// To follow an estimate.
+pub fn interval(ends_pct: Option<(f64, f64)>) -> String {
+    ends_pct.map_or(String::new(), |(low, high)| format!(" ({} to {})", change(low), change(high)))
 }
 
 pub fn threshold(row: &Row) -> String {
@@ -132,14 +129,17 @@ pub fn notes(row: &Row, with_count: bool) -> Vec<String> {
     parts
 }
 
-/// Each suite's name, with its device where there are several, and its rows.
-pub fn suites(report: &Report) -> impl Iterator<Item = (String, Vec<&Row>)> {
+/// Each suite's name, with its device where there are several, and its overall change in words.
+pub fn suites(report: &Report) -> impl Iterator<Item = (String, String)> {
     let mut suites: BTreeMap<String, Vec<&Row>> = BTreeMap::new();
     for (suite, row) in report.rows.iter().filter_map(|row| Some((row.suite.as_ref()?, row))) {
         let name = if report.devices.len() > 1 { format!("{suite} on {}", row.device) } else { suite.clone() };
         suites.entry(name).or_default().push(row);
     }
-    suites.into_iter()
+    suites.into_iter().filter_map(|(suite, rows)| {
+        let (pct, times) = geometric_mean_pct(&rows)?;
+        Some((suite, format!("{} in the geometric mean of {}", change(pct), count(times, "benchmark"))))
+    })
 }
 
 /// One line about a red, for an annotation.

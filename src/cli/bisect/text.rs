@@ -1,6 +1,7 @@
 //! A bisection in words.
 
 use crate::render::quantity::{change, count, short_commit};
+use crate::render::wording::interval;
 use crate::results::{Failure, Paired, PairedVerdict};
 use crate::run::bisect::{Bisection, Conclusion};
 use crate::sample::Both;
@@ -47,8 +48,7 @@ fn headline(bisection: &Bisection) -> &'static str {
 
 fn size(finding: &Paired) -> String {
     let estimate = finding.change_pct.map_or("a change from zero".into(), change);
-    let interval = finding.interval_pct.map(|(low, high)| format!(" ({} to {})", change(low), change(high)));
     let advice = finding.note.as_ref().filter(|_| finding.verdict == PairedVerdict::Inconclusive);
     let advice = advice.map(|note| format!("; {note}")).unwrap_or_default();
-    format!("{estimate}{} in {}{advice}", interval.unwrap_or_default(), count(finding.pairs, "pair"))
+    format!("{estimate}{} in {}{advice}", interval(finding.interval_pct), count(finding.pairs, "pair"))
 }
