@@ -14,7 +14,7 @@ const TRAILER: &str = "bench-accept:";
 /// Commits alone are fetched, first this many and then, if the base is further back, all of them.
 const DEPTHS: [&str; 2] = ["--depth=300", "--depth=2147483647"];
 
-pub struct Proposal {
+pub struct TestedChange {
     /// The user's repository, or the mirror where that lacks commits.
     git: Git,
     /// What is tested, and in a merge queue the pull request's own tip too.
@@ -41,21 +41,21 @@ pub fn ci_base(git: &Git, actions: &Actions) -> Option<String> {
     base.filter(|base| is_hash(base))
 }
 
-impl Proposal {
+impl TestedChange {
     /// Without a `base`, it is where HEAD left the default branch. `None` before the first commit.
     pub fn open(user: &Git, base: Option<String>) -> Option<Self> {
-        let mut proposal = Self { git: user.clone(), tips: vec![user.commit("HEAD")?], base, notes: Vec::new() };
+        let mut change = Self { git: user.clone(), tips: vec![user.commit("HEAD")?], base, notes: Vec::new() };
         let queued = queued_pull_request();
         if let Some(remote) = user.remote().filter(|_| user.is_shallow() || queued.is_some())
-            && let Err(error) = proposal.fetch(user, &remote, queued)
+            && let Err(error) = change.fetch(user, &remote, queued)
         {
-            proposal.notes.push(format!("Only this clone's commits were searched for Bench-Accept: {error:#}"));
+            change.notes.push(format!("Only this clone's commits were searched for Bench-Accept: {error:#}"));
         }
-        if proposal.base.is_none() {
+        if change.base.is_none() {
             let branches = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
-            proposal.base = branches.iter().find_map(|branch| proposal.fork_point(branch));
+            change.base = branches.iter().find_map(|branch| change.fork_point(branch));
         }
-        Some(proposal)
+        Some(change)
     }
 
     fn fetch(&mut self, user: &Git, remote: &str, queued: Option<u64>) -> Result<()> {
@@ -162,11 +162,8 @@ impl Proposal {
         let log =
             self.git.ask(options.into_iter().chain(range.iter().map(String::as_str)).chain(["--"])).unwrap_or_default();
         let commits = log.split('\0').filter_map(|entry| entry.split_once('\n'));
-        commits
-            .flat_map(|(commit, message)| {
-                message.lines().filter_map(move |line| Some((commit.into(), trailer(line)?.into())))
-            })
-            .collect()
+        let lines = commits.flat_map(|(commit, message)| message.lines().map(move |line| (commit, line)));
+        lines.filter_map(|(commit, line)| Some((commit.into(), trailer(line)?.into()))).collect()
     }
 }
 

@@ -24,7 +24,7 @@ impl Loan<'_> {
     fn add(&self, path: &Path) -> io::Result<()> {
         let (source, target) =
             (self.working_tree.join(path), self.checkout.join(path).components().collect::<PathBuf>());
-        let must_be_split = || !source.is_symlink() && self.holds_a_way_back(&source, SEARCHED_LEVELS);
+        let must_be_split = || !source.is_symlink() && self.links_to_own_files(&source, SEARCHED_LEVELS);
         if fs::read_link(&target).is_ok_and(|earlier| earlier == source) && must_be_split() {
             fs::remove_file(&target)?;
         }
@@ -42,10 +42,10 @@ impl Loan<'_> {
 
     /// Workspaces of npm, pnpm and yarn link to their own packages from `node_modules`. A folder
     /// with such a link is lent entry by entry, so that the link can lead to the checkout's package.
-    fn holds_a_way_back(&self, folder: &Path, levels: usize) -> bool {
+    fn links_to_own_files(&self, folder: &Path, levels: usize) -> bool {
         fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| match entry.file_type() {
             Ok(kind) if kind.is_symlink() => self.own_version(&entry.path()).is_some(),
-            Ok(kind) => kind.is_dir() && levels > 1 && self.holds_a_way_back(&entry.path(), levels - 1),
+            Ok(kind) => kind.is_dir() && levels > 1 && self.links_to_own_files(&entry.path(), levels - 1),
             Err(_) => false,
         })
     }

@@ -74,7 +74,7 @@ fn borrow_objects(source: &Git, folder: &Path) -> Result<Git> {
         let format = source.run(["rev-parse", "--show-object-format"])?;
         own.run(["init", "--quiet", "--template=", &format!("--object-format={format}")])?;
     }
-    let theirs = source.folder().join(source.run(["rev-parse", "--git-common-dir"])?);
+    let theirs = source.common_folder()?;
     let ours = folder.join(own.run(["rev-parse", "--git-dir"])?);
     files::write_atomic(&ours.join("objects/info/alternates"), theirs.join("objects").as_os_str().as_encoded_bytes())?;
     match fs::read(theirs.join("shallow")) {
@@ -82,8 +82,9 @@ fn borrow_objects(source: &Git, folder: &Path) -> Result<Git> {
         Err(_) => files::remove_if_present(&ours.join("shallow"))?,
     }
     // Submodules' relative URLs start from it, and Git LFS fetches from it.
-    let url = source.remote().and_then(|remote| source.ask(["remote", "get-url", &remote]));
-    let url = url.map_or_else(|| source.folder().to_string_lossy().into_owned(), |url| without_password(&url));
+    let url = source
+        .remote_url()
+        .map_or_else(|| source.folder().to_string_lossy().into_owned(), |url| without_password(&url));
     own.run(["config", "remote.origin.url", &url])?;
     Ok(own)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use crate::system::git::{self, Git};
+use crate::system::git::{self, FETCH, Git, is_hash};
 
 /// Most answers are near the tip, and a whole history can be gigabytes.
 const DEEPENINGS: [&str; 3] = ["--deepen=50", "--deepen=1000", "--unshallow"];
@@ -71,16 +71,17 @@ fn default_branch(git: &Git) -> Result<String> {
 fn fetch_revision(git: &Git, revision: &str) -> Result<Option<String>> {
     let Some(remote) = git.remote() else { return Ok(None) };
     let (name, steps_back) = revision.split_at(revision.find(['~', '^']).unwrap_or(revision.len()));
-    let is_hash = name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
     let start = match git.commit(name).or_else(|| git.commit(&format!("{remote}/{name}"))) {
         Some(commit) => Some(commit),
-        None if is_hash && matches!(name.len(), 40 | 64) => fetch_if_absent(git, name).map(|()| git.commit(name))?,
+        None if is_hash(name) && matches!(name.len(), 40 | 64) => {
+            fetch_if_absent(git, name).map(|()| git.commit(name))?
+        }
         None => fetch_named(git, &remote, name.strip_prefix(&format!("{remote}/")).unwrap_or(name))?,
     };
     match start {
         Some(start) => deepen_until(git, "HEAD", || git.commit(&format!("{start}{steps_back}"))),
         // A server cannot be asked for an abbreviated hash.
-        None if is_hash => deepen_until(git, "HEAD", || git.commit(revision)),
+        None if is_hash(name) => deepen_until(git, "HEAD", || git.commit(revision)),
         None => Ok(None),
     }
 }
@@ -96,6 +97,5 @@ fn fetch_named(git: &Git, remote: &str, name: &str) -> Result<Option<String>> {
 
 fn fetch(git: &Git, depth: Option<&str>, what: &str) -> Result<()> {
     let remote = git.remote().context("this clone has no remote")?;
-    let quietly = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"];
-    git.run(quietly.into_iter().chain(depth).chain(["--", &remote, what])).map(drop)
+    git.run(FETCH.into_iter().chain(depth).chain(["--no-auto-gc", "--", &remote, what])).map(drop)
 }

@@ -1,6 +1,6 @@
 //! The acceptances that a results file carries: from `--accept`, and from trailers in git.
 
-use crate::pull_request::Proposal;
+use crate::pull_request::TestedChange;
 use crate::results::{Acceptance, Nightly, Results};
 use crate::system::git::Git;
 use crate::system::sudo;
@@ -22,8 +22,8 @@ pub fn read_trailers(
     nightlies: &[Nightly],
     thresholds: &ThresholdOptions,
 ) {
-    let Some(mut proposal) = Proposal::open(git, base) else { return };
-    let own = proposal.own();
+    let Some(mut change) = TestedChange::open(git, base) else { return };
+    let own = change.own();
     if !own.is_empty() && sudo::may_have_dropped("GITHUB_EVENT_PATH") {
         let note = "A Bench-Accept trailer does not count, since under sudo this may be a fork's run; pass `--accept`.";
         results.notes.push(note.into());
@@ -32,7 +32,7 @@ pub fn read_trailers(
     } else if !own.is_empty() {
         results.notes.push("A fork's Bench-Accept trailer does not count; a maintainer can pass `--accept`.".into());
     }
-    results.acceptances.extend(proposal.merged(nightlies));
+    results.acceptances.extend(change.merged(nightlies));
     let path = thresholds.path();
     let path = path.canonicalize().or_else(|_| std::path::absolute(&path)).unwrap_or(path);
     if let Ok(within) = path.strip_prefix(git.folder()) {
@@ -41,12 +41,12 @@ pub fn read_trailers(
             git.ask(["diff", "--name-only", "HEAD", "--", &within.to_string_lossy()])
                 .is_some_and(|changed| !changed.is_empty())
         };
-        if proposal.changes(within) || (results.base_commit.is_some() && has_uncommitted_edit()) {
+        if change.changes(within) || (results.base_commit.is_some() && has_uncommitted_edit()) {
             results.notes.push(format!("This change itself edits `{}`, which sets the thresholds.", within.display()));
             let is_chosen = thresholds.thresholds.is_some() || results.paired_floor_pct.is_some();
-            results.base_thresholds = (!is_chosen).then(|| proposal.content_before(within));
+            results.base_thresholds = (!is_chosen).then(|| change.content_before(within));
         }
     }
-    results.main_commit = proposal.main_commit();
-    results.notes.extend(proposal.notes);
+    results.main_commit = change.main_commit();
+    results.notes.extend(change.notes);
 }

@@ -6,13 +6,13 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Exit;
-use super::options::{HistoryOptions, ThresholdOptions, load_thresholds};
+use super::options::{HistoryOptions, OutputOptions, ThresholdOptions, load_thresholds};
 use super::output_file::{self, Content};
+use super::{Exit, baseline_source};
 use crate::history::Timeline;
 use crate::render::backtest::{Column, Suggested, Summary, render};
 use crate::results::SCHEMA;
-use crate::system::{console, files};
+use crate::system::files;
 use crate::verdict::Trial;
 use crate::verdict::backtest::{Replayed, Suggestion, score, suggest};
 
@@ -29,9 +29,8 @@ pub struct Args {
     /// Write a JSON line for each metric of each run, with the limit that the earlier runs set
     #[arg(long, value_name = "FILE")]
     trials: Option<PathBuf>,
-    /// Print one JSON document on stdout
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
     #[command(flatten)]
     history: HistoryOptions,
     #[command(flatten)]
@@ -54,13 +53,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     }
     let thresholds = args.thresholds.load()?;
     let compared = args.compare.as_deref().map(|path| load_thresholds(path).map(|other| (path, other))).transpose()?;
-    let store = args.history.fetch()?;
-    let timelines: Vec<Timeline> = args
-        .history
-        .devices(&store)?
-        .iter()
-        .map(|device| super::baseline_source::whole(&store, device, &thresholds))
-        .collect::<Result<_>>()?;
+    let timelines = baseline_source::of_devices(&args.history, &thresholds)?;
     let replay = |thresholds| timelines.iter().map(|timeline| Replayed::new(timeline, thresholds)).collect::<Vec<_>>();
     let compared = compared
         .as_ref()
@@ -69,10 +62,9 @@ pub fn execute(args: Args) -> Result<Exit> {
     if let Some(path) = &args.trials {
         let mut lines = Vec::new();
         for device in &devices {
-            device
-                .trials(&thresholds)
-                .flatten()
-                .try_for_each(|trial| write_trial(&mut lines, device.timeline, &trial))?;
+            for trial in device.trials(&thresholds).flatten() {
+                write_trial(&mut lines, device.timeline, &trial)?;
+            }
         }
         files::write_atomic(path, lines)?;
     }
@@ -91,11 +83,7 @@ pub fn execute(args: Args) -> Result<Exit> {
         suggested: suggested.filter(|it| it.column.backtest.gates()),
         current: Column { thresholds: name, backtest },
     };
-    if args.json {
-        console::json(&summary)?;
-    } else {
-        console::out(render(&summary));
-    }
+    args.output.print(&summary, || render(&summary))?;
     Ok(Exit::Pass)
 }
 

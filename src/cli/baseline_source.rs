@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use super::options::HistoryOptions;
-use crate::history::{Recent, Store, Timeline};
+use crate::history::{Store, Timeline};
 use crate::input::{stray_bytes, text, versioned};
 use crate::results::{Expectation, Expectations, Expected, Results, SCHEMA};
 use crate::system::console;
@@ -20,9 +20,15 @@ pub fn whole(store: &Store, device: &str, thresholds: &Thresholds) -> Result<Tim
     Ok(timeline.by_ratios())
 }
 
+/// [`whole`] for each device that `options` choose.
+pub fn of_devices(options: &HistoryOptions, thresholds: &Thresholds) -> Result<Vec<Timeline>> {
+    let store = options.fetch()?;
+    options.devices(&store)?.iter().map(|device| whole(&store, device, thresholds)).collect()
+}
+
 /// The runs that may set limits for `commit`. One dated after `now` is from a wrong clock.
 pub fn recent(store: &Store, device: &str, commit: Option<&str>, now: Timestamp) -> Result<Timeline> {
-    store.recent(device, Recent { nightlies: WINDOW, before: Some(now), tested_commit: commit })
+    store.recent(device, WINDOW, now, commit)
 }
 
 /// The runs that `results` name, or else those before its time.
@@ -62,8 +68,9 @@ pub fn read_expectations(path: &Path) -> Result<Expectations> {
     let names = |file: Expectations| Vec::from_iter(file.metrics.into_iter().map(|entry| entry.name));
     let parsed = stray_bytes::refuse(&text, |text| parse(text).ok().map(names)).and_then(|()| parse(&text));
     let checked = parsed.and_then(|file: Expectations| {
-        let unusable = |entry: &&Expected| entry.expectation.limit.or(entry.expectation.threshold_pct).is_none();
-        file.metrics.iter().find(unusable).map_or(Ok(()), |entry| bail!("`{}` has no limit", entry.name))?;
+        for Expected { name, expectation, .. } in &file.metrics {
+            ensure!(expectation.limit.or(expectation.threshold_pct).is_some(), "`{name}` has no limit");
+        }
         if file.metrics.is_empty() {
             console::warn(format_args!("{} holds no limit, so nothing can be red", path.display()));
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value as Json, json};
 
 use super::Exit;
-use super::options::ThresholdOptions;
+use super::options::{OutputOptions, ThresholdOptions};
 use crate::manifest::{self, Case, Invocation, Manifest, Need, Selection, Workload};
 use crate::render::quantity::count;
 use crate::results::{CallCost, SCHEMA, Step};
@@ -20,9 +20,8 @@ pub struct Args {
     selection: Selection,
     #[command(flatten)]
     thresholds: ThresholdOptions,
-    /// Print one JSON document
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
 }
 
 pub fn execute(args: Args) -> Result<Exit> {
@@ -32,17 +31,15 @@ pub fn execute(args: Args) -> Result<Exit> {
     if let Some(compiled) = kernel::check(&cases, &manifest.root)? {
         console::note(compiled);
     }
-    cases
-        .iter()
-        .find_map(|case| case.faster_way())
-        .into_iter()
-        .for_each(|advice| console::note(format_args!("note: {}", one_line(&advice))));
+    if let Some(advice) = cases.iter().find_map(|case| case.faster_way()) {
+        console::note(format_args!("note: {}", one_line(&advice)));
+    }
     let names =
         || manifest.cases.iter().map(|case| &case.name).chain(manifest.sweeps.steps.iter().map(|step| &step.name));
     for entry in args.thresholds.load()?.entries().iter().filter(|entry| !names().any(|name| entry.could_cover(name))) {
         console::warn(format_args!("the thresholds' rule for `{}` matches no case of this manifest", entry.metric()));
     }
-    if args.json {
+    if args.output.json {
         console::json(&document(&manifest, &cases, &steps))?;
     } else {
         console::out(listing(&manifest, &cases, &steps));
@@ -51,11 +48,8 @@ pub fn execute(args: Args) -> Result<Exit> {
 }
 
 fn document(manifest: &Manifest, cases: &[&Case], steps: &[&Step]) -> Json {
-    let mut document =
-        json!({"schema": SCHEMA, "root": manifest.root.to_string_lossy(), "manifest_hash": manifest.hash});
-    document["cases"] = cases.iter().map(|case| entry(case)).collect();
-    document["steps"] = json!(steps);
-    document
+    let (root, cases) = (manifest.root.to_string_lossy(), Json::from_iter(cases.iter().map(|case| entry(case))));
+    json!({"schema": SCHEMA, "root": root, "manifest_hash": manifest.hash, "cases": cases, "steps": steps})
 }
 
 /// A command is an array when it is executed directly, and a string when it goes to `sh -c`.

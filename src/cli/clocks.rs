@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Exit;
+use super::options::OutputOptions;
 use crate::clocks::{self, Recovered};
 use crate::results::SCHEMA;
-use crate::system::console;
 
 const EXAMPLE: &str = "Example:\n  sudo bench-gate clocks restore";
 
@@ -22,23 +22,15 @@ pub struct Args {
 enum Action {
     /// Undo what the journal lists, and remove it
     #[command(after_help = EXAMPLE)]
-    Restore {
-        /// Print one JSON document
-        #[arg(long)]
-        json: bool,
-    },
+    Restore(OutputOptions),
 }
 
-pub fn execute(Args { action: Action::Restore { json } }: Args) -> Result<Exit> {
+pub fn execute(Args { action: Action::Restore(output) }: Args) -> Result<Exit> {
     let recovered = clocks::restore()?;
-    if json {
-        console::json(&json!({"schema": SCHEMA, "outcome": recovered}))?;
-        return Ok(Exit::Pass);
-    }
-    console::out(match recovered {
+    output.print(json!({"schema": SCHEMA, "outcome": recovered}), || match recovered {
         Recovered::Nothing => "nothing to restore",
         Recovered::Restored => "restored the clocks",
         Recovered::Outdated => "nothing to restore: the journal was from before the last boot, which reset the clocks",
-    });
+    })?;
     Ok(Exit::Pass)
 }

@@ -9,15 +9,15 @@ use jiff::Timestamp;
 use reqwest::Url;
 use serde_json::json;
 
-use super::options::{HistoryOptions, ThresholdOptions};
+use super::options::{HistoryOptions, OutputOptions, ThresholdOptions};
 use super::{Exit, baseline_source, output_file, results_files};
 use crate::history::Store;
 use crate::render::dashboard::{self, DATA_FOLDER, DATA_START, File, GENERATOR_TAG, INDEX, Proposed, Site};
 use crate::render::flame_graph;
 use crate::render::quantity::count;
-use crate::results::{FLAME_GRAPH_FOLDER, Results, SCHEMA};
+use crate::results::{Cause, FLAME_GRAPH_FOLDER, Results, SCHEMA};
+use crate::system::files;
 use crate::system::git::Git;
-use crate::system::{console, files};
 use crate::verdict::Thresholds;
 use crate::verdict::judge::Judged;
 
@@ -33,9 +33,8 @@ pub struct Args {
     /// Where commits link to, as URL/commit/HASH [default: from GitHub Actions, else the git remote]
     #[arg(long, value_name = "URL", value_parser = repository_page)]
     repository_url: Option<String>,
-    /// Print one JSON document on stdout
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
     #[command(flatten)]
     history: HistoryOptions,
     #[command(flatten)]
@@ -57,26 +56,17 @@ pub fn execute(args: Args) -> Result<Exit> {
         let proposed = judge(&store, results.iter().filter(|results| results.device == *device), &thresholds)?;
         content.extend(site.add_device(&baseline_source::whole(&store, device, &thresholds)?, &proposed)?);
     }
-    for (results, cause) in results.iter().flat_map(|results| results.causes.iter().map(move |cause| (results, cause)))
-    {
-        content.extend(cause.flame_graph(&results.device).map(|path| File { path, content: flame_graph::svg(cause) }));
+    for Results { device, causes, .. } in &results {
+        let graph = |cause: &Cause| Some(File { path: cause.flame_graph(device)?, content: flame_graph::svg(cause) });
+        content.extend(causes.iter().filter_map(graph));
     }
     let metrics = site.metrics();
     content.extend(site.finish()?);
     write(&args.out, &content)?;
 
-    if args.json {
-        console::json(
-            &json!({"schema": SCHEMA, "index": index.to_string_lossy(), "devices": devices, "metrics": metrics}),
-        )?;
-    } else {
-        console::out(format!(
-            "Wrote {}: {} on {}.",
-            index.display(),
-            count(metrics, "metric"),
-            count(devices.len(), "device")
-        ));
-    }
+    let document = json!({"schema": SCHEMA, "index": index.to_string_lossy(), "devices": devices, "metrics": metrics});
+    let (metrics, devices) = (count(metrics, "metric"), count(devices.len(), "device"));
+    args.output.print(document, || format!("Wrote {}: {metrics} on {devices}.", index.display()))?;
     Ok(Exit::Pass)
 }
 
@@ -152,10 +142,7 @@ fn check_replaceable(folder: &Path, content: &[File]) -> Result<()> {
 fn own_repository() -> Option<String> {
     let address = match (env::var("GITHUB_SERVER_URL"), env::var("GITHUB_REPOSITORY")) {
         (Ok(server), Ok(repository)) => format!("{server}/{repository}"),
-        _ => {
-            let git = Git::discover(Path::new(".")).ok()??;
-            git.ask(["remote", "get-url", &git.remote()?])?
-        }
+        _ => Git::here()?.remote_url()?,
     };
     repository_page(&address).ok()
 }

@@ -7,12 +7,11 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Exit;
-use super::options::HistoryOptions;
+use super::options::{HistoryOptions, OutputOptions};
 use super::provenance::default_device;
 use crate::clocks;
 use crate::render::quantity::{count, short_commit};
 use crate::results::{SCHEMA, Unit, amount};
-use crate::system::console;
 use crate::system::git::{self, Git};
 use crate::workload::kernel;
 
@@ -24,9 +23,8 @@ use crate::workload::kernel;
 pub struct Args {
     #[command(flatten)]
     history: HistoryOptions,
-    /// Print one JSON document
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
 }
 
 #[derive(Serialize)]
@@ -47,23 +45,20 @@ pub fn execute(args: Args) -> Result<Exit> {
     let mut checks = git_checks();
     checks.push(Check::new("history", history(&args.history)));
     checks.extend(hardware_checks(args.history.device));
-    if args.json {
-        console::json(&json!({"schema": SCHEMA, "checks": checks}))?;
-    } else {
-        for Check { name, ok, detail } in checks {
-            let detail = detail.lines().map(str::trim).collect::<Vec<_>>().join(" ");
-            console::out(format_args!("{:<4}{name:<12}{detail}", if ok { "ok" } else { "no" }));
-        }
-    }
+    let line = |Check { name, ok, detail }: &Check| {
+        let detail = detail.lines().map(str::trim).collect::<Vec<_>>().join(" ");
+        format!("{:<4}{name:<12}{detail}", if *ok { "ok" } else { "no" })
+    };
+    let text = || checks.iter().map(line).collect::<Vec<_>>().join("\n");
+    args.output.print(json!({"schema": SCHEMA, "checks": checks}), text)?;
     Ok(Exit::Pass)
 }
 
 fn git_checks() -> Vec<Check> {
-    let version = git::version();
-    if version.is_err() {
-        return vec![Check::new("git", version)];
+    let mut checks = vec![Check::new("git", git::version())];
+    if !checks[0].ok {
+        return checks;
     }
-    let mut checks = vec![Check::new("git", version)];
     let outside = "none here; paired runs and history on a branch need one (`git init`), --history DIR does not";
     match Git::discover(Path::new(".")).and_then(|git| git.context(outside)) {
         Ok(git) => checks.extend([Check::new("repository", repository(&git)), Check::new("remote", remote(&git))]),
@@ -107,11 +102,6 @@ fn hardware_checks(device: Option<String>) -> Vec<Check> {
         Check::new("cuda", gpu.map_err(anyhow::Error::msg)),
     ];
     checks.extend(cuda.tools.map(|(name, found)| Check::new(name, found.map_err(anyhow::Error::msg))));
-    checks.extend([
-        Check::new("journal", clocks.journal),
-        Check::new("cpu-clock", clocks.cpu),
-        Check::new("gpu-clock", clocks.gpu),
-    ]);
-    checks.extend(clocks.gpu_load.map(|load| Check::new("gpu-load", load)));
+    checks.extend(clocks.into_iter().map(|(name, finding)| Check::new(name, finding)));
     checks
 }

@@ -2,21 +2,16 @@
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
-    Pass,
-    Regression,
+    Pass = 0,
+    Regression = 1,
     /// Could not start or finish.
-    Error,
+    Error = 2,
     /// Nothing regressed, but a green would not be honest.
-    NoVerdict,
+    NoVerdict = 3,
 }
 
 impl Exit {
     pub fn code(self) -> u8 {
-        match self {
-            Self::Pass => 0,
-            Self::Regression => 1,
-            Self::Error => 2,
-            Self::NoVerdict => 3,
-        }
+        self as u8
     }
 }

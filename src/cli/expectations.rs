@@ -1,20 +1,20 @@
 //! `expectations`: the limits, for a machine that has no history.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
 use super::options::{HistoryOptions, ThresholdOptions};
 use super::output_file::{self, Content};
-use super::{Exit, baseline_source, provenance};
+use super::provenance::this_device;
+use super::{Exit, baseline_source};
 use crate::history::Store;
 use crate::results::{Expectations, Expected, owning_case};
 use crate::system::git::Git;
 use crate::system::text_safety::one_line;
 use crate::system::{console, files};
 use crate::verdict::judge;
-use crate::workload::kernel;
 
 /// Export each gated metric's baseline and limit
 #[derive(clap::Args)]
@@ -51,7 +51,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let store = args.history.fetch()?;
     let device = args.history.device.clone().map_or_else(|| choose_device(&store), Ok)?;
-    let head = Git::discover(Path::new(".")).ok().flatten().and_then(|git| git.commit("HEAD"));
+    let head = Git::here().and_then(|git| git.commit("HEAD"));
     let mut timeline = baseline_source::recent(&store, &device, head.as_deref(), jiff::Timestamp::now())?;
     thresholds.follow_renames(&mut timeline, &[]);
     let expectations = judge::export(&timeline, &thresholds);
@@ -74,10 +74,9 @@ pub fn execute(args: Args) -> Result<Exit> {
 
 /// This machine if history knows it, or else history's only device.
 fn choose_device(store: &Store) -> Result<String> {
-    let here = || provenance::default_device(kernel::identify().as_ref());
     match &store.devices()?[..] {
         [only] => Ok(only.clone()),
-        known if known.is_empty() || known.contains(&here()) => Ok(here()),
+        known if known.is_empty() || known.contains(&this_device()) => Ok(this_device()),
         known => bail!("history has several devices; choose one with --device: {}", known.join(", ")),
     }
 }

@@ -2,18 +2,16 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::options::{HistoryOptions, ThresholdOptions};
+use super::options::{HistoryOptions, OutputOptions, ThresholdOptions};
 use super::{Exit, baseline_source};
 use crate::history::{Run, Series, Timeline};
 use crate::input::glob::Glob;
-use crate::pull_request::Proposal;
+use crate::pull_request::TestedChange;
 use crate::render::changes::{Listing, document, render};
 use crate::results::{Nightly, Unit};
-use crate::system::console;
 use crate::system::git::{Git, is_hash};
 use crate::verdict::Thresholds;
 use crate::verdict::changes::{ChangeStatus, Kind, RECENT_NIGHTLIES, events, find, is_too_short};
@@ -34,25 +32,21 @@ pub struct Args {
     /// Exit 3 when no metric has enough history to show a change
     #[arg(long)]
     strict: bool,
-    /// Print one JSON document on stdout
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
     #[command(flatten)]
     thresholds: ThresholdOptions,
 }
 
 pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
-    let store = options.fetch()?;
-    let mut timelines: Vec<Timeline> = options
-        .devices(&store)?
-        .iter()
-        .map(|device| baseline_source::whole(&store, device, &thresholds))
-        .collect::<Result<_>>()?;
+    let mut timelines = baseline_source::of_devices(options, &thresholds)?;
     add_trailers(&mut timelines, &thresholds, args.recent);
     let mut listing = Listing { events: Vec::new(), metrics: 0, too_short: 0, recent: args.recent };
     for timeline in &timelines {
-        let chosen = without_twins(timeline.series.iter().filter(|series| args.metric.matches(&series.name)).collect());
+        let chosen = without_tracked_inverses(
+            timeline.series.iter().filter(|series| args.metric.matches(&series.name)).collect(),
+        );
         listing.metrics += chosen.len();
         listing.too_short += chosen.iter().filter(|series| is_too_short(timeline, series)).count();
         let changes = chosen.into_iter().flat_map(|series| find(timeline, series, &thresholds, args.recent));
@@ -64,16 +58,12 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
         None if args.strict && listing.too_short == listing.metrics => Exit::NoVerdict,
         None => Exit::Pass,
     };
-    if args.json {
-        console::json(&document(&listing, exit.code()))?;
-    } else {
-        console::out(render(&listing, args.all));
-    }
+    args.output.print(document(&listing, exit.code()), || render(&listing, args.all))?;
     Ok(exit)
 }
 
 /// Leaves out a rate that is only tracked beside its benchmark's gated time, and the reverse.
-fn without_twins(mut series: Vec<&Series>) -> Vec<&Series> {
+fn without_tracked_inverses(mut series: Vec<&Series>) -> Vec<&Series> {
     fn speed(series: &Series, gated: bool) -> Option<(&str, bool)> {
         let newest = series.points.last().filter(|point| point.unit.is_speed() && point.gated == gated)?;
         Some((series.name.rsplit_once('/')?.0, newest.unit == Unit::Seconds))
@@ -87,10 +77,10 @@ fn without_twins(mut series: Vec<&Series>) -> Vec<&Series> {
 
 /// Only `run` stores acceptances, so for an open step of imported nightlies git is asked.
 fn add_trailers(timelines: &mut [Timeline], thresholds: &Thresholds, recent: usize) {
-    let main = LazyCell::new(|| Proposal::open(&Git::discover(Path::new(".")).ok()??, None));
+    let main = LazyCell::new(|| TestedChange::open(&Git::here()?, None));
     for timeline in timelines {
         let changes = timeline.series.iter().flat_map(|series| find(timeline, series, thresholds, recent));
-        let open = changes.filter(|change| change.kind == Kind::Step && change.standing == ChangeStatus::Open);
+        let open = changes.filter(|change| change.kind == Kind::Step && change.status == ChangeStatus::Open);
         let steps: BTreeSet<[usize; 2]> = open.map(|step| [step.from.run as usize, step.to.run as usize]).collect();
         for [from, to] in steps {
             let before = Nightly { time: timeline.runs[from].time, commit: timeline.runs[from].commit.clone() };

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use serde_json::json;
 
-use super::import::{input_name, read_input, this_device};
-use super::options::HistoryOptions;
-use super::{Exit, results_files};
+use super::import::{input_name, read_input};
+use super::options::{HistoryOptions, OutputOptions};
+use super::{Exit, provenance, results_files};
 use crate::formats::history_import::{self, CsvOptions, HistoryFormat, PastRun, asv};
 use crate::results::{Results, SCHEMA, check_device};
 use crate::system::console;
@@ -33,9 +33,8 @@ pub struct Args {
     /// Push the history branch afterwards
     #[arg(long)]
     push: bool,
-    /// Print one JSON document
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
     #[command(flatten)]
     csv: CsvOptions,
 }
@@ -66,32 +65,24 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
     asv::keep_environments_apart(&mut of_asv);
     runs.extend(to_results(of_asv, &args, device)?);
     ensure!(!runs.is_empty(), "no results: there is no run with a value");
-    let recorded = store.record(&runs)?;
+    let added = store.record(&runs)?;
     if args.push {
         store.push()?;
     }
     let names: BTreeSet<&str> = runs.iter().flat_map(|run| &run.metrics).map(|metric| metric.name.as_str()).collect();
-    let (added, known, metrics) = (recorded.added, recorded.known, names.len());
-    if args.json {
-        console::json(&json!({"schema": SCHEMA, "added": added, "known": known, "metrics": metrics}))?;
-    } else {
+    let (known, metrics, location) = (runs.len() - added, names.len(), &store.location);
+    args.output.print(json!({"schema": SCHEMA, "added": added, "known": known, "metrics": metrics}), || {
         let devices = Vec::from_iter(runs.iter().map(|run| run.device.as_str()).collect::<BTreeSet<_>>()).join(", ");
-        console::out(format_args!(
-            "added {added} runs of {metrics} metrics on {devices} to {}; {known} were there already",
-            store.location
-        ));
-    }
+        format!("added {added} runs of {metrics} metrics on {devices} to {location}; {known} were there already")
+    })?;
     Ok(Exit::Pass)
 }
 
 fn to_results(mut runs: Vec<PastRun>, args: &Args, device: Option<&str>) -> Result<Vec<Results>> {
-    let fallback = match device {
-        Some(device) => {
-            keep_device(&mut runs, device)?;
-            device.to_owned()
-        }
-        None => this_device(),
-    };
+    if let Some(device) = device {
+        keep_device(&mut runs, device)?;
+    }
+    let fallback = device.map_or_else(provenance::this_device, str::to_owned);
     let results = |run: PastRun| {
         let own = run.device.filter(|_| device.is_none()).map(|own| check_device(&own).map_err(|error| anyhow!(error)));
         let mut results = Results::new(own.transpose()?.unwrap_or_else(|| fallback.clone()), run.commit, run.time);

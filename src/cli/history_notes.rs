@@ -8,11 +8,10 @@ use serde_json::json;
 
 use super::Exit;
 use super::history_views::names_run;
-use super::options::HistoryOptions;
+use super::options::{HistoryOptions, OutputOptions};
 use crate::history::{Note, NoteKind, RunId, Store};
 use crate::input::glob::Glob;
 use crate::results::SCHEMA;
-use crate::system::console;
 
 /// Set a bad run aside, so that it sets no baseline
 #[derive(clap::Args)]
@@ -47,9 +46,8 @@ struct NoteOptions {
     /// Push the history branch afterwards
     #[arg(long)]
     push: bool,
-    /// Print one JSON document on stdout
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
 }
 
 pub fn exclude(args: ExcludeArgs, options: &HistoryOptions) -> Result<Exit> {
@@ -68,13 +66,14 @@ pub fn exclude(args: ExcludeArgs, options: &HistoryOptions) -> Result<Exit> {
             );
         }
     }
-    match (found.first(), found.last()) {
-        (Some((first, _)), Some((last, _))) if first != last => {
-            bail!("`{}` names runs of several devices, such as {first} and {last}; choose one with --device", args.run)
-        }
-        (None, _) => bail!("`{}` names no run; `history list` shows them", args.run),
-        _ => {}
-    }
+    let Some(((first, _), (last, _))) = found.first().zip(found.last()) else {
+        bail!("`{}` names no run; `history list` shows them", args.run)
+    };
+    ensure!(
+        first == last,
+        "`{}` names runs of several devices, such as {first} and {last}; choose one with --device",
+        args.run
+    );
     let notes = found.into_iter().map(|(device, id)| (device.clone(), NoteKind::Exclude { run: id.to_string() }));
     args.note.append(store, notes.collect())
 }
@@ -86,13 +85,10 @@ pub fn acknowledge(args: AcknowledgeArgs, options: &HistoryOptions) -> Result<Ex
     for device in options.devices(&store)? {
         let timeline = store.whole(&device)?;
         has_date |= args.date.is_none_or(|date| timeline.runs.iter().any(|run| run.id.date() == date.to_string()));
-        if let Some(newest) =
-            timeline.runs.last().filter(|_| timeline.series.iter().any(|series| glob.matches(&series.name)))
-        {
-            notes.push((
-                device,
-                NoteKind::Acknowledge { metric: args.metric.clone(), date: args.date, through: newest.time },
-            ));
+        let has_metric = timeline.series.iter().any(|series| glob.matches(&series.name));
+        if let Some(newest) = timeline.runs.last().filter(|_| has_metric) {
+            let kind = NoteKind::Acknowledge { metric: args.metric.clone(), date: args.date, through: newest.time };
+            notes.push((device, kind));
         }
     }
     ensure!(!notes.is_empty(), "`{}` matches no metric; `history show` lists them", args.metric);
@@ -112,18 +108,12 @@ impl NoteOptions {
         if self.push {
             store.push()?;
         }
-        if self.json {
-            console::json(&json!({"schema": SCHEMA, "notes": notes}))?;
-            return Ok(Exit::Pass);
-        }
-        for Note { device, kind, .. } in &notes {
-            match kind {
-                NoteKind::Exclude { run } => console::out(format_args!("Excluded {run} on {device}.")),
-                NoteKind::Acknowledge { metric, .. } => {
-                    console::out(format_args!("Acknowledged {metric} on {device}."))
-                }
-            }
-        }
+        let line = |Note { device, kind, .. }: &Note| match kind {
+            NoteKind::Exclude { run } => format!("Excluded {run} on {device}."),
+            NoteKind::Acknowledge { metric, .. } => format!("Acknowledged {metric} on {device}."),
+        };
+        let text = || notes.iter().map(line).collect::<Vec<_>>().join("\n");
+        self.output.print(json!({"schema": SCHEMA, "notes": notes}), text)?;
         Ok(Exit::Pass)
     }
 }

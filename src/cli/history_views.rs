@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::Exit;
-use super::options::HistoryOptions;
+use super::options::{HistoryOptions, OutputOptions};
 use crate::history::{Point, Run, RunId, Series, Timeline};
 use crate::input::glob::Glob;
 use crate::render::quantity::{change, short_commit, sparkline};
@@ -21,9 +21,8 @@ pub struct ListArgs {
     /// Only each device's newest N runs
     #[arg(long, value_name = "N")]
     last: Option<usize>,
-    /// Print one JSON document on stdout
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
 }
 
 /// Show one metric's points, the trends of several, or one run's metrics
@@ -36,9 +35,8 @@ pub struct ShowArgs {
     /// Only each metric's newest N points
     #[arg(long, value_name = "N")]
     last: Option<usize>,
-    /// Print one JSON document on stdout
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
 }
 
 pub fn list(args: ListArgs, options: &HistoryOptions) -> Result<Exit> {
@@ -48,7 +46,7 @@ pub fn list(args: ListArgs, options: &HistoryOptions) -> Result<Exit> {
     let runs = timelines
         .iter()
         .flat_map(|timeline| newest(&timeline.runs, args.last).iter().map(move |run| (&timeline.device, run)));
-    if args.json {
+    if args.output.json {
         let entry = |(device, run): (&String, &Run)| {
             json!({"id": run.id.to_string(), "device": device, "time": run.time, "commit": run.commit, "metrics": run.metrics,
                 "fingerprint": run.fingerprint, "environment": run.environment, "excluded": run.excluded})
@@ -58,14 +56,8 @@ pub fn list(args: ListArgs, options: &HistoryOptions) -> Result<Exit> {
         console::out(format_args!("History {} is empty.", store.location));
     } else {
         let cells = |(device, run): (&String, &Run)| {
-            vec![
-                device.clone(),
-                when(run),
-                commit(run),
-                run.metrics.to_string(),
-                run.id.digest().into(),
-                exclusion(run),
-            ]
+            let (metrics, digest) = (run.metrics.to_string(), run.id.digest().into());
+            vec![device.clone(), when(run), commit(run), metrics, digest, exclusion(run)]
         };
         console::out(table(&["device", "time (UTC)", "commit", "metrics", "run", "notes"], &[3], runs.map(cells)));
     }
@@ -88,7 +80,7 @@ pub fn show(args: ShowArgs, options: &HistoryOptions) -> Result<Exit> {
     }
     ensure!(!shown.is_empty(), "`{}` matches no metric and no run; `history show` lists the metrics", args.what);
     match &shown[..] {
-        _ if args.json => {
+        _ if args.output.json => {
             console::json(&json!({"schema": SCHEMA, "metrics": shown.iter().map(Shown::json).collect::<Vec<_>>()}))?
         }
         [only] => {
@@ -137,13 +129,8 @@ impl Shown<'_> {
             let run = self.timeline.run(point);
             let before = at.checked_sub(1).map(|before| self.points[before]).filter(|before| before.unit == point.unit);
             let moved = before.and_then(|before| point.better.change_pct(before.value, point.value));
-            vec![
-                when(run),
-                commit(run),
-                amount(point.value, point.unit),
-                moved.map(change).unwrap_or_default(),
-                exclusion(run),
-            ]
+            let moved = moved.map(change).unwrap_or_default();
+            vec![when(run), commit(run), amount(point.value, point.unit), moved, exclusion(run)]
         };
         table(
             &["time (UTC)", "commit", "value", "worse by", "notes"],

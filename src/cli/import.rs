@@ -15,7 +15,6 @@ use crate::input::text::{self, DATA_LIMIT};
 use crate::results::{Broken, CaseRecord, CaseState, Failure, Results, check_device};
 use crate::system::console;
 use crate::system::git::Git;
-use crate::workload::kernel;
 
 /// How many broken benchmarks are listed. The results file names them all.
 const LISTED: usize = 5;
@@ -49,18 +48,14 @@ pub fn execute(args: Args) -> Result<Exit> {
     output_file::clear(&out, Content::Results, &args.files)?;
 
     // No fingerprint: the harness may have run elsewhere, at clocks that nobody recorded.
-    let device = args.device.clone().unwrap_or_else(this_device);
+    let device = args.device.clone().unwrap_or_else(provenance::this_device);
     let mut results = provenance::start(device, Git::discover(Path::new("."))?.as_ref(), &Actions::from_env()?);
     let formats = collect(&args, &mut results)?;
     results_files::write(&out, &results)?;
 
     warn(&results);
-    let summary = format!(
-        "imported {} metrics from {} to {}",
-        results.metrics.len(),
-        formats::names(&formats, " and "),
-        out.display()
-    );
+    let (metrics, formats) = (results.metrics.len(), formats::names(&formats, " and "));
+    let summary = format!("imported {metrics} metrics from {formats} to {}", out.display());
     if args.json {
         console::note(summary);
         console::json(&results)?;
@@ -88,14 +83,7 @@ fn collect(args: &Args, results: &mut Results) -> Result<Vec<Format>> {
     if let Some(case) = &args.case {
         results.metrics = results.metrics.drain(..).map(|metric| metric.in_case(case)).collect();
         results.broken.iter_mut().for_each(|broken| broken.case = format!("{case}/{}", broken.case));
-        let (definition, details) = Default::default();
-        results.cases.push(CaseRecord {
-            is_suite: false,
-            name: case.clone(),
-            state: CaseState::Measured,
-            definition,
-            details,
-        });
+        results.cases.push(CaseRecord::new(case.clone(), CaseState::Measured));
     }
     formats.sort_unstable();
     formats.dedup();
@@ -110,10 +98,6 @@ fn warn(results: &Results) {
     if results.broken.len() > LISTED {
         console::warn(format_args!("{} more are broken", results.broken.len() - LISTED));
     }
-}
-
-pub(super) fn this_device() -> String {
-    provenance::default_device(kernel::identify().as_ref())
 }
 
 pub(super) fn read_input(file: &Path) -> Result<Vec<u8>> {

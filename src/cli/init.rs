@@ -1,7 +1,6 @@
 //! `init`: from a repository with no gate to one with a manifest, thresholds and workflows.
 
 use std::env;
-use std::io::ErrorKind;
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result};
@@ -61,7 +60,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let mut other_workflows = Vec::new();
     for (path, content) in plan.files() {
         let (file, name) = (root.join(&path), path.display());
-        if write_new(&file, &content).with_context(|| format!("cannot write {name}"))? {
+        if files::write_new(&file, content.as_bytes()).with_context(|| format!("cannot write {name}"))? {
             console::out(format_args!("Wrote {name}"));
         } else if holds(&file, &content) {
             console::out(format_args!("Kept the existing {name}, which is up to date"));
@@ -125,17 +124,6 @@ fn has_lfs(root: &Path) -> bool {
     })
 }
 
-/// Whether the file was written. Anything at `path`, even a broken link, is kept.
-fn write_new(path: &Path, content: &str) -> std::io::Result<bool> {
-    if path.symlink_metadata().is_ok() {
-        return Ok(false);
-    }
-    match files::stage(path, content.as_bytes())?.persist_noclobber(path) {
-        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        persisted => persisted.map(|_| true).map_err(|failure| failure.error),
-    }
-}
-
 fn holds(file: &Path, content: &str) -> bool {
     file.is_file() && text::read(file, text::CONFIG_LIMIT).is_ok_and(|found| found.lines().eq(content.lines()))
 }
@@ -145,9 +133,7 @@ fn next_steps(plan: &Scaffold, git: Option<&Git>) -> Vec<String> {
     let mut steps = Vec::new();
     match git {
         None => steps.push("Make this folder a repository with a first commit: git init".into()),
-        Some(git) if git.commit("HEAD").is_none() => {
-            steps.push("Make a first commit, to compare with".into());
-        }
+        Some(git) if git.commit("HEAD").is_none() => steps.push("Make a first commit, to compare with".into()),
         Some(_) => {}
     }
     let first = if plan.needs_stand_in() { "Replace the stand-in case in" } else { "Look over" };

@@ -18,8 +18,6 @@ mod history_notes;
 mod history_views;
 mod import;
 mod init;
-mod kernel_worker;
-mod launcher;
 mod options;
 mod outcome;
 mod output_file;
@@ -34,15 +32,16 @@ mod results_files;
 mod rollup;
 mod run;
 mod schema;
-mod watchdog;
-mod watcher;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
 
 use crate::system::{console, interrupt, sudo};
+use crate::{process, workload};
 use exit::Exit;
 
 /// Stops performance regressions in CI
@@ -65,14 +64,23 @@ enum Command {
     Clocks(clocks::Args),
     Completions(completions::Args),
     Schema(schema::Args),
+    /// Start, time and end every child of a run
     #[command(hide = true)]
-    Launcher(launcher::Args),
+    Launcher,
+    /// Hold the CUDA context of a kernel case
     #[command(hide = true)]
-    KernelWorker(kernel_worker::Args),
+    KernelWorker,
+    /// Restore the clocks when the run that started this process dies
     #[command(hide = true)]
-    Watchdog(watchdog::Args),
+    Watchdog,
+    /// Run a job and log the files that it opens
     #[command(hide = true)]
-    Watcher(watcher::Args),
+    Watcher {
+        log: PathBuf,
+        program: OsString,
+        /// The program's name, and its arguments
+        words: Vec<OsString>,
+    },
 }
 
 const AFTER_HELP: &str = "\
@@ -102,8 +110,7 @@ pub fn main() -> ExitCode {
 
 fn execute(command: Command) -> Result<Exit> {
     // The hidden roles get the environment that we give them.
-    if !matches!(command, Command::Launcher(_) | Command::KernelWorker(_) | Command::Watchdog(_) | Command::Watcher(_))
-    {
+    if !matches!(command, Command::Launcher | Command::KernelWorker | Command::Watchdog | Command::Watcher { .. }) {
         sudo::require_variables()?;
     }
     match command {
@@ -123,9 +130,9 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Clocks(args) => clocks::execute(args),
         Command::Completions(args) => completions::execute(args),
         Command::Schema(args) => schema::execute(args),
-        Command::Launcher(args) => launcher::execute(args),
-        Command::KernelWorker(args) => kernel_worker::execute(args),
-        Command::Watchdog(args) => watchdog::execute(args),
-        Command::Watcher(args) => watcher::execute(args),
+        Command::Launcher => process::serve().map(|()| Exit::Pass),
+        Command::KernelWorker => workload::kernel::serve().map(|()| Exit::Pass),
+        Command::Watchdog => crate::clocks::watchdog::keep_watch().map(|()| Exit::Pass),
+        Command::Watcher { log, program, words } => match process::run_watched(&log, &program, &words)? {},
     }
 }

@@ -1,8 +1,10 @@
 //! Options that several subcommands share.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
+use serde::Serialize;
 
 use crate::clocks::{Guard, Request};
 use crate::history::{Location, Store};
@@ -10,12 +12,31 @@ use crate::input::text;
 use crate::input::toml_file::did_you_mean;
 use crate::manifest::{Case, Manifest};
 use crate::results::check_device;
+use crate::system::console;
 use crate::system::git::Git;
 use crate::verdict::Thresholds;
 use crate::workload::kernel::Gpu;
 
 pub const DEFAULT_RESULTS: &str = ".bench-gate/results.json";
 const DEFAULT_THRESHOLDS: &str = "thresholds.toml";
+
+#[derive(clap::Args)]
+pub struct OutputOptions {
+    /// Print one JSON document on stdout
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl OutputOptions {
+    /// Prints whichever of the two was asked for.
+    pub fn print<T: Display>(&self, document: impl Serialize, text: impl FnOnce() -> T) -> Result<()> {
+        if self.json {
+            return console::json(&document);
+        }
+        console::out(text());
+        Ok(())
+    }
+}
 
 #[derive(clap::Args)]
 pub struct HistoryOptions {
@@ -81,11 +102,10 @@ pub fn load_thresholds(path: &Path) -> Result<Thresholds> {
 /// A default file is the current folder's if it has one, and otherwise the repository root's, so
 /// that commands agree wherever in the repository they are typed.
 pub fn default_path(name: &str) -> PathBuf {
-    let here = Path::new(".");
     if Path::new(name).exists() || Path::new(".git").exists() {
         return name.into();
     }
-    Git::discover(here).ok().flatten().map_or_else(|| name.into(), |git| git.folder().join(name))
+    Git::here().map_or_else(|| name.into(), |git| git.folder().join(name))
 }
 
 #[derive(clap::Args)]

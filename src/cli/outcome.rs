@@ -24,17 +24,17 @@ pub struct OutcomeOptions {
 }
 
 impl OutcomeOptions {
-    /// `troubles` are errors that did not stop the judging. A regression outranks them.
-    pub fn exit(&self, report: &Report, reds_count: bool, troubles: &[anyhow::Error]) -> Exit {
+    /// `errors` did not stop the judging. A regression outranks them.
+    pub fn exit(&self, report: &Report, reds_count: bool, errors: &[anyhow::Error]) -> Exit {
         match if reds_count { report.conclusion(self.strict) } else { report.conclusion_besides_reds(self.strict) } {
             Conclusion::Regressed => Exit::Regression,
-            _ if !troubles.is_empty() => Exit::Error,
+            _ if !errors.is_empty() => Exit::Error,
             conclusion if conclusion.passes() => Exit::Pass,
             _ => Exit::NoVerdict,
         }
     }
 
-    pub fn show(&self, report: &Report, findings: &Findings, exit: Exit, troubles: &[anyhow::Error]) -> Result<Exit> {
+    pub fn show(&self, report: &Report, findings: &Findings, exit: Exit, errors: &[anyhow::Error]) -> Result<Exit> {
         #[derive(Serialize)]
         struct Document<'a> {
             schema: u32,
@@ -49,7 +49,7 @@ impl OutcomeOptions {
         } else {
             console::out(terminal::render(report, findings, self.strict, self.verbose));
         }
-        troubles.iter().for_each(console::error);
+        errors.iter().for_each(console::error);
         Ok(exit)
     }
 }

@@ -25,7 +25,7 @@ pub enum Content {
 /// Fails unless writing `content` to `path` would lose nothing. Among `inputs`, `-` is stdin.
 pub fn check(path: &Path, content: Content, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
     let Some(old) = files::replaced_by_writing(path) else { return Ok(()) };
-    let (shown, option) = (path.display(), content.option());
+    let (shown, (name, option)) = (path.display(), content.name_and_option());
     let identity = |file: &Path| {
         let file = if file == "-" { Path::new("/dev/stdin") } else { file };
         fs::metadata(file).ok().map(|found| (found.dev(), found.ino()))
@@ -37,8 +37,7 @@ pub fn check(path: &Path, content: Content, inputs: impl IntoIterator<Item = imp
     let start = start_of(&old)?;
     ensure!(
         is_default || start.trim().is_empty() || content.begins(&start),
-        "{shown} exists, and is not {} that bench-gate wrote; choose another {option}, or remove the file",
-        content.name()
+        "{shown} exists, and is not {name} that bench-gate wrote; choose another {option}, or remove the file"
     );
     Ok(())
 }
@@ -57,21 +56,13 @@ pub fn start_of(file: &Path) -> Result<String> {
 }
 
 impl Content {
-    fn option(self) -> &'static str {
+    fn name_and_option(self) -> (&'static str, &'static str) {
         match self {
-            Self::Results | Self::Expectations => "--out",
-            Self::Comment | Self::Rollup => "--markdown",
-            Self::Trials => "--trials",
-        }
-    }
-
-    fn name(self) -> &'static str {
-        match self {
-            Self::Results => "a results file",
-            Self::Comment => "a report",
-            Self::Rollup => "a rollup",
-            Self::Expectations => "an expectations file",
-            Self::Trials => "a trials file",
+            Self::Results => ("a results file", "--out"),
+            Self::Comment => ("a report", "--markdown"),
+            Self::Rollup => ("a rollup", "--markdown"),
+            Self::Expectations => ("an expectations file", "--out"),
+            Self::Trials => ("a trials file", "--trials"),
         }
     }
 

@@ -6,7 +6,7 @@ use crate::github::{Actions, Event};
 use crate::results::{Provenance, Results};
 use crate::system::git::Git;
 use crate::system::machine;
-use crate::workload::kernel::Gpu;
+use crate::workload::kernel::{self, Gpu};
 
 const FILLER_WORDS: [&str; 7] = ["r", "tm", "cpu", "processor", "nvidia", "geforce", "with"];
 /// Two of these and a separator fit a device's name.
@@ -34,6 +34,10 @@ pub fn is_proposed(actions: &Actions) -> bool {
 pub fn follows_a_fork(actions: &Actions) -> bool {
     let home = std::env::var("GITHUB_REPOSITORY").ok();
     matches!(&actions.event, Event::WorkflowRun(run) if home.is_none() || run.head_repository != home)
+}
+
+pub fn this_device() -> String {
+    default_device(kernel::identify().as_ref())
 }
 
 /// Such as `intel-core-i9-13900k_rtx-4060`. History is filed under it, so it must never change.

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Exit;
 use super::output_file::{self, Content};
-use crate::github::{self, Actions, Annotation, COMMENT_LIMIT, Comment, Level, Tested};
+use crate::github::{self, Actions, COMMENT_LIMIT, Comment};
 use crate::render::markdown::Markdown;
 use crate::render::wording;
 use crate::results::Results;
@@ -60,10 +60,6 @@ impl PublishOptions {
         if report.compares_anything() {
             let body = redact(&markdown.comment(COMMENT_LIMIT));
             outcomes.extend(self.markdown.iter().map(|path| files::write_atomic(path, &body)));
-            let tested = |results: &Results| Tested {
-                commit: results.commit.clone(),
-                head: results.provenance.head_commit.clone(),
-            };
             let moved = [Verdict::Regressed, Verdict::Accepted, Verdict::Improved]
                 .into_iter()
                 .any(|verdict| report.has(verdict));
@@ -72,7 +68,7 @@ impl PublishOptions {
                 key: &self.key,
                 body: &body,
                 red: report.has(Verdict::Regressed),
-                tested: &results.iter().map(tested).collect::<Vec<_>>(),
+                results,
                 only_update: self.quiet && !moved && report.conclusion(strict).passes(),
             };
             outcomes.push(github::publish(actions, &comment));
@@ -84,12 +80,11 @@ impl PublishOptions {
 }
 
 pub fn annotate(actions: &Actions, report: &Report) {
-    let error = |title: &str, message| Annotation { level: Level::Error, title: title.into(), message };
-    let reds = report.with(Verdict::Regressed).map(|row| error("Performance regression", wording::summary(row)));
+    let reds = report.with(Verdict::Regressed).map(|row| ("Performance regression", wording::summary(row)));
     let broken = report.broken.iter().map(|case| {
-        error("Broken benchmark", format!("{} on {}: {}", case.broken.case, case.device, case.broken.failure.reason))
+        ("Broken benchmark", format!("{} on {}: {}", case.broken.case, case.device, case.broken.failure.reason))
     });
-    actions.annotate(&reds.chain(broken).collect::<Vec<_>>());
+    actions.annotate(reds.chain(broken));
 }
 
 pub fn set_outputs(actions: &Actions, exit: Exit) -> Result<()> {

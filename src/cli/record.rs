@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::options::HistoryOptions;
+use super::options::{HistoryOptions, OutputOptions};
 use super::{Exit, provenance, results_files};
 use crate::github::Actions;
-use crate::history::Recorded;
-use crate::input::text;
 use crate::render::quantity::count;
 use crate::results::{Results, SCHEMA};
 use crate::system::console;
@@ -35,9 +33,8 @@ pub struct Args {
     /// Record results of a pull request or a merge queue; a fork's never are
     #[arg(long)]
     allow_pull_request: bool,
-    /// Print one JSON document on stdout
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
     #[command(flatten)]
     history: HistoryOptions,
 }
@@ -51,10 +48,11 @@ pub fn execute(args: Args) -> Result<Exit> {
     }
     let paths = results_files::find(&args.results)?;
     let (mut runs, mut exit) = (Vec::new(), if paths.is_empty() { Exit::NoVerdict } else { Exit::Pass });
-    let mut recorded = Recorded::default();
+    let (mut offered, mut added) = (0, 0);
     for path in &paths {
         if runs.iter().map(|run: &Results| run.metrics.len()).sum::<usize>() >= METRICS_AT_ONCE {
-            recorded += store.record(&std::mem::take(&mut runs))?;
+            offered += runs.len();
+            added += store.record(&std::mem::take(&mut runs))?;
         }
         match admit(path, &args, &actions) {
             Ok(Some(results)) => runs.push(results),
@@ -66,25 +64,24 @@ pub fn execute(args: Args) -> Result<Exit> {
             }
         }
     }
-    recorded += store.record(&runs)?;
+    added += store.record(&runs)?;
+    let known = offered + runs.len() - added;
     if args.push {
         store.push()?;
     }
-    if args.json {
-        console::json(
-            &json!({"schema": SCHEMA, "exit_code": exit.code(), "added": recorded.added, "known": recorded.known, "pushed": args.push}),
-        )?;
-    } else {
-        let known = if recorded.known > 0 { format!("; {} there already", recorded.known) } else { String::new() };
+    let document =
+        json!({"schema": SCHEMA, "exit_code": exit.code(), "added": added, "known": known, "pushed": args.push});
+    args.output.print(document, || {
+        let known = if known > 0 { format!("; {known} there already") } else { String::new() };
         let pushed = if args.push { "; pushed" } else { "" };
-        console::out(format_args!("Recorded {} in {}{known}{pushed}.", count(recorded.added, "run"), store.location));
-    }
+        format!("Recorded {} in {}{known}{pushed}.", count(added, "run"), store.location)
+    })?;
     Ok(exit)
 }
 
 /// `None` for a run that has nothing to keep.
 fn admit(path: &Path, args: &Args, actions: &Actions) -> Result<Option<Results>> {
-    let mut results = results_files::read(path, text::DATA_LIMIT)?;
+    let mut results = results_files::read(path)?;
     let (name, made) = (path.display(), &results.provenance);
     let fork = made.fork || actions.pull_request().is_some_and(|pull| pull.fork) || provenance::follows_a_fork(actions);
     ensure!(!fork, "{name} comes from a fork, whose numbers never enter history");

@@ -1,6 +1,6 @@
 //! `report`: judge results files, and publish the outcome.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -11,9 +11,8 @@ use super::publication::{self, PublishOptions};
 use super::{Exit, baseline_source, provenance, results_files};
 use crate::github::Actions;
 use crate::history::{Store, Timeline};
-use crate::input::text;
 use crate::input::values::Percent;
-use crate::pull_request::{self, Proposal};
+use crate::pull_request::{self, TestedChange};
 use crate::results::{Mode, Results, check_device};
 use crate::rollup::Findings;
 use crate::system::console;
@@ -74,34 +73,34 @@ fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let baseline = if args.baseline.is_empty() { None } else { Some(results_files::load(&args.baseline)?) };
 
-    let (mut files, mut troubles) = read_all(args)?;
+    let (mut files, mut errors) = read_all(args)?;
     files.sort_by(|a, b| a.device.cmp(&b.device).then(a.time.cmp(&b.time)));
     let mut judge = DeviceJudge { args, actions, thresholds, baseline, store: None };
     let mut report = Report::default();
     judge::note_unreported(&mut report, &files, &args.expect);
     for device in files.chunk_by_mut(|a, b| a.device == b.device) {
-        troubles
-            .extend(judge.add(&mut report, device).with_context(|| format!("cannot judge {}", device[0].device)).err());
+        let judged = judge.add(&mut report, device);
+        errors.extend(judged.with_context(|| format!("cannot judge {}", device[0].device)).err());
     }
-    if report.devices.is_empty() && troubles.len() == 1 {
-        return Err(troubles.remove(0));
+    if report.devices.is_empty() && errors.len() == 1 {
+        return Err(errors.remove(0));
     }
-    for trouble in &troubles {
-        report.note_unreported("", format!("Left out: {trouble}."));
+    for error in &errors {
+        report.note_unreported("", format!("Left out: {error}."));
     }
     judge::note_idle_rules(&mut report, &files, &judge.thresholds);
     report.sort();
 
     let findings = Findings::of(&files, &report);
     let published = args.publish.publish(&report, &findings, &files, args.outcome.strict, actions);
-    troubles.extend(published);
+    errors.extend(published);
     // Annotations go to stdout, which --json keeps for its document.
     if !args.outcome.json {
         publication::annotate(actions, &report);
     }
-    let exit = args.outcome.exit(&report, true, &troubles);
+    let exit = args.outcome.exit(&report, true, &errors);
 
-    args.outcome.show(&report, &findings, exit, &troubles)
+    args.outcome.show(&report, &findings, exit, &errors)
 }
 
 fn read_all(args: &Args) -> Result<(Vec<Results>, Vec<anyhow::Error>)> {
@@ -114,14 +113,14 @@ fn read_all(args: &Args) -> Result<(Vec<Results>, Vec<anyhow::Error>)> {
         let size: u64 = paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum();
         anyhow::ensure!(size <= UNTRUSTED_LIMIT, "a fork's results may take {} MiB in all", UNTRUSTED_LIMIT >> 20);
     }
-    let (mut files, mut troubles) = (Vec::new(), Vec::new());
+    let (mut files, mut errors) = (Vec::new(), Vec::new());
     for path in paths {
-        match results_files::read(&path, text::DATA_LIMIT) {
+        match results_files::read(&path) {
             Ok(results) => files.push(admit(results, args)),
-            Err(error) => troubles.push(error),
+            Err(error) => errors.push(error),
         }
     }
-    Ok((files, troubles))
+    Ok((files, errors))
 }
 
 fn admit(mut results: Results, args: &Args) -> Results {
@@ -196,15 +195,14 @@ impl DeviceJudge<'_> {
     /// `run` has read the trailers for its own results. Imported ones get them from this checkout,
     /// and a fork's get the merged ones, which may take a fetch and so waits for a red.
     fn add_trailers(&self, results: &mut Results, timeline: &Timeline) {
-        let git = || Git::discover(Path::new(".")).ok().flatten();
         let is_red = || Judged::new(results, timeline, &self.thresholds).rows().iter().any(|row| row.is_red());
-        let Some(git) = (self.args.untrusted || results.mode == Mode::Imported).then(git).flatten() else { return };
+        let Some(git) = (self.args.untrusted || results.mode == Mode::Imported).then(Git::here).flatten() else {
+            return;
+        };
         let head = git.commit("HEAD");
         let nightlies = judge::nightlies(results, timeline);
         if self.args.untrusted && is_red() {
-            results
-                .acceptances
-                .extend(Proposal::open(&git, head).map(|main| main.merged(&nightlies)).unwrap_or_default());
+            results.acceptances.extend(TestedChange::open(&git, head).iter().flat_map(|main| main.merged(&nightlies)));
         } else if !self.args.untrusted && head.is_some() && head == results.commit {
             results.provenance.fork |= self.actions.pull_request().is_some_and(|pull| pull.fork);
             let base = pull_request::ci_base(&git, self.actions);

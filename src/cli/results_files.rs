@@ -54,15 +54,15 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
     Ok(())
 }
 
-pub fn read(path: &Path, limit: u64) -> Result<Results> {
-    let text = text::read(path, limit)?;
+pub fn read(path: &Path) -> Result<Results> {
+    let text = text::read(path, text::DATA_LIMIT)?;
     parse(&redact_json(&text))
         .with_context(|| format!("{} is not usable as results (`import` converts a harness's output)", path.display()))
 }
 
 /// [`find`] and [`read`], for a command that needs every file to be good.
 pub fn load(paths: &[PathBuf]) -> Result<Vec<Results>> {
-    find(paths)?.iter().map(|path| read(path, text::DATA_LIMIT)).collect()
+    find(paths)?.iter().map(|path| read(path)).collect()
 }
 
 fn parse(text: &str) -> Result<Results> {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
+use super::options::OutputOptions;
 use super::output_file::{self, Content};
 use super::{Exit, results_files};
 use crate::input::glob::Glob;
@@ -31,9 +32,8 @@ pub struct Args {
     /// Also write the tables to this file as Markdown
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
-    /// Print one JSON document
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
     /// Exit 3 when any call is not measured
     #[arg(long)]
     strict: bool,
@@ -58,11 +58,8 @@ pub fn execute(args: Args) -> Result<Exit> {
     }
     let shortfall = shortfall(&steps, unfinished, args.strict);
     let exit = if shortfall.is_some() { Exit::NoVerdict } else { Exit::Pass };
-    if args.json {
-        console::json(&json!({"schema": SCHEMA, "exit_code": exit.code(), "steps": steps}))?;
-    } else {
-        console::out(breakdowns(&steps, Style::Terminal));
-    }
+    let document = json!({"schema": SCHEMA, "exit_code": exit.code(), "steps": steps});
+    args.output.print(document, || breakdowns(&steps, Style::Terminal))?;
     shortfall.into_iter().for_each(console::note);
     Ok(exit)
 }

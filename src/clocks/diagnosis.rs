@@ -11,19 +11,12 @@ use super::gpu::Gpu;
 use super::machine::{Machine, ignores_sharing, is_switched_off};
 use super::pins::no_journal;
 use super::recovery::{Pinner, pinner};
-use super::state::{IfMissing, StateFolder, effective_uid};
+use super::state::{IfMissing, StateFolder};
 use super::watch::GpuWatch;
+use crate::system::sudo::effective_uid;
 
-/// Each is what was found, or what is wrong and how to fix it.
-pub struct Diagnosis {
-    pub journal: Result<String>,
-    pub cpu: Result<String>,
-    pub gpu: Result<String>,
-    /// `None` without a GPU to look at.
-    pub gpu_load: Option<Result<String>>,
-}
-
-pub fn diagnose(gpu_uuid: Option<&str>) -> Diagnosis {
+/// Each check's name, with what was found, or what is wrong and how to fix it.
+pub fn diagnose(gpu_uuid: Option<&str>) -> Vec<(&'static str, Result<String>)> {
     let machine = Machine::from_env();
     let gpu_load = Gpu::find(gpu_uuid).ok().map(|gpu| {
         let tells = !matches!(gpu.throttle_reasons(), Ok(None));
@@ -35,7 +28,8 @@ pub fn diagnose(gpu_uuid: Option<&str>) -> Diagnosis {
             None => Ok("not throttled, and no process is computing on it".into()),
         }
     });
-    Diagnosis { journal: journal(&machine), cpu: cpu(&machine), gpu: gpu(gpu_uuid), gpu_load }
+    let checks = [("journal", journal(&machine)), ("cpu-clock", cpu(&machine)), ("gpu-clock", gpu(gpu_uuid))];
+    checks.into_iter().chain(gpu_load.map(|load| ("gpu-load", load))).collect()
 }
 
 fn journal(machine: &Machine) -> Result<String> {

@@ -93,13 +93,8 @@ impl Gpu {
             Err(NvmlError::NotFound) => Vec::new(),
             samples => samples.ok()?,
         };
-        Some(
-            samples
-                .iter()
-                .filter(|sample| sample.sm_util > 0 || sample.mem_util > 0)
-                .map(|sample| sample.pid)
-                .collect(),
-        )
+        let busy = samples.iter().filter(|sample| sample.sm_util > 0 || sample.mem_util > 0);
+        Some(busy.map(|sample| sample.pid).collect())
     }
 
     /// Everything that locking may leave behind.

@@ -59,15 +59,15 @@ impl Guard {
     }
 
     fn on(machine: Machine, request: Request) -> Result<Self> {
-        let turn = MachineLock::wait(&machine, request.settings.wait())?;
-        if let Ok(folder) = &turn.state
+        let machine_lock = MachineLock::wait(&machine, request.settings.wait())?;
+        if let Ok(folder) = &machine_lock.state
             && recover(&machine, folder)? == Recovered::Restored
         {
             console::note("restored the clocks that an earlier run left pinned");
         }
-        let pins = Arc::new(Mutex::new(Some(Pins::new(machine, turn))));
+        let pins = Arc::new(Mutex::new(Some(Pins::new(machine, machine_lock))));
         let shared = Arc::clone(&pins);
-        let on_signal = interrupt::on_signal(move || undo_or_complain(&shared))?;
+        let on_signal = interrupt::on_signal(move || undo_or_report(&shared))?;
         let mut guard = Self { found: Found::default(), pins, _on_signal: Some(on_signal) };
         // A signal waits on this mutex, so it cannot restore between two changes.
         guard.found = lock(&guard.pins).as_mut().map(|pins| pin(pins, request)).unwrap_or_default();
@@ -115,7 +115,7 @@ impl Guard {
 
 impl Drop for Guard {
     fn drop(&mut self) {
-        undo_or_complain(&self.pins);
+        undo_or_report(&self.pins);
     }
 }
 
@@ -131,19 +131,19 @@ fn pin(pins: &mut Pins, request: Request) -> Found {
     let originals = cpu.as_ref().map(|cpu| cpu.originals.clone()).unwrap_or_default();
     let to_lock = gpu.as_ref().filter(|_| setting != GpuClock::Verify);
     let locks = to_lock.and_then(|gpu| noting(gpu.possible_locks(), &mut found.gpu_refusal));
-    let promise = if originals.is_empty() && locks.is_none() { Ok(()) } else { pins.promise(originals, locks.clone()) };
-    let promised = || promise.as_ref().copied().map_err(|error| anyhow!("{error:#}"));
+    let armed = if originals.is_empty() && locks.is_none() { Ok(()) } else { pins.arm_undo(originals, locks.clone()) };
+    let may_change = || armed.as_ref().copied().map_err(|error| anyhow!("{error:#}"));
 
     if let Some(cpu) = &cpu {
         if !cpu.originals.is_empty() {
-            noting(promised().and_then(|()| pin_cpu(cpu, pins)), &mut found.cpu_refusal);
+            noting(may_change().and_then(|()| pin_cpu(cpu, pins)), &mut found.cpu_refusal);
         }
         noting(cpu.check_boost(), &mut found.cpu_refusal);
         found.clocks.cpu = cpu.pinned();
     }
     let rates = match (&mut gpu, setting, locks) {
         (Some(gpu), GpuClock::Lock(rate), Some(locks)) => {
-            Some(promised().and_then(|()| lock_gpu(gpu, rate, request.settings.pins_gpu_memory(), locks, pins)))
+            Some(may_change().and_then(|()| lock_gpu(gpu, rate, request.settings.pins_gpu_memory(), locks, pins)))
         }
         (Some(gpu), GpuClock::Verify, _) => Some(gpu.verify().map(|mhz| (mhz, None))),
         _ => None,
@@ -166,7 +166,7 @@ fn gpu_setting(request: Request) -> GpuClock {
 fn pin_cpu(cpu: &Cpu, pins: &mut Pins) -> Result<()> {
     let outcome = cpu.pin();
     if cpu.is_as_found() {
-        pins.narrow(|journal| journal.cpu.clear());
+        pins.amend_journal(|journal| journal.cpu.clear());
     }
     outcome
 }
@@ -183,7 +183,7 @@ fn lock_gpu(
     let memory = (graphics.is_ok() && with_memory).then(|| gpu.lock_memory(&mut locks)).flatten();
     // A lock at a rate that is not known must not pass for unpinned.
     let locks = locks.if_any().filter(|locks| graphics.is_ok() || locks.reset().is_err());
-    pins.narrow(|journal| journal.gpu = locks);
+    pins.amend_journal(|journal| journal.gpu = locks);
     Ok((graphics?, memory))
 }
 
@@ -197,9 +197,9 @@ fn undo(pins: &Mutex<Option<Pins>>) -> Result<()> {
     held.take().map_or(Ok(()), Pins::undo)
 }
 
-fn undo_or_complain(pins: &Mutex<Option<Pins>>) {
+fn undo_or_report(pins: &Mutex<Option<Pins>>) {
     if let Err(error) = undo(pins) {
-        console::note(format_args!("error: {error:#}"));
+        console::error(&error);
     }
 }
 

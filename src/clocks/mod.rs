@@ -1,6 +1,6 @@
 //! Pins GPU and CPU clocks for a run, and puts them back however it ends.
 //!
-//! `guard` takes its `turn` on the machine, writes a `journal` in the `state` folder, starts the
+//! `guard` takes the `machine_lock`, writes a `journal` in the `state` folder, starts the
 //! `watchdog`, and only then changes the `cpu` and the `gpu`.
 
 mod cpu;

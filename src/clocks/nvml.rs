@@ -3,7 +3,7 @@
 use std::env;
 use std::sync::LazyLock;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, ensure};
 use nvml_wrapper::error::NvmlError;
 use nvml_wrapper::{Device, Nvml};
 
@@ -32,13 +32,9 @@ pub fn device(uuid: Option<&str>) -> Result<Device<'static>> {
         return Ok(nvml.device_by_index(0)?);
     };
     // CUDA's UUID is 16 bare bytes, which do not say whether they name a MIG instance.
-    match nvml
-        .device_by_uuid(uuid)
-        .or_else(|error| nvml.device_by_uuid(uuid.replacen("GPU-", "MIG-", 1)).or(Err(error)))
-    {
-        Ok(device) => Ok(device),
-        Err(error) => bail!("NVML cannot open {uuid} ({error}); check that `nvidia-smi -L` lists it"),
-    }
+    let as_mig = |error| nvml.device_by_uuid(uuid.replacen("GPU-", "MIG-", 1)).or(Err(error));
+    let device = nvml.device_by_uuid(uuid).or_else(as_mig);
+    device.map_err(|error| anyhow!("NVML cannot open {uuid} ({error}); check that `nvidia-smi -L` lists it"))
 }
 
 /// Bytes in use on the GPU, by every process.

@@ -118,10 +118,5 @@ fn is_ours(file: &Metadata) -> bool {
 }
 
 fn is_trusted(uid: u32) -> bool {
-    uid == 0 || uid == effective_uid() || sudo::invoking_user().is_some_and(|user| user.uid == uid)
-}
-
-pub fn effective_uid() -> u32 {
-    // SAFETY: geteuid takes nothing and cannot fail.
-    unsafe { libc::geteuid() }
+    uid == 0 || uid == sudo::effective_uid() || sudo::invoking_user().is_some_and(|user| user.uid == uid)
 }

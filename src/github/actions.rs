@@ -16,7 +16,7 @@ use crate::system::text_safety::one_line;
 
 /// The runner drops a larger summary whole.
 const SUMMARY_LIMIT: usize = 1 << 20;
-/// The runner shows this many of each level for a step.
+/// The runner shows this many errors for a step.
 const ANNOTATION_LIMIT: usize = 10;
 
 #[derive(Clone, Debug, Default)]
@@ -29,18 +29,6 @@ pub struct Actions {
     summary: Option<PathBuf>,
     outputs: Option<PathBuf>,
     reads_commands: bool,
-}
-
-pub struct Annotation {
-    pub level: Level,
-    pub title: String,
-    pub message: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Level {
-    Error,
-    Warning,
 }
 
 impl Actions {
@@ -89,29 +77,19 @@ impl Actions {
         self.outputs.as_ref().map_or(Ok(()), |path| append(path, &format!("{name}={}\n", one_line(value))))
     }
 
-    /// Give the worst first: the rest would not be shown.
-    pub fn annotate(&self, annotations: &[Annotation]) {
-        if !self.reads_commands {
-            return;
-        }
-        for level in [Level::Error, Level::Warning] {
-            let shown = annotations.iter().filter(|annotation| annotation.level == level).take(ANNOTATION_LIMIT);
-            shown.for_each(|annotation| console::out_verbatim(annotation.command()));
+    /// Takes titles and messages. Give the worst first: the rest would not be shown.
+    pub fn annotate(&self, errors: impl Iterator<Item = (&'static str, String)>) {
+        if self.reads_commands {
+            errors.take(ANNOTATION_LIMIT).for_each(|(title, text)| console::out_verbatim(annotation(title, &text)));
         }
     }
 }
 
-impl Annotation {
-    fn command(&self) -> String {
-        let level = match self.level {
-            Level::Error => "error",
-            Level::Warning => "warning",
-        };
-        let escape = |text: &str| one_line(&redact(text)).replace('%', "%25");
-        let title = escape(&self.title).replace(':', "%3A").replace(',', "%2C");
-        let lines: Vec<String> = self.message.lines().map(escape).collect();
-        format!("::{level} title={title}::{}", lines.join("%0A"))
-    }
+fn annotation(title: &str, message: &str) -> String {
+    let escape = |text: &str| one_line(&redact(text)).replace('%', "%25");
+    let title = escape(title).replace(':', "%3A").replace(',', "%2C");
+    let lines: Vec<String> = message.lines().map(escape).collect();
+    format!("::error title={title}::{}", lines.join("%0A"))
 }
 
 fn read_event(path: &Path) -> Result<Event> {
@@ -135,13 +113,12 @@ fn append(path: &Path, text: &str) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use super::{Annotation, Level, whole_lines};
+    use super::{annotation, whole_lines};
 
     #[test]
     fn an_annotation_is_one_command_whatever_it_says() {
-        let annotation =
-            Annotation { level: Level::Error, title: "a,file=b::c".into(), message: "+5%0A\n::stop\r##[x]".into() };
-        assert_eq!(annotation.command(), "::error title=a%2Cfile=b%3A%3Ac::+5%250A%0A: :stop\\r## [x]");
+        let command = annotation("a,file=b::c", "+5%0A\n::stop\r##[x]");
+        assert_eq!(command, "::error title=a%2Cfile=b%3A%3Ac::+5%250A%0A: :stop\\r## [x]");
     }
 
     #[test]

@@ -23,7 +23,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(12);
 /// GitHub asks for this long between writes.
 pub const PAUSE: Duration = Duration::from_secs(1);
 /// Redirects and rate limits that one request may meet.
-const MOST_DETOURS: u32 = 6;
+const MOST_RESENDS: u32 = 6;
 const MOST_PAGES: usize = 100;
 /// A full page of the longest comments is 25 MiB.
 const LARGEST_REPLY: usize = 64 << 20;
@@ -98,11 +98,11 @@ impl Client {
     pub fn send(&self, method: &Method, url: &Url, body: Option<&Value>) -> Result<Reply> {
         let request = format!("{method} {}", url.path());
         let mut url = url.clone();
-        for detour in 0..MOST_DETOURS {
+        for resend in 0..MOST_RESENDS {
             let reply = self.exchange(method, &url, body).with_context(|| request.clone())?;
             if reply.status.is_success() {
                 return Ok(reply);
-            } else if let Some(wait) = reply.throttled_for(Timestamp::now(), detour) {
+            } else if let Some(wait) = reply.throttled_for(Timestamp::now(), resend) {
                 self.wait(wait, &format!("{request}: GitHub answered {} for its rate limit", reply.status))?;
             } else if let Some(location) = reply.header("location").filter(|_| reply.status.is_redirection()) {
                 url = self.follow(&url, location)?;
@@ -110,7 +110,7 @@ impl Client {
                 return Err(reply.failure()).context(request);
             }
         }
-        bail!("{request}: still redirected or over the rate limit after {MOST_DETOURS} tries")
+        bail!("{request}: still redirected or over the rate limit after {MOST_RESENDS} tries")
     }
 
     /// Fails at once with `reason` if the wait would pass the deadline.

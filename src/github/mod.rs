@@ -9,10 +9,9 @@ mod pulls;
 mod reply;
 mod settings;
 
-pub use actions::{Actions, Annotation, Level};
+pub use actions::Actions;
 pub use event::Event;
 pub use publish::{COMMENT_LIMIT, Comment, publish};
-pub use pulls::Tested;
 
 /// Actions sets what is absent to the empty string.
 fn variable(name: &str) -> Option<String> {

@@ -7,9 +7,10 @@ use super::actions::{Actions, whole_lines};
 use super::client::Client;
 use super::comments::{Posted, Thread};
 use super::event::Event;
-use super::pulls::{Pull, Tested};
+use super::pulls::Pull;
 use super::reply::Failure;
 use super::settings::{self, Settings};
+use crate::results::Results;
 use crate::system::console;
 use crate::system::secrets::redact;
 use crate::system::text_safety::one_line;
@@ -24,8 +25,7 @@ pub struct Comment<'a> {
     pub key: &'a str,
     pub body: &'a str,
     pub red: bool,
-    /// One for each results file.
-    pub tested: &'a [Tested],
+    pub results: &'a [Results],
     /// Brings an existing comment up to date, but starts none.
     pub only_update: bool,
 }
@@ -57,14 +57,18 @@ fn deliver(actions: &Actions, comment: &Comment) -> Result<()> {
         console::warn("no comment was posted: no open pull request is at the commit that the workflow run tested");
         return Ok(());
     };
-    let mut tested = comment.tested.iter().map(|tested| with_known_head(tested, actions));
-    if let Some(other) = tested.find(|tested| !pull.is_at(tested)) {
-        let measured = other.head.or(other.commit).map_or("no known commit".into(), |hash| one_line(&hash));
-        console::warn(format_args!(
-            "no comment was posted: the results are of {measured}, but pull request #{} is now at {}",
-            pull.number, pull.head.sha
-        ));
-        return Ok(());
+    for results in comment.results {
+        let commit = results.commit.as_deref();
+        // Results written by a script name the merge commit, but not the head that it merged.
+        let head = results.provenance.head_commit.as_deref().or_else(|| actions.head_merged_in(commit?));
+        if !pull.is_at(commit, head) {
+            let measured = head.or(commit).map_or("no known commit".into(), one_line);
+            console::warn(format_args!(
+                "no comment was posted: the results are of {measured}, but pull request #{} is now at {}",
+                pull.number, pull.head.sha
+            ));
+            return Ok(());
+        }
     }
     let done = keep_one(&Thread::new(&client, pull.number, comment.key), comment)?;
     console::note(format_args!("Pull request #{}: {done}", pull.number));
@@ -73,17 +77,10 @@ fn deliver(actions: &Actions, comment: &Comment) -> Result<()> {
 
 fn find_pull(client: &Client, actions: &Actions, asked: Option<u64>) -> Result<Option<Pull>> {
     if let Event::WorkflowRun(run) = &actions.event {
-        return Ok(Pull::tested_by(client, run)?
-            .into_iter()
-            .find(|pull| asked.is_none_or(|asked| asked == pull.number)));
+        let is_asked = |pull: &Pull| asked.is_none_or(|asked| asked == pull.number);
+        return Ok(Pull::tested_by(client, run)?.into_iter().find(is_asked));
     }
     asked.or(actions.pull_request().map(|event| event.number)).map(|number| Pull::get(client, number)).transpose()
-}
-
-/// Results written by a script name the merge commit, but not the head that it merged.
-fn with_known_head(tested: &Tested, actions: &Actions) -> Tested {
-    let merged = || actions.head_merged_in(tested.commit.as_deref()?).map(str::to_owned);
-    Tested { commit: tested.commit.clone(), head: tested.head.clone().or_else(merged) }
 }
 
 /// Leaves exactly one comment of ours, and says how.
@@ -96,7 +93,7 @@ fn keep_one(thread: &Thread, comment: &Comment) -> Result<&'static str> {
     if let Some(kept) = latest.filter(|found| found.is_red() || !comment.red) {
         let current = kept.text().trim() == text.trim();
         if current || thread.edit(kept, &text)? {
-            warn_if_untidy(delete_older(thread, kept, &marked));
+            warn_if_not_deleted(delete_older(thread, kept, &marked));
             return Ok(if current { "the comment is up to date" } else { "updated the comment" });
         }
     }
@@ -105,7 +102,7 @@ fn keep_one(thread: &Thread, comment: &Comment) -> Result<&'static str> {
     }
     let created = thread.create(&text, &marked)?;
     // Listed again, for a POST that was stored late or a job that raced this one.
-    warn_if_untidy(thread.marked().and_then(|marked| delete_older(thread, &created, &marked)));
+    warn_if_not_deleted(thread.marked().and_then(|marked| delete_older(thread, &created, &marked)));
     Ok(if latest.is_some() { "replaced the comment with a new one" } else { "posted a comment" })
 }
 
@@ -117,7 +114,7 @@ fn delete_older(thread: &Thread, ours: &Posted, marked: &[Posted]) -> Result<()>
 }
 
 /// The report is out by now, and the next one deletes what this one could not.
-fn warn_if_untidy(deleted: Result<()>) {
+fn warn_if_not_deleted(deleted: Result<()>) {
     if let Err(error) = deleted {
         console::warn(format_args!("an older comment may still be there: {error:#}"));
     }

@@ -10,14 +10,6 @@ use super::event::WorkflowRun;
 /// git's own shortest abbreviation.
 const SHORTEST_HASH: usize = 7;
 
-/// What one results file measured.
-#[derive(Clone, Debug)]
-pub struct Tested {
-    pub commit: Option<String>,
-    /// The pull request's tip, where `commit` is a merge made for it.
-    pub head: Option<String>,
-}
-
 #[derive(Deserialize)]
 pub struct Pull {
     pub number: u64,
@@ -53,12 +45,12 @@ impl Pull {
         })
     }
 
-    /// A known head settles it, since GitHub remakes the merge commit when the base moves, and
-    /// goes on naming the old one for a while after a push.
-    pub fn is_at(&self, tested: &Tested) -> bool {
-        let is_tested = |hash: &str| tested.commit.as_deref().is_some_and(|commit| abbreviates(commit, hash));
+    /// `head` is the pull request's tip, where `commit` is a merge made for it. A known head settles it, since
+    /// GitHub remakes the merge commit when the base moves, and goes on naming the old one for a while after a push.
+    pub fn is_at(&self, commit: Option<&str>, head: Option<&str>) -> bool {
+        let is_tested = |hash: &str| commit.is_some_and(|commit| abbreviates(commit, hash));
         is_tested(&self.head.sha)
-            || match &tested.head {
+            || match head {
                 Some(head) => abbreviates(head, &self.head.sha),
                 None => self.merge_commit_sha.as_deref().is_some_and(is_tested),
             }

@@ -1,6 +1,5 @@
 //! Which GitHub to talk to, about which repository, and as whom.
 
-use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -11,7 +10,7 @@ use crate::input::values::TimeSpan;
 use crate::system::git::Git;
 
 /// Long enough to sit out a secondary rate limit twice.
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(200);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(200);
 
 pub struct Settings {
     pub api: Url,
@@ -36,18 +35,13 @@ impl Settings {
         let api = api.filter(|url| matches!(url.scheme(), "http" | "https") && url.authority().find('@').is_none());
         let api = api.context("GITHUB_API_URL must look like https://HOST/api/v3, with no credentials in it")?;
         let repository = variable("GITHUB_REPOSITORY")
-            .or_else(|| repository_in(&remote_url()?, chosen_api.is_some()))
+            .or_else(|| repository_in(&Git::at(".").remote_url()?, chosen_api.is_some()))
             .filter(|name| is_repository(name))
             .context("set GITHUB_REPOSITORY to the repository's OWNER/NAME")?;
         let timeout = variable("BENCH_GATE_GITHUB_TIMEOUT").map(|text| text.parse::<TimeSpan>()).transpose();
         let timeout = timeout.map_err(|error| anyhow!("BENCH_GATE_GITHUB_TIMEOUT: {error}"))?;
-        Ok(Self { api, token, repository, timeout: timeout.map_or(DEFAULT_PATIENCE, |span| span.0) })
+        Ok(Self { api, token, repository, timeout: timeout.map_or(DEFAULT_TIMEOUT, |span| span.0) })
     }
-}
-
-fn remote_url() -> Option<String> {
-    let git = Git::at(Path::new("."));
-    git.ask(["remote", "get-url", "--", &git.remote()?])
 }
 
 /// A remote on another host names a repository only where the API was chosen too.

@@ -22,12 +22,12 @@ const LOCK_PAUSES_MS: [u64; 3] = [50, 250, 1000];
 
 pub struct Branch {
     name: String,
-    local: Line,
+    local: Ref,
     remote: Option<Remote>,
 }
 
 /// A reference in some repository, and what it holds once it exists.
-struct Line {
+struct Ref {
     git: Git,
     reference: String,
     tip: Option<(Objects, Oid)>,
@@ -36,16 +36,16 @@ struct Line {
 struct Remote {
     /// Its name in `copy`'s repository.
     name: String,
-    copy: Line,
+    copy: Ref,
     /// A CI checkout fetches the tip's folders alone, into the mirror, and files as it needs them.
     mirrored: bool,
 }
 
-impl Line {
+impl Ref {
     fn new(git: Git, reference: String) -> Result<Self> {
-        let mut line = Self { git, reference, tip: None };
-        line.refresh()?;
-        Ok(line)
+        let mut found = Self { git, reference, tip: None };
+        found.refresh()?;
+        Ok(found)
     }
 
     fn refresh(&mut self) -> Result<()> {
@@ -90,7 +90,7 @@ impl Remote {
             true => (mirror::lock(user).and_then(|_lock| mirror::open(user, &name))?, "origin".into()),
             false => (user.clone().with_config("gc.auto", "0").with_config("maintenance.auto", "false"), name),
         };
-        Ok(Self { copy: Line::new(git, format!("refs/remotes/{name}/{branch}"))?, name, mirrored })
+        Ok(Self { copy: Ref::new(git, format!("refs/remotes/{name}/{branch}"))?, name, mirrored })
     }
 
     fn fetch(&mut self, branch: &str) -> Result<()> {
@@ -119,7 +119,7 @@ impl Branch {
         git::version()?;
         ensure!(git.ask(["check-ref-format", &reference]).is_some(), "`{name}` is not a valid branch name");
         let remote = git.remote().map(|remote| Remote::open(&git, remote, name)).transpose()?;
-        Ok(Self { name: name.into(), local: Line::new(git, reference)?, remote })
+        Ok(Self { name: name.into(), local: Ref::new(git, reference)?, remote })
     }
 
     pub fn fetch(&mut self) -> Result<()> {

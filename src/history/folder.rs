@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -33,21 +33,12 @@ impl Backend for Folder {
         let mut added = 0;
         for (path, content) in files {
             let path = self.0.join(path);
+            // The name holds the content's digest, so a writer that won a race wrote the same.
             if !path.exists() {
-                create(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
+                files::write_new(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
                 added += 1;
             }
         }
         Ok(added)
-    }
-}
-
-fn create(path: &Path, content: &[u8]) -> io::Result<()> {
-    let file = files::stage(path, content)?;
-    file.as_file().sync_data()?;
-    match file.persist_noclobber(path) {
-        // The name holds the content's digest, so a writer that won the race wrote the same.
-        Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => Err(failure.error),
-        _ => Ok(()),
     }
 }

@@ -18,6 +18,5 @@ mod timeline;
 
 pub use layout::RunId;
 pub use note::{Acknowledgement, Note, NoteKind};
-pub use reading::Recent;
-pub use store::{Location, Recorded, Store};
+pub use store::{Location, Store};
 pub use timeline::{Point, Run, Series, Timeline};

@@ -9,7 +9,6 @@ use serde::Deserialize;
 use super::layout::{self, RunId};
 use super::note::{Acknowledgement, Note, NoteKind};
 use super::store::Store;
-use super::stored::StoredRun;
 use super::timeline::{Builder, Timeline};
 use crate::input::glob::Glob;
 use crate::input::{text, versioned};
@@ -17,39 +16,27 @@ use crate::input::{text, versioned};
 /// Shards make several files a nightly, and each batch may cost a fetch.
 const SMALLEST_BATCH: usize = 16;
 
-/// Which runs may set a baseline.
-#[derive(Clone, Copy)]
-pub struct Recent<'a> {
-    pub nightlies: usize,
-    pub before: Option<Timestamp>,
-    /// Runs that git proves are not its ancestors are passed over.
-    pub tested_commit: Option<&'a str>,
-}
-
 impl Store {
     pub fn devices(&self) -> Result<Vec<String>> {
         Ok(self.list(layout::RUNS)?.iter().filter_map(|name| layout::device_of_folder(name)).collect())
     }
 
-    /// At least the newest `nightlies`, where there are as many.
-    pub fn recent(&self, device: &str, wanted: Recent) -> Result<Timeline> {
+    /// The runs that may set a baseline: at least the newest `nightlies` from `before` then, where there are as many.
+    /// Those that git proves are not ancestors of the `tested` commit are passed over.
+    pub fn recent(&self, device: &str, nightlies: usize, before: Timestamp, tested: Option<&str>) -> Result<Timeline> {
         let excluded = exclusions(&self.notes(device)?);
-        let mut ids = self.newest_first(device).filter(|id| {
-            let usable = |id: &RunId| {
-                wanted.before.is_none_or(|time| id.is_before(time)) && !excluded.contains_key(&id.to_string())
-            };
-            id.as_ref().map_or(true, usable)
-        });
+        let is_usable = |id: &RunId| id.is_before(before) && !excluded.contains_key(&id.to_string());
+        let mut ids = self.newest_first(device).filter(|id| id.as_ref().map_or(true, is_usable));
         let (mut builder, mut foreign_runs) = (Builder::new(device), 0);
         // One more than wanted, to be sure that the oldest is whole.
-        while let Some(short) = wanted.nightlies.checked_sub(builder.nightlies()) {
+        while let Some(short) = nightlies.checked_sub(builder.nightlies()) {
             let batch =
                 ids.by_ref().take((short + 1).max(SMALLEST_BATCH + foreign_runs)).collect::<Result<Vec<_>>>()?;
             if batch.is_empty() {
                 break;
             }
             self.prefetch(device, &batch)?;
-            let foreign = self.foreign(device, &batch, wanted.tested_commit)?;
+            let foreign = self.foreign(device, &batch, tested)?;
             foreign_runs += foreign.len();
             for id in batch.iter().filter(|id| !foreign.contains(id)) {
                 self.load(&mut builder, device, id, None)?;
@@ -119,7 +106,8 @@ impl Store {
         struct Header {
             commit: Option<String>,
         }
-        let Some((git, tested)) = self.repository().zip(tested).filter(|(git, tested)| git.knows_ancestry_of(tested))
+        let Some((git, tested)) =
+            self.repository.as_ref().zip(tested).filter(|(git, tested)| git.knows_ancestry_of(tested))
         else {
             return Ok(BTreeSet::new());
         };
@@ -131,7 +119,7 @@ impl Store {
     }
 
     fn load(&self, builder: &mut Builder, device: &str, id: &RunId, excluded: Option<String>) -> Result<()> {
-        self.parse(device, id, |text| StoredRun::parse(text).map(|run| builder.add_older(id.clone(), run, excluded)))
+        self.parse(device, id, |text| versioned::parse(text).map(|run| builder.add_older(id.clone(), run, excluded)))
     }
 
     fn parse<T>(&self, device: &str, id: &RunId, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {

@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::fmt;
-use std::ops::AddAssign;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -47,7 +46,7 @@ impl fmt::Display for Location {
 pub struct Store {
     pub location: Location,
     place: Place,
-    repository: Option<Git>,
+    pub(super) repository: Option<Git>,
 }
 
 enum Place {
@@ -55,19 +54,6 @@ enum Place {
     Branch(Box<Branch>),
     /// The default branch outside any repository: nothing to read, and nowhere to write.
     Nowhere,
-}
-
-#[derive(Default)]
-pub struct Recorded {
-    pub added: usize,
-    /// Runs that history held already.
-    pub known: usize,
-}
-
-impl AddAssign for Recorded {
-    fn add_assign(&mut self, more: Self) {
-        (self.added, self.known) = (self.added + more.added, self.known + more.known);
-    }
 }
 
 impl Store {
@@ -124,7 +110,8 @@ impl Store {
         }
     }
 
-    pub fn record(&mut self, runs: &[Results]) -> Result<Recorded> {
+    /// Returns how many of them history did not hold already.
+    pub fn record(&mut self, runs: &[Results]) -> Result<usize> {
         let file = |results: &Results| -> Result<NewFile> {
             let content = StoredRun::of(results).to_bytes()?;
             Ok((RunId::new(results.time, &content)?.run_path(&results.device), content))
@@ -136,8 +123,7 @@ impl Store {
             [run] => format!("Record {} at {:.0}", run.device.escape_debug(), run.time),
             _ => format!("Record {} runs", runs.len()),
         };
-        let added = self.add(&files, &message)?;
-        Ok(Recorded { added, known: runs.len() - added })
+        self.add(&files, &message)
     }
 
     pub fn annotate(&mut self, notes: &[Note]) -> Result<()> {
@@ -162,9 +148,5 @@ impl Store {
             Place::Branch(branch) => Some(&**branch),
             Place::Nowhere => None,
         }
-    }
-
-    pub(super) fn repository(&self) -> Option<&Git> {
-        self.repository.as_ref()
     }
 }

@@ -7,7 +7,6 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::input::versioned;
 use crate::results::gpu::MACHINE_CODE;
 use crate::results::{
     Acceptance, Anchored, Better, Bisected, CaseState, Environment, Fingerprint, Metric, Provenance, Results, SCHEMA,
@@ -82,10 +81,6 @@ impl<'a> StoredRun<'a> {
             bisected: results.bisected.clone(),
             metrics: trusted.map(StoredMetric::of).collect(),
         }
-    }
-
-    pub fn parse(text: &'a str) -> Result<Self> {
-        versioned::parse(text)
     }
 
     /// One metric a line, for `git log -p` and `grep`.

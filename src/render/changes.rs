@@ -6,7 +6,7 @@ use super::quantity::{change, count, date, short_commit};
 use crate::history::Run;
 use crate::results::{SCHEMA, amount};
 use crate::system::text_safety::one_line;
-use crate::verdict::changes::{Change, ChangeStatus, Company, Event, FEWEST_NIGHTLIES, Kind};
+use crate::verdict::changes::{Change, ChangeStatus, Event, FEWEST_NIGHTLIES, Kind, Scope};
 
 /// A change names this many of its metrics, and all the open ones.
 const NAMED_METRICS: usize = 8;
@@ -33,10 +33,10 @@ pub fn render(listing: &Listing, all: bool) -> String {
         let software =
             event.software_changes().map(|[name, then, now]| format!("  {name} changed from {then} to {now}"));
         lines.extend(software);
-        lines.extend(company(event.company()).map(String::from));
+        lines.extend(scope_note(event.scope()).map(String::from));
         lines.extend(event.culprits().map(|culprit| format!("  {}", culprit.sentence())));
         let is_named =
-            |(at, change): &(usize, &Change)| all || *at < NAMED_METRICS || change.standing == ChangeStatus::Open;
+            |(at, change): &(usize, &Change)| all || *at < NAMED_METRICS || change.status == ChangeStatus::Open;
         let named: Vec<String> =
             event.changes.iter().enumerate().filter(is_named).map(|(_, change)| line(change)).collect();
         let others = event.changes.len() - named.len();
@@ -48,13 +48,13 @@ pub fn render(listing: &Listing, all: bool) -> String {
     lines.iter().map(|line| one_line(line)).collect::<Vec<_>>().join("\n")
 }
 
-fn company(company: Company) -> Option<&'static str> {
-    match company {
-        Company::Alone => None,
-        Company::Everything => {
+fn scope_note(scope: Scope) -> Option<&'static str> {
+    match scope {
+        Scope::Own => None,
+        Scope::WholeDevice => {
             Some("  everything on this device moved, and its hardware is not recorded: it may be the machine")
         }
-        Company::Swing => Some(
+        Scope::Unstable => Some(
             "  its hardware is not recorded, and everything on it keeps swinging: `run --reference --anchor` sees through that",
         ),
     }
@@ -68,7 +68,7 @@ fn heading(event @ Event { device, kind, worse, from, began, to, changes }: &Eve
         }
     };
     let commits = match from.commit.as_deref().zip(to.commit.as_deref()) {
-        _ if event.company() == Company::Swing => "with the whole machine".into(),
+        _ if event.scope() == Scope::Unstable => "with the whole machine".into(),
         Some((from, to)) if from == to => format!("with no new commit since {}", short_commit(from)),
         Some((from, to)) => format!("in {}..{}", short_commit(from), short_commit(to)),
         None => format!("since the run of {}", date(from.time)),
@@ -77,8 +77,8 @@ fn heading(event @ Event { device, kind, worse, from, began, to, changes }: &Eve
     format!("{what} for the {direction} in {} on {device}, {commits}", count(changes.len(), "metric"))
 }
 
-fn line(Change { series, before, after, unit, change_pct, standing, reason, .. }: &Change) -> String {
-    let standing = match standing {
+fn line(Change { series, before, after, unit, change_pct, status, reason, .. }: &Change) -> String {
+    let status = match status {
         ChangeStatus::Open => "  NOT ACKNOWLEDGED".into(),
         ChangeStatus::Acknowledged => format!("  acknowledged: {}", reason.unwrap_or_default()),
         ChangeStatus::Recovered => "  since recovered".into(),
@@ -86,7 +86,7 @@ fn line(Change { series, before, after, unit, change_pct, standing, reason, .. }
         ChangeStatus::Old | ChangeStatus::Machine | ChangeStatus::Improved => String::new(),
     };
     let size = change_pct.map_or(String::new(), change);
-    format!("  {size:>8}  {}  {} → {}{standing}", series.name, amount(*before, *unit), amount(*after, *unit))
+    format!("  {size:>8}  {}  {} → {}{status}", series.name, amount(*before, *unit), amount(*after, *unit))
 }
 
 fn conclusion(listing: &Listing) -> Vec<String> {
@@ -123,9 +123,9 @@ pub fn document(listing: &Listing, exit_code: u8) -> Value {
 
 fn event_entry(event: &Event) -> Value {
     let run = |run: &Run| json!({"time": run.time, "commit": run.commit});
-    let metric = |Change { series, before, after, unit, change_pct, standing, reason, .. }: &Change| {
+    let metric = |Change { series, before, after, unit, change_pct, status, reason, .. }: &Change| {
         json!({"name": series.name, "unit": unit, "before": before, "after": after, "change_pct": change_pct,
-               "standing": standing, "reason": reason})
+               "standing": status, "reason": reason})
     };
     let software = |[name, then, now]: [&str; 3]| json!({"name": name, "before": then, "after": now});
     json!({
@@ -133,7 +133,7 @@ fn event_entry(event: &Event) -> Value {
         "kind": event.kind,
         "worse": event.worse,
         "open": event.is_open(),
-        "machine": event.company() == Company::Swing,
+        "machine": event.scope() == Scope::Unstable,
         "culprits": event.culprits().collect::<Vec<_>>(),
         "date": date(event.began.time),
         "from": run(event.from),

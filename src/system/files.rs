@@ -44,12 +44,21 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
                 _ => OpenOptions::new().append(true).open(path)?.write_all(bytes.as_ref()),
             }?);
         };
-        let file = stage(&target, bytes.as_ref())?;
-        file.as_file().sync_data()?;
-        file.persist(target).map_err(|failure| failure.error)?;
+        stage(&target, bytes.as_ref())?.persist(target).map_err(|failure| failure.error)?;
         Ok(())
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Whether the file was written. Anything at `path`, even a broken link, is kept.
+pub fn write_new(path: &Path, bytes: &[u8]) -> io::Result<bool> {
+    if path.symlink_metadata().is_ok() {
+        return Ok(false);
+    }
+    match stage(path, bytes)?.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        persisted => persisted.map(|_| true).map_err(|failure| failure.error),
+    }
 }
 
 /// The file, if there is one, whose content [`write_atomic`] would replace.
@@ -74,11 +83,12 @@ fn destination(path: &Path) -> Option<PathBuf> {
 }
 
 /// A hidden file beside `path`, which holds `bytes` and is ready to be renamed to it.
-pub fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<NamedTempFile> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     create_folder(folder)?;
     let mut file = tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
     file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_data()?;
     hand_back(file.path());
     Ok(file)
 }

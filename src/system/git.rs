@@ -10,7 +10,7 @@ use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::thread;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use regex::Regex;
 
 use super::sudo;
@@ -50,6 +50,11 @@ impl Git {
         let complaint = complaint(&output);
         ensure!(complaint.contains("not a git repository"), "git cannot open this repository: {complaint}");
         Ok(None)
+    }
+
+    /// The repository that holds the current folder, for a caller that can do without one.
+    pub fn here() -> Option<Self> {
+        Self::discover(Path::new(".")).ok()?
     }
 
     /// For a repository of our own that must reach remotes as `user`'s does.
@@ -154,11 +159,17 @@ impl Git {
         let names = self.ask(["remote"])?;
         names.lines().find(|&name| name == "origin").or(names.lines().next()).map(str::to_owned)
     }
+
+    pub fn remote_url(&self) -> Option<String> {
+        self.ask(["remote", "get-url", "--", &self.remote()?])
+    }
 }
 
 /// Such as `git version 2.47.3`, or an error if that is too old.
 pub fn version() -> Result<String> {
-    let version = Git::at("/").run(["--version"]).context("paired runs and history on a branch need git")?;
+    static ANSWER: LazyLock<Result<String>> = LazyLock::new(|| Git::at("/").run(["--version"]));
+    let version = ANSWER.as_ref().cloned().map_err(|error| anyhow!("{error:#}"));
+    let version = version.context("paired runs and history on a branch need git")?;
     let mut numbers = version.split([' ', '.']).filter_map(|word| word.parse::<u32>().ok());
     let (major, minor) = OLDEST_VERSION;
     let is_old = numbers.next().zip(numbers.next()).is_some_and(|found| found < OLDEST_VERSION);
@@ -178,9 +189,7 @@ pub fn finish(mut command: Command, input: &str) -> Result<String> {
         scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
         child.wait_with_output()
     })?;
-    if !output.status.success() {
-        bail!("git: {}", complaint(&output));
-    }
+    ensure!(output.status.success(), "git: {}", complaint(&output));
     Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned())
 }
 

@@ -5,7 +5,7 @@ use std::thread;
 
 /// The outcomes, in the order of `items`.
 pub fn map<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    let (next, threads) = (AtomicUsize::new(0), thread::available_parallelism().map_or(1, usize::from));
+    let (next, threads) = (AtomicUsize::new(0), super::machine::cores());
     let share = || {
         let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         places.map_while(|at| Some((at, work(items.get(at)?)))).collect::<Vec<_>>()

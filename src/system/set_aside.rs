@@ -11,14 +11,14 @@ use super::interrupt::{self, Cleanup};
 /// While this lives, the earlier file is neither read as the child's nor appended to. Then it comes
 /// back, unless it was only an earlier run's and the child has written another.
 pub struct SetAside {
-    shelter: Shelter,
+    moved: MovedFile,
     _on_signal: Cleanup,
 }
 
 #[derive(Clone)]
-struct Shelter {
-    home: PathBuf,
-    place: PathBuf,
+struct MovedFile {
+    original: PathBuf,
+    aside: PathBuf,
     is_users: bool,
 }
 
@@ -35,27 +35,26 @@ impl SetAside {
         );
         let has_content = file.metadata().is_ok_and(|found| found.len() > 0);
         let is_users = was_left || (file.is_file() && (is_tracked(file) || (has_content && !is_output(file))));
-        let place = if is_users { kept } else { file.with_added_extension("bench-gate-earlier") };
-        let shelter = Shelter { home: file.to_owned(), place, is_users };
+        let aside = if is_users { kept } else { file.with_added_extension("bench-gate-earlier") };
+        let moved = MovedFile { original: file.to_owned(), aside, is_users };
         if file.is_file() {
-            fs::rename(file, &shelter.place)
-                .with_context(|| format!("cannot move the old {} aside", file.display()))?;
+            fs::rename(file, &moved.aside).with_context(|| format!("cannot move the old {} aside", file.display()))?;
         }
-        let interrupted = shelter.clone();
-        Ok(Self { shelter, _on_signal: interrupt::on_signal(move || interrupted.leave())? })
+        let interrupted = moved.clone();
+        Ok(Self { moved, _on_signal: interrupt::on_signal(move || interrupted.put_back())? })
     }
 }
 
 impl Drop for SetAside {
     fn drop(&mut self) {
-        self.shelter.leave();
+        self.moved.put_back();
     }
 }
 
-impl Shelter {
-    fn leave(&self) {
-        let is_superseded = !self.is_users && self.home.exists();
-        let _ = if is_superseded { fs::remove_file(&self.place) } else { fs::rename(&self.place, &self.home) };
+impl MovedFile {
+    fn put_back(&self) {
+        let is_superseded = !self.is_users && self.original.exists();
+        let _ = if is_superseded { fs::remove_file(&self.aside) } else { fs::rename(&self.aside, &self.original) };
     }
 }
 

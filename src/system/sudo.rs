@@ -29,8 +29,12 @@ pub struct User {
 pub fn invoking_user() -> Option<User> {
     let id = |name| env::var(name).ok()?.parse().ok();
     let user = User { uid: id("SUDO_UID")?, gid: id("SUDO_GID")? };
+    (effective_uid() == 0 && user.uid != 0).then_some(user)
+}
+
+pub fn effective_uid() -> u32 {
     // SAFETY: geteuid takes nothing and cannot fail.
-    (unsafe { libc::geteuid() } == 0 && user.uid != 0).then_some(user)
+    unsafe { libc::geteuid() }
 }
 
 /// sudo empties the environment, and sudo-rs does so even with `-E`. What it dropped is only named, never taken

@@ -103,8 +103,8 @@ impl<'a> Evidence<'a> {
             .map_or_else(|| contents::belongs_to_a_tool(file), |root| contents::is_packaged(file, root));
         // Data that is fetched or generated only when absent is fair to share, unless it lands in the other's own files.
         let is_borrowed = |within| writer.root.join(within).canonicalize().is_ok_and(|own| own == file);
-        let is_trespass = self.foreign(writer, file).is_some_and(|within| !is_borrowed(within));
-        (!is_others && (is_code(file) || is_trespass) && used_a_change(&writer))
+        let is_in_others_tree = self.foreign(writer, file).is_some_and(|within| !is_borrowed(within));
+        (!is_others && (is_code(file) || is_in_others_tree) && used_a_change(&writer))
             .then(|| Leak::SharedOutput { file: file.to_owned() })
     }
 

@@ -5,7 +5,7 @@ mod text;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::options::{ClockOptions, ThresholdOptions};
+use super::options::{ClockOptions, OutputOptions, ThresholdOptions};
 use super::pairing::PairingArgs;
 use super::{Exit, provenance};
 use crate::checkout::{Cache, revision};
@@ -15,8 +15,7 @@ use crate::run::bisect::{self, Bisection, Commits, Conclusion};
 use crate::run::{PairingConfig, RUN_RISK};
 use crate::sample::Both;
 use crate::system::console;
-use crate::workload::Runner;
-use crate::workload::kernel;
+use crate::workload::{Runner, kernel};
 
 /// Find the commit that made a case slower, by paired runs
 #[derive(clap::Args)]
@@ -37,9 +36,8 @@ pub struct Args {
     device: Option<String>,
     #[command(flatten)]
     clocks: ClockOptions,
-    /// Print one JSON document
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    output: OutputOptions,
 }
 
 #[derive(Serialize)]
@@ -75,17 +73,8 @@ pub fn execute(args: Args) -> Result<Exit> {
         Conclusion::NoDifference => Exit::Pass,
         Conclusion::Inconclusive => Exit::NoVerdict,
     };
-    if args.json {
-        console::json(&Document {
-            schema: SCHEMA,
-            exit_code: exit.code(),
-            good: &good,
-            bad: &bad,
-            bisection: &bisection,
-        })?;
-    } else {
-        let subject = |commit: &str| git.ask(["log", "-1", "--format=%s", commit, "--"]).unwrap_or_default();
-        console::out(text::summary(&bisection, subject));
-    }
+    let document = Document { schema: SCHEMA, exit_code: exit.code(), good: &good, bad: &bad, bisection: &bisection };
+    let subject = |commit: &str| git.ask(["log", "-1", "--format=%s", commit, "--"]).unwrap_or_default();
+    args.output.print(document, || text::summary(&bisection, subject))?;
     guard.release().map(|()| exit)
 }

@@ -11,6 +11,7 @@ use std::{io, thread};
 
 use super::calls::{self, Call};
 use super::{READ, UNSEEN, WRITTEN, record};
+use crate::system::sudo::effective_uid;
 
 const OPTIONS: i32 = libc::PTRACE_O_TRACESECCOMP
     | libc::PTRACE_O_TRACEEXEC
@@ -54,7 +55,7 @@ impl Tracer<'_> {
             if thread < 0 {
                 return Err(io::Error::last_os_error());
             } else if libc::WIFSTOPPED(status) {
-                let signal = self.attend(thread, status, first)?;
+                let signal = self.handle_stop(thread, status, first)?;
                 // SAFETY: this request takes integers. It fails only for a thread that was killed meanwhile.
                 unsafe { libc::ptrace(libc::PTRACE_CONT, thread, 0_usize, signal as usize) };
             } else if thread == first {
@@ -66,7 +67,7 @@ impl Tracer<'_> {
     }
 
     /// Returns the signal that the stopped thread is to receive, or 0.
-    fn attend(&mut self, thread: i32, status: i32, first: i32) -> io::Result<i32> {
+    fn handle_stop(&mut self, thread: i32, status: i32, first: i32) -> io::Result<i32> {
         let is_new = self.threads.insert(thread);
         match (status >> 16, libc::WSTOPSIG(status)) {
             _ if is_new && thread == first => {
@@ -91,10 +92,8 @@ impl Tracer<'_> {
 
     fn note_program(&mut self, process: i32) -> io::Result<()> {
         let link = format!("/proc/{process}/exe");
-        // SAFETY: geteuid has no preconditions.
-        let is_root = unsafe { libc::geteuid() } == 0;
         self.needs_untraced_rerun |= match fs::metadata(&link) {
-            Ok(program) => !is_root && program.mode() & (libc::S_ISUID | libc::S_ISGID) != 0,
+            Ok(program) => effective_uid() != 0 && program.mode() & (libc::S_ISUID | libc::S_ISGID) != 0,
             Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
         };
         fs::read_link(link).map_or(Ok(()), |program| self.note(process, READ, program))

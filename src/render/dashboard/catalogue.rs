@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::changes::{self, Change};
-use super::compact::compact;
+use super::compact;
 use super::points::Points;
 use super::proposal::{Proposal, Proposed};
 use crate::history::{Point, Series, Timeline};

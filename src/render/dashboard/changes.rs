@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::compact::compact;
+use super::compact;
 use crate::history::Timeline;
 use crate::verdict::Thresholds;
 use crate::verdict::changes::{ChangeStatus, Kind, RECENT_NIGHTLIES, events, find};
@@ -50,7 +50,7 @@ pub fn by_series<'a>(timeline: &'a Timeline, thresholds: &Thresholds) -> HashMap
                 after: compact(change.after),
                 pct: compact(change.change_pct.unwrap_or(if event.worse { f64::MAX } else { f64::MIN })),
                 together: event.changes.len(),
-                standing: change.standing,
+                standing: change.status,
                 reason: change.reason.map(str::to_owned),
                 culprit: event.culprits().find(|it| it.metric == change.series.name).map(|it| it.sentence()),
             });

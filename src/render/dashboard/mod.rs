@@ -4,7 +4,6 @@
 mod assets;
 mod catalogue;
 mod changes;
-mod compact;
 mod overview;
 mod points;
 mod proposal;
@@ -111,6 +110,11 @@ impl<'a> Site<'a> {
 pub fn is_numbered_data(file_name: &str) -> bool {
     let numbers = ["runs-", "points-"].iter().find_map(|kind| file_name.strip_prefix(kind)?.strip_suffix(".js"));
     numbers.is_some_and(|numbers| numbers.split('-').all(|number| number.parse::<u32>().is_ok()))
+}
+
+/// Seven digits are more than a chart shows, and half the bytes.
+fn compact(value: f64) -> f32 {
+    (value as f32).clamp(f32::MIN, f32::MAX)
 }
 
 /// A script, since a page opened from disk may not fetch. The data is inside one string, never code.

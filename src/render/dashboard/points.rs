@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::changes::Change;
-use super::compact::compact;
+use super::compact;
 use crate::history::{Point, Run, Series, Timeline};
 use crate::verdict::Trial;
 use crate::verdict::limit::is_red;

@@ -16,13 +16,14 @@ const REACH: usize = 45;
 const HELD_SWINGS: usize = 3;
 const ANY_SWINGS: usize = 6;
 
+/// What moved with a change.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Company {
-    Alone,
+pub enum Scope {
+    Own,
     /// As after a new compiler, or on another machine.
-    Everything,
+    WholeDevice,
     /// Everything moved, and keeps doing so both ways.
-    Swing,
+    Unstable,
 }
 
 /// The level of a typical speed at each nightly, as a logarithm.
@@ -43,14 +44,14 @@ impl<'a> Machine<'a> {
         Self { timeline, levels: levels.collect() }
     }
 
-    pub fn company(&self, change: &Change) -> Company {
+    pub fn scope(&self, change: &Change) -> Scope {
         let [from, to] = [change.from, change.to].map(|point| self.timeline.run(point));
         let is_unknown = from.fingerprint.is_none() || to.fingerprint.is_none();
         let common = local_level(&self.levels, to.nightly) - local_level(&self.levels, from.nightly);
         let own = change.change_pct.map_or(f64::INFINITY, |pct| (pct / 100.0).ln_1p());
         let is_shared = common.abs() >= LEAST_SWING && (0.0..=MOST_SENSITIVE).contains(&(own / common));
         if !is_unknown || !is_shared || change.to.is_ratio || !change.unit.is_speed() {
-            return Company::Alone;
+            return Scope::Own;
         }
         let near = &self.levels[from.nightly.saturating_sub(REACH)..(to.nightly + REACH).min(self.levels.len())];
         let held: Vec<f64> = (0..near.len()).map(|at| local_level(near, at)).collect();
@@ -58,6 +59,6 @@ impl<'a> Machine<'a> {
             let count = |sign: f64| levels.windows(2).filter(|it| sign * (it[1] - it[0]) >= common.abs() / 2.0).count();
             count(1.0).min(count(-1.0)) > 0 && count(1.0) + count(-1.0) >= fewest
         };
-        if swings(&held, HELD_SWINGS) || swings(near, ANY_SWINGS) { Company::Swing } else { Company::Everything }
+        if swings(&held, HELD_SWINGS) || swings(near, ANY_SWINGS) { Scope::Unstable } else { Scope::WholeDevice }
     }
 }

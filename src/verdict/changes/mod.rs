@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use machine::Company;
+pub use machine::Scope;
 pub use shifts::{FEWEST_NIGHTLIES, Kind};
 
 use super::allowance::allowance;
@@ -40,11 +40,11 @@ pub struct Change<'a> {
     pub unit: Unit,
     /// Positive when worse. `None` from a zero.
     pub change_pct: Option<f64>,
-    pub standing: ChangeStatus,
+    pub status: ChangeStatus,
     /// Why it is acknowledged.
     pub reason: Option<&'a str>,
     /// Known once it is part of an [`Event`].
-    pub company: Company,
+    pub scope: Scope,
 }
 
 /// Whether a change needs anybody's attention, and if not, why not.
@@ -95,25 +95,25 @@ pub fn is_too_short(timeline: &Timeline, series: &Series) -> bool {
 pub fn events<'a>(timeline: &'a Timeline, changes: impl IntoIterator<Item = Change<'a>>) -> Vec<Event<'a>> {
     let (mut events, machine) = (BTreeMap::new(), Machine::of(timeline));
     for mut change in changes {
-        change.company = machine.company(&change);
-        if change.company == Company::Swing && matches!(change.standing, ChangeStatus::Open | ChangeStatus::Old) {
-            change.standing = ChangeStatus::Machine;
+        change.scope = machine.scope(&change);
+        if change.scope == Scope::Unstable && matches!(change.status, ChangeStatus::Open | ChangeStatus::Old) {
+            change.status = ChangeStatus::Machine;
         }
         let [from, began, to] = [change.from, change.began, change.to].map(|point| timeline.run(point));
-        let (device, kind, worse) = (&*timeline.device, change.kind, change.standing != ChangeStatus::Improved);
+        let (device, kind, worse) = (&*timeline.device, change.kind, change.status != ChangeStatus::Improved);
         let event = || Event { device, kind, worse, from, began, to, changes: Vec::new() };
         events.entry((began.nightly, to.nightly, from.nightly, kind, worse)).or_insert_with(event).changes.push(change);
     }
     let size = |change: &Change| change.change_pct.map_or(f64::INFINITY, f64::abs);
     for event in events.values_mut() {
-        event.changes.sort_by(|a, b| a.standing.cmp(&b.standing).then(size(b).total_cmp(&size(a))));
+        event.changes.sort_by(|a, b| a.status.cmp(&b.status).then(size(b).total_cmp(&size(a))));
     }
     events.into_values().collect()
 }
 
 impl Event<'_> {
     pub fn is_open(&self) -> bool {
-        self.changes.iter().any(|change| change.standing == ChangeStatus::Open)
+        self.changes.iter().any(|change| change.status == ChangeStatus::Open)
     }
 
     /// What the nightly that first showed it found by bisecting.
@@ -122,22 +122,18 @@ impl Event<'_> {
     }
 
     /// That of most of its changes.
-    pub fn company(&self) -> Company {
-        let is_most = |company: &Company| {
-            2 * self.changes.iter().filter(|it| it.company == *company).count() > self.changes.len()
-        };
-        let is_swing = is_most(&Company::Swing) && !self.is_open();
-        if is_swing { Company::Swing } else { Some(Company::Everything).filter(is_most).unwrap_or(Company::Alone) }
+    pub fn scope(&self) -> Scope {
+        let is_most =
+            |scope: &Scope| 2 * self.changes.iter().filter(|it| it.scope == *scope).count() > self.changes.len();
+        let is_swing = is_most(&Scope::Unstable) && !self.is_open();
+        if is_swing { Scope::Unstable } else { Some(Scope::WholeDevice).filter(is_most).unwrap_or(Scope::Own) }
     }
 
     /// The software that changed with it, such as the driver: its name, and what it was and became.
     pub fn software_changes(&self) -> impl Iterator<Item = [&str; 3]> {
         self.to.environment.iter().filter_map(|(name, now)| {
-            self.from
-                .environment
-                .get(name)
-                .filter(|&then| then != now)
-                .map(|then| [name, then, now].map(String::as_str))
+            let then = self.from.environment.get(name)?;
+            (then != now).then(|| [name, then, now].map(String::as_str))
         })
     }
 }
@@ -165,7 +161,7 @@ impl<'a> Stretch<'a, '_> {
             let change_pct = policy.better.change_pct(before, after);
             let worse = shift.after > shift.before;
             let reason = worse.then(|| self.noted(shift).or_else(|| self.accepted(shift, change_pct?))).flatten();
-            let standing = match () {
+            let status = match () {
                 () if !worse => ChangeStatus::Improved,
                 () if reason.is_some() => ChangeStatus::Acknowledged,
                 () if is_undone(shift, &shifts[at + 1..]) => ChangeStatus::Recovered,
@@ -175,20 +171,7 @@ impl<'a> Stretch<'a, '_> {
             };
             let [from, began, to] = [shift.from, shift.from + 1, shift.to].map(|at| self.nights[at].point);
             let (series, kind, unit) = (self.series, shift.kind, policy.unit);
-            Change {
-                series,
-                kind,
-                from,
-                began,
-                to,
-                before,
-                after,
-                unit,
-                change_pct,
-                standing,
-                reason,
-                company: Company::Alone,
-            }
+            Change { series, kind, from, began, to, before, after, unit, change_pct, status, reason, scope: Scope::Own }
         };
         shifts.iter().enumerate().map(change).collect()
     }

@@ -65,7 +65,7 @@ pub fn shifts(costs: &[f64], floor: f64) -> Vec<Shift> {
     let mut found: Vec<Shift> = pieces.windows(2).filter_map(|pair| step(&pair[0], &pair[1])).collect();
     found.retain(|step| !is_flip(costs, step));
     for run in pieces.chunk_by(|old, new| step(old, new).is_none()) {
-        found.extend(climbs(run, DRIFT_FLOORS * floor).filter_map(|(from, to)| shift(Kind::Drift, from, to)));
+        found.extend(trends(run, DRIFT_FLOORS * floor).filter_map(|(from, to)| shift(Kind::Drift, from, to)));
     }
     found.sort_by_key(|shift| shift.to);
     found
@@ -83,24 +83,24 @@ type Corner = (usize, f64);
 
 /// Follows pieces that no step divides, and gives each stretch that goes one way. A slope may have been
 /// cut into several, or into a stair of levels. A stretch ends on turning back, or after a long level.
-fn climbs(pieces: &[Piece], least: f64) -> impl Iterator<Item = (Corner, Corner)> {
+fn trends(pieces: &[Piece], least: f64) -> impl Iterator<Item = (Corner, Corner)> {
     const LONGEST_PAUSE: usize = 20;
     let corners =
         pieces.iter().flat_map(|piece| [(piece.points.start, piece.first), (piece.points.end - 1, piece.last)]);
     let corners: Vec<Corner> = corners.collect();
-    let mut climbs: Vec<(Corner, Corner)> = Vec::new();
+    let mut trends: Vec<(Corner, Corner)> = Vec::new();
     for pair in corners.windows(2) {
         let (from, to) = (pair[0], pair[1]);
         let continues = |(start, end): &&mut (Corner, Corner)| {
             from.0 - end.0 <= LONGEST_PAUSE && (to.1 - end.1) * (end.1 - start.1) > 0.0
         };
-        match climbs.last_mut().filter(continues) {
+        match trends.last_mut().filter(continues) {
             _ if (to.1 - from.1).abs() < least / 5.0 => {}
             Some((_, end)) => *end = to,
-            None => climbs.push((from, to)),
+            None => trends.push((from, to)),
         }
     }
-    climbs.into_iter()
+    trends.into_iter()
 }
 
 /// Heights in which equal ratios are equal distances, or failing that, shares of the largest cost.
