@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::{VALGRIND, output_folder, repeatable, texts_in, try_out, under};
+use super::{VALGRIND, repeatable, texts_in, try_out, under};
 use crate::process::{Job, Launch, Launcher};
 use crate::results::Failure;
+use crate::system::files;
 
 /// Without scaling, the two kinds of core of a hybrid CPU add up.
 const PERF_STAT: [&str; 6] = ["perf", "stat", "--no-scale", "--field-separator=;", "--event", "instructions:u"];
@@ -41,7 +42,7 @@ impl Counter {
     }
 
     pub fn count(self, launcher: &mut Launcher, scratch: &Path, job: &Job) -> Result<f64, Failure> {
-        let folder = output_folder(scratch)?;
+        let folder = files::temporary_folder(scratch)?;
         let place = folder.path().display();
         let (perf_file, valgrind_file) =
             (format!("--output={place}/counts"), format!("--cachegrind-out-file={place}/%p"));

@@ -6,12 +6,7 @@ pub mod profile;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Context;
-use tempfile::TempDir;
-
 use crate::process::{Job, Launch, Launcher, Stdout};
-use crate::results::Failure;
-use crate::system::files;
 pub use counter::Counter;
 
 /// Its scheduler would otherwise let one thread spin for as long as the machine happens to allow.
@@ -42,12 +37,6 @@ fn try_out(launcher: &mut Launcher, tool: &[&str], folder: &Path) -> Option<Stri
     let nothing =
         Job { program: "true".into(), args: Vec::new(), cwd: folder.into(), env: Vec::new(), timeout, stdout };
     Some(launcher.run(&Launch::once(under(tool, &nothing))).ok()?.stderr)
-}
-
-fn output_folder(scratch: &Path) -> Result<TempDir, Failure> {
-    let folder = tempfile::tempdir_in(scratch).context("cannot create a temporary folder; check TMPDIR")?;
-    files::hand_back(folder.path());
-    Ok(folder)
 }
 
 /// Each process of a job writes a file of its own.

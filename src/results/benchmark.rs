@@ -124,14 +124,14 @@ impl<'a> BenchmarkList<'a> {
         let places = results.benchmarks.iter().map(|it| it.id.to_string()).zip(0..).collect();
         let mut list = Self { benchmarks: results.benchmarks.clone(), places, cases };
         let listed: HashSet<&str> = results.benchmarks.iter().map(|it| &*it.id.case).collect();
-        for case in results.cases.iter().filter(|case| !listed.contains(&*case.name)) {
+        for case in results.cases.iter().filter(|case| !listed.contains(&*case.name) && !case.is_suite) {
             list.entry(&case.name).head = State::from_case(&case.state);
         }
         for broken in &results.broken {
             list.entry(&broken.case).head =
                 State::Failed(Failure { kind: FailureKind::Other, ..broken.failure.clone() });
         }
-        if let Some(first) = &results.base_failure {
+        if let Some(first) = results.base_failure.as_ref().filter(|_| listed.is_empty()) {
             let all = results.cases.iter().map(|case| &case.name).filter(|_| results.unpaired.is_empty());
             for name in results.unpaired.iter().chain(all) {
                 let reason = first.strip_prefix(name).map_or(&**first, str::trim_start);

@@ -10,7 +10,7 @@ use super::{
     Anchored, BenchmarkId, Better, INSTRUCTIONS, Paired, Pairs, SERVER, Stats, Unit, is_default, is_true, yes,
 };
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metric {
     pub name: String,
     /// Imported metrics have none. Until a run's record takes it in, it has no case.
@@ -109,24 +109,7 @@ impl Coverage {
 impl Metric {
     /// A gated metric whose direction follows from its unit.
     pub fn new(name: impl Into<String>, value: f64, unit: Unit) -> Self {
-        Self {
-            name: name.into(),
-            owner: BenchmarkId::default(),
-            value,
-            unit,
-            better: unit.better(),
-            gated: true,
-            resolution: 0.0,
-            parent: None,
-            labels: BTreeMap::new(),
-            attempts: Vec::new(),
-            pairs: None,
-            paired: None,
-            anchors: Vec::new(),
-            inconclusive: None,
-            stats: None,
-            samples: Vec::new(),
-        }
+        Self { name: name.into(), value, unit, better: unit.better(), gated: true, ..Self::default() }
     }
 
     /// The median of `samples`, or `None` without any.

@@ -14,7 +14,7 @@ use super::{
 /// The format version of results, history and JSON output.
 pub const SCHEMA: u32 = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Results {
     pub schema: u32,
     pub device: String,
@@ -39,10 +39,10 @@ pub struct Results {
     /// The commit that paired metrics were measured beside.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_commit: Option<String>,
-    /// In results without `benchmarks`: the first failure in the base, and the cases that had one.
-    #[serde(default, skip_serializing)]
+    /// The first failure in the base, and the benchmarks that had one. Like `broken`, they follow from `benchmarks`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub base_failure: Option<String>,
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unpaired: Vec<String>,
     /// The cases of the base's manifest that this one lacks.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -105,39 +105,7 @@ pub enum Mode {
 
 impl Results {
     pub fn new(device: String, commit: Option<String>, time: Timestamp) -> Self {
-        Self {
-            schema: SCHEMA,
-            device,
-            commit,
-            time,
-            finished: true,
-            mode: Mode::default(),
-            shard: None,
-            provenance: Provenance::default(),
-            fingerprint: None,
-            environment: Environment::new(),
-            unpinned: Vec::new(),
-            base_commit: None,
-            base_failure: None,
-            unpaired: Vec::new(),
-            removed: Vec::new(),
-            paired_floor_pct: None,
-            base_thresholds: None,
-            main_commit: None,
-            history_problem: None,
-            judged_against: Vec::new(),
-            expectations: None,
-            acceptances: Vec::new(),
-            notes: Vec::new(),
-            cases: Vec::new(),
-            benchmarks: Vec::new(),
-            broken: Vec::new(),
-            sweeps: Sweeps::default(),
-            base_only: Vec::new(),
-            causes: Vec::new(),
-            bisected: Vec::new(),
-            metrics: Vec::new(),
-        }
+        Self { schema: SCHEMA, device, commit, time, finished: true, ..Self::default() }
     }
 }
 

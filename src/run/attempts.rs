@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use crate::manifest::without_mark;
 use crate::results::{Benchmark, BenchmarkId, Broken, Failure, Measured, Metric, State, Stats, stats};
 use crate::sample::{Both, Samples, Side};
 use crate::workload::{Listed, Tree};
@@ -55,8 +56,15 @@ impl Attempt {
     /// A part that a command's own output reports as failed is a benchmark too, and takes its metrics along.
     fn add_part(&mut self, side: Side, Broken { case: name, failure }: &Broken) {
         let (start, mut owners) = (format!("{name}/"), Vec::new());
-        for metric in self.measured.metrics.iter_mut().chain(&mut self.missing).filter(|it| it.name.starts_with(&start))
-        {
+        let is_named = |metric: &Metric| metric.name.starts_with(&start) || without_mark(&metric.name) == name;
+        // A failure that names no metric, such as a whole package's, may be why some have no pairs.
+        let takes_unpaired = side == Side::Base && !self.measured.metrics.iter().any(is_named);
+        let unpaired = |metric: &Metric| takes_unpaired && metric.paired.is_none();
+        let is_own = |metric: &&mut Metric| is_named(metric) || unpaired(metric);
+        for metric in self.measured.metrics.iter_mut().filter(is_own) {
+            owners.push(std::mem::replace(&mut metric.owner.benchmark, name.clone()));
+        }
+        for metric in self.missing.iter_mut().filter(|metric| is_named(metric)) {
             owners.push(std::mem::replace(&mut metric.owner.benchmark, name.clone()));
         }
         let is_used = |owner: &String| self.measured.metrics.iter().any(|metric| metric.owner.benchmark == *owner);
@@ -96,13 +104,16 @@ impl Attempt {
 /// What the attempts have made of each benchmark. One that failed in any of them stays failed.
 pub fn benchmarks<'a>(case: &str, attempts: impl Iterator<Item = &'a Attempt>) -> Vec<Benchmark> {
     let (mut all, mut places) = (Vec::<Benchmark>::new(), HashMap::new());
-    for later in attempts.flat_map(|attempt| &attempt.benchmarks) {
+    for (nth, later) in attempts.enumerate().flat_map(|(nth, it)| it.benchmarks.iter().map(move |it| (nth, it))) {
+        // Only the first attempt leaves out for good. What a later one leaves out may be in the base alone.
+        if nth > 0 && later.head == State::Omitted {
+            continue;
+        }
         let place = *places.entry(&later.id.benchmark).or_insert(all.len());
         let entry = Benchmark { id: BenchmarkId::new(case, &later.id.benchmark), ..later.clone() };
         match all.get_mut(place) {
             None => all.push(entry),
             Some(Benchmark { head: State::Failed(_), .. }) => {}
-            Some(_) if later.head == State::Omitted => {}
             Some(known) => *known = Benchmark { base: entry.base.or(known.base.take()), ..entry },
         }
     }

@@ -91,6 +91,12 @@ impl<'a> Run<'a> {
         retry::by_case(sources)
     }
 
+    /// Opens the cases that lacked memory again, since only the base can say whether they used to fit.
+    pub fn reopen_unfitting(&mut self) -> Vec<Task> {
+        let lacking = self.record.slots.iter_mut().enumerate().filter(|(_, slot)| slot.lacks_memory());
+        lacking.filter_map(|(case, slot)| slot.ending.take().map(|_| Task { case, only: Vec::new() })).collect()
+    }
+
     /// One more attempt at each of `tasks`, in fresh processes.
     pub fn pass(&mut self, activity: &str, tasks: &[Task]) -> Result<()> {
         let mut progress = Progress::new(activity, tasks.len());
@@ -166,7 +172,7 @@ impl<'a> Run<'a> {
         // What lacks memory has not been paired, yet it matters whether it fits in the base.
         let mut check = MemoryCheck::new(self.manifest.memory_share);
         for (case, slot) in self.manifest.cases.iter().zip(&mut self.record.slots) {
-            if slot.base.is_none() && matches!(&slot.ending, Some(State::Failed(failure)) if failure.lacks_memory()) {
+            if slot.base.is_none() && slot.lacks_memory() {
                 slot.base = Some(base.fit(case, &mut check, &mut self.runner, &config));
             }
         }

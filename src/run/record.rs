@@ -43,6 +43,10 @@ impl Slot {
         self.is_open() && self.all().next().is_none()
     }
 
+    pub fn lacks_memory(&self) -> bool {
+        matches!(&self.ending, Some(State::Failed(failure)) if failure.lacks_memory())
+    }
+
     /// A case that fails in any attempt is broken: its earlier values could no longer be confirmed.
     pub fn fail(&mut self, failure: Failure) {
         let kind = if self.attempts.is_empty() { failure.kind } else { FailureKind::Other };
@@ -171,6 +175,9 @@ impl<'a> Record<'a> {
         }
         let broken = |it: &Benchmark| Some(Broken { case: it.id.to_string(), failure: it.head.breakage()?.clone() });
         results.broken = results.benchmarks.iter().filter_map(broken).collect();
+        let in_base = || results.benchmarks.iter().filter_map(|it| Some((&it.id, it.base_failure()?)));
+        results.base_failure = in_base().next().map(|(id, failure)| format!("{id} {}", failure.summary()));
+        results.unpaired = in_base().map(|(id, _)| id.to_string()).collect();
         rollup::add_totals(results, |total| self.config.judge(&total.name, total));
         results
     }

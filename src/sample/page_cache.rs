@@ -33,12 +33,14 @@ fn uncached(path: &std::path::Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// A file in memory has no other place to be read from. Only a program is replaced, and a build cannot tell.
+/// A file in memory has no other place to be read from. Only a compiled program is replaced, and a build cannot tell.
+/// A script may be a tracked file, and a copy would leave a hard link behind.
 #[cfg(target_os = "linux")]
 fn replaced_by_a_copy(path: &std::path::Path, mut file: File) -> io::Result<File> {
-    use std::os::unix::fs::{MetadataExt, fchown};
-    let found = file.metadata()?;
-    let folder = path.parent().filter(|_| found.mode() & 0o100 != 0 && found.len() <= MOVED_BYTES);
+    use std::os::unix::fs::{FileExt, MetadataExt, fchown};
+    let (found, mut start) = (file.metadata()?, [0; 4]);
+    file.read_exact_at(&mut start, 0)?;
+    let folder = path.parent().filter(|_| start == *b"\x7fELF" && found.nlink() == 1 && found.len() <= MOVED_BYTES);
     let mut copy = tempfile::NamedTempFile::new_in(folder.ok_or(io::ErrorKind::Unsupported)?)?;
     io::copy(&mut file, &mut copy)?;
     fchown(&copy, Some(found.uid()), Some(found.gid()))?;

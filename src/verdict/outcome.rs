@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::results::{Benchmark, BenchmarkId, PairedMethod, State};
+use crate::results::{Benchmark, BenchmarkId, Mode, PairedMethod, Results, State};
 use crate::verdict::{Row, Verdict};
 
 /// The gravest first.
@@ -83,7 +83,7 @@ pub struct BenchmarkOutcome {
 
 impl Outcome {
     /// Of a benchmark with these rows, were it not red. `None` if a filter or a shard left it out.
-    fn besides_red(benchmark: &Benchmark, rows: &[&Row]) -> Option<Self> {
+    fn besides_red(benchmark: &Benchmark, rows: &[&Row], history_stands_in: bool) -> Option<Self> {
         let any = |test: fn(&Row) -> bool| rows.iter().any(|row| test(row));
         Some(match &benchmark.head {
             State::Omitted => return None,
@@ -95,9 +95,7 @@ impl Outcome {
                 Self::NoLongerFits
             }
             State::Failed(_) => Self::Skipped,
-            State::Measured if benchmark.base_failure().is_some() && !any(Row::is_compared_with_history) => {
-                Self::BaseFailed
-            }
+            State::Measured if benchmark.base_failure().is_some() && !history_stands_in => Self::BaseFailed,
             State::Measured | State::Absent | State::Skipped { .. } if any(|row| row.doubt.is_some()) => Self::Doubtful,
             State::Skipped { .. } if rows.is_empty() => Self::Skipped,
             State::Absent | State::Skipped { .. } => Self::Removed,
@@ -121,14 +119,15 @@ impl Outcome {
 }
 
 impl BenchmarkOutcome {
-    pub fn of(device: &str, benchmark: &Benchmark, rows: &[&Row], is_nightly: bool) -> Option<Self> {
-        let besides_red = Outcome::besides_red(benchmark, rows)?;
+    /// `history_stands_in` for a base that failed if it has judged anything of the same case.
+    pub fn of(run: &Results, benchmark: &Benchmark, rows: &[&Row], history_stands_in: bool) -> Option<Self> {
+        let besides_red = Outcome::besides_red(benchmark, rows, history_stands_in)?;
         let is_red = rows.iter().any(|row| row.verdict == Verdict::Regressed);
         Some(Self {
-            device: device.into(),
+            device: run.device.clone(),
             id: benchmark.id.clone(),
             outcome: if is_red { Outcome::Regressed } else { besides_red },
-            severity: besides_red.severity(is_nightly),
+            severity: besides_red.severity(run.mode == Mode::Reference),
             method: benchmark.method,
             fallback: benchmark.fallback.clone(),
         })

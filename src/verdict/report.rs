@@ -25,11 +25,12 @@ pub struct Report {
 }
 
 /// In the order that reports list them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Regressed,
     Accepted,
+    #[default]
     Inconclusive,
     Missing,
     Improved,
@@ -39,7 +40,7 @@ pub enum Verdict {
 }
 
 /// One metric on one device.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Row {
     pub device: String,
     pub name: String,
@@ -128,7 +129,7 @@ pub struct BrokenCase {
     pub broken: Broken,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Device {
     pub name: String,
     pub commit: Option<String>,
@@ -161,57 +162,15 @@ pub const VISIBLE_SLOWDOWN_PCT: f64 = 10.0;
 
 impl Device {
     pub fn new(results: &Results) -> Self {
-        Self {
-            name: results.device.clone(),
-            commit: results.commit.clone(),
-            base_commit: results.base_commit.clone(),
-            paired: false,
-            dirty: results.provenance.dirty,
-            baseline_time: None,
-            baseline_age_days: None,
-            removed: BTreeSet::new(),
-            skipped: BTreeMap::new(),
-        }
+        let (name, commit, base_commit) = (results.device.clone(), results.commit.clone(), results.base_commit.clone());
+        Self { name, commit, base_commit, dirty: results.provenance.dirty, ..Self::default() }
     }
 }
 
 impl Row {
     /// A row of which nothing is known yet.
     pub fn new(device: &str, name: &str, verdict: Verdict) -> Self {
-        Self {
-            device: device.into(),
-            name: name.into(),
-            owner: BenchmarkId::default(),
-            unit: None,
-            better: None,
-            value: None,
-            baseline: None,
-            limit: None,
-            threshold_pct: None,
-            change_pct: None,
-            attempts: 0,
-            verdict,
-            remeasured: false,
-            points: 0,
-            baseline_time: None,
-            baseline_age_days: None,
-            stale: false,
-            paired: None,
-            anchor: None,
-            accepted: None,
-            budget: None,
-            explanation: None,
-            culprit: None,
-            flame_graph: None,
-            is_layout: false,
-            notes: Vec::new(),
-            doubt: None,
-            baseline_may_differ: false,
-            redefined: None,
-            suite: None,
-            recent: Vec::new(),
-            coarse: false,
-        }
+        Self { device: device.into(), name: name.into(), verdict, ..Self::default() }
     }
 
     /// Past its limit, whether or not that was accepted.

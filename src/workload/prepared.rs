@@ -105,7 +105,8 @@ impl<'a> Prepared<'a> {
     pub fn files_to_move(&self) -> Vec<PathBuf> {
         let head = &self.targets.head;
         let named = head.case.programs().flat_map(|command| named_files(head.case, command));
-        let named = named.map(|file| head.built.root.join(file)).filter(|_| self.targets.base.is_none());
+        let is_own = |file: &PathBuf| self.targets.base.is_none() && file.starts_with(&head.built.root);
+        let named = named.map(|file| head.built.root.join(file)).filter(is_own);
         let programs: HashSet<PathBuf> = self.kind.programs().iter().flat_map(|it| it.canonicalize()).collect();
         let sized = |file: PathBuf| {
             let found = file.metadata().ok().filter(|found| found.is_file() && !programs.contains(&file))?;

@@ -160,9 +160,11 @@ fn results_without_a_list_keep_their_outcomes() {
     (file["base_failure"], file["unpaired"]) = ("a the build exited with code 1".into(), json!(["a"]));
     file["broken"] = json!([{"case": "b", "reason": "timed out"}]);
     file["cases"] = json!([{"name": "a", "state": "measured"}, {"name": "b", "state": "broken"},
+        {"name": "idle", "state": "measured", "suite": true},
         {"name": "c", "state": "skipped", "reason": "will not fit: it needs 1 TiB"}]);
     let ran = project.gate(&format!("report {} --json", project.file("old.json", &file))).exits(3);
     assert_eq!(["a", "b", "c"].map(|name| outcome(&ran, "case", name).unwrap()), ["base-failed", "broken", "skipped"]);
+    assert_eq!(outcome(&ran, "case", "idle"), None);
     ran.says("history has no verdict: a the build exited with code 1").says("will not fit: it needs 1 TiB");
 }
 
@@ -198,4 +200,60 @@ fn shards_share_the_risk_of_a_false_red() {
         project.gate(&format!("run --against HEAD --shard {shard}"));
         assert_eq!(project.read_json(".bench-gate/results.json")["metrics"][0]["pairs"]["risk"], risk);
     }
+}
+
+#[test]
+fn a_metric_that_failed_in_the_base_is_not_new() {
+    let project = Project::new();
+    let bmf = |value: Value| json!({"a": {"latency": {"value": 1}}, "b": {"latency": {"value": value}}}).to_string();
+    project.write("bench-gate.toml", "[[case]]\nname = 'c'\ncommand = 'cat out.json'\nformat = 'bmf'");
+    project.write("out.json", bmf(Value::Null));
+    project.commit("Add a case");
+    project.write("out.json", bmf(9999.into()));
+    project.gate("run --against HEAD").exits(3).says("history has no verdict");
+    assert_eq!(project.read_json(".bench-gate/results.json")["unpaired"], json!(["c/b/latency"]));
+}
+
+/// Google Benchmark, as far as a suite needs it. Each line of `table` is a name and its time.
+const GBENCH: &str = r#"
+for word; do case $word in
+  --help) echo '<integer>x'; exit;;
+  --benchmark_list_tests=true) lists=1;;
+  --benchmark_filter='^$') exit;;
+  --benchmark_filter=*) name=$(echo "${word#*=}" | tr -d '^$');;
+  --benchmark_out=*) out=${word#*=};;
+esac; done
+if [ "$lists" ]; then cut -d' ' -f1 table; exit; fi
+time=$(grep "^$name " table | cut -d' ' -f2)
+echo '{"context": {}, "benchmarks": [{"name": "'$name'", "run_type": "iteration", "iterations": 10,
+  "real_time": '$time', "cpu_time": '$time', "time_unit": "us"}]}' > "$out"
+"#;
+
+fn suite_with_a_nightly(table: &str) -> Project {
+    let project = Project::new();
+    project.write("bench-gate.toml", "[[case]]\nname = 's'\nsuite = 'gbench'\ncommand = 'sh suite.sh'");
+    project.write("suite.sh", GBENCH);
+    project.write("table", table);
+    project.commit("Add a suite");
+    project.gate("run --reference").exits(0);
+    project.gate("record").exits(0);
+    project
+}
+
+#[test]
+fn confirming_one_benchmark_does_not_hide_that_another_is_gone() {
+    let project = suite_with_a_nightly("a 10\nb 10\n");
+    project.write("table", "a 10\n");
+    project.gate("run --confirm HEAD").exits(3).says("no longer reported: s/b/time");
+}
+
+#[test]
+fn the_change_that_repairs_a_suite_can_add_to_it() {
+    let project = suite_with_a_nightly("a 10\n");
+    project.write("suite.sh", "exit 1");
+    project.commit("Break it");
+    project.write("suite.sh", GBENCH);
+    project.write("table", "a 10\nb 10\n");
+    let ran = project.gate("run --against HEAD --json").exits(0);
+    assert_eq!(["a", "b"].map(|name| outcome(&ran, "benchmark", name).unwrap()), ["compared", "new"]);
 }

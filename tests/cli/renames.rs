@@ -52,3 +52,12 @@ fn a_copy_of_a_case_leaves_the_original_its_history() {
     let ran = project.gate(&format!("report {file} --history ../history --json")).exits(1);
     assert_eq!(["c/time", "d/time"].map(|name| ran.metric(name)["verdict"].clone()), ["regressed"; 2]);
 }
+
+#[test]
+fn a_name_that_was_reported_beside_its_successor_is_not_missed() {
+    let project = Project::new();
+    project.record((0..12).map(|day| results("box", day, &[("c/time", 1.0), ("d/time", 1.0)])), "--history ../history");
+    project.write("thresholds.toml", RULE);
+    let file = project.file("now.json", &results("box", 12, &[("d/time", 1.0)]));
+    project.gate(&format!("report {file} --history ../history")).exits(0).never_says("c/time");
+}

@@ -85,7 +85,9 @@ impl Driver<'_> {
     fn confirm(&mut self, base: &mut Base) -> Result<()> {
         self.run.pass("screening", &self.run.all_cases())?;
         let suspects = self.rows(Row::is_suspect);
-        self.run.pair(base, &self.run.cases_behind(&suspects))
+        let mut tasks = self.run.cases_behind(&suspects);
+        tasks.extend(self.run.reopen_unfitting());
+        self.run.pair(base, &tasks)
     }
 }
 

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::symbols::{Symbols, bare};
 use super::{Frame, Profile};
-use crate::instrument::{VALGRIND, output_folder, repeatable, texts_in, try_out, under};
+use crate::instrument::{VALGRIND, repeatable, texts_in, try_out, under};
 use crate::process::{Job, Launch, Launcher};
 use crate::results::Failure;
+use crate::system::files;
 
 const OPTIONS: [&str; 8] = [
     "--tool=callgrind",
@@ -24,7 +25,7 @@ pub fn is_usable(launcher: &mut Launcher, scratch: &Path) -> bool {
 }
 
 pub fn record(launcher: &mut Launcher, scratch: &Path, job: &Job) -> Result<Profile, Failure> {
-    let folder = output_folder(scratch)?;
+    let folder = files::temporary_folder(scratch)?;
     let file = format!("--callgrind-out-file={}/%p", folder.path().display());
     launcher.run(&Launch::once(under(&[&VALGRIND[..], &OPTIONS, &[&file]].concat(), &repeatable(job))))?;
     let (mut profile, mut symbols) = (Profile::default(), Symbols::default());

@@ -6,9 +6,10 @@ use std::path::Path;
 use super::symbols::{self, Symbols};
 use super::{Frame, Profile};
 use crate::input::text::DATA_LIMIT;
-use crate::instrument::{output_folder, try_out, under};
+use crate::instrument::{try_out, under};
 use crate::process::{Job, Launch, Launcher, Stdout};
 use crate::results::Failure;
+use crate::system::files;
 
 /// It neither fills the user's cache of programs nor waits for anything at its end.
 const RECORD: [&str; 7] =
@@ -18,7 +19,7 @@ const SAMPLES: f64 = 6000.0;
 const FASTEST_HERTZ: f64 = 6000.0;
 
 pub fn is_usable(launcher: &mut Launcher, scratch: &Path) -> bool {
-    let Ok(folder) = output_folder(scratch) else { return false };
+    let Ok(folder) = files::temporary_folder(scratch) else { return false };
     try_out(launcher, &[&RECORD[..], &["--output=data", "--"]].concat(), folder.path()).is_some()
 }
 
@@ -30,7 +31,7 @@ pub fn record(
     seconds: f64,
     others: &[i32],
 ) -> Result<Profile, Failure> {
-    let folder = output_folder(scratch)?;
+    let folder = files::temporary_folder(scratch)?;
     let (data, text) = (folder.path().join("data").display().to_string(), folder.path().join("text"));
     let hertz = format!("--freq={}", (SAMPLES / seconds).clamp(99.0, FASTEST_HERTZ).round());
     let pids = format!("--pid={}", others.iter().map(i32::to_string).collect::<Vec<_>>().join(","));

@@ -7,7 +7,7 @@ use anyhow::Context;
 use tempfile::TempDir;
 
 use super::{Frame, Profile};
-use crate::instrument::{output_folder, texts_in};
+use crate::instrument::texts_in;
 use crate::process::Job;
 use crate::results::Failure;
 use crate::system::files;
@@ -22,7 +22,7 @@ type Line = (Vec<(String, PathBuf, u32)>, f64, f64);
 
 impl Sampler {
     pub fn new(scratch: &Path) -> Result<Self, Failure> {
-        let folder = output_folder(scratch)?;
+        let folder = files::temporary_folder(scratch)?;
         let write = || {
             files::create_folder(&folder.path().join("samples"))?;
             fs::write(folder.path().join("sitecustomize.py"), include_str!("sitecustomize.py"))

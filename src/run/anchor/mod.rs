@@ -67,7 +67,7 @@ impl Anchoring<'_> {
         let (run, _) = self.pair(commit, &tasks, PairingConfig { measures_size: true, ..self.config }, results)?;
         let pairs = run.finish();
         let in_base = || pairs.benchmarks.iter().filter_map(|it| Some((&it.id, it.base_failure()?)));
-        let failure = in_base().next().map(|(id, failure)| format!("{id} {}", failure.summary()));
+        let failure = pairs.base_failure.clone();
         let failure = failure.or_else(|| pairs.broken.first().map(|it| format!("{} {}", it.case, it.failure.reason)));
         results.notes.extend(failure.map(|why| format!("The anchor {commit:.9} could not be measured: {why}")));
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::results::{Broken, Failure, Paired};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Bisection {
     pub conclusion: Conclusion,
     /// The metric that was followed: the one that got worst between the two ends.
@@ -22,7 +22,7 @@ pub struct Bisection {
     pub broken: Vec<Broken>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Conclusion {
     Found,
@@ -32,6 +32,7 @@ pub enum Conclusion {
     SpreadOut,
     /// The newer end is not worse.
     NoDifference,
+    #[default]
     Inconclusive,
 }
 
@@ -44,15 +45,6 @@ pub struct Skipped {
 
 impl Bisection {
     pub fn new(conclusion: Conclusion) -> Self {
-        Self {
-            conclusion,
-            metric: None,
-            overall: None,
-            culprit: None,
-            candidates: Vec::new(),
-            confirmation: None,
-            skipped: Vec::new(),
-            broken: Vec::new(),
-        }
+        Self { conclusion, ..Self::default() }
     }
 }

@@ -21,7 +21,7 @@ use super::attribution::{Moved, explain};
 use super::{BenchmarkOutcome, BrokenCase, Device, Report, Row, Thresholds};
 use crate::history::Timeline;
 use crate::results::{
-    Benchmark, BenchmarkId, BenchmarkList, CaseRecord, CaseState, Metric, Mode, Nightly, Results, Role, State,
+    Benchmark, BenchmarkId, BenchmarkList, CaseRecord, CaseState, Metric, Nightly, Results, Role, State,
 };
 use limits::Limits;
 
@@ -117,9 +117,11 @@ pub fn add_device(report: &mut Report, files: &[Judged]) {
 fn outcomes(files: &[Judged], rows: &[Row], newest: &Results) -> Vec<BenchmarkOutcome> {
     let mut own: HashMap<&BenchmarkId, Vec<&Row>> = HashMap::new();
     rows.iter().for_each(|row| own.entry(&row.owner).or_default().push(row));
+    let from_history: HashSet<&String> =
+        rows.iter().filter(|row| row.is_compared_with_history()).map(|row| &row.owner.case).collect();
     let outcome = |benchmark: &Benchmark| {
         let rows = own.get(&benchmark.id).map_or(&[][..], Vec::as_slice);
-        BenchmarkOutcome::of(&newest.device, benchmark, rows, newest.mode == Mode::Reference)
+        BenchmarkOutcome::of(newest, benchmark, rows, from_history.contains(&benchmark.id.case))
     };
     let mut outcomes: Vec<_> = files.iter().flat_map(|file| &file.list.benchmarks).filter_map(outcome).collect();
     let listed: HashSet<BenchmarkId> = outcomes.iter().map(|it| it.id.clone()).collect();

@@ -150,15 +150,10 @@ impl<'a> Evidence<'a> {
         let shared_core = match &self.shared_core {
             Ok(shared_core) => shared_core,
             Err(objection) => {
-                let notes = alternating
-                    .note
-                    .take()
-                    .into_iter()
-                    .chain(objection.map(|why| format!("not on a shared core: {why}")));
-                return Some(Paired {
-                    note: notes.reduce(|first, second| format!("{first}; {second}")),
-                    ..alternating
-                });
+                let objection = objection.map(|why| format!("not on a shared core: {why}"));
+                let notes = alternating.note.take().into_iter().chain(objection);
+                alternating.note = notes.reduce(|first, second| format!("{first}; {second}"));
+                return Some(alternating);
             }
         };
         let is_sure = alternating.verdict == PairedVerdict::Regressed || self.alternating.settled().is_some();
@@ -167,10 +162,12 @@ impl<'a> Evidence<'a> {
             let has_too_few = found.interval_pct.is_none() && alternating.interval_pct.is_some();
             !is_sure && !says_less && !has_too_few && !self.contests(found)
         });
-        Some(
-            by_shared_core
-                .map(|found| Paired { base: alternating.base, method: PairedMethod::SharedCoreCpuTime, ..found })
-                .unwrap_or(alternating),
-        )
+        Some(preferring(by_shared_core, alternating))
     }
+}
+
+/// The base's value is always that of the alternating pairs, which are in the metric's own terms.
+fn preferring(by_shared_core: Option<Paired>, alternating: Paired) -> Paired {
+    let Some(found) = by_shared_core else { return alternating };
+    Paired { base: alternating.base, method: PairedMethod::SharedCoreCpuTime, ..found }
 }

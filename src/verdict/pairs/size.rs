@@ -1,6 +1,6 @@
 //! How large a change is, whether or not it is a regression: what an anchored nightly asks of its pairs.
 
-use super::{Doubt, Evidence, compare};
+use super::{Doubt, Evidence, compare, preferring};
 use crate::results::{Metric, Paired, PairedMethod, Pairs};
 use crate::verdict::limit::Policy;
 
@@ -30,11 +30,7 @@ fn sharpest(evidence: &Evidence) -> Option<Paired> {
         |found: &Paired| found.interval_pct.zip(alternating.interval_pct).is_none_or(|(a, b)| a.0 <= b.1 && b.0 <= a.1);
     let by_shared_core = evidence.shared_core.as_ref().ok().and_then(|shared_core| shared_core.size());
     let by_shared_core = by_shared_core.filter(|found| half_width(found) < half_width(&alternating) && agrees(found));
-    Some(
-        by_shared_core
-            .map(|found| Paired { base: alternating.base, method: PairedMethod::SharedCoreCpuTime, ..found })
-            .unwrap_or(alternating),
-    )
+    Some(preferring(by_shared_core, alternating))
 }
 
 /// In percent of the estimate.

@@ -194,3 +194,14 @@ fn mistakes_say_what_to_write() {
     project("matrix.mode = [1]", "modes = ['full']", "").gate("check").exits(2).says("is the axis `mode` already");
     project("command = 'true'", "", "").gate("check").exits(2).says("does not go with `python`");
 }
+
+#[test]
+fn confirming_asks_the_base_whether_a_point_used_to_fit() {
+    let op =
+        |most: u32| format!("def make(n):\n    if n > {most}: raise MemoryError\n    return lambda: spend(1e-3)\n");
+    let project = project("matrix.n = [1, 2, 3]", "", &op(2));
+    project.commit("Add an op");
+    project.gate("run --confirm HEAD").exits(0);
+    write_op(&project, &op(1));
+    project.gate("run --confirm HEAD").exits(3).says("so it was not measured: op/n=2.");
+}

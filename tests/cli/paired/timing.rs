@@ -102,11 +102,14 @@ mod shared_core {
 fn a_program_has_other_pages_in_every_round() {
     let project = Project::new_in("/dev/shm".as_ref());
     let log = project.outside("inodes");
-    project.write("source", format!("#!/bin/sh\nstat -c %i $0 >> {}\necho time 1 s", log.display()));
+    let command = format!("./program -c 'stat -c %i program >> {}; echo time 1 s'", log.display());
     project.write(".gitignore", "program");
-    project.write("bench-gate.toml", super::case("c", "build = 'install source program'\ncommand = './program'"));
+    project.write(
+        "bench-gate.toml",
+        super::case("c", &format!("build = 'install /bin/sh program'\ncommand = {command:?}")),
+    );
     project.commit("Add a program");
-    project.run("run --against HEAD").exits(0);
+    project.gate("run --against HEAD").exits(0);
     let inodes = std::fs::read_to_string(log).unwrap();
     let inodes: Vec<&str> = inodes.lines().collect();
     let different: std::collections::HashSet<_> = inodes.iter().collect();

@@ -12,28 +12,8 @@ use crate::results::Failure;
 use crate::system::files::OWN_FOLDER;
 
 /// Any other word of cargo's that is no option is a filter for the harness.
-const OPTIONS_WITH_A_VALUE: [&str; 20] = [
-    "-p",
-    "--package",
-    "--exclude",
-    "--bin",
-    "--example",
-    "--test",
-    "--bench",
-    "-F",
-    "--features",
-    "--target",
-    "--target-dir",
-    "--profile",
-    "--manifest-path",
-    "--lockfile-path",
-    "-j",
-    "--jobs",
-    "--color",
-    "--config",
-    "-Z",
-    "-C",
-];
+const OPTIONS_WITH_A_VALUE: &str = "-p --package --exclude --bin --example --test --bench -F --features --target \
+    --target-dir --profile --manifest-path --lockfile-path -j --jobs --color --config -Z -C";
 const LIBRARY_PATH: &str = if cfg!(target_os = "macos") { "DYLD_FALLBACK_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
 
 pub struct Harness {
@@ -94,7 +74,7 @@ fn build(builder: &mut SuiteBuilder, command: &[String], harness: &Harness) -> R
 fn split(command: &[String]) -> Result<(Vec<String>, Vec<String>), Failure> {
     let (mut own, mut free, mut words) = (command[..1].to_vec(), Vec::new(), command[1..].iter().cloned());
     while let Some(word) = words.next().filter(|word| word != "--") {
-        let value = OPTIONS_WITH_A_VALUE.contains(&&*word).then(|| words.next()).flatten();
+        let value = OPTIONS_WITH_A_VALUE.split(' ').any(|option| option == word).then(|| words.next()).flatten();
         let is_free = !word.starts_with(['-', '+']);
         if !is_free || free.is_empty() {
             own.extend([word.clone()].into_iter().chain(value));

@@ -27,6 +27,7 @@ const KEPT_OPTIONS: [&str; 7] = [
 const SAMPLE: f64 = 50e-6;
 /// A sample's inputs are all made before it, so its size grows in steps, and only while that is cheap.
 const GROWTH: u64 = 16;
+const IGNORED: &str = "  (ignored)";
 const MOST_SAMPLES: u64 = 10_000;
 /// In seconds. Divan counts against `--max-time` how long it takes to measure its own overhead.
 const USUAL_START_UP: f64 = 0.05;
@@ -44,11 +45,13 @@ pub const DRIVER: Driver =
     Driver { programs: |builder, command| cargo::programs(builder, command, &HARNESS), list, time_factor: 1 };
 
 /// `--list` runs nothing, so no benchmark's output or panic can spoil it, but it leaves out a function's arguments.
-/// The list for nextest has them. Before there was one, a function was tested without samples to find them, and
-/// is one benchmark if that fails.
+/// The list for nextest has them. Before there was one, a function is called once to find them, and is one
+/// benchmark if that fails.
 fn list(caller: &mut Caller) -> benchmark::Listing {
     let call = |words: &[&str]| Call::of(&caller.program.arguments).and(words.iter().copied());
-    let (tree, terse, test) = (call(&["--list"]), call(&["--list", "--format", "terse"]), call(&["--test"]));
+    let (tree, terse) = (call(&["--list"]), call(&["--list", "--format", "terse"]));
+    let once =
+        call(&[]).with(("DIVAN_SAMPLE_COUNT", "1")).with(("DIVAN_SAMPLE_SIZE", "1")).with(("DIVAN_MIN_TIME", "0"));
     let (tree, terse) = (caller.run(tree, Mode::Wall)?, caller.run(terse.with(("NEXTEST", "1")), Mode::Wall).ok());
     let mut benchmarks: Vec<Box<dyn Benchmark>> = Vec::new();
     for function in leaves(&tree.stdout) {
@@ -57,7 +60,7 @@ fn list(caller: &mut Caller) -> benchmark::Listing {
         let paths: Vec<String> = match &terse {
             Some(terse) => benchmark::listed(terse).map(String::from).collect(),
             None => {
-                let tested = caller.run(test.clone().and([&whole]).with(("DIVAN_SAMPLE_COUNT", "0")), Mode::Wall);
+                let tested = caller.run(once.clone().and([&whole]), Mode::Wall);
                 tested.iter().flat_map(|output| leaves(&output.stdout)).map(|path| path.join("::")).collect()
             }
         };
@@ -76,12 +79,14 @@ fn list(caller: &mut Caller) -> benchmark::Listing {
 }
 
 /// The path to each benchmark of a tree. No filter selects one count of threads, so those stay together.
-fn leaves(tree: &str) -> Vec<Vec<&str>> {
+fn leaves<'a>(tree: &'a str) -> Vec<Vec<&'a str>> {
     let (mut leaves, mut path, mut above, mut is_finished) = (Vec::<Vec<&str>>::new(), Vec::new(), "", true);
     for line in tree.lines() {
         let branch = line.trim_start_matches(['│', ' ']);
+        // After a gap come the table's columns, or whatever the benchmark prints.
+        let name = |text: &'a str| text.split("  ").next().filter(|_| !line.contains(IGNORED)).unwrap_or(text).trim();
         let Some(label) = branch.strip_prefix(['├', '╰']).and_then(|rest| rest.strip_prefix("─ ")) else {
-            above = line.trim();
+            above = name(line);
             continue;
         };
         let depth = line[..line.len() - branch.len()].chars().count() / 3 + 1;
@@ -89,15 +94,15 @@ fn leaves(tree: &str) -> Vec<Vec<&str>> {
         if depth == 1 && std::mem::replace(&mut is_finished, branch.starts_with('╰')) {
             path = vec![above];
         }
-        if label.trim_end().strip_prefix("t=").is_some_and(|count| count.parse::<u32>().is_ok()) {
+        if name(label).strip_prefix("t=").is_some_and(|count| count.parse::<u32>().is_ok()) {
             continue;
         }
         path.truncate(depth);
         leaves.pop_if(|parent| *parent == path);
-        path.push(label.trim_end());
+        path.push(name(label));
         leaves.push(path.clone());
     }
-    leaves.retain(|path| path.last().is_some_and(|label| !label.ends_with("(ignored)")));
+    leaves.retain(|path| path.last().is_some_and(|label| !label.contains(IGNORED)));
     leaves
 }
 

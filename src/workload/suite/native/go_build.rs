@@ -11,50 +11,16 @@ use super::{SuiteBuilder, stopwatch};
 use crate::process::CAN_SHARE_A_CORE;
 use crate::results::Failure;
 
-const BUILD_FLAGS: [&str; 11] =
-    ["a", "asan", "buildvcs", "cover", "linkshared", "modcacherw", "msan", "race", "trimpath", "work", "x"];
-const BUILD_OPTIONS: [&str; 18] = [
-    "C",
-    "asmflags",
-    "buildmode",
-    "compiler",
-    "covermode",
-    "coverpkg",
-    "gccgoflags",
-    "gcflags",
-    "installsuffix",
-    "ldflags",
-    "mod",
-    "modfile",
-    "overlay",
-    "p",
-    "pgo",
-    "pkgdir",
-    "tags",
-    "toolexec",
-];
+const BUILD_FLAGS: &str = "a asan buildvcs cover linkshared modcacherw msan race trimpath work x";
+const BUILD_OPTIONS: &str = "C asmflags buildmode compiler covermode coverpkg gccgoflags gcflags installsuffix \
+    ldflags mod modfile overlay p pgo pkgdir tags toolexec";
 /// Those that `go test` hands to the binary, as `-test.NAME`.
-const KEPT_FLAGS: [&str; 2] = ["benchmem", "short"];
-const KEPT_OPTIONS: [&str; 3] = ["bench", "cpu", "skip"];
+const KEPT_FLAGS: &str = "benchmem short";
+const KEPT_OPTIONS: &str = "bench cpu skip";
 /// How long to run and what to write is for the driver to say.
-const DROPPED_FLAGS: [&str; 4] = ["failfast", "fullpath", "json", "v"];
-const DROPPED_OPTIONS: [&str; 15] = [
-    "benchtime",
-    "blockprofile",
-    "count",
-    "coverprofile",
-    "cpuprofile",
-    "memprofile",
-    "mutexprofile",
-    "o",
-    "outputdir",
-    "parallel",
-    "run",
-    "shuffle",
-    "timeout",
-    "trace",
-    "vet",
-];
+const DROPPED_FLAGS: &str = "failfast fullpath json v";
+const DROPPED_OPTIONS: &str = "benchtime blockprofile count coverprofile cpuprofile memprofile mutexprofile o \
+    outputdir parallel run shuffle timeout trace vet";
 
 #[derive(Debug, Default, PartialEq)]
 struct Command {
@@ -123,14 +89,15 @@ impl Command {
             };
             let flag = flag.strip_prefix("test.").unwrap_or(flag);
             let name = flag.split('=').next().unwrap_or(flag);
-            let is_option = [&BUILD_OPTIONS[..], &KEPT_OPTIONS, &DROPPED_OPTIONS].concat().contains(&name);
+            let is_in = |lists: &[&str]| lists.iter().flat_map(|list| list.split(' ')).any(|known| known == name);
+            let is_option = is_in(&[BUILD_OPTIONS, KEPT_OPTIONS, DROPPED_OPTIONS]);
             let value = (is_option && name == flag).then(|| words.next()).flatten();
             let whole = value.map_or(flag.to_owned(), |value| format!("{name}={value}"));
-            if BUILD_FLAGS.contains(&name) || BUILD_OPTIONS.contains(&name) {
+            if is_in(&[BUILD_FLAGS, BUILD_OPTIONS]) {
                 command.build.push(format!("-{whole}"));
-            } else if KEPT_FLAGS.contains(&name) || KEPT_OPTIONS.contains(&name) {
+            } else if is_in(&[KEPT_FLAGS, KEPT_OPTIONS]) {
                 command.arguments.push(format!("-test.{whole}"));
-            } else if !is_option && !DROPPED_FLAGS.contains(&name) {
+            } else if !is_option && !is_in(&[DROPPED_FLAGS]) {
                 has_all_packages = true;
                 command.arguments.push(word);
             }
