@@ -18,12 +18,15 @@ fn all(criterion: &mut Criterion) {
     });
     group.finish();
     criterion.bench_function(&"long".repeat(30), |b| b.iter(|| lib::work(300)));
+    for first in ["one", "two"] {
+        criterion.bench_function(&format!("{first}\n  lines"), |b| b.iter(|| lib::work(200)));
+    }
     criterion.bench_function("left out", |b| b.iter(|| lib::work(400)));
 }
 criterion_group!(benches, all);
 criterion_main!(benches);
 "#;
-const COMMAND: &str = "cargo bench --bench all -- \"empty|own|long\"";
+const COMMAND: &str = "cargo bench --bench all -- \"empty|own|long|lines\"";
 
 fn check(version: &str) {
     let dependency = format!(

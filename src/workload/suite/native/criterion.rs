@@ -89,13 +89,14 @@ fn at_home(program: &Program) -> Call {
 }
 
 /// A filter is matched with the id, of which the title may be the start, or have a number after it.
+/// Of an id with line breaks, the list and the output give only the last line.
 fn filter(title: &str) -> String {
     let numbered = title.rsplit_once(" #").filter(|(_, number)| number.parse::<u32>().is_ok());
     let (id, number) = title.split_at(numbered.map_or(title.len(), |(id, _)| id.len()));
     match id.strip_suffix("...") {
-        Some(start) => format!("^{}", literal(start)),
-        None if number.is_empty() => format!("^{}$", literal(id)),
-        None => format!("^{}({number})?$", literal(id)),
+        Some(start) => format!("(?m)^{}", literal(start)),
+        None if number.is_empty() => format!(r"(?m)^{}\z", literal(id)),
+        None => format!(r"(?m)^{}({number})?\z", literal(id)),
     }
 }
 
