@@ -66,7 +66,7 @@ class Workload:
         """Builds both sides anew and compares them. `seconds` in the result includes the builds."""
         began = time.perf_counter()
         budget = ["--budget", str(seconds)] if seconds else []
-        flags = ["--against", "HEAD", *budget, "--floor", str(floor_pct), "--json"]
+        flags = ["--against", "HEAD", *budget, "--floor", str(floor_pct), "--profile", "off", "--json"]
         printed = self.run([str(binary), "run", *flags], check=False)
         took = time.perf_counter() - began
         exit_code = json.loads(printed)["exit_code"]
