@@ -98,7 +98,7 @@ def summarise(log: Path, by: list[str]) -> None:
     groups: dict[tuple[str, ...], list[Record]] = {}
     for trial in map(json.loads, log.read_text().splitlines()):
         groups.setdefault(tuple(str(trial[key]) for key in ["change", *by]), []).append(trial)
-    header = ["change", *by, "red", "inconclusive", "on a shared core", "median error", "median seconds", "hyperfine red"]
+    header = ["change", *by, "red", "inconclusive", "shared core", "median error", "median seconds", "hyperfine red"]
     order = [change.name for change in CHANGES]
     keys = sorted(groups, key=lambda key: (order.index(key[0]), key))
     for cells in [header, ["---"] * len(header), *([*key, *row(groups[key])] for key in keys)]:
