@@ -24,7 +24,7 @@ fn slow_down(project: &Project) {
 fn profiled(project: &Project, line: &str, error: &str) -> Ran {
     let log = project.outside("ncu.log");
     let variables = [("BENCH_GATE_NCU", NCU), ("FAKE_NCU_LOG", log.to_str().unwrap()), ("FAKE_NCU_ERROR", error)];
-    FakeGpu::new(project).scripted(line, &variables)
+    FakeGpu::new(project).scripted(line, &[&variables[..], &[("BENCH_GATE_PROFILE", "on")]].concat())
 }
 
 fn explanation(ran: Ran) -> String {

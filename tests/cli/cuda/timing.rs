@@ -92,7 +92,7 @@ fn throttled_samples_are_discarded() {
 #[ignore = "needs NVRTC"]
 fn a_gpu_that_stays_disturbed_is_inconclusive() {
     for (script, value, reason) in
-        [("reasons", "0x4", "power cap, at 210 MHz"), ("others", "4242", "pid 4242)"), ("later_pids", "4242", "4242")]
+        [("reasons", "0x4", "power cap, at 210 MHz"), ("others", "4242", "pid 4242)"), ("newcomers", "4242", "4242")]
     {
         let project = project(&case("scale", "", ""));
         let gpu = FakeGpu::new(&project);
