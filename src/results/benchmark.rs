@@ -82,6 +82,10 @@ impl Benchmark {
     pub fn base_failure(&self) -> Option<&Failure> {
         self.base.as_ref()?.breakage()
     }
+
+    pub fn base_failure_summary(&self) -> Option<String> {
+        Some(format!("{} {}", self.id, self.base_failure()?.summary()))
+    }
 }
 
 impl State {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use crate::manifest::without_mark;
-use crate::results::{Benchmark, BenchmarkId, Broken, Failure, Measured, Metric, State, Stats, stats};
+use crate::results::{Benchmark, BenchmarkId, Broken, Failure, Measured, Metric, PairedMethod, State, Stats, stats};
 use crate::sample::{Both, Samples, Side};
 use crate::workload::{Listed, Tree};
 
@@ -28,19 +28,23 @@ pub struct Trees {
 impl Attempt {
     /// `measured` is what `samples` have come to, of the `wanted` places in `list`.
     pub fn new(list: &[Listed], wanted: &[usize], samples: &Samples, measured: Measured) -> Self {
+        let mut methods: HashMap<&str, Option<PairedMethod>> = HashMap::new();
+        for metric in &measured.metrics {
+            let method = methods.entry(&metric.owner.benchmark).or_default();
+            *method = method.or(metric.paired.as_ref().map(|paired| paired.method));
+        }
         let entry = |(at, listed): (usize, &Listed)| {
             let id = BenchmarkId::new("", &listed.name);
             if wanted.binary_search(&at).is_err() {
                 return Benchmark::new(id, State::Omitted);
             }
             let state = |side: Side| listed.names[side].as_ref().map_or(State::Absent, |_| samples.state(at, side));
-            let mut own = measured.metrics.iter().filter(|metric| metric.owner.benchmark == listed.name);
             let head = match state(Side::Head) {
                 // A GPU that stayed disturbed gives no reading, but still a value.
-                State::Pending if own.clone().next().is_some() => State::Measured,
+                State::Pending if methods.contains_key(&*listed.name) => State::Measured,
                 state => state,
             };
-            let method = own.find_map(|metric| Some(metric.paired.as_ref()?.method));
+            let method = methods.get(&*listed.name).copied().flatten();
             let (base, fallback) = (samples.is_paired.then(|| state(Side::Base)), samples.fallbacks.get(&at).cloned());
             Benchmark { id, head, base, method, fallback }
         };
@@ -55,18 +59,13 @@ impl Attempt {
 
     /// A part that a command's own output reports as failed is a benchmark too, and takes its metrics along.
     fn add_part(&mut self, side: Side, Broken { case: name, failure }: &Broken) {
-        let (start, mut owners) = (format!("{name}/"), Vec::new());
+        let start = format!("{name}/");
         let is_named = |metric: &Metric| metric.name.starts_with(&start) || without_mark(&metric.name) == name;
         // A failure that names no metric, such as a whole package's, may be why some have no pairs.
         let takes_unpaired = side == Side::Base && !self.measured.metrics.iter().any(is_named);
-        let unpaired = |metric: &Metric| takes_unpaired && metric.paired.is_none();
-        let is_own = |metric: &&mut Metric| is_named(metric) || unpaired(metric);
-        for metric in self.measured.metrics.iter_mut().filter(is_own) {
-            owners.push(std::mem::replace(&mut metric.owner.benchmark, name.clone()));
-        }
-        for metric in self.missing.iter_mut().filter(|metric| is_named(metric)) {
-            owners.push(std::mem::replace(&mut metric.owner.benchmark, name.clone()));
-        }
+        let own = self.measured.metrics.iter_mut().filter(|it| is_named(it) || (takes_unpaired && it.paired.is_none()));
+        let own = own.chain(self.missing.iter_mut().filter(|it| is_named(it)));
+        let owners: Vec<String> = own.map(|it| std::mem::replace(&mut it.owner.benchmark, name.clone())).collect();
         let is_used = |owner: &String| self.measured.metrics.iter().any(|metric| metric.owner.benchmark == *owner);
         let is_emptied = |it: &Benchmark| {
             it.id.benchmark != *name && owners.contains(&it.id.benchmark) && !is_used(&it.id.benchmark)

@@ -175,9 +175,9 @@ impl<'a> Record<'a> {
         }
         let broken = |it: &Benchmark| Some(Broken { case: it.id.to_string(), failure: it.head.breakage()?.clone() });
         results.broken = results.benchmarks.iter().filter_map(broken).collect();
-        let in_base = || results.benchmarks.iter().filter_map(|it| Some((&it.id, it.base_failure()?)));
-        results.base_failure = in_base().next().map(|(id, failure)| format!("{id} {}", failure.summary()));
-        results.unpaired = in_base().map(|(id, _)| id.to_string()).collect();
+        results.base_failure = results.benchmarks.iter().find_map(Benchmark::base_failure_summary);
+        let unpaired = results.benchmarks.iter().filter(|it| it.base_failure().is_some());
+        results.unpaired = unpaired.map(|it| it.id.to_string()).collect();
         rollup::add_totals(results, |total| self.config.judge(&total.name, total));
         results
     }

@@ -72,7 +72,7 @@ impl Driver<'_> {
     fn against(&mut self, base: &mut Base) -> Result<()> {
         self.run.pair(base, &self.run.all_cases())?;
         let results = self.run.results();
-        if results.benchmarks.iter().any(|benchmark| benchmark.base_failure().is_some()) {
+        if results.base_failure.is_some() {
             match start::read_history(self.args, results) {
                 Ok(timeline) => self.timeline = timeline,
                 // The pairs that did run still count, and the rest fail for want of a verdict.

@@ -13,7 +13,7 @@ use super::{Base, PairingConfig, Run, Task};
 use crate::clocks::Guard;
 use crate::history::Timeline;
 use crate::manifest::Manifest;
-use crate::results::{Anchored, Coverage, Metric, REDEFINED_DETAIL, Results};
+use crate::results::{Anchored, Benchmark, Coverage, Metric, REDEFINED_DETAIL, Results};
 use crate::system::console;
 use crate::verdict::limit::Policy;
 
@@ -66,7 +66,6 @@ impl Anchoring<'_> {
         let tasks: Vec<Task> = cases.iter().map(|&case| Task { case, only: Vec::new() }).collect();
         let (run, _) = self.pair(commit, &tasks, PairingConfig { measures_size: true, ..self.config }, results)?;
         let pairs = run.finish();
-        let in_base = || pairs.benchmarks.iter().filter_map(|it| Some((&it.id, it.base_failure()?)));
         let failure = pairs.base_failure.clone();
         let failure = failure.or_else(|| pairs.broken.first().map(|it| format!("{} {}", it.case, it.failure.reason)));
         results.notes.extend(failure.map(|why| format!("The anchor {commit:.9} could not be measured: {why}")));
@@ -74,6 +73,7 @@ impl Anchoring<'_> {
         let owned = self.owned(&pairs);
         for &case in cases {
             let name = &self.manifest.cases[case].name;
+            let failed_in_base = |it: &Benchmark| it.id.case == *name && it.base_failure().is_some();
             let metrics = owned.get(&case).map_or(&[][..], Vec::as_slice);
             if metrics.iter().any(|metric| metric.pairs.is_some()) {
                 let is_new =
@@ -82,7 +82,7 @@ impl Anchoring<'_> {
                     pairs.cases.iter().any(|it| it.name == *name && it.details.contains_key(REDEFINED_DETAIL));
                 tonight.is_outgrown |= is_redefined || metrics.iter().any(is_new);
                 tonight.paired.insert(case, commit.into());
-            } else if metrics.is_empty() || in_base().any(|(id, _)| id.case == *name) {
+            } else if metrics.is_empty() || pairs.benchmarks.iter().any(failed_in_base) {
                 tonight.failed.insert(case);
             }
         }

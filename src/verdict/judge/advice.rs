@@ -1,9 +1,9 @@
 //! The way out of each outcome that is not a plain pass.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Judged;
-use crate::results::{BenchmarkId, Mode, common_prefix};
+use crate::results::{Benchmark, Mode, common_prefix};
 use crate::verdict::{BenchmarkOutcome, Doubt, Outcome, Remark, Report, Row, Severity, VISIBLE_SLOWDOWN_PCT, Verdict};
 
 const CONFIRM: &str = "Measure it beside the base commit: `bench-gate run --confirm base`";
@@ -15,10 +15,10 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row], outcomes:
     let Some(newest) = files.last().map(|file| file.results) else { return };
     let mut say = |weight, text| report.add(Remark { device: newest.device.clone(), weight, gap: None, text });
     let listed = || files.iter().flat_map(|file| &file.list.benchmarks);
-    let is_unjudged = |id: &BenchmarkId| outcomes.iter().any(|it| it.outcome == Outcome::BaseFailed && it.id == *id);
-    let failures = listed().filter_map(|it| Some((&it.id, it.base_failure()?)));
-    let in_base = failures.clone().find(|(id, _)| is_unjudged(id)).or_else(|| failures.clone().next());
-    let in_base = in_base.map(|(id, failure)| format!("{id} {}", failure.summary()));
+    let unjudged: HashSet<_> =
+        outcomes.iter().filter(|it| it.outcome == Outcome::BaseFailed).map(|it| &it.id).collect();
+    let mut unjudged_first = listed().filter(|it| unjudged.contains(&it.id)).chain(listed());
+    let in_base = unjudged_first.find_map(Benchmark::base_failure_summary);
     let found: BTreeSet<Outcome> = outcomes.iter().map(|it| it.outcome).collect();
     // A broken or a red benchmark may have doubts as well.
     for outcome in &found | &BTreeSet::from([Outcome::Doubtful, Outcome::Inconclusive]) {
