@@ -62,6 +62,11 @@ impl Child {
         })
     }
 
+    /// Until it has ended.
+    pub fn pid(&self) -> Option<i32> {
+        self.ended.is_none().then_some(self.pid)
+    }
+
     pub fn open_pipes(&self) -> impl Iterator<Item = RawFd> {
         self.stderr.iter().chain(&self.stdout).map(AsRawFd::as_raw_fd)
     }

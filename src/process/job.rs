@@ -43,6 +43,8 @@ pub enum Launch {
     Repeat { job: Job, times: usize, within: Duration },
     /// Runs both at once on one core.
     SharedCore([Job; 2]),
+    /// Runs both at once, trading two cores.
+    TwoCores([Job; 2]),
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

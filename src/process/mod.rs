@@ -23,7 +23,7 @@ pub use background::Background;
 pub use client::Launcher;
 pub use ending::describe;
 pub use job::{Job, Launch, Reply, Stdout, Usage};
-pub use one_core::{CAN_SHARE_A_CORE, OneCore, THIS_THREAD};
+pub use one_core::{BETWEEN_SWAPS, CAN_SHARE_A_CORE, OneCore, THIS_THREAD, TwoCores};
 pub use server::serve;
 pub use tail::Tail;
 pub use trust::{as_user, become_invoking_user, run_as_user, withhold_secrets};

@@ -1,15 +1,31 @@
-//! Keeping both sides on one core, since two cores are seldom equally fast at one moment.
+//! Keeping both sides on one core, or trading two, since two cores are seldom equally fast at one moment.
 
 pub const THIS_THREAD: i32 = 0;
 pub const CAN_SHARE_A_CORE: bool = cfg!(target_os = "linux");
 
-pub use platform::{OneCore, SharedCore};
+/// How long a side keeps one of [`TwoCores`].
+pub const BETWEEN_SWAPS: std::time::Duration = std::time::Duration::from_millis(10);
+
+pub use platform::{OneCore, SharedCore, TwoCores};
 
 /// macOS cannot pin a process.
 #[cfg(not(target_os = "linux"))]
 mod platform {
     pub struct OneCore;
     pub struct SharedCore;
+    pub struct TwoCores;
+
+    impl TwoCores {
+        pub fn pick() -> Option<Self> {
+            None
+        }
+
+        pub fn swap_threads(&mut self, _threads: [i32; 2]) -> OneCore {
+            OneCore
+        }
+
+        pub fn swap_processes(&mut self, _processes: impl Iterator<Item = Option<i32>>) {}
+    }
 
     impl OneCore {
         pub fn hold(_threads: impl Iterator<Item = i32>) -> Self {
@@ -27,7 +43,7 @@ mod platform {
 #[cfg(target_os = "linux")]
 mod platform {
     use std::time::Duration;
-    use std::{io, mem};
+    use std::{fs, io, mem};
 
     /// The shorter the turns, the more alike the conditions that the two meet, and the more of their
     /// time goes into switching.
@@ -64,23 +80,67 @@ mod platform {
         }
     }
 
+    /// Two sides that run at once and trade cores all the time meet the same machine, in half the time that one core takes.
+    pub struct TwoCores([usize; 2]);
+
+    impl TwoCores {
+        /// `None` where we may use only one.
+        pub fn pick() -> Option<Self> {
+            let (ours, allowed) = (current_core().ok()?, allowed_cores(super::THIS_THREAD).ok()?);
+            // SAFETY: every number fits in a set.
+            let is_allowed = |&core: &usize| core != ours && unsafe { libc::CPU_ISSET(core, &allowed) };
+            Some(Self([ours, (0..libc::CPU_SETSIZE as usize).rev().find(is_allowed)?]))
+        }
+
+        /// Each has the core that the other had, until the result is dropped.
+        pub fn swap_threads(&mut self, threads: [i32; 2]) -> OneCore {
+            self.0.reverse();
+            let pinned = self.0.into_iter().zip(threads).filter_map(|(core, thread)| Pinned::to(core, thread).ok());
+            OneCore { _threads: pinned.collect() }
+        }
+
+        /// Likewise with all their threads, and for good.
+        pub fn swap_processes(&mut self, processes: impl Iterator<Item = Option<i32>>) {
+            self.0.reverse();
+            for (core, process) in self.0.into_iter().zip(processes) {
+                let threads = process.and_then(|pid| fs::read_dir(format!("/proc/{pid}/task")).ok());
+                let threads =
+                    threads.into_iter().flatten().flatten().filter_map(|it| it.file_name().to_str()?.parse().ok());
+                // A thread may have ended since.
+                threads.for_each(|thread| drop(confine(thread, core)));
+            }
+        }
+    }
+
     /// A thread, and the cores that it may use afterwards.
     struct Pinned(i32, libc::cpu_set_t);
 
     impl Pinned {
         fn to(core: usize, thread: i32) -> io::Result<Self> {
-            // SAFETY: zeroes are an empty set, the sizes are the sets' own, and the kernel fills a
-            // set only if every core's number fits in it.
-            unsafe {
-                let (mut allowed, mut one): (libc::cpu_set_t, libc::cpu_set_t) = (mem::zeroed(), mem::zeroed());
-                check(libc::sched_getaffinity(thread, size_of_val(&allowed), &mut allowed))?;
-                if !libc::CPU_ISSET(core, &allowed) {
-                    return Err(io::ErrorKind::InvalidInput.into());
-                }
-                libc::CPU_SET(core, &mut one);
-                check(libc::sched_setaffinity(thread, size_of_val(&one), &one))?;
-                Ok(Self(thread, allowed))
+            let allowed = allowed_cores(thread)?;
+            // SAFETY: the kernel fills a set only if every core's number fits in it.
+            if !unsafe { libc::CPU_ISSET(core, &allowed) } {
+                return Err(io::ErrorKind::InvalidInput.into());
             }
+            confine(thread, core).map(|_| Self(thread, allowed))
+        }
+    }
+
+    fn allowed_cores(thread: i32) -> io::Result<libc::cpu_set_t> {
+        // SAFETY: zeroes are an empty set, and the size is the set's own.
+        unsafe {
+            let mut allowed: libc::cpu_set_t = mem::zeroed();
+            check(libc::sched_getaffinity(thread, size_of_val(&allowed), &mut allowed)).map(|_| allowed)
+        }
+    }
+
+    /// `core` is one that a set was seen to hold.
+    fn confine(thread: i32, core: usize) -> io::Result<usize> {
+        // SAFETY: zeroes are an empty set, and the size is the set's own.
+        unsafe {
+            let mut one: libc::cpu_set_t = mem::zeroed();
+            libc::CPU_SET(core, &mut one);
+            check(libc::sched_setaffinity(thread, size_of_val(&one), &one))
         }
     }
 

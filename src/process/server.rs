@@ -12,7 +12,7 @@ use anyhow::Result;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::child::Child;
-use super::one_core::SharedCore;
+use super::one_core::{BETWEEN_SWAPS, SharedCore, TwoCores};
 use super::spawn::{Memory, PreparedJob, Spawner};
 use super::{Job, Launch, Reply, become_invoking_user, describe, family, shell};
 use crate::system::secrets;
@@ -81,9 +81,12 @@ impl Server {
         let outcome = match plan {
             Launch::Repeat { job, times, within } => self.repeat(&[job], times, within, &mut reply),
             Launch::SharedCore(jobs) => match SharedCore::enter() {
-                Ok(_core) => prepare(&jobs).and_then(|jobs| self.run(&jobs, Memory::Copied, &mut reply)),
+                Ok(_core) => prepare(&jobs).and_then(|jobs| self.run(&jobs, Memory::Copied, None, &mut reply)),
                 Err(error) => Err(format!("cannot be pinned to a core: {error}")),
             },
+            Launch::TwoCores(jobs) => {
+                prepare(&jobs).and_then(|jobs| self.run(&jobs, Memory::Copied, TwoCores::pick(), &mut reply))
+            }
         };
         Reply { failure: outcome.err(), ..reply }
     }
@@ -92,7 +95,7 @@ impl Server {
         let (job, began) = (prepare(job)?, Instant::now());
         loop {
             let is_brief = reply.runs.len() >= RUNS_WITH_RSS && reply.runs.last().is_some_and(|run| run.wall < BRIEF);
-            self.run(&job, if is_brief { Memory::Shared } else { Memory::Copied }, reply)?;
+            self.run(&job, if is_brief { Memory::Shared } else { Memory::Copied }, None, reply)?;
             if reply.runs.len() >= times || began.elapsed() >= within {
                 return Ok(());
             }
@@ -100,22 +103,34 @@ impl Server {
     }
 
     /// Runs `jobs` at once, and leaves nothing of them behind.
-    fn run(&self, jobs: &[(&Job, PreparedJob)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
-        let outcome = self.supervise(jobs, memory, reply);
+    fn run(
+        &self,
+        jobs: &[(&Job, PreparedJob)],
+        memory: Memory,
+        cores: Option<TwoCores>,
+        reply: &mut Reply,
+    ) -> Result<(), String> {
+        let outcome = self.supervise(jobs, memory, cores, reply);
         family::end_descendants();
         outcome
     }
 
-    fn supervise(&self, jobs: &[(&Job, PreparedJob)], memory: Memory, reply: &mut Reply) -> Result<(), String> {
+    fn supervise(
+        &self,
+        jobs: &[(&Job, PreparedJob)],
+        memory: Memory,
+        cores: Option<TwoCores>,
+        reply: &mut Reply,
+    ) -> Result<(), String> {
         let start = |(job, program): &(&Job, PreparedJob)| {
             Child::start(&self.spawner, job, program, memory).map_err(|error| cannot_start(job, &error))
         };
         let mut children = jobs.iter().map(start).collect::<Result<Vec<_>, _>>()?;
         let timeout = jobs[0].0.timeout;
-        let finished = self.wait_for_all(&mut children, timeout)?;
+        let finished = self.wait_for_all(&mut children, timeout, cores)?;
         if !finished {
             children.iter().for_each(|child| child.signal_group(SIGTERM));
-            self.wait_for_all(&mut children, GRACE)?;
+            self.wait_for_all(&mut children, GRACE, None)?;
         }
         for child in &children {
             reply.stderr = child.tail.text();
@@ -134,14 +149,26 @@ impl Server {
     }
 
     /// Whether all ended in time. Being told to stop cuts the wait short.
-    fn wait_for_all(&self, children: &mut [Child], timeout: Duration) -> Result<bool, String> {
+    fn wait_for_all(
+        &self,
+        children: &mut [Child],
+        timeout: Duration,
+        mut cores: Option<TwoCores>,
+    ) -> Result<bool, String> {
         let (began, was_stopping) = (Instant::now(), self.should_stop());
         let timeout = if was_stopping { timeout.min(GRACE) } else { timeout };
-        let mut is_winding_up = false;
+        let (mut is_winding_up, mut next_swap) = (false, began);
         while children.iter().any(|child| child.ended.is_none()) {
-            let left = timeout.saturating_sub(began.elapsed());
+            let mut left = timeout.saturating_sub(began.elapsed());
             if left.is_zero() || self.should_stop() != was_stopping {
                 return Ok(false);
+            }
+            if let Some(cores) = &mut cores {
+                if Instant::now() >= next_swap {
+                    cores.swap_processes(children.iter().map(Child::pid));
+                    next_swap = Instant::now() + BETWEEN_SWAPS;
+                }
+                left = left.min(next_swap.saturating_duration_since(Instant::now()));
             }
             if self.wait(children.iter().flat_map(Child::open_pipes), left) {
                 if (&self.client).read(&mut [0]).is_ok_and(|length| length > 0) {

@@ -137,6 +137,7 @@ pub fn notes(row: &Row, with_count: bool) -> Vec<String> {
                 PairedMethod::SharedCoreCpuTime | PairedMethod::SharedCore => "shared-core pair",
                 PairedMethod::Layouts => "shuffled layout",
                 PairedMethod::Counts => "paired count",
+                PairedMethod::Totals => "paired total",
                 PairedMethod::Starts => "paired start",
                 PairedMethod::Interleaved => "interleaved pair",
             };

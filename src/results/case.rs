@@ -36,6 +36,10 @@ impl Measured {
         Self { metrics, ..Self::default() }
     }
 
+    pub fn add_note(&mut self, note: String) {
+        self.details.entry(NOTES_DETAIL.into()).and_modify(|others| *others += &format!("; {note}")).or_insert(note);
+    }
+
     /// With every name under `part`, unless that is empty.
     pub fn under(self, part: &str) -> Self {
         if part.is_empty() {

@@ -13,6 +13,9 @@ pub struct Pairs {
     pub head: Vec<f64>,
     #[serde(default, rename = "duets", skip_serializing_if = "Option::is_none")]
     pub shared_core: Option<SharedCorePairs>,
+    /// Each side's mean over all the calls of a stretch, which is about a second in one process.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub totals: Option<Totals>,
     /// Its share of the run's chance of a false red.
     pub risk: f64,
     /// What its whole case spent on pairs.
@@ -30,6 +33,12 @@ impl Pairs {
     pub fn once(base: f64, head: f64) -> Self {
         Self { method: PairedMethod::Exact, base: vec![base], head: vec![head], ..Self::default() }
     }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    pub base: Vec<f64>,
+    pub head: Vec<f64>,
 }
 
 /// Pairs in which both sides ran at once on one core. For wall time they hold CPU time.
@@ -53,7 +62,7 @@ pub struct SharedCoreFitness {
 /// The estimate and verdict. It is all that format 1 and a step's total have of their pairs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Paired {
-    /// The median of the base's samples, in the metric's unit.
+    /// The median of the base's samples, or their mean for totals, in the metric's unit.
     pub base: f64,
     /// Positive when worse. `None` where no ratio exists, as against a zero.
     pub change_pct: Option<f64>,
@@ -99,6 +108,8 @@ pub enum PairedMethod {
     Starts,
     /// Each pair is of both sides linked afresh, with their functions in a random order.
     Layouts,
+    /// All calls count, however slow. As a way of sampling, each pair is a stretch of both sides.
+    Totals,
     /// Counts of instructions, which mostly repeat themselves.
     Counts,
     /// One reading of each side, of what does not vary, such as a kernel's registers.

@@ -3,13 +3,13 @@
 use std::time::{Duration, Instant};
 
 use super::attempts::{Attempt, Trees};
-use super::layouts;
 use super::stop_rules::{EnoughSamples, UntilJudged};
+use super::{layouts, stretches, vanishing};
 use crate::checkout::{Isolation, Sides};
 use crate::clocks::Guard;
 use crate::manifest::Case;
-use crate::results::{Measured, Metric, NOTES_DETAIL, Paired};
-use crate::sample::{Both, Crashes, Sampler, Samples, Side, SideFailure, Status, StopRule};
+use crate::results::{Measured, Metric, Paired};
+use crate::sample::{Both, Crashes, PairedLength, Sampler, Samples, Side, SideFailure, Status, StopRule};
 use crate::verdict::limit::Policy;
 use crate::verdict::{Rule, Thresholds, pairs};
 use crate::workload::{Prepared, Runner, Tree};
@@ -121,7 +121,7 @@ impl Measurer<'_> {
         let mut session = prepared.open(self.runner, list, &clocks)?;
         let (mut rule, budget): (Box<dyn StopRule>, _) = match config {
             Some(config) => {
-                let rule = UntilJudged::new(&case.name, config);
+                let rule = UntilJudged::new(&case.name, config, session.pace().paired);
                 let budget = rule.budget(session.pace().paired, case.budget, wanted.len().max(1));
                 (Box::new(rule), budget)
             }
@@ -131,9 +131,10 @@ impl Measurer<'_> {
             }
         };
         let measured = |samples: &Samples| samples.measured(|at| list[at].name.clone());
+        let judge = |metric: &Metric| config?.judge(&format!("{}/{}", case.name, metric.name), metric);
         let attempt = |samples: &Samples, mut measured: Measured| {
             for metric in &mut measured.metrics {
-                metric.paired = config.and_then(|it| it.judge(&format!("{}/{}", case.name, metric.name), metric));
+                metric.paired = judge(metric);
             }
             Attempt::new(list, wanted, samples, measured)
         };
@@ -141,8 +142,9 @@ impl Measurer<'_> {
         let observe = &mut |samples: &Samples, status| {
             (self.observe)(status, wanted.len(), &|| attempt(samples, measured(samples)));
         };
-        let sampler = Sampler { rule: &mut *rule, budget, files, crashes, clock: &|| began.elapsed(), observe };
+        let mut sampler = Sampler { rule: &mut *rule, budget, files, crashes, clock: &|| began.elapsed(), observe };
         let samples = sampler.collect(&mut *session, Samples::new(wanted, config.map(|_| former_name as _)))?;
+        let samples = stretches::add(sampler, &mut *session, samples, (&case.name, config))?;
         let mut measured = measured(&samples);
         session.finish(&mut measured);
         if let Some(config) = config {
@@ -150,13 +152,13 @@ impl Measurer<'_> {
             let observe = &mut |status, benchmarks| (self.observe)(status, benchmarks, &|| so_far.clone());
             layouts::measure_again(&mut *session, list, &mut measured, (&case.name, config), former_name, observe);
         }
+        if matches!(session.pace().paired, PairedLength::Suite(_)) {
+            vanishing::point_out(&mut measured, judge);
+        }
         let mut attempt = attempt(&samples, measured);
         attempt.add_flaky(list, crashes);
         attempt.add_left_out(&left_out, &in_base);
-        if let Some(note) = note {
-            let notes = attempt.measured.details.entry(NOTES_DETAIL.into());
-            notes.and_modify(|others| *others += &format!("; {note}")).or_insert(note);
-        }
+        note.into_iter().for_each(|note| attempt.measured.add_note(note));
         Ok(attempt)
     }
 }

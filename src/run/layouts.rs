@@ -1,4 +1,4 @@
-//! A small red must hold when both sides are linked in other orders.
+//! A small red is cleared if it vanishes when both sides are linked in other orders.
 //!
 //! Code that only moves can cost a benchmark several percent in every pair, since all of them share the two
 //! layouts. So here each pair has two fresh ones.
@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use super::PairingConfig;
 use super::stop_rules::UntilJudged;
-use crate::results::{Measured, Metric, PairedMethod, PairedVerdict, Unit, stats};
+use super::vanishing::may_be_empty;
+use crate::results::{Measured, Metric, PairedMethod, PairedVerdict, Pairs, Unit, stats};
 use crate::sample::{
     Allowance, Budget, Crashes, FormerName, Pace, Reading, Request, Sampler, Samples, Session, SideFailure, Status,
     Turns,
@@ -15,21 +16,22 @@ use crate::sample::{
 use crate::verdict::limit::Policy;
 use crate::workload::Listed;
 
-/// Layout alone has not been seen to cost more.
+/// Layout alone has not been seen to cost more, except in an empty loop.
 pub const SMALL_PCT: f64 = 20.0;
 /// This is a second hurdle, which equal trees reach once in a hundred runs.
 const RISK: f64 = 0.02;
 /// The judge can call a metric unchanged with this many.
 const FEWEST_LAYOUTS: usize = 3;
 const TURNS: usize = 2;
-const BUDGET: Budget = Budget {
-    open: Allowance { time: Duration::ZERO, rounds: 10 },
-    extended: Allowance { time: Duration::from_secs(45), rounds: 16 },
-};
+/// A red stands until it is cleared, so every one is worth the whole time.
+const TO_CLEAR: Allowance = Allowance { time: Duration::from_secs(120), rounds: 16 };
+const FOR_A_SIZE: [Allowance; 2] =
+    [Allowance { time: Duration::ZERO, rounds: 10 }, Allowance { time: Duration::from_secs(45), rounds: 16 }];
 
 struct Shuffled<'a>(&'a mut dyn Session);
 
-/// Replaces the pairs of each small red in `measured`, or of every speed whose size is wanted, where the session can link again.
+/// Replaces the pairs of each small red in `measured` that other layouts decide, or of every speed whose size is
+/// wanted, where the session can link again.
 pub fn measure_again(
     session: &mut dyn Session,
     list: &[Listed],
@@ -38,15 +40,19 @@ pub fn measure_again(
     former_name: FormerName,
     observe: &mut dyn FnMut(Status, usize),
 ) {
-    let small_red = |metric: &Metric| {
+    let judge = |metric: &Metric| {
         let name = format!("{case}/{}", metric.name);
         let is_gated = Policy::of_metric(metric, &config.rule(&name)).gated
             && metric.unit != Unit::Count
             && metric.unit != Unit::Bytes;
-        let paired = config.judge(&name, metric).filter(|_| is_gated)?;
+        config.judge(&name, metric).filter(|_| is_gated)
+    };
+    let small_red = |metric: &Metric| {
+        // Layout makes no call slower than another.
+        let paired = judge(metric).filter(|paired| paired.method != PairedMethod::Totals)?;
         // A ratio as built would step with every commit that moves the code.
         let is_red = paired.verdict == PairedVerdict::Regressed;
-        paired.change_pct.filter(|pct| config.measures_size || (is_red && *pct < SMALL_PCT))
+        paired.change_pct.filter(|pct| config.measures_size || (is_red && (*pct < SMALL_PCT || may_be_empty(metric))))
     };
     let owner = |metric: &Metric| list.iter().position(|listed| listed.name == metric.owner.benchmark);
     let benchmarks: Vec<usize> =
@@ -54,24 +60,26 @@ pub fn measure_again(
 
     let (began, config) = (Instant::now(), PairingConfig { risk: RISK, ..*config });
     let observe = &mut |_: &Samples, status| observe(status, benchmarks.len());
-    let sampler = Sampler {
-        rule: &mut UntilJudged::new(case, &config),
-        budget: BUDGET,
+    let [usual, extra] = if config.measures_size { FOR_A_SIZE } else { [TO_CLEAR; 2] };
+    let mut sampler = Sampler {
+        rule: &mut UntilJudged::new(case, &config, session.pace().paired),
+        budget: Budget([usual, extra, extra]),
         files: &[],
         crashes: &mut Crashes::after(0, true),
         clock: &|| began.elapsed(),
         observe,
     };
-    let Ok(samples) = sampler.collect(&mut Shuffled(session), Samples::new(&benchmarks, Some(former_name))) else {
-        return;
-    };
-    for again in samples.measured(|_| String::new()).metrics {
+    let samples = sampler.collect(&mut Shuffled(session), Samples::new(&benchmarks, Some(former_name)));
+    for again in samples.iter().flat_map(|samples| samples.measured(|_| String::new()).metrics) {
         let Some(metric) = measured.metrics.iter_mut().find(|metric| metric.name == again.name) else { continue };
-        let pairs = again.pairs.filter(|pairs| pairs.head.len() >= FEWEST_LAYOUTS);
-        if let Some((mut pairs, pct)) = pairs.zip(small_red(metric)) {
-            pairs.as_built_pct = Some(pct);
-            metric.value = stats::median(&pairs.head).unwrap_or(metric.value);
-            metric.pairs = Some(pairs);
+        let Some(pairs) = again.pairs.filter(|pairs| pairs.head.len() >= FEWEST_LAYOUTS) else { continue };
+        let Some(pct) = small_red(metric) else { continue };
+        let value = stats::median(&pairs.head).unwrap_or(metric.value);
+        let shuffled = Metric { value, pairs: Some(Pairs { as_built_pct: Some(pct), ..pairs }), ..metric.clone() };
+        // A proven red does not give way to a few noisy pairs.
+        let is_decided = judge(&shuffled).is_some_and(|found| found.verdict != PairedVerdict::Inconclusive);
+        if is_decided || config.measures_size || may_be_empty(metric) {
+            *metric = shuffled;
         }
     }
 }

@@ -17,9 +17,11 @@ mod record;
 mod renames;
 mod retry;
 mod stop_rules;
+mod stretches;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod vanishing;
 
 use std::collections::{BTreeMap, HashSet};
 

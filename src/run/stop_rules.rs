@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::PairingConfig;
-use crate::results::stats;
-use crate::sample::{Allowance, Budget, MetricSamples, Need, PairedLength, SampleCount, Samples, StopRule};
+use super::{PairingConfig, vanishing};
+use crate::results::{Metric, PairedMethod, PairedVerdict, stats};
+use crate::sample::{Allowance, Budget, MetricSamples, Need, PairedLength, SampleCount, Samples, StopRule, Urgency};
 use crate::verdict::Rule;
 use crate::verdict::limit::Policy;
 use crate::verdict::pairs::{self, Doubt, FIRST_LOOK, MOST_PAIRS, fewest_pairs};
@@ -21,6 +21,14 @@ const EXTRA_TIME_SHARE: f64 = 1.0 / 3.0;
 /// goes to the others.
 const CASE_TIMES: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(40)];
 const BENCHMARK_TIMES: [Duration; 2] = [Duration::from_millis(1800), Duration::from_millis(2400)];
+/// A disturbed machine is no reason to fail a job, so what would block one gets this much more, or this many starts.
+const BLOCKING_TIME: Duration = Duration::from_secs(120);
+const BLOCKING_STARTS: usize = 10;
+/// A service's client has several gated metrics, which share the risk.
+const METRICS_OF_A_POINT: f64 = 3.0;
+/// A command is not green before it has had these pairs in this time, by any one row: a rare slow run needs its chance.
+const ENOUGH_RUNS: [(usize, Duration); 3] =
+    [(300, Duration::ZERO), (64, Duration::from_secs(2)), (0, Duration::from_secs(6))];
 const SPARE_PAIRS: usize = 3;
 /// Judging takes longer the more pairs there are, so it waits until they have grown by this share.
 const GROWTH_BETWEEN_JUDGINGS: f64 = 0.03;
@@ -39,8 +47,7 @@ impl EnoughSamples {
         let fixed = samples.map(|count| count as usize);
         let time = budget.unwrap_or(usual.time.saturating_mul(benchmarks as u32));
         let count = SampleCount { fewest: fixed.unwrap_or(usual.fewest), most: fixed.unwrap_or(usual.most), ..usual };
-        let [open, extended] = [time, Duration::MAX].map(|time| Allowance { time, rounds: 0 });
-        (Self(count), Budget { open, extended })
+        (Self(count), Budget([time, Duration::MAX, Duration::MAX].map(|time| Allowance { time, rounds: 0 })))
     }
 }
 
@@ -53,7 +60,7 @@ impl StopRule for EnoughSamples {
             let samples = wanted.saturating_sub(taken);
             (samples > 0).then_some(Need {
                 benchmark,
-                gets_extra_time: taken < fewest,
+                urgency: if taken < fewest { Urgency::Extra } else { Urgency::Usual },
                 samples,
                 shared_core_helps: false,
             })
@@ -79,36 +86,45 @@ pub struct UntilJudged<'a> {
     config: &'a PairingConfig<'a>,
     /// One for each of the samples' metrics.
     known: Vec<Known>,
+    /// Each pair is one run of a command, which has no stretches.
+    has_single_runs: bool,
 }
 
 struct Known {
     rule: Rule,
     /// The count of pairs and the risk at which it was last judged, and the outcome.
     judged: (usize, f64, Option<Doubt>),
+    is_red: bool,
 }
 
 impl<'a> UntilJudged<'a> {
-    pub fn new(case: &'a str, config: &'a PairingConfig) -> Self {
-        Self { case, config, known: Vec::new() }
+    pub fn new(case: &'a str, config: &'a PairingConfig, usual: PairedLength) -> Self {
+        Self { case, config, known: Vec::new(), has_single_runs: matches!(usual, PairedLength::Case) }
     }
 
     /// `stated` is the case's own budget, over which `--budget` prevails.
     pub fn budget(&self, usual: PairedLength, stated: Option<Duration>, benchmarks: usize) -> Budget {
         let fewest = fewest_pairs(self.config.risk / benchmarks as f64);
+        let starts = pairs::fewest_starts(self.config.risk / benchmarks as f64 / METRICS_OF_A_POINT);
+        let or_more = |[usual, extra]: [Duration; 2]| [usual, extra, extra.saturating_add(BLOCKING_TIME)];
         let (times, rounds) = match (self.config.budget.or(stated), usual) {
             (Some(time), _) => {
                 let open = if benchmarks > 1 { time.mul_f64(1.0 - EXTRA_TIME_SHARE) } else { time };
-                ([open, time], [if let PairedLength::Rounds(usual, _) = usual { usual } else { 1 }; 2])
+                let [usual, extra] =
+                    if let PairedLength::Rounds(usual, _) = usual { [usual, usual.max(starts)] } else { [1; 2] };
+                ([open, time, time], [usual, extra, extra])
             }
             // With only the pairs that a red takes, a single disturbed one would deny a slow case its verdict.
-            (None, PairedLength::Case) => (CASE_TIMES, [3 * fewest + SPARE_PAIRS; 2]),
-            (None, PairedLength::Suite(factor)) => {
-                (BENCHMARK_TIMES.map(|time| time * factor * benchmarks as u32), [FIRST_LOOK, fewest + SPARE_PAIRS])
+            (None, PairedLength::Case) => (or_more(CASE_TIMES), [3 * fewest + SPARE_PAIRS; 3]),
+            (None, PairedLength::Suite(factor)) => (
+                or_more(BENCHMARK_TIMES.map(|time| time * factor * benchmarks as u32)),
+                [FIRST_LOOK, fewest + SPARE_PAIRS, fewest + SPARE_PAIRS],
+            ),
+            (None, PairedLength::Rounds(usual, most)) => {
+                (or_more([Duration::ZERO; 2]), [usual, most.max(starts), BLOCKING_STARTS.max(starts)])
             }
-            (None, PairedLength::Rounds(usual, most)) => ([Duration::ZERO; 2], [usual, most]),
         };
-        let [open, extended] = [0, 1].map(|at| Allowance { time: times[at], rounds: rounds[at] });
-        Budget { open, extended }
+        Budget([0, 1, 2].map(|at| Allowance { time: times[at], rounds: rounds[at] }))
     }
 
     fn share_risk(&self, metrics: &mut [MetricSamples]) {
@@ -126,16 +142,32 @@ impl<'a> UntilJudged<'a> {
     }
 }
 
+/// Whether a command could have slow runs that nobody has seen yet.
+fn lacks_runs(metric: &Metric, spent: Duration) -> bool {
+    metric.pairs.as_ref().filter(|_| metric.unit.is_speed()).is_some_and(|pairs| {
+        pairs.method == PairedMethod::Alternating
+            && pairs.head.iter().any(|&value| value != pairs.head[0])
+            && ENOUGH_RUNS.iter().all(|&(runs, time)| pairs.head.len() < runs || spent < time)
+    })
+}
+
 impl Known {
     fn doubt(&mut self, samples: &MetricSamples, config: &PairingConfig) -> Option<Doubt> {
         let Some(pairs) = &samples.metric.pairs else {
-            return Some(Doubt { gets_extra_time: true, shared_core_helps: false });
+            return Some(Doubt::UNKNOWN);
         };
         let count = pairs.base.len() + pairs.shared_core.as_ref().map_or(0, |shared_core| shared_core.base.len());
+        if count >= vanishing::MOST_PAIRS && vanishing::may_be_empty(&samples.metric) {
+            return None;
+        }
         let (then, risk, _) = self.judged;
         if count as f64 > then as f64 * (1.0 + GROWTH_BETWEEN_JUDGINGS) || pairs.risk != risk {
             let doubt = if config.measures_size { pairs::doubt_of_size } else { pairs::doubt };
-            self.judged = (count, pairs.risk, doubt(pairs, &Policy::of_metric(&samples.metric, &self.rule)));
+            let policy = Policy::of_metric(&samples.metric, &self.rule);
+            self.judged = (count, pairs.risk, doubt(pairs, &policy));
+            let is_red =
+                || pairs::compare(&samples.metric, &policy).is_some_and(|it| it.verdict == PairedVerdict::Regressed);
+            self.is_red = self.judged.2.is_none() && is_red();
         }
         self.judged.2
     }
@@ -145,29 +177,43 @@ impl StopRule for UntilJudged<'_> {
     fn needs(&mut self, samples: &mut Samples) -> Vec<Need> {
         for unknown in &samples.metrics[self.known.len()..] {
             let rule = self.config.rule(&format!("{}/{}", self.case, unknown.metric.name));
-            self.known.push(Known { rule, judged: (0, 0.0, None) });
+            self.known.push(Known { rule, judged: (0, 0.0, None), is_red: false });
         }
         self.share_risk(&mut samples.metrics);
         // By benchmark, the doubts of its gated metrics; an entry without any has only tracked ones.
         let mut doubts: BTreeMap<usize, Vec<Option<Doubt>>> = BTreeMap::new();
         for (metric, known) in samples.metrics.iter().zip(&mut self.known).filter(|(metric, _)| metric.can_grow()) {
             let is_gated = Policy::of_metric(&metric.metric, &known.rule).gated;
-            doubts.entry(metric.benchmark).or_default().extend(is_gated.then(|| known.doubt(metric, self.config)));
+            let doubt = || {
+                let lacks_runs = self.has_single_runs && lacks_runs(&metric.metric, samples.spent);
+                // What is settled and only waits for its runs is judged again once it has them.
+                let is_waiting = lacks_runs && matches!(known.judged, (1.., _, None));
+                let doubt = if is_waiting { None } else { known.doubt(metric, self.config) };
+                doubt.or((lacks_runs && !known.is_red).then_some(Doubt { is_likely_change: false, ..Doubt::UNKNOWN }))
+            };
+            doubts.entry(metric.benchmark).or_default().extend(is_gated.then(doubt));
         }
         let need = |(&benchmark, &taken): (&usize, &usize)| {
-            let need =
-                |gets_extra_time, shared_core_helps| Need { benchmark, gets_extra_time, samples: 1, shared_core_helps };
+            let need = |urgency, shared_core_helps| Need { benchmark, urgency, samples: 1, shared_core_helps };
             match doubts.get(&benchmark) {
-                None => (taken == 0).then(|| need(true, false)),
+                None => (taken == 0).then(|| need(Urgency::Extra, false)),
                 // What is only tracked keeps a benchmark running until it has an interval, and no longer.
-                Some(gated) if gated.is_empty() => (taken < FIRST_LOOK).then(|| need(false, false)),
+                Some(gated) if gated.is_empty() => (taken < FIRST_LOOK).then(|| need(Urgency::Usual, false)),
                 Some(gated) => {
                     let open = || gated.iter().flatten();
-                    let need = need(open().any(|it| it.gets_extra_time), open().all(|it| it.shared_core_helps));
-                    (open().count() > 0 && taken < MOST_PAIRS).then_some(need)
+                    let urgency = open().map(urgency).max().filter(|_| taken < MOST_PAIRS);
+                    urgency.map(|urgency| need(urgency, open().all(|it| it.shared_core_helps)))
                 }
             }
         };
         samples.readings.iter().filter_map(need).collect()
+    }
+}
+
+fn urgency(doubt: &Doubt) -> Urgency {
+    match doubt {
+        Doubt { blocks: true, .. } => Urgency::Blocking,
+        Doubt { is_likely_change: true, .. } => Urgency::Extra,
+        _ => Urgency::Usual,
     }
 }

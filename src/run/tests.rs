@@ -4,14 +4,15 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use super::stop_rules::{EnoughSamples, UntilJudged};
-use super::{PairingConfig, RUN_RISK};
+use super::{PairingConfig, RUN_RISK, stretches};
 use crate::results::PairedVerdict::{Improved, Inconclusive, Regressed, Unchanged};
-use crate::results::{Measured, Metric, Paired, Unit};
+use crate::results::{Measured, Metric, Paired, PairedMethod, Unit};
 use crate::sample::{
-    Both, Budget, Pace, PairedLength, Reading, Request, SampleCount, Sampler, Samples, Session, Side, SideFailure,
-    StopRule,
+    Both, Budget, Pace, PairedLength, Reading, Request, STRETCH, SampleCount, Sampler, Samples, Session, Side,
+    SideFailure, StopRule,
 };
 use crate::verdict::Thresholds;
+use crate::verdict::pairs::leaves_large_slowdown_open;
 
 /// What one side's sample of one benchmark costs.
 const SAMPLE: Duration = Duration::from_millis(100);
@@ -21,35 +22,65 @@ type Draw<'a> = &'a mut dyn FnMut(usize, Side, bool) -> f64;
 
 struct Scripted<'a> {
     unit: Unit,
+    method: PairedMethod,
     draw: Draw<'a>,
+    /// Gives totals, if it has stretches.
+    stretch: Option<Draw<'a>>,
     clock: &'a Cell<Duration>,
+    rounds: usize,
+}
+
+impl Scripted<'_> {
+    fn readings(&mut self, request: &Request, method: PairedMethod) -> Result<Vec<Reading>, SideFailure> {
+        let draw = match &mut self.stretch {
+            Some(stretch) if method == PairedMethod::Totals => &mut **stretch,
+            _ => &mut *self.draw,
+        };
+        let shared_core_fitness = (self.method == PairedMethod::SharedCoreCpuTime).then(Default::default);
+        let mut reading = |benchmark: usize| {
+            let sides = Both::in_turn(request.order, |side| {
+                self.clock.set(self.clock.get() + if method == PairedMethod::Totals { STRETCH / 2 } else { SAMPLE });
+                let value = draw(benchmark, side, side == request.order[0]);
+                Ok(Measured::of(vec![Metric::new(benchmark.to_string(), value, self.unit)]))
+            });
+            Ok(Reading { benchmark, method, shared_core_fitness: shared_core_fitness.clone(), ..Reading::of(sides?) })
+        };
+        request.benchmarks.iter().map(|&benchmark| reading(benchmark)).collect()
+    }
 }
 
 impl Session for Scripted<'_> {
     fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
-        let mut reading = |benchmark: usize| {
-            let sides = Both::in_turn(request.order, |side| {
-                self.clock.set(self.clock.get() + SAMPLE);
-                let value = (self.draw)(benchmark, side, side == request.order[0]);
-                Ok(Measured {
-                    metrics: vec![Metric::new(benchmark.to_string(), value, self.unit)],
-                    ..Measured::default()
-                })
-            });
-            Ok(Reading { benchmark, ..Reading::of(sides?) })
-        };
-        request.benchmarks.iter().map(|&benchmark| reading(benchmark)).collect()
+        self.rounds += 1;
+        // As a timed command mixes them.
+        let is_alternating = self.method == PairedMethod::SharedCoreCpuTime
+            && (self.rounds <= 3 || self.rounds.is_multiple_of(7) || !request.shared_core_helps);
+        self.readings(request, if is_alternating { PairedMethod::Alternating } else { self.method })
+    }
+
+    fn stretch(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
+        if self.stretch.is_some() { self.readings(request, PairedMethod::Totals) } else { Ok(Vec::new()) }
     }
 
     fn pace(&self) -> Pace {
         let alone = SampleCount { fewest: 5, most: 2000, time: Duration::from_secs(1000), stops_when_steady: true };
-        Pace { alone, paired: PairedLength::Case }
+        let paired = match self.method {
+            PairedMethod::Starts | PairedMethod::Layouts | PairedMethod::Counts => PairedLength::Rounds(5, 7),
+            PairedMethod::SharedCore => PairedLength::Suite(1),
+            _ => PairedLength::Case,
+        };
+        Pace { alone, paired }
     }
 }
 
-fn collect(session: &mut Scripted, rule: &mut dyn StopRule, budget: Budget, samples: Samples) -> Vec<Metric> {
+fn collect(
+    session: &mut Scripted,
+    (rule, budget): (&mut dyn StopRule, Budget),
+    samples: Samples,
+    config: Option<&PairingConfig>,
+) -> Vec<Metric> {
     let clock = session.clock;
-    let sampler = Sampler {
+    let mut sampler = Sampler {
         rule,
         budget,
         files: &[],
@@ -57,24 +88,37 @@ fn collect(session: &mut Scripted, rule: &mut dyn StopRule, budget: Budget, samp
         clock: &|| clock.get(),
         observe: &mut |_, _| {},
     };
-    sampler.collect(session, samples).unwrap().measured(|_| String::new()).metrics
+    let samples = sampler.collect(session, samples).unwrap();
+    stretches::add(sampler, session, samples, ("c", config)).unwrap().measured(|_| String::new()).metrics
 }
 
 #[derive(Clone, Copy)]
 struct Trial<'a> {
     thresholds: &'a str,
     unit: Unit,
+    method: PairedMethod,
     benchmarks: usize,
     /// In seconds.
     budget: Option<f64>,
     risk: f64,
 }
 
-const USUAL: Trial = Trial { thresholds: "", unit: Unit::Seconds, benchmarks: 1, budget: None, risk: RUN_RISK };
+const USUAL: Trial = Trial {
+    thresholds: "",
+    unit: Unit::Seconds,
+    method: PairedMethod::Interleaved,
+    benchmarks: 1,
+    budget: None,
+    risk: RUN_RISK,
+};
 
 impl Trial<'_> {
-    /// One finding a benchmark.
     fn run(self, draw: Draw) -> Vec<Paired> {
+        self.with_stretches(draw, None)
+    }
+
+    /// One finding a benchmark.
+    fn with_stretches<'a>(self, draw: Draw<'a>, stretch: Option<Draw<'a>>) -> Vec<Paired> {
         let thresholds = &Thresholds::parse("".as_ref(), self.thresholds).unwrap();
         let (budget, risk) = (self.budget.map(Duration::from_secs_f64), self.risk);
         let config = PairingConfig {
@@ -88,11 +132,12 @@ impl Trial<'_> {
             measures_size: false,
             skips_untouched: false,
         };
-        let session = &mut Scripted { unit: self.unit, draw, clock: &Cell::default() };
-        let mut rule = UntilJudged::new("c", &config);
-        let budget = rule.budget(PairedLength::Case, None, self.benchmarks);
-        let metrics =
-            collect(session, &mut rule, budget, Samples::new(&Vec::from_iter(0..self.benchmarks), Some(&|_| None)));
+        let (clock, stretch) = (&Cell::default(), stretch.map(|it| it as Draw));
+        let session = &mut Scripted { unit: self.unit, method: self.method, draw, stretch, clock, rounds: 0 };
+        let mut rule = UntilJudged::new("c", &config, session.pace().paired);
+        let budget = rule.budget(session.pace().paired, None, self.benchmarks);
+        let samples = Samples::new(&Vec::from_iter(0..self.benchmarks), Some(&|_| None));
+        let metrics = collect(session, (&mut rule, budget), samples, Some(&config));
         metrics.iter().map(|metric| config.judge(&format!("c/{}", metric.name), metric).unwrap()).collect()
     }
 
@@ -141,7 +186,7 @@ fn that_extra_time_proves_a_slowdown_which_bursts_hide() {
     let mut caught =
         |budget| (0..50).filter(|_| Trial { budget, ..USUAL }.run(&mut burst)[0].verdict == Regressed).count();
     let (without, with) = (caught(Some(10.0)), caught(None));
-    assert!(without < 45 && with >= 49, "{without} and {with}");
+    assert!(without <= 45 && with >= 49, "{without} and {with}");
 }
 
 #[test]
@@ -189,13 +234,134 @@ fn too_few_pairs_say_how_many_are_needed_and_how_long_they_take() {
     assert_eq!(advised.of_constants(1.0, 2.0).verdict, Regressed);
 }
 
+/// Each process is slower by `luck` or not, as by a coin.
+fn lucky(random: &mut fastrand::Rng, luck: f64) -> f64 {
+    (1.0 + luck * f64::from(random.u8(..2))) * (1.0 + 0.002 * random.f64())
+}
+
+/// The bounds are what a true 1% exceeds once in a hundred.
+fn assert_false_reds_are_rare(method: PairedMethod, noise: fn(&mut fastrand::Rng) -> f64) {
+    let (mut random, mut other) = (seeded(6), seeded(7));
+    let has_stretches = matches!(method, PairedMethod::SharedCore | PairedMethod::Starts);
+    let scale: usize = std::env::var("SCALE").map_or(1, |it| it.parse().unwrap());
+    for (benchmarks, runs, most) in [(1, 300, 8), (40, 50, 3), (500, 3, 1)] {
+        let runs = runs * scale;
+        let mut blocked = 0;
+        let mut is_red = |_: &usize| {
+            let stretch: Draw = &mut |_, _, _| lucky(&mut other, 0.15);
+            let trial = Trial { method, benchmarks, ..USUAL };
+            let found = trial.with_stretches(&mut |_, _, _| noise(&mut random), has_stretches.then_some(stretch));
+            blocked += usize::from(found.iter().any(crate::verdict::pairs::leaves_large_slowdown_open));
+            found.iter().any(|found| found.verdict == Regressed)
+        };
+        let reds = (0..runs).filter(&mut is_red).count();
+        eprintln!("{method:?} {benchmarks}: {reds} red {blocked} blocked of {runs}");
+        assert!(reds <= most * scale, "{reds} in {runs} runs of {benchmarks} metrics");
+    }
+}
+
+#[test]
+fn false_reds_are_rare_in_alternating_pairs() {
+    assert_false_reds_are_rare(PairedMethod::Alternating, |random| noisy(random, 0.05));
+}
+
+#[test]
+fn false_reds_are_rare_in_a_commands_mixed_pairs() {
+    assert_false_reds_are_rare(PairedMethod::SharedCoreCpuTime, |random| noisy(random, 0.05));
+}
+
+#[test]
+fn false_reds_are_rare_in_a_suites_slices_and_stretches() {
+    assert_false_reds_are_rare(PairedMethod::SharedCore, |random| lucky(random, 0.05));
+}
+
+#[test]
+fn false_reds_are_rare_in_launches_with_spikes() {
+    assert_false_reds_are_rare(PairedMethod::Interleaved, |random| {
+        lucky(random, 0.03) * if random.u8(..30) == 0 { 5.0 } else { 1.0 }
+    });
+}
+
+#[test]
+fn false_reds_are_rare_in_lucky_starts() {
+    assert_false_reds_are_rare(PairedMethod::Starts, |random| lucky(random, 0.05));
+}
+
+#[test]
+fn false_reds_are_rare_in_lucky_layouts_and_in_counts_that_flicker() {
+    assert_false_reds_are_rare(PairedMethod::Layouts, |random| lucky(random, 0.05));
+    assert_false_reds_are_rare(PairedMethod::Counts, |random| 1.0 + 0.05 * random.f64());
+}
+
+#[test]
+fn a_command_with_some_slow_runs_is_red_by_its_total() {
+    let mut random = seeded(8);
+    let mut stalling =
+        |_, side, _| lucky(&mut random, 0.0) * if side == Side::Head && random.u8(..8) == 0 { 5.0 } else { 1.0 };
+    for method in [PairedMethod::Alternating, PairedMethod::SharedCoreCpuTime] {
+        let found = Vec::from_iter((0..40).map(|_| Trial { method, ..USUAL }.run(&mut stalling).remove(0)));
+        let reds = Vec::from_iter(found.iter().filter(|it| it.verdict == Regressed));
+        assert!(reds.len() >= 36, "{method:?}: {} red in 40", reds.len());
+        assert!(
+            reds.iter().any(|it| it.note.as_ref().is_some_and(|note| note.starts_with("some calls are much slower")))
+        );
+    }
+}
+
+#[test]
+fn a_late_cost_is_red_by_stretches_and_one_unlucky_stretch_is_not() {
+    let (suite, steady) = (Trial { method: PairedMethod::SharedCore, ..USUAL }, &mut |_, _, _| 1.0);
+    let mut random = seeded(9);
+    let late = &mut |_, side, _| lucky(&mut random, 0.03) * Both { base: 1.0, head: 1.2 }[side];
+    let found = suite.with_stretches(steady, Some(late)).remove(0);
+    assert!((found.verdict, found.method) == (Regressed, PairedMethod::Totals) && found.pairs <= 10, "{found:?}");
+    let mut heads = [1.5].into_iter();
+    let once = &mut |_, side, _| (side == Side::Head).then(|| heads.next()).flatten().unwrap_or(1.0);
+    assert_eq!(suite.with_stretches(steady, Some(once))[0].verdict, Unchanged);
+}
+
+#[test]
+fn a_large_gain_is_shown_whatever_the_method() {
+    let mut random = seeded(10);
+    for method in [PairedMethod::Alternating, PairedMethod::SharedCore, PairedMethod::Starts] {
+        let faster = &mut |_, side, _| lucky(&mut random, 0.02) * Both { base: 1.0, head: 0.75 }[side];
+        let found = Trial { method, benchmarks: 100, ..USUAL }.run(faster);
+        assert!(found.iter().all(|it| it.verdict == Improved), "{method:?}: {found:?}");
+    }
+}
+
+#[test]
+fn a_disturbed_service_gets_more_starts_before_it_blocks_the_job() {
+    let mut random = seeded(11);
+    let mut blocks = |budget| {
+        let trial = Trial { method: PairedMethod::Starts, budget, ..USUAL };
+        let found = (0..100).map(|_| trial.run(&mut |_, _, _| 1.0 + 0.4 * random.f64()).remove(0));
+        found.filter(|it| it.verdict == Regressed || leaves_large_slowdown_open(it)).count()
+    };
+    let (in_five_starts, by_default) = (blocks(Some(1.0)), blocks(None));
+    assert!(in_five_starts > 30 && by_default <= 2, "{in_five_starts} and {by_default}");
+}
+
+fn alone(samples: Option<u32>, budget: Option<Duration>, draw: Draw, stretch: Option<Draw>) -> Metric {
+    let (clock, stretch) = (&Cell::default(), stretch.map(|it| it as Draw));
+    let session =
+        &mut Scripted { unit: Unit::Seconds, method: PairedMethod::Alternating, draw, stretch, clock, rounds: 0 };
+    let (mut rule, budget) = EnoughSamples::new(samples, budget, session.pace().alone, 1);
+    collect(session, (&mut rule, budget), Samples::new(&[0], None), None).remove(0)
+}
+
+#[test]
+fn a_lone_side_reports_its_total_only_if_every_stretch_is_much_worse() {
+    for (totals, value) in [([1.9, 2.0, 2.4], 2.0), ([2.0, 2.0, 1.1], 1.0), ([1.2, 9.0, 9.0], 1.0)] {
+        let mut totals = totals.into_iter();
+        assert_eq!(alone(None, None, &mut |_, _, _| 1.0, Some(&mut |_, _, _| totals.next().unwrap())).value, value);
+    }
+}
+
 /// How many samples a lone side gets.
 fn taken(samples: Option<u32>, budget: Option<Duration>, mut draw: impl FnMut(&mut fastrand::Rng) -> f64) -> usize {
     let mut random = seeded(5);
-    let session =
-        &mut Scripted { unit: Unit::Seconds, draw: &mut |_, _, _| draw(&mut random), clock: &Cell::default() };
-    let (mut rule, budget) = EnoughSamples::new(samples, budget, session.pace().alone, 1);
-    collect(session, &mut rule, budget, Samples::new(&[0], None))[0].samples.len()
+    alone(samples, budget, &mut |_, _, _| draw(&mut random), None).samples.len()
 }
 
 #[test]

@@ -15,7 +15,7 @@ use std::time::Duration;
 pub use crashes::Crashes;
 pub use page_cache::MOVED_BYTES;
 pub use samples::{FormerName, MetricSamples, Samples};
-pub use session::{Pace, PairedLength, Reading, Request, SampleCount, Session};
+pub use session::{Pace, PairedLength, Reading, Request, STRETCH, SampleCount, Session};
 pub use side::{Both, Order, Side, SideFailure};
 pub use turns::{Turn, TurnLimit, Turns, one_pair};
 
@@ -27,17 +27,33 @@ pub trait StopRule {
 #[derive(Clone, Copy)]
 pub struct Need {
     pub benchmark: usize,
-    pub gets_extra_time: bool,
+    pub urgency: Urgency,
     /// The most that it could use.
     pub samples: usize,
     pub shared_core_helps: bool,
 }
 
-/// Once the time for every open benchmark is spent, the rest goes to the ones that get extra time.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    Usual,
+    /// It has probably changed.
+    Extra,
+    /// To give up on it would fail the job.
+    Blocking,
+}
+
+/// For each [`Urgency`]. Once the time for every open benchmark is spent, the rest goes to the more urgent ones.
 #[derive(Clone, Copy)]
-pub struct Budget {
-    pub open: Allowance,
-    pub extended: Allowance,
+pub struct Budget(pub [Allowance; 3]);
+
+impl Budget {
+    pub const fn flat(allowance: Allowance) -> Self {
+        Self([allowance; 3])
+    }
+
+    fn of(&self, urgency: Urgency) -> Allowance {
+        self.0[urgency as usize]
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -67,24 +83,32 @@ pub struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
-    pub fn collect<'s>(self, session: &mut dyn Session, mut samples: Samples<'s>) -> Result<Samples<'s>, SideFailure> {
+    pub fn collect<'s>(
+        &mut self,
+        session: &mut dyn Session,
+        mut samples: Samples<'s>,
+    ) -> Result<Samples<'s>, SideFailure> {
         let (mut order, mut rounds, mut cost_of_one) = (Order::default(), 0, Duration::ZERO);
-        let allowance = |need: &Need| if need.gets_extra_time { self.budget.extended } else { self.budget.open };
+        let allowance = |need: &Need| self.budget.of(need.urgency);
         loop {
             let mut needs = self.rule.needs(&mut samples);
             let began = (self.clock)();
             let round_of = |needs: &[Need]| cost_of_one.saturating_mul(needs.len() as u32);
-            // The ones that get extra time alone may still fit where all did not.
-            for gets_extra_time in [false, true] {
+            // The more urgent ones alone may still fit where all did not.
+            for urgency in [Urgency::Usual, Urgency::Extra, Urgency::Blocking] {
                 let end = began + round_of(&needs);
                 let fits = |need: &Need| rounds < allowance(need).rounds || end <= allowance(need).time;
-                needs.retain(|need| need.gets_extra_time != gets_extra_time || fits(need));
+                needs.retain(|need| need.urgency != urgency || fits(need));
             }
             let Some(within) = needs.iter().map(|need| allowance(need).time.saturating_sub(began)).max() else {
                 return Ok(samples);
             };
-            let owed = round_of(&needs).saturating_mul(self.budget.extended.rounds.saturating_sub(rounds) as u32);
-            (self.observe)(&samples, Status { rounds, undecided: needs.len(), time_left: within.max(owed) });
+            // Every benchmark blocks until it has an interval, and few are left so for long.
+            let Allowance { time, rounds: likely } = self.budget.of(Urgency::Extra);
+            let owed = round_of(&needs).saturating_mul(likely.saturating_sub(rounds) as u32);
+            let time_left =
+                if began < time || rounds < likely { within.min(time.saturating_sub(began)).max(owed) } else { within };
+            (self.observe)(&samples, Status { rounds, undecided: needs.len(), time_left });
 
             let (pair, benchmarks) = (order.next_pair(), Vec::from_iter(needs.iter().map(|need| need.benchmark)));
             page_cache::move_pages(&[&session.programs(&benchmarks), self.files].concat());
@@ -106,8 +130,8 @@ impl Sampler<'_> {
             let taken = readings.len();
             readings.retain(|reading| self.crashes.keeps(reading));
             // A round with a crash does not count, or a short budget would end before the crash had its other tries.
-            (rounds, cost_of_one) =
-                (rounds + usize::from(readings.len() == taken), (samples.spent - began) / taken as u32);
+            rounds += usize::from(readings.len() == taken);
+            cost_of_one = (samples.spent - began) / if samples.is_paired { benchmarks.len() } else { taken } as u32;
             readings.into_iter().for_each(|reading| samples.add(reading));
         }
     }

@@ -4,10 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Duration;
 
 use super::{Both, Reading, Side};
+use crate::results::stats::median;
 use crate::results::{Broken, Coverage, Failure, Measured, Metric, PairedMethod, Pairs, SharedCorePairs, State, Stats};
 
 /// A metric that gives no usable pair this often in a row is not waited for.
 const MOST_STALLS: usize = 5;
+
+/// A lone side's total stands in for its typical sample if it is this much worse in every stretch. Machines drift by less.
+const LONE_TOTAL_FACTOR: f64 = 1.3;
 
 /// What the base may call a metric.
 pub type FormerName<'a> = &'a dyn Fn(&str) -> Option<String>;
@@ -17,6 +21,8 @@ pub struct Samples<'a> {
     pub is_paired: bool,
     /// The benchmarks that may still be sampled, each with how many readings it has had.
     pub readings: BTreeMap<usize, usize>,
+    /// By benchmark: how many of those were stretches, with or without a total.
+    pub stretches: HashMap<usize, usize>,
     pub metrics: Vec<MetricSamples>,
     pub spent: Duration,
     /// The parts that a command's own output, or a compiler, reports as failed.
@@ -39,6 +45,8 @@ pub struct MetricSamples {
     pub metric: Metric,
     /// Those that can be trusted.
     pub values: Vec<f64>,
+    /// Its mean in each stretch.
+    pub totals: Vec<f64>,
     former_name: Option<String>,
     /// Why each discarded reading was.
     doubts: Vec<String>,
@@ -71,6 +79,10 @@ impl<'a> Samples<'a> {
             }
             None => Measured::default(),
         });
+        if method == PairedMethod::Totals {
+            *self.stretches.entry(benchmark).or_default() += 1;
+            return self.add_totals(&base, &head);
+        }
         if let Some(fitness) = &shared_core_fitness {
             self.fallbacks.remove(&benchmark);
             self.fallbacks.extend(fitness.ruled_out.clone().map(|why| (benchmark, why)));
@@ -93,6 +105,23 @@ impl<'a> Samples<'a> {
             }
         }
         self.base_metrics.extend(base.metrics.into_iter().map(|metric| (metric.name.clone(), (benchmark, metric))));
+    }
+
+    fn add_totals(&mut self, base: &Measured, head: &Measured) {
+        for total in head.metrics.iter().filter(|it| it.unit.is_speed() && it.inconclusive.is_none()) {
+            let Some(samples) = self.positions.get(&total.name).map(|&place| &mut self.metrics[place]) else {
+                continue;
+            };
+            samples.totals.push(total.value);
+            let named = |name: &String| base.metrics.iter().find(|it| it.name == *name);
+            let base = named(&total.name).or_else(|| named(samples.former_name.as_ref()?));
+            let base = base.filter(|base| base.unit == total.unit && base.inconclusive.is_none());
+            if let Some((pairs, base)) = samples.metric.pairs.as_mut().zip(base) {
+                let totals = pairs.totals.get_or_insert_default();
+                totals.base.push(base.value);
+                totals.head.push(total.value);
+            }
+        }
     }
 
     /// Of a benchmark that was asked for, on a side that has it.
@@ -126,14 +155,28 @@ fn owned(mut metric: Metric, benchmark: String) -> Metric {
 }
 
 impl MetricSamples {
+    pub const LONE_STRETCHES: usize = 3;
+
     fn new(benchmark: usize, first: &Metric, former_name: Option<String>) -> Self {
         let metric = Metric { inconclusive: None, pairs: None, paired: None, ..first.clone() };
-        Self { benchmark, metric, values: Vec::new(), former_name, doubts: Vec::new(), stalls: 1 }
+        Self { benchmark, metric, values: Vec::new(), totals: Vec::new(), former_name, doubts: Vec::new(), stalls: 1 }
     }
 
     /// Whether another round is likely to give it a pair. What the base has never had, it will not.
     pub fn can_grow(&self) -> bool {
         self.stalls < MOST_STALLS && (self.metric.pairs.is_some() || !self.doubts.is_empty())
+    }
+
+    /// Whether each of its stretches so far, if any, was much worse than its typical sample.
+    fn has_worse_totals(&self) -> bool {
+        let Some(typical) = median(&self.values).filter(|_| self.metric.unit.is_speed()) else { return false };
+        let is_worse =
+            |&total: &f64| self.metric.better.change_pct(typical, total) > Some(100.0 * (LONE_TOTAL_FACTOR - 1.0));
+        self.totals.iter().all(is_worse)
+    }
+
+    pub fn wants_a_lone_stretch(&self) -> bool {
+        self.totals.len() < Self::LONE_STRETCHES && self.has_worse_totals()
     }
 
     fn add(&mut self, head: &Metric, base: Option<&Metric>, method: PairedMethod) {
@@ -172,6 +215,9 @@ impl MetricSamples {
         // A lone reading keeps the samples that its harness took.
         if let Some(stats) = Stats::of(&self.values).filter(|stats| stats.count + self.doubts.len() > 1) {
             (metric.value, metric.stats, metric.samples) = (stats.p50, Some(stats), self.values.clone());
+        }
+        if metric.pairs.is_none() && self.totals.len() >= Self::LONE_STRETCHES && self.has_worse_totals() {
+            metric.value = median(&self.totals).unwrap_or(metric.value);
         }
         metric.inconclusive = self.doubts.last().filter(|_| self.doubts.len() > self.values.len()).cloned();
         metric.pairs.iter_mut().for_each(|pairs| pairs.seconds = spent.as_secs_f64());

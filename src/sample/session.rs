@@ -6,12 +6,20 @@ use std::time::Duration;
 use super::{Both, Side, SideFailure};
 use crate::results::{Measured, Measurement, PairedMethod, SharedCoreFitness};
 
+/// How long a side runs in one process for a total.
+pub const STRETCH: Duration = Duration::from_secs(1);
+
 /// One case, warm, on one side or both. Dropping it tears it down.
 pub trait Session {
     /// A reading for each benchmark asked for, or several of a lone side. None if it cannot go on.
     fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure>;
 
     fn pace(&self) -> Pace;
+
+    /// Runs each benchmark for a [`STRETCH`], and gives each a reading of [`PairedMethod::Totals`].
+    fn stretch(&mut self, _request: &Request) -> Result<Vec<Reading>, SideFailure> {
+        Ok(Vec::new())
+    }
 
     /// Whether it can go on after `sample` has failed by a crash. Otherwise it is opened again.
     fn outlives_a_crash(&self) -> bool {
@@ -94,6 +102,11 @@ impl Reading {
     /// Of a case that runs as a whole.
     pub fn of(sides: Both<Option<Measured>>) -> Self {
         Self { sides: Both { base: sides.base.map(Ok), head: sides.head.map(Ok) }, ..Self::default() }
+    }
+
+    /// In place of a stretch, where a sample is that long already.
+    pub fn without_total(benchmark: usize) -> Self {
+        Self { benchmark, method: PairedMethod::Totals, ..Self::default() }
     }
 
     pub fn of_head(measured: Measured) -> Self {

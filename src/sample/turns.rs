@@ -6,8 +6,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Both, Reading, Side};
-use crate::results::{Broken, Failure, Measured, Metric, PairedMethod, Stats, stats};
+use super::{Both, Reading, STRETCH, Side};
+use crate::results::{Better, Broken, Failure, Measured, Metric, PairedMethod, Stats, stats};
 
 /// The standard error of a start's pair. Starts differ by more than this.
 const STEADY_ERROR: f64 = 0.003;
@@ -33,11 +33,19 @@ pub struct TurnLimit {
     pub wanted: usize,
     pub most: usize,
     pub time: Duration,
+    /// Before this, turns that agree do not end it.
+    pub least_time: Duration,
 }
 
 impl TurnLimit {
     pub const fn exactly(count: usize) -> Self {
-        Self { fewest: count, wanted: count, most: count, time: Duration::ZERO }
+        Self { fewest: count, wanted: count, most: count, time: Duration::ZERO, least_time: Duration::ZERO }
+    }
+
+    /// For sides that take turns.
+    pub fn stretch(sides: usize) -> Self {
+        let time = STRETCH * sides as u32;
+        Self { fewest: 1, wanted: 0, most: usize::MAX, time, least_time: time }
     }
 
     fn is_reached(&self, turns: &[Turn], elapsed: Duration) -> bool {
@@ -45,7 +53,7 @@ impl TurnLimit {
         let may_end = turns.len() >= self.fewest && (turns.len() == 1 || turns.len().is_multiple_of(2));
         let is_due = || match turns.len() < self.wanted {
             true => elapsed >= self.time.saturating_mul(2),
-            false => elapsed >= self.time || is_steady(turns),
+            false => elapsed >= self.time || (elapsed >= self.least_time && is_steady(turns)),
         };
         turns.len() >= self.most || (may_end && is_due())
     }
@@ -102,24 +110,34 @@ impl Turns {
         }
     }
 
-    /// All turns as one reading, or else each as a sample of its own.
-    pub fn readings(self, benchmark: usize, method: PairedMethod, as_one: bool) -> Vec<Reading> {
-        let reading = |mut turn: Turn| {
-            let sides = Both::from_fn(|side| match self.order.contains(&side) {
-                true => turn[side].take().map(Ok),
-                false => self.failures[side].clone().map(Err),
-            });
-            Reading { benchmark, method, sides, shared_core_fitness: None }
+    /// What all the turns come to, with nothing trimmed.
+    pub fn total(&self, benchmark: usize) -> Reading {
+        let mean = |metric: &Metric, values: &[f64]| {
+            let cost = |value: f64| if metric.better == Better::Lower { value } else { value.recip() };
+            Some(cost(Stats::of(&Vec::from_iter(values.iter().copied().map(cost)))?.mean)).filter(|it| it.is_finite())
         };
-        let turns = if as_one || self.order.is_empty() { vec![one_pair(&self.taken)] } else { self.taken };
-        turns.into_iter().map(reading).collect()
+        self.reading(benchmark, PairedMethod::Totals, Both::from_fn(|side| summarise(&self.taken, side, mean)))
+    }
+
+    fn reading(&self, benchmark: usize, method: PairedMethod, mut turn: Turn) -> Reading {
+        let sides = Both::from_fn(|side| match self.order.contains(&side) {
+            true => turn[side].take().map(Ok),
+            false => self.failures[side].clone().map(Err),
+        });
+        Reading { benchmark, method, sides, shared_core_fitness: None }
+    }
+
+    /// All turns as one reading, or else each as a sample of its own.
+    pub fn readings(mut self, benchmark: usize, method: PairedMethod, as_one: bool) -> Vec<Reading> {
+        let taken = std::mem::take(&mut self.taken);
+        let turns = if as_one || self.order.is_empty() { vec![one_pair(&taken)] } else { taken };
+        turns.into_iter().map(|turn| self.reading(benchmark, method, turn)).collect()
     }
 }
 
 /// The base's typical value, and the head's at the typical ratio to it, which a disturbance of both does not move.
 pub fn one_pair(turns: &[Turn]) -> Turn {
-    let mut pair =
-        Both::from_fn(|side| typical(&turns.iter().filter_map(|turn| turn[side].as_ref()).collect::<Vec<_>>()));
+    let mut pair = Both::from_fn(|side| summarise(turns, side, |_, values| stats::median(values)));
     let Both { base: Some(base), head: Some(head) } = &mut pair else { return pair };
     for metric in &mut head.metrics {
         let value = |side: &Measured| Some(find(side, &metric.name)?.value).filter(|value| *value > 0.0);
@@ -152,12 +170,14 @@ fn find<'a>(measured: &'a Measured, name: &str) -> Option<&'a Metric> {
     measured.metrics.iter().find(|metric| metric.name == name)
 }
 
-fn typical(turns: &[&Measured]) -> Option<Measured> {
+/// One side's turns as one, with the value that `centre` makes of each metric's.
+fn summarise(turns: &[Turn], side: Side, centre: impl Fn(&Metric, &[f64]) -> Option<f64>) -> Option<Measured> {
+    let turns: Vec<&Measured> = turns.iter().filter_map(|turn| turn[side].as_ref()).collect();
     let mut all = Measured { metrics: Vec::new(), broken: Vec::new(), details: turns.last()?.details.clone() };
     for metric in turns.iter().flat_map(|turn| &turn.metrics) {
         if find(&all, &metric.name).is_none() {
             let readings = || turns.iter().filter_map(|turn| find(turn, &metric.name));
-            let value = stats::median(&readings().map(|it| it.value).collect::<Vec<_>>())?;
+            let Some(value) = centre(metric, &readings().map(|it| it.value).collect::<Vec<_>>()) else { continue };
             let inconclusive = readings().find_map(|it| it.inconclusive.clone());
             all.metrics.push(Metric { value, inconclusive, samples: Vec::new(), stats: None, ..metric.clone() });
         }

@@ -1,9 +1,9 @@
-//! What profiles and other layouts say of a red, in words.
+//! What totals, profiles and other layouts say of a red, in words.
 
 use std::collections::BTreeMap;
 
 use super::Judged;
-use crate::results::{Cause, Culprit, Finding, Metric};
+use crate::results::{Better, Cause, Culprit, Finding, Metric, PairedMethod};
 use crate::verdict::{Report, Row};
 
 /// Instructions that changed by less than this did not move.
@@ -14,6 +14,13 @@ impl Judged<'_> {
         if let Some(pct) = metric.pairs.as_ref().and_then(|pairs| pairs.as_built_pct).filter(|_| !row.is_red()) {
             row.notes.push(format!("layout: {pct:+.1}% as built, which does not hold when the code is moved"));
             row.is_layout = true;
+        }
+        if let Some(total) = row.paired.as_ref().filter(|paired| paired.method == PairedMethod::Totals) {
+            // The metric's own value is that of a typical call, which the change is not about.
+            let factor = total.change_pct.map(|pct| 1.0 + pct / 100.0);
+            row.value =
+                factor.map(|it| if total.better == Some(Better::Higher) { total.base / it } else { total.base * it });
+            row.notes.extend(total.note.clone().filter(|note| !row.notes.contains(note)));
         }
         let Some(cause) = self.results.causes.iter().find(|cause| cause.metric == metric.name).filter(|_| row.is_red())
         else {

@@ -7,8 +7,10 @@ use crate::results::Stats;
 
 /// Two differences say next to nothing of their own spread.
 pub const FEWEST_STARTS: usize = 3;
-/// Where a start is either lucky or not, as by a coin, this many pairs still agree once in 256 times.
-pub const FEWEST_STARTS_FOR_A_CHANGE: usize = 4;
+const FEWEST_STARTS_FOR_A_CHANGE: usize = 4;
+/// Where a start is either lucky or not, as by a coin, a pair goes against the head this often. If all do, they
+/// agree, and Student's t takes that for proof.
+const UNLUCKY_PAIR: f64 = 0.25;
 
 pub enum Estimate {
     Ranks(WalshAverages),
@@ -41,7 +43,9 @@ impl Estimate {
     /// For bounds at `risk`, which `claims_a_change` or only rules one out.
     pub fn fewest_pairs(by_starts: bool, risk: f64, claims_a_change: bool) -> usize {
         match (by_starts, claims_a_change) {
-            (true, true) => FEWEST_STARTS_FOR_A_CHANGE,
+            (true, true) => {
+                FEWEST_STARTS_FOR_A_CHANGE.max(risk.max(f64::MIN_POSITIVE).log(UNLUCKY_PAIR).ceil() as usize)
+            }
             (true, false) => FEWEST_STARTS,
             (false, _) => interval::fewest_pairs(risk.max(f64::MIN_POSITIVE)),
         }

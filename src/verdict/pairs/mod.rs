@@ -13,6 +13,7 @@ pub use size::{doubt_of_size, size};
 use super::VISIBLE_SLOWDOWN_PCT;
 use super::limit::Policy;
 use crate::results::{Metric, Paired, PairedMethod, PairedVerdict, Pairs, Unit, reversed_pct};
+use estimate::Estimate;
 use series::Series;
 
 /// An interval's cost grows with the square of the pairs.
@@ -25,9 +26,15 @@ const COUNT_WEIGHT: f64 = 0.05;
 /// What more pairs could do for a metric that is not settled.
 #[derive(Clone, Copy)]
 pub struct Doubt {
-    /// It may well be a slowdown, or a large one cannot be ruled out.
-    pub gets_extra_time: bool,
+    /// It may well be a slowdown, or a large gain.
+    pub is_likely_change: bool,
+    /// As it stands it would fail the job, though it may be nothing but noise.
+    pub blocks: bool,
     pub shared_core_helps: bool,
+}
+
+impl Doubt {
+    pub const UNKNOWN: Self = Self { is_likely_change: true, blocks: false, shared_core_helps: false };
 }
 
 /// `None` for a metric that was not paired.
@@ -36,10 +43,8 @@ pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
     let evidence = Evidence::new(pairs, policy);
     let mut finding = match pairs.method {
         PairedMethod::Exact => Paired { method: PairedMethod::Exact, ..evidence.alternating.exactly()? },
-        _ => evidence.conclude()?,
+        _ => total::overrule(pairs, evidence.conclude()?, policy.better),
     };
-    let large = large_pct(&finding);
-    total::doubt_if_worse(&mut finding, pairs, policy.better, large);
     if pairs.directions_differ && !policy.states_direction && finding.verdict == PairedVerdict::Improved {
         let note = "in the base the other direction is better; say which in a rule's `better`";
         (finding.verdict, finding.interval_pct, finding.note) = (PairedVerdict::Inconclusive, None, Some(note.into()));
@@ -53,13 +58,44 @@ pub fn doubt(pairs: &Pairs, policy: &Policy) -> Option<Doubt> {
     let settled = |series: &Series| series.settled().filter(|finding| !may_be_a_gain(finding));
     let by_shared_core = evidence.shared_core.as_ref().ok().map(settled);
     let shared_core_suffices = matches!(&by_shared_core, Some(Some(finding)) if !evidence.contests(finding));
-    if shared_core_suffices || settled(&evidence.alternating).is_some() {
-        return None;
+    let Some(finding) = evidence.conclude() else { return Some(Doubt::UNKNOWN) };
+    let totals = total::disagreements(pairs, &finding, policy.better);
+    let total = totals.first().filter(|it| !it.is_of_stretches && finding.verdict != PairedVerdict::Regressed);
+    match total {
+        Some(total) if total.finding.verdict == PairedVerdict::Regressed => return None,
+        Some(total) => {
+            return Some(Doubt { blocks: total.is_likely || leaves_large_slowdown_open(&finding), ..Doubt::UNKNOWN });
+        }
+        None if shared_core_suffices || settled(&evidence.alternating).is_some() => return None,
+        None => {}
     }
-    let gets_extra_time = evidence.conclude().is_none_or(|finding| {
-        leaves_large_slowdown_open(&finding) || finding.change_pct >= Some(finding.floor_pct / 2.0)
-    });
-    Some(Doubt { gets_extra_time, shared_core_helps: matches!(by_shared_core, Some(None)) })
+    let large = large_pct(&finding);
+    // To stop as soon as it looks red would be to look again and again at the risk of one look.
+    let is_wide_red = finding.verdict == PairedVerdict::Regressed
+        && finding.interval_pct.is_some_and(|(lower, upper)| upper - lower >= large);
+    Some(Doubt {
+        is_likely_change: finding.change_pct.is_some_and(|pct| pct >= finding.floor_pct / 2.0 || pct <= -large / 2.0),
+        blocks: is_wide_red || leaves_large_slowdown_open(&finding),
+        shared_core_helps: matches!(by_shared_core, Some(None)),
+    })
+}
+
+/// Whether it has had none, or they disagree with the typical pair and are not yet sure.
+pub fn wants_a_stretch(pairs: &Pairs, policy: &Policy) -> bool {
+    let typical = Evidence::new(pairs, policy).conclude();
+    let totals = typical.map_or(Vec::new(), |typical| total::disagreements(pairs, &typical, policy.better));
+    let is_red = totals.first().is_some_and(|gravest| gravest.finding.verdict == PairedVerdict::Regressed);
+    !is_red && (pairs.totals.is_none() || totals.iter().any(|it| it.is_of_stretches))
+}
+
+/// For a red, of a metric that has this risk.
+pub fn fewest_starts(risk: f64) -> usize {
+    Estimate::fewest_pairs(true, risk * (1.0 - total::RISK_SHARE) * series::LAST_LOOK_SHARE, true)
+}
+
+/// Likewise.
+pub fn fewest_stretches(risk: f64) -> usize {
+    Estimate::fewest_pairs(true, risk * total::RISK_SHARE / 4.0, true)
 }
 
 /// Ruling out a slowdown takes fewer pairs than showing a gain, which is held to the risk of a red.
@@ -130,7 +166,7 @@ struct Evidence<'a> {
 impl<'a> Evidence<'a> {
     fn new(pairs: &'a Pairs, policy: &'a Policy) -> Self {
         let has_shared_core = pairs.shared_core.as_ref().is_some_and(|shared_core| !shared_core.base.is_empty());
-        let risk = if has_shared_core { pairs.risk / 2.0 } else { pairs.risk };
+        let risk = pairs.risk * (1.0 - total::RISK_SHARE) / if has_shared_core { 2.0 } else { 1.0 };
         let shared_core =
             pairs.shared_core.as_ref().ok_or(None).and_then(|shared_core| match &shared_core.fitness.ruled_out {
                 Some(reason) => Err(Some(reason.as_str())),

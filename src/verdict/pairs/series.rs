@@ -14,7 +14,7 @@ use crate::verdict::limit::Policy;
 /// metrics: to miss a run's regression is to miss that one metric's.
 const MISS_RISK: f64 = 0.05;
 /// Most of the risk is kept for the last look, which decides the hard cases.
-const LAST_LOOK_SHARE: f64 = 2.0 / 3.0;
+pub const LAST_LOOK_SHARE: f64 = 2.0 / 3.0;
 /// The first even count at which a look can call a metric unchanged. At even counts the order is balanced.
 pub const FIRST_LOOK: usize = 8;
 /// A count that flickers between two values agrees with itself this often once in a thousand at most.
@@ -74,8 +74,13 @@ impl<'a> Series<'a> {
     fn has_repeated_itself(&self) -> bool {
         let jitter = self.policy.paired_floor_at(self.base.first().copied().unwrap_or(0.0)) / 100.0 * COUNT_JITTER;
         let agree = |values: &[f64]| values.iter().all(|value| (value - values[0]).abs() <= jitter * values[0]);
+        // A count that flickers can agree with itself twice by luck, which must not make a red.
+        let has_enough = || {
+            let is_unchanged = self.exactly().is_some_and(|found| found.verdict == PairedVerdict::Unchanged);
+            self.base.len() >= if is_unchanged { 2 } else { Estimate::fewest_pairs(true, self.risk, true) }
+        };
         (self.is_exact() && self.base.len() >= EXACT_PAIRS)
-            || (self.is_counted && self.base.len() >= 2 && agree(self.base) && agree(self.head))
+            || (self.is_counted && agree(self.base) && agree(self.head) && has_enough())
     }
 
     /// The latest early look after which more pairs would be a waste.

@@ -1,6 +1,6 @@
 //! How large a change is, whether or not it is a regression: what an anchored nightly asks of its pairs.
 
-use super::{Doubt, Evidence, compare, preferring};
+use super::{Doubt, Evidence, compare, preferring, total};
 use crate::results::{Metric, Paired, PairedMethod, Pairs};
 use crate::verdict::limit::Policy;
 
@@ -11,7 +11,7 @@ const WIDE: f64 = 0.5;
 /// The estimate, with a 95% interval.
 pub fn size(metric: &Metric, policy: &Policy) -> Option<Paired> {
     match metric.pairs.as_ref().filter(|pairs| pairs.method != PairedMethod::Exact) {
-        Some(pairs) => sharpest(&Evidence::new(pairs, policy)),
+        Some(pairs) => Some(total::overrule(pairs, sharpest(&Evidence::new(pairs, policy))?, policy.better)),
         None => compare(metric, policy),
     }
 }
@@ -20,7 +20,11 @@ pub fn size(metric: &Metric, policy: &Policy) -> Option<Paired> {
 pub fn doubt_of_size(pairs: &Pairs, policy: &Policy) -> Option<Doubt> {
     let evidence = Some(pairs).filter(|it| it.method != PairedMethod::Exact).map(|it| Evidence::new(it, policy))?;
     let reach = sharpest(&evidence).map_or(f64::INFINITY, |found| half_width(&found) / found.floor_pct);
-    (reach > NARROW).then_some(Doubt { gets_extra_time: reach > WIDE, shared_core_helps: evidence.shared_core.is_ok() })
+    (reach > NARROW).then_some(Doubt {
+        is_likely_change: reach > WIDE,
+        blocks: false,
+        shared_core_helps: evidence.shared_core.is_ok(),
+    })
 }
 
 /// Shared-core pairs count where they are sharper, and agree with the alternating pairs, which measure the metric itself.

@@ -7,7 +7,7 @@ use super::inspection::ObservedUse;
 use super::{command_of, shared_core};
 use crate::process::{CAN_SHARE_A_CORE, Job, Launch, Usage};
 use crate::results::{Failure, Measured, Metric, PairedMethod, SharedCoreFitness, Unit};
-use crate::sample::{Both, Pace, PairedLength, Reading, Request, SampleCount, Session, Side, SideFailure};
+use crate::sample::{Both, Pace, PairedLength, Reading, Request, STRETCH, SampleCount, Session, Side, SideFailure};
 use crate::workload::{Runner, Targets};
 
 const DEFAULT_WARMUP: u32 = 1;
@@ -34,6 +34,8 @@ pub struct Timed<'a> {
     barred: Option<String>,
     alternating: Vec<Both<Usage>>,
     shared_core: Vec<Both<Usage>>,
+    /// Those of a lone side that are in no total yet.
+    alone: Vec<Usage>,
 }
 
 impl<'a> Timed<'a> {
@@ -42,7 +44,8 @@ impl<'a> Timed<'a> {
         let commands = Both { base: command(Side::Base)?, head: command(Side::Head)? };
         let jobs =
             Both::from_fn(|side| runner.job(targets[side].case, &commands[side].command, &targets[side].measured));
-        let mut timed = Self { runner, targets, jobs, barred: None, alternating: Vec::new(), shared_core: Vec::new() };
+        let (alternating, shared_core, alone) = Default::default();
+        let mut timed = Self { runner, targets, jobs, barred: None, alternating, shared_core, alone };
         timed.barred = timed.warm_up(commands.base.run_together && commands.head.run_together)?.map(Into::into);
         Ok(timed)
     }
@@ -119,6 +122,7 @@ impl Session for Timed<'_> {
     fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
         let &[leader, _] = request.order else {
             let runs = self.repeat(Side::Head, request.most, request.within).map_err(|it| Side::Head.failed(it))?;
+            self.alone.extend(&runs);
             return Ok(runs.iter().map(|run| Reading::of_head(metrics(run, run.wall))).collect());
         };
         let shared_core =
@@ -134,6 +138,22 @@ impl Session for Timed<'_> {
         };
         let sides = Both { base: Some(Ok(base)), head: Some(Ok(head)) };
         Ok(vec![Reading { benchmark: 0, method, sides, shared_core_fitness: Some(self.fitness()) }])
+    }
+
+    /// Beside a base, the pairs themselves give the total.
+    fn stretch(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
+        if request.order.len() > 1 {
+            return Ok(Vec::new());
+        }
+        let mut runs = std::mem::take(&mut self.alone);
+        if runs.is_empty() {
+            while runs.len() < SAMPLES.fewest || runs.iter().map(|run| run.wall).sum::<f64>() < STRETCH.as_secs_f64() {
+                runs.extend(self.repeat(Side::Head, BATCH, STRETCH / 4).map_err(|it| Side::Head.failed(it))?);
+            }
+        }
+        let mean = runs.iter().map(shared_core::undisturbed_wall).sum::<f64>() / runs.len() as f64;
+        let total = Measured::of(vec![Metric::new("wall_time", mean, Unit::Seconds)]);
+        Ok(vec![Reading { method: PairedMethod::Totals, ..Reading::of_head(total) }])
     }
 
     fn outlives_a_crash(&self) -> bool {

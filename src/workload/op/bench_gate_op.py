@@ -41,7 +41,9 @@ class Worker:
         if ask == "enter":
             return self.enter(request["address"], request["is_first"])
         if ask == "time" and self.clock:
-            return {"seconds": self.clock.time(request["calls"])}
+            if isinstance(self.clock, GpuClock):
+                return {"seconds": self.clock.time(request["calls"])}
+            return self.clock.time(request["calls"], is_warm=not request["warm_up"])
         if ask == "trace":
             if not isinstance(self.clock, GpuClock):
                 raise Refusal("has `gpu_trace`, but returns and allocates no CUDA tensor")

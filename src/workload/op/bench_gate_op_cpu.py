@@ -7,11 +7,12 @@ import itertools
 import random
 import sys
 import tracemalloc
+from functools import partial
 from time import perf_counter
 from typing import Any, Callable
 
 from bench_gate_op_call import Op
-from bench_gate_worker import without_preemption
+from bench_gate_worker import Stopwatch
 
 # After the other side's turn the caches are cold and the threads asleep. A longer call hardly notices.
 BRIEF_SECONDS = 0.01
@@ -26,16 +27,18 @@ class WallClock:
         self.op, self.seconds = op, 0.0
         self.chance, self.padding = random.Random(), list[bytearray]()
 
-    def time(self, calls: int, is_warm: bool = False) -> float:
-        """The seconds of one call."""
+    def time(self, calls: int, is_warm: bool = False) -> dict[str, object]:
         if self.seconds < BRIEF_SECONDS and not is_warm:
             self.move_temporaries()
             self.op.prepare()()
+        stopwatch = Stopwatch()
         if self.op.mode == "forward":
-            self.seconds = timed(self.op.call, calls) / calls
+            stopwatch.add(partial(timed, self.op.call, calls))
         else:
-            self.seconds = sum(timed(self.op.prepare(), 1) for _ in range(calls)) / calls
-        return self.seconds
+            for _ in range(calls):
+                stopwatch.add(partial(timed, self.op.prepare(), 1))
+        self.seconds = stopwatch.seconds / calls
+        return stopwatch.reply(calls)
 
     def move_temporaries(self) -> None:
         """Where a call's arrays land in the caches is worth 5%, and would else be the same in every batch."""
@@ -59,13 +62,10 @@ class WallClock:
 
 
 def timed(call: Callable[[], Any], calls: int) -> float:
-    def batch() -> float:
-        began = perf_counter()
-        for _ in itertools.repeat(None, calls):
-            call()
-        return perf_counter() - began
-
-    return without_preemption(batch)[0]
+    began = perf_counter()
+    for _ in itertools.repeat(None, calls):
+        call()
+    return perf_counter() - began
 
 
 def peak_of_tensors(torch: Any, call: Callable[[], Any]) -> int:

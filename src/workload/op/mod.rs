@@ -40,7 +40,7 @@ impl Kind for Op {
     }
 
     fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {
-        Ok(Box::new(session::Ops { workers: &mut self.0, context, watch: None }))
+        Ok(Box::new(session::Ops { workers: &mut self.0, context, watch: None, on_cpu: Default::default() }))
     }
 
     fn needs_gpu_watch(&self) -> bool {

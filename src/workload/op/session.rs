@@ -1,5 +1,6 @@
 //! A round starts a fresh worker for each side, and takes both through every undecided point in alternating batches.
 
+use std::collections::HashSet;
 use std::time::{Duration, SystemTime};
 
 use crate::clocks::{self, GpuWatch};
@@ -18,6 +19,7 @@ const LONGEST_TIME: Duration = Duration::from_secs(1);
 const SHORTEST_ROUND: Duration = Duration::from_secs(3);
 /// Brief, so that both sides of a turn meet the same machine.
 const BATCH_SECONDS: f64 = 0.002;
+const STRETCH_BATCH_SECONDS: f64 = 0.01;
 const TRACED_CALLS: u64 = 5;
 /// Python's own small objects come and go by this much.
 const MEMORY_RESOLUTION_BYTES: f64 = 64.0 * 1024.0;
@@ -27,6 +29,8 @@ pub struct Ops<'a> {
     pub context: Context<'a>,
     /// Opened when a point first runs on a GPU.
     pub watch: Option<GpuWatch>,
+    /// The points that run on the CPU, and can have a stretch. A GPU's events do not see what holds up the host.
+    pub on_cpu: HashSet<usize>,
 }
 
 impl Ops<'_> {
@@ -40,13 +44,14 @@ impl Ops<'_> {
     }
 
     /// The error is a worker that does not start, which no point can do without.
-    fn measure(&mut self, at: usize, request: &sample::Request) -> Result<Turns, SideFailure> {
+    fn measure(&mut self, at: usize, request: &sample::Request, is_stretch: bool) -> Result<Turns, SideFailure> {
         let (point, is_paired) = (&self.context.targets.head.case.points()[at], request.order.len() > 1);
         let usual = (SHORTEST_ROUND / request.benchmarks.len() as u32).clamp(SHORTEST_TIME, LONGEST_TIME);
         let time = point.budget.filter(|_| !is_paired).unwrap_or(usual);
         let count = point.samples.filter(|_| !is_paired).map(|count| TurnLimit::exactly(count as usize));
-        let limit = count.unwrap_or(TurnLimit { fewest: 4, wanted: 0, most: 300, time });
-        let mut take = |order: &[Side]| self.start(order).map(|()| self.take_turns(at, order, limit));
+        let usual = count.unwrap_or(TurnLimit { fewest: 4, wanted: 0, most: 300, time, least_time: Duration::ZERO });
+        let limit = if is_stretch { TurnLimit::stretch(request.order.len()) } else { usual };
+        let mut take = |order: &[Side]| self.start(order).map(|()| self.take_turns(at, order, limit, is_stretch));
         let turns = take(request.order)?;
         if is_paired && turns.failures.base.iter().chain(&turns.failures.head).any(Failure::lacks_memory) {
             // Each may fit alone.
@@ -55,7 +60,7 @@ impl Ops<'_> {
         Ok(turns)
     }
 
-    fn take_turns(&mut self, at: usize, order: &[Side], limit: TurnLimit) -> Turns {
+    fn take_turns(&mut self, at: usize, order: &[Side], limit: TurnLimit, is_stretch: bool) -> Turns {
         let (name, mut turns) = (&self.context.list[at].name, Turns::new(order));
         // One after the other, since setting up autotunes.
         let entered = turns.each(|side| {
@@ -70,15 +75,18 @@ impl Ops<'_> {
         let watch = self.watch.as_ref().filter(|_| gpu.is_some());
         let slowdown = || watch.and_then(GpuWatch::slowdown);
         let turn = |timed: &Both<Option<Timed>>, doubt: &Option<String>| -> Turn {
-            Both::from_fn(|side| Some(metrics(entered[side].as_ref()?, timed[side].as_ref(), doubt).under(name)))
+            Both::from_fn(|side| Some(metrics(entered[side].as_ref()?, Timed::seconds(timed)[side], doubt).under(name)))
         };
         if self.context.targets.head.case.is_traced() {
             let trace = Request::Trace { calls: TRACED_CALLS, window: at as u64 + 1 };
             turns.each(|side| self.workers.get(side)?.ask::<Done>(&trace));
             turns.taken.push(turn(&Both::default(), &slowdown()));
         } else {
-            let calls = (BATCH_SECONDS / all().map(|it| it.cost).fold(1e-8, f64::max)).ceil() as u64;
+            // In a stretch every call is timed, or a stall could fall among those that are not.
+            let (batch, warm_up) = if is_stretch { (STRETCH_BATCH_SECONDS, 0) } else { (BATCH_SECONDS, 1) };
+            let calls = (batch / all().map(|it| it.cost).fold(1e-8, f64::max)).ceil() as u64;
             let (is_on_cpu, is_threaded) = (gpu.is_none(), all().any(|it| it.is_threaded));
+            self.on_cpu.extend(is_on_cpu.then_some(at));
             let pids = all().filter_map(|it| it.pid).chain([THIS_THREAD]);
             let _core = (is_on_cpu && !is_threaded).then(|| OneCore::hold(pids));
             let mut batch = |turns: &mut Turns| {
@@ -88,7 +96,7 @@ impl Ops<'_> {
                     let other = still_in.iter().find(|&&other| other != side && is_on_cpu && is_threaded);
                     let other = other.filter(|&&other| self.workers[other].as_ref().is_some_and(Worker::is_running));
                     let pid = other.and_then(|&other| entered[other].as_ref()?.pid);
-                    while_paused(pid, || self.workers.get(side)?.ask(&Request::Time { warm_up: 0, calls }))
+                    while_paused(pid, || self.workers.get(side)?.ask(&Request::Time { warm_up, calls }))
                 })
             };
             turns.take(limit, |turns| {
@@ -140,7 +148,7 @@ impl Session for Ops<'_> {
     fn sample(&mut self, request: &sample::Request) -> Result<Vec<Reading>, SideFailure> {
         let began = SystemTime::now();
         worker::begin_round(self.workers);
-        let points = request.benchmarks.iter().map(|&at| Ok((at, self.measure(at, request)?)));
+        let points = request.benchmarks.iter().map(|&at| Ok((at, self.measure(at, request, false)?)));
         let mut points: Vec<(usize, Turns)> = points.collect::<Result<_, _>>()?;
         worker::quit(self.workers);
         self.add_traces(&mut points);
@@ -152,7 +160,26 @@ impl Session for Ops<'_> {
             metrics.for_each(|metric| metric.inconclusive = Some(sharing.clone()));
         }
         let is_paired = request.order.len() > 1;
-        Ok(points.into_iter().flat_map(|(at, turns)| turns.readings(at, PairedMethod::Starts, is_paired)).collect())
+        let readings = |(at, turns): (usize, Turns)| {
+            let total = (is_paired && !self.on_cpu.contains(&at) && !turns.order.is_empty()).then(|| turns.total(at));
+            turns.readings(at, PairedMethod::Starts, is_paired).into_iter().chain(total)
+        };
+        Ok(points.into_iter().flat_map(readings).collect())
+    }
+
+    fn stretch(&mut self, request: &sample::Request) -> Result<Vec<Reading>, SideFailure> {
+        let (on_cpu, on_gpu): (Vec<usize>, Vec<usize>) =
+            request.benchmarks.iter().partition(|at| self.on_cpu.contains(at));
+        let mut readings = match request.order.len() > 1 && !on_gpu.is_empty() {
+            true => self.sample(&sample::Request { benchmarks: &on_gpu, ..*request })?,
+            false => on_gpu.into_iter().map(Reading::without_total).collect(),
+        };
+        worker::begin_round(self.workers);
+        for at in on_cpu {
+            readings.push(self.measure(at, request, true)?.total(at));
+        }
+        worker::quit(self.workers);
+        Ok(readings)
     }
 
     fn pace(&self) -> Pace {
@@ -169,9 +196,9 @@ fn while_paused<T>(pid: Option<i32>, work: impl FnOnce() -> T) -> T {
     done
 }
 
-fn metrics(entered: &Entered, timed: Option<&Timed>, doubt: &Option<String>) -> Measured {
+fn metrics(entered: &Entered, seconds: Option<f64>, doubt: &Option<String>) -> Measured {
     let resolution = if entered.gpu.is_some() { STATED_RESOLUTION_SECONDS } else { 0.0 };
-    let time = timed.map(|timed| Metric { resolution, ..Metric::new(&entered.metric, timed.seconds, Unit::Seconds) });
+    let time = seconds.map(|seconds| Metric { resolution, ..Metric::new(&entered.metric, seconds, Unit::Seconds) });
     let memory = entered.peak_bytes.map(|bytes| Metric::new(PEAK_MEMORY, bytes, Unit::Bytes));
     let memory = memory.map(|memory| Metric { resolution: MEMORY_RESOLUTION_BYTES, ..memory });
     Measured {

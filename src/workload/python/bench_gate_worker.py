@@ -32,15 +32,24 @@ class Channel:
         self._replies.flush()
 
 
-def without_preemption(timed: Callable[[], float]) -> tuple[float, bool]:
-    """The seconds that `timed` returns, less any for which another program took the core, and whether it slept.
+class Stopwatch:
+    """Adds up the seconds of a turn, with and without those for which another program took the core."""
 
-    Only Linux says reliably whether a process slept. If it did, all of the time counts.
-    """
-    before = _getrusage(resource.RUSAGE_SELF)
-    seconds = timed()
-    after = _getrusage(resource.RUSAGE_SELF)
-    slept = sys.platform != "linux" or after.ru_nvcsw > before.ru_nvcsw
-    if not slept and after.ru_nivcsw > before.ru_nivcsw:
-        seconds = min(seconds, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
-    return seconds, slept
+    def __init__(self) -> None:
+        self.seconds = self.taken = 0.0
+        # Only Linux says that reliably.
+        self.slept = sys.platform != "linux"
+
+    def add(self, timed: Callable[[], float]) -> None:
+        """`timed` returns its own seconds."""
+        before = _getrusage(resource.RUSAGE_SELF)
+        seconds = timed()
+        after = _getrusage(resource.RUSAGE_SELF)
+        self.seconds += seconds
+        self.slept |= after.ru_nvcsw > before.ru_nvcsw
+        if after.ru_nivcsw > before.ru_nivcsw:
+            self.taken += max(0.0, seconds - (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime))
+
+    def reply(self, calls: int) -> dict[str, object]:
+        undisturbed = None if self.slept else (self.seconds - self.taken) / calls
+        return {"seconds": self.seconds / calls, "undisturbed": undisturbed}

@@ -9,10 +9,10 @@ use crate::workload::{Context, Listed, Runner, Targets};
 
 /// With the two starts that prove each side its own, that is twelve.
 const STARTS: usize = 5;
-/// For a point on each side, unless its turns agree sooner. Measure for longer when start-up is slow.
+/// For a point on each side, or for a stretch if its turns agree. Measure for longer when start-up is slow.
 const TIME: Duration = Duration::from_secs(2);
 const SHARE_OF_A_START: f64 = 0.5;
-const MOST_TURNS: usize = 150;
+const MOST_TURNS: usize = 500;
 
 pub struct Services<'a> {
     runner: &'a mut Runner,
@@ -79,7 +79,8 @@ impl<'a> Services<'a> {
         let (point, is_paired) = (&self.targets.head.case.points()[at], request.order.len() > 1);
         let time = point.budget.filter(|_| !is_paired).unwrap_or(time * order.len() as u32);
         let count = if is_paired { self.block_lengths[at] } else { point.samples.map(|count| count as usize) };
-        let limit = count.map_or(TurnLimit { fewest: 1, wanted: 0, most: MOST_TURNS, time }, TurnLimit::exactly);
+        let limit =
+            count.map_or(TurnLimit { most: MOST_TURNS, time, ..TurnLimit::stretch(order.len()) }, TurnLimit::exactly);
         let turns = self.take_turns(at, order, limit);
         self.block_lengths[at] = Some(turns.taken.len()).filter(|_| turns.order.len() == order.len());
         Ok(turns)
@@ -129,7 +130,16 @@ impl Session for Services<'_> {
         self.block_lengths = vec![None; self.list.len()];
         let points = request.benchmarks.iter().zip(self.round(request)?);
         self.rounds += 1;
-        Ok(points.flat_map(|(&at, turns)| turns.readings(at, PairedMethod::Starts, request.order.len() > 1)).collect())
+        let readings = |(&at, turns): (&usize, Turns)| {
+            let total = (!turns.order.is_empty()).then(|| turns.total(at));
+            turns.readings(at, PairedMethod::Starts, request.order.len() > 1).into_iter().chain(total)
+        };
+        Ok(points.flat_map(readings).collect())
+    }
+
+    /// Every round is one.
+    fn stretch(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
+        self.sample(request)
     }
 
     fn pace(&self) -> Pace {

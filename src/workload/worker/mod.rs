@@ -119,6 +119,26 @@ impl Worker {
         Ok(Listing { left_out: listing.left_out.into_iter().map(LeftOut::from).collect(), ..Listing::of(names) })
     }
 
+    /// Lists twice, and names a pytest function's cases by their places where their ids are not the same both times.
+    pub fn list_with_steady_ids(&mut self) -> Result<Listing, Failure> {
+        let first = self.list()?;
+        if !first.names.iter().any(|name| name.contains('[')) {
+            return Ok(first);
+        }
+        drop(self.quit());
+        self.seed = fastrand::u32(1..);
+        let second = self.list()?;
+        let known: HashSet<&String> = first.names.iter().collect();
+        let tests = second.names.iter().filter(|name| !known.contains(name)).filter_map(|name| name.split_once('['));
+        let tests: Vec<&str> = tests.map(|(test, _)| test).collect();
+        if tests.is_empty() {
+            return Ok(second);
+        }
+        self.settings["numbered"] = json!(tests);
+        drop(self.quit());
+        self.list()
+    }
+
     fn learn(&mut self, Restart { command, mut env, files }: Restart) {
         self.settings["files"] = json!(files);
         let command = command.as_deref().and_then(<[String]>::split_first);

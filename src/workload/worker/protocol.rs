@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::process::Tail;
 use crate::results::{Failure, FailureKind};
+use crate::sample::Both;
 use crate::system::secrets::redact;
 use crate::system::text_safety::one_line;
 
@@ -22,7 +23,7 @@ pub enum Request<'a> {
     /// Sets a benchmark up, and calls it once and `warm_up` times more. Gives [`Entered`]. The first time, its
     /// results are checked. A worker that outlives its round runs a new `round` in a new process.
     Enter { address: &'a Value, warm_up: u64, round: u32, is_first: bool },
-    /// Calls it `warm_up` times, then times `calls` more. Gives [`Timed`].
+    /// Calls it `warm_up` times, or an op once if that is any, then times `calls` more. Gives [`Timed`].
     Time { warm_up: u64, calls: u64 },
     /// Makes `calls` calls, each in a `window` of the GPU trace.
     Trace { calls: u64, window: u64 },
@@ -111,8 +112,19 @@ pub struct Entered {
 pub struct Timed {
     /// Of one call.
     pub seconds: f64,
-    #[serde(default)]
-    pub slept: bool,
+    /// The same, less any time for which another program took the core. Only one that never slept can tell.
+    undisturbed: Option<f64>,
+}
+
+impl Timed {
+    pub fn slept(turn: &Both<Option<Self>>) -> bool {
+        turn.base.iter().chain(&turn.head).any(|timed| timed.undisturbed.is_none())
+    }
+
+    /// Both sides are forgiven their disturbances, or neither: one that was would look faster than one that was not.
+    pub fn seconds(turn: &Both<Option<Self>>) -> Both<Option<f64>> {
+        turn.map(|timed| timed.as_ref().map(|it| it.undisturbed.filter(|_| !Self::slept(turn)).unwrap_or(it.seconds)))
+    }
 }
 
 impl Request<'_> {

@@ -27,6 +27,11 @@ pub trait Benchmark {
     /// One slice. A harness that counts time itself ignores `iterations`.
     fn call(&self, program: &Program, iterations: u64, on_one_core: bool) -> Call;
 
+    /// A stretch of `iterations`, which take about `time`. `None` where a slice is as long as it can make one.
+    fn stretch(&self, program: &Program, iterations: u64, _time: Duration, on_one_core: bool) -> Option<Call> {
+        Some(self.call(program, iterations, on_one_core))
+    }
+
     /// A process that does little but repeat it.
     fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call;
 
@@ -37,6 +42,11 @@ pub trait Benchmark {
 
     /// The metrics of every benchmark that the call ran. One that skipped itself has none.
     fn read(&self, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure>;
+
+    /// The same of a stretch, with means where the harness has a choice.
+    fn read_stretch(&self, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
+        self.read(program, output)
+    }
 }
 
 /// What listing has shown of a benchmark, where that runs it.
@@ -69,11 +79,15 @@ pub fn parse(text: &str, format: Format, output: &Output) -> Result<Vec<Metric>,
     parsed.broken.into_iter().next().map_or(Ok(parsed.metrics), |broken| Err(broken.failure))
 }
 
-/// Of the slowest benchmark in `metrics`, less the share that other programs are known to have taken.
+/// Of an iteration of the slowest benchmark in `metrics`.
+pub fn slowest_time(metrics: &[Metric]) -> f64 {
+    metrics.iter().filter(|metric| metric.gated && metric.unit == Unit::Seconds).map(|it| it.value).fold(0.0, f64::max)
+}
+
+/// The same, less the share that other programs are known to have taken.
 pub fn iteration_seconds(metrics: &[Metric], output: &Output) -> f64 {
-    let times = metrics.iter().filter(|metric| metric.gated && metric.unit == Unit::Seconds);
     let share = output.report.filter(|report| !report.has_helpers()).map_or(1.0, |report| report.undisturbed_share());
-    times.map(|metric| metric.value).fold(0.0, f64::max) * share
+    slowest_time(metrics) * share
 }
 
 /// The names in a list like libtest's, which criterion imitates.

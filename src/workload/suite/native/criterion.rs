@@ -38,6 +38,8 @@ struct Criterion {
     /// From 0.4 on, times may have fractions, and there is `--quick`.
     is_modern: bool,
     pace: Pace,
+    /// In seconds, once it is probed.
+    slice: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -84,7 +86,7 @@ fn list(caller: &mut Caller) -> benchmark::Listing {
             Some((start, "")) => vec![start.into()],
             _ => vec!["--exact".into(), title.into()],
         };
-        Box::new(Criterion { name, selection, is_modern, pace })
+        Box::new(Criterion { name, selection, is_modern, pace, slice: 0.0 })
     };
     Ok(benchmark::listed(&output).map(benchmark).collect())
 }
@@ -119,6 +121,23 @@ impl Plan {
     }
 }
 
+impl Criterion {
+    fn at(&self, Pace { warm_up, measuring, clock_speedup, is_quick }: Pace, program: &Program) -> Call {
+        let call = at_home(program)
+            .and(&self.selection)
+            .and(["--nresamples", "10"])
+            .and(["--warm-up-time", &warm_up.to_string(), "--measurement-time", &measuring.to_string()])
+            .with(stopwatch::warm_up_clock_speedup(clock_speedup));
+        match (is_quick, self.is_modern) {
+            // Any two samples then agree well enough to stop.
+            (true, _) => call.and(["--quick", "--significance-level", "0.99"]),
+            (false, true) => call.and(["--sample-size", SAMPLES]),
+            // The first releases of 0.3 know no CRITERION_HOME.
+            (false, false) => call.and(["--sample-size", SAMPLES]).with(("CARGO_TARGET_DIR", &program.folder)),
+        }
+    }
+}
+
 impl Benchmark for Criterion {
     fn name(&self) -> &str {
         &self.name
@@ -132,6 +151,7 @@ impl Benchmark for Criterion {
         // It is not for a benchmark that watches the clock itself, nor where the stopwatch did not load.
         let is_sped_up = plan.seconds > 10.0 * plan.iterations * iteration && iteration < SUSPECT_ITERATION;
         let is_quick = self.is_modern && plan.samples * iteration > 2.0 * seconds;
+        self.slice = seconds;
         self.pace = if is_sped_up && !is_quick {
             // Only a time of the group's own makes it plan for longer than it was told and than it must.
             let fewest = plan.samples * (plan.samples + 1.0) / 2.0;
@@ -150,19 +170,21 @@ impl Benchmark for Criterion {
     }
 
     fn call(&self, program: &Program, _: u64, _: bool) -> Call {
-        let Pace { warm_up, measuring, clock_speedup, is_quick } = self.pace;
-        let call = at_home(program)
-            .and(&self.selection)
-            .and(["--nresamples", "10"])
-            .and(["--warm-up-time", &warm_up.to_string(), "--measurement-time", &measuring.to_string()])
-            .with(stopwatch::warm_up_clock_speedup(clock_speedup));
-        match (is_quick, self.is_modern) {
-            // Any two samples then agree well enough to stop.
-            (true, _) => call.and(["--quick", "--significance-level", "0.99"]),
-            (false, true) => call.and(["--sample-size", SAMPLES]),
-            // The first releases of 0.3 know no CRITERION_HOME.
-            (false, false) => call.and(["--sample-size", SAMPLES]).with(("CARGO_TARGET_DIR", &program.folder)),
-        }
+        self.at(self.pace, program)
+    }
+
+    fn stretch(&self, program: &Program, _: u64, time: Duration, _: bool) -> Option<Call> {
+        let (Pace { clock_speedup, .. }, seconds) = (self.pace, time.as_secs_f64());
+        let pace = match clock_speedup {
+            2.. => {
+                Pace { clock_speedup: ((f64::from(clock_speedup) * self.slice / seconds) as u32).max(1), ..self.pace }
+            }
+            _ if self.is_modern => {
+                Pace { warm_up: seconds / MEASURING, measuring: seconds, clock_speedup, is_quick: false }
+            }
+            _ => return None,
+        };
+        Some(self.at(pace, program))
     }
 
     /// When profiling, it warms up for a second, and fills the rest of its time at that pace. So if the first

@@ -28,6 +28,7 @@ const SAMPLE: f64 = 50e-6;
 const GROWTH: u64 = 16;
 const IGNORED: &str = "  (ignored)";
 const MOST_SAMPLES: u64 = 10_000;
+const STRETCH_SAMPLES: u64 = 200_000;
 /// In seconds. Divan counts against `--max-time` how long it takes to measure its own overhead.
 const USUAL_START_UP: f64 = 0.05;
 
@@ -172,6 +173,12 @@ impl Benchmark for Divan {
         self.selection(program).and(["--sample-count", &count.to_string(), "--max-time", &longest.to_string()])
     }
 
+    fn stretch(&self, program: &Program, iterations: u64, time: Duration, _: bool) -> Option<Call> {
+        let count = iterations.div_ceil(self.sample_size.unwrap_or(1)).min(STRETCH_SAMPLES);
+        let longest = self.start_up + 2.0 * time.as_secs_f64();
+        Some(self.selection(program).and(["--sample-count", &count.to_string(), "--max-time", &longest.to_string()]))
+    }
+
     fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
         let count = iterations.div_ceil(self.sample_size.unwrap_or(1)).to_string();
         let call = self.selection(program).and(["--sample-count", &count, "--max-time"]);
@@ -188,5 +195,15 @@ impl Benchmark for Divan {
 
     fn read(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
         benchmark::parse(&output.stdout, Format::Divan, output)
+    }
+
+    fn read_stretch(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
+        let with_mean = |line: &str| match line.rsplitn(5, '│').collect::<Vec<_>>()[..] {
+            [iterations, samples, mean, median, start] if median.trim() != "median" => {
+                [start, mean, mean, samples, iterations].join("│") + "\n"
+            }
+            _ => format!("{line}\n"),
+        };
+        benchmark::parse(&output.stdout.lines().map(with_mean).collect::<String>(), Format::Divan, output)
     }
 }

@@ -87,6 +87,14 @@ impl Benchmark for Gbench {
         self.lasting(program, &if self.is_modern { count } else { self.seconds(self.slice) })
     }
 
+    fn stretch(&self, program: &Program, iterations: u64, time: Duration, _: bool) -> Option<Call> {
+        Some(if self.is_modern {
+            self.call(program, iterations, true)
+        } else {
+            self.lasting(program, &self.seconds(time))
+        })
+    }
+
     /// Before 1.8 it tries ten times as many until they take any time, which they do once the clock is let go.
     fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
         match purpose {

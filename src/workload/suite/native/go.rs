@@ -15,8 +15,8 @@ const PLAIN_RUN: Duration = Duration::from_secs(1);
 const MOST_ITERATIONS: u64 = 1_000_000_000;
 /// A slice is this many times as long as what a benchmark prepares with its timer running.
 const DILUTION: f64 = 25.0;
-/// The share of a benchmark's CPU time that the runtime's own threads may use.
-const RUNTIME_SHARE: f64 = 0.25;
+/// The share of a benchmark's CPU time that the runtime's own threads may use, besides its monitor.
+const RUNTIME_SHARE: f64 = 0.04;
 
 struct Go {
     /// Such as `example.com/p/BenchmarkParse/long`. Only with several values of `-cpu` does it end as Go's does, in `-8`.

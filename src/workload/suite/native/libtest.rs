@@ -5,16 +5,21 @@ use std::time::Duration;
 
 use super::benchmark::{self, Benchmark, Probe};
 use super::program::{Call, Caller, Output, Program};
-use super::stopwatch::{self, Mode};
+use super::stopwatch::{self, Mode, Report};
 use super::{Driver, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
 use crate::workload::repeat::Purpose;
 
 const CLOCK_SPEEDUP: u32 = 25;
-/// Libtest reads the clock about 200 times a pass, and makes a dozen passes at most. Any more is the
-/// benchmark's own doing, and it must not be misled.
+/// Libtest reads the clock this often in a pass, and so often besides. Any other reading is the benchmark's own, and it
+/// must not be misled.
+const READINGS_OF_A_PASS: f64 = 202.0;
+const OTHER_READINGS: f64 = 4.0;
+/// A benchmark that never waits cannot be misled by much if it stays under this, with a dozen passes.
 const MOST_READINGS: f64 = 4000.0;
+/// One that waits for a deadline by the fast clock waits ever longer.
+const LONGEST_FAST_PROBE: Duration = Duration::from_secs(5);
 
 struct Libtest {
     name: String,
@@ -36,15 +41,29 @@ impl Benchmark for Libtest {
     }
 
     fn probe(&mut self, caller: &mut Caller, _: Duration) -> Result<Probe, Failure> {
-        let report = caller.run(self.call(caller.program, 0, false), Mode::Watch)?.report;
-        let is_unaware = report.is_some_and(|it| it.readings < MOST_READINGS && !it.waits() && !it.has_helpers());
-        self.clock_speedup = if is_unaware { CLOCK_SPEEDUP } else { 1 };
+        let limit = caller.limit;
+        (caller.limit, self.clock_speedup) = (limit.min(LONGEST_FAST_PROBE), CLOCK_SPEEDUP);
+        let fast = caller.run(self.call(caller.program, 0, false), Mode::Watch).map(|output| output.report);
+        caller.limit = limit;
+        let is_unaware = |it: &Report| {
+            it.readings % READINGS_OF_A_PASS == OTHER_READINGS
+                || (it.readings < MOST_READINGS && !it.waits() && !it.has_helpers())
+        };
+        self.clock_speedup =
+            if fast.as_ref().is_ok_and(|it| it.as_ref().is_some_and(is_unaware)) { CLOCK_SPEEDUP } else { 1 };
+        let report =
+            fast.or_else(|_| caller.run(self.call(caller.program, 0, false), Mode::Watch).map(|it| it.report))?;
         Ok(Probe { needs_wall_time: report.is_none().then_some(super::NO_STOPWATCH), report, ..Probe::default() })
     }
 
     fn call(&self, program: &Program, _: u64, _: bool) -> Call {
         let kept = program.arguments.iter().filter(|word| matches!(word.as_str(), "--ignored" | "--include-ignored"));
         Call::of(kept).and(["--exact", &self.name]).with(stopwatch::clock_speedup(self.clock_speedup))
+    }
+
+    /// Its figure is a median of batches, which are longer by the true clock, and so hold more of what is rare.
+    fn stretch(&self, program: &Program, _: u64, _: Duration, _: bool) -> Option<Call> {
+        (self.clock_speedup > 1).then(|| self.call(program, 0, false).with(stopwatch::clock_speedup(1)))
     }
 
     /// A pass has 200 readings of the clock and 300 iterations, the next twice as many, and so on for three
@@ -61,14 +80,18 @@ impl Benchmark for Libtest {
         if asked > 2 { 2100.0 } else { 300.0 }
     }
 
-    fn read(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
+    fn read_stretch(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
         if output.stdout.contains(" 0 failed; 1 ignored; 0 measured") {
             return Ok(Vec::new());
         }
+        benchmark::parse(&output.stdout, Format::Libtest, output)
+    }
+
+    fn read(&self, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
         let scaled = |metric: Metric| {
             let factor = f64::from(self.clock_speedup).powi(if metric.unit == Unit::Seconds { -1 } else { 1 });
             Metric { value: metric.value * factor, resolution: metric.resolution * factor, ..metric }
         };
-        Ok(benchmark::parse(&output.stdout, Format::Libtest, output)?.into_iter().map(scaled).collect())
+        Ok(self.read_stretch(program, output)?.into_iter().map(scaled).collect())
     }
 }

@@ -45,6 +45,7 @@ const WATCHES: usize = 3;
 /// A benchmark that waits for a scripted clock would wait for ever.
 const LONGEST_REPEATING: Duration = Duration::from_secs(180);
 
+const WAITS: &str = "it waits";
 const NO_STOPWATCH: &str = "bench-gate's clock could not be put into it, which takes Linux, and `cc` and a dynamic \
      executable, or a Go toolchain that was installed rather than downloaded";
 
@@ -223,7 +224,7 @@ impl Entry {
                 Some(_) => return Ok(None),
             }
         }
-        Ok(Some("it waits"))
+        Ok(Some(WAITS))
     }
 }
 

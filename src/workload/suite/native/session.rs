@@ -1,14 +1,16 @@
-//! Both sides' benchmarks, taking turns in short slices.
+//! Both sides' benchmarks, taking turns in short slices, and then in long stretches.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::benchmark::{SHORTEST_ITERATION, slowest_time};
+use super::program::{Call, Caller, Output, Program};
 use super::stopwatch::Mode;
-use super::{Compiled, NO_STOPWATCH, Plan};
+use super::{Compiled, Entry, NO_STOPWATCH, Plan, WAITS};
 use crate::process::Launch;
-use crate::results::{Failure, Measured, Metric, NOTES_DETAIL, PairedMethod, SharedCoreFitness, Unit, stats};
-use crate::sample::{Both, Pace, PairedLength, Reading, Request, Session, Side, SideFailure};
+use crate::results::{Failure, Measured, Metric, PairedMethod, SharedCoreFitness};
+use crate::sample::{Both, Pace, PairedLength, Reading, Request, STRETCH, Session, Side, SideFailure};
 use crate::workload::prepared::{TIMEOUT_OVER_BASE, timeout};
 use crate::workload::suite::SAMPLES;
 use crate::workload::{Context, Listed, Runner};
@@ -16,13 +18,9 @@ use crate::workload::{Context, Listed, Runner};
 const SLICE: Duration = Duration::from_millis(40);
 /// Within this factor both sides run the same count, so that fixed costs weigh the same on both.
 const SIMILAR_SPEED: u64 = 3;
+const SIMILAR_IN_A_STRETCH: f64 = 1.5;
 const RECALIBRATIONS: usize = 3;
 const TIMEOUT_OVER_CALIBRATION: u32 = 20;
-/// In seconds. An empty loop takes a cycle or two, by where it happens to lie.
-const EMPTY_LOOP: f64 = 1e-9;
-/// Half a cycle at 5 GHz: not even the loop is left.
-const NO_LOOP: f64 = 1e-10;
-
 type Plans = Both<Option<Result<Plan, Failure>>>;
 type Outcomes = Both<Option<Result<Vec<Metric>, Failure>>>;
 
@@ -34,9 +32,19 @@ pub struct Slices<'a> {
     plans: HashMap<usize, Plans>,
     /// Two copies at once have failed where one alone did not, as over a port or a file.
     colliding: HashSet<usize>,
-    /// Gated times that were too short for any work at least once.
-    vanishing: HashSet<String>,
+    /// By benchmark: the least time that an iteration has taken, in seconds.
+    fastest: HashMap<usize, Both<Option<f64>>>,
     lacks_stopwatch: bool,
+}
+
+/// One run of a benchmark on each side.
+struct Work<'a> {
+    at: usize,
+    order: &'a [Side],
+    plans: &'a Plans,
+    /// It is told whether it is confined to one core.
+    call: &'a dyn Fn(Side, &Entry, &Program, bool) -> Option<Call>,
+    is_stretch: bool,
 }
 
 /// Each side by itself, since the head may be a thousand times slower or faster.
@@ -70,8 +78,8 @@ fn calibrate(mut plan: impl FnMut(Side, Duration) -> Option<Result<Plan, Failure
 
 impl<'a> Slices<'a> {
     pub fn new(suite: &'a mut Compiled, Context { runner, list, .. }: Context<'a>) -> Self {
-        let (plans, colliding, vanishing) = Default::default();
-        Self { suite, runner, list, plans, colliding, vanishing, lacks_stopwatch: false }
+        let (plans, colliding, fastest) = Default::default();
+        Self { suite, runner, list, plans, colliding, fastest, lacks_stopwatch: false }
     }
 
     fn reading(&mut self, at: usize, order: &[Side]) -> Reading {
@@ -80,75 +88,121 @@ impl<'a> Slices<'a> {
             Some(self.suite.sides[side].as_mut()?.calibrate(self.runner, listed.names[side].as_ref()?, SLICE, limit))
         };
         let plans = self.plans.entry(at).or_insert_with(|| calibrate(plan)).clone();
-        // A side that was forgiven its waits would look faster than one that was not.
-        let ruled_out = plans.base.iter().chain(&plans.head).flatten().find_map(|plan| plan.needs_wall_time);
-        let may_share = ruled_out.is_none() && !self.colliding.contains(&at);
-        let (method, mut outcomes) = match may_share.then(|| self.by_own_time(at, order, &plans)).flatten() {
-            Some(outcomes) => (PairedMethod::SharedCore, outcomes),
-            None => (PairedMethod::Alternating, self.in_turn(listed, order, plans)),
+        let ruled_out = needs_wall_time(&plans);
+        let slice = |side: Side, entry: &Entry, program: &Program, on_one_core| {
+            Some(entry.benchmark.call(program, plans[side].as_ref()?.as_ref().ok()?.iterations, on_one_core))
         };
-        self.ungate_vanishing(&mut outcomes);
+        let work = Work { at, order, plans: &plans, call: &slice, is_stretch: false };
+        let (method, outcomes) = match ruled_out.is_none().then(|| self.by_own_time(&work)).flatten() {
+            Some(outcomes) => (PairedMethod::SharedCore, outcomes),
+            None => (PairedMethod::Alternating, self.in_turn(&work)),
+        };
+        for side in Side::HEAD_FIRST {
+            let (fastest, metrics) = (&mut self.fastest.entry(at).or_default()[side], outcomes[side].iter().flatten());
+            *fastest = metrics.map(|it| slowest_time(it)).filter(|&it| it > 0.0).chain(*fastest).reduce(f64::min);
+        }
         self.lacks_stopwatch |= ruled_out == Some(NO_STOPWATCH);
         let ruled_out = ruled_out.or(self.colliding.contains(&at).then_some("it fails beside its copy"));
         let fitness = |why: &str| SharedCoreFitness { ruled_out: Some(why.into()), waiting_gap_pct: 0.0 };
-        let sides = Both::from_fn(|side| outcomes[side].take().map(|metrics| metrics.map(Measured::of)));
-        Reading { benchmark: at, method, sides, shared_core_fitness: ruled_out.map(fitness) }
+        Reading { shared_core_fitness: ruled_out.map(fitness), ..reading(at, method, outcomes) }
     }
 
-    /// Both sides at once on one core, or a lone side anywhere.
-    fn by_own_time(&mut self, at: usize, order: &[Side], plans: &Plans) -> Option<Outcomes> {
-        let find = |side: Side| self.suite.sides[side].as_ref()?.find(self.list[at].name_in(side)).ok();
-        let job = |&side: &Side| {
-            let (plan, (entry, program)) = (plans[side].as_ref()?.as_ref().ok()?, find(side)?);
-            program.prepare(entry.benchmark.call(program, plan.iterations, order.len() > 1), Mode::Own, plan.limit).ok()
+    fn total(&mut self, at: usize, order: &[Side]) -> Option<Reading> {
+        let (plans, time) = (self.plans.get(&at)?.clone(), STRETCH * self.time_factor());
+        let fastest = self.fastest.get(&at)?;
+        let mut counts =
+            fastest.map(|fastest| fastest.map_or(0.0, |it| time.as_secs_f64() / it.max(SHORTEST_ITERATION)));
+        // What grows as it runs must grow as much on both sides.
+        let more = counts.base.max(counts.head);
+        if more <= counts.base.min(counts.head) * SIMILAR_IN_A_STRETCH {
+            counts = Both { base: more, head: more };
+        }
+        let stretch = |side: Side, entry: &Entry, program: &Program, on_one_core| {
+            let is_longer = counts.head as u64 >= plans.head.as_ref()?.as_ref().ok()?.iterations.saturating_mul(2);
+            entry.benchmark.stretch(program, (counts[side] as u64).max(1), time, on_one_core).filter(|_| is_longer)
         };
-        let launch = match <[_; 2]>::try_from(order.iter().map(job).collect::<Option<Vec<_>>>()?) {
+        let work = Work { at, order, plans: &plans, call: &stretch, is_stretch: true };
+        order.iter().try_for_each(|&side| {
+            self.find(at, side).and_then(|(it, program)| stretch(side, it, program, true)).map(drop)
+        })?;
+        let has_own_time = needs_wall_time(&plans).is_none_or(|why| why == WAITS);
+        let outcomes = has_own_time.then(|| self.by_own_time(&work)).flatten();
+        Some(reading(at, PairedMethod::Totals, outcomes.unwrap_or_else(|| self.in_turn(&work))))
+    }
+
+    fn time_factor(&self) -> u32 {
+        self.suite.sides.head.iter().flat_map(|it| &it.programs).map(|it| it.driver.time_factor).max().unwrap_or(1)
+    }
+
+    fn find(&self, at: usize, side: Side) -> Option<(&Entry, &Program)> {
+        self.suite.sides[side].as_ref()?.find(self.list[at].names[side].as_ref()?).ok()
+    }
+
+    /// Both sides at once, or a lone side anywhere.
+    fn by_own_time(&mut self, work: &Work) -> Option<Outcomes> {
+        let job = |&side: &Side| {
+            let (plan, (entry, program)) = (work.plans[side].as_ref()?.as_ref().ok()?, self.find(work.at, side)?);
+            let call = (work.call)(side, entry, program, work.order.len() > 1)?;
+            program.prepare(call, if work.is_stretch { Mode::OwnAndWaits } else { Mode::Own }, work.limit(plan)).ok()
+        };
+        let jobs = work.order.iter().filter(|_| !self.colliding.contains(&work.at)).map(job);
+        let launch = match <[_; 2]>::try_from(jobs.collect::<Option<Vec<_>>>()?) {
             Ok(mut jobs) => {
                 jobs[0].timeout = jobs[0].timeout.max(jobs[1].timeout);
-                Launch::SharedCore(jobs)
+                if work.is_stretch { Launch::TwoCores(jobs) } else { Launch::SharedCore(jobs) }
             }
             Err(mut jobs) => Launch::once(jobs.pop()?),
         };
         // If the failure is a side's own, a run alone shows whose.
-        self.colliding.insert(at);
+        self.colliding.insert(work.at);
         self.runner.launcher.run(&launch).ok()?;
         let mut outcomes = Outcomes::default();
-        for &side in order {
-            let (entry, program) = find(side)?;
-            outcomes[side] = Some(Ok(entry.read(program, &program.output(String::new())).ok()?));
+        for &side in work.order {
+            let (entry, program) = self.find(work.at, side)?;
+            outcomes[side] = Some(Ok(work.read(entry, program, &program.output(String::new())).ok()?));
         }
-        self.colliding.remove(&at);
+        self.colliding.remove(&work.at);
         Some(outcomes)
     }
 
-    fn in_turn(&mut self, listed: &Listed, order: &[Side], mut plans: Plans) -> Outcomes {
+    fn in_turn(&mut self, work: &Work) -> Outcomes {
         let mut outcomes = Outcomes::default();
-        for &side in order {
+        for &side in work.order {
             let run = |plan: Plan| {
-                self.suite.sides.get(side)?.run(self.runner, listed.name_in(side), plan.iterations, plan.limit)
+                let (entry, program) = self.suite.sides.get(side)?.find(self.list[work.at].name_in(side))?;
+                let Some(call) = (work.call)(side, entry, program, false) else { return Ok(Vec::new()) };
+                let mut caller = Caller { runner: self.runner, program, limit: work.limit(&plan) };
+                work.read(entry, program, &caller.run(call, Mode::Wall)?)
             };
-            outcomes[side] = plans[side].take().map(|plan| plan.and_then(run));
+            outcomes[side] = work.plans[side].clone().map(|plan| plan.and_then(run));
         }
         outcomes
     }
+}
 
-    /// So that no time is spent on deciding them. A single reading with real work gates it again.
-    fn ungate_vanishing(&mut self, Both { base, head }: &mut Outcomes) {
-        let time = |side: &Option<Result<Vec<Metric>, Failure>>, name: &str| {
-            Some(side.as_ref()?.as_ref().ok()?.iter().find(|metric| metric.name == name)?.value)
-        };
-        let times = head.iter().flatten().flatten().filter(|metric| metric.gated && metric.unit == Unit::Seconds);
-        let vanishing = times.filter(|metric| vanished_in(time(base, &metric.name), metric.value).is_some());
-        let names: Vec<String> = vanishing.map(|metric| metric.name.clone()).collect();
-        let metrics = base.iter_mut().chain(head).flatten().flatten();
-        metrics.filter(|metric| names.contains(&metric.name)).for_each(|metric| metric.gated = false);
-        self.vanishing.extend(names);
+impl Work<'_> {
+    /// A stretch may meet costs that no slice foretold, so only the case's timeout ends it.
+    fn limit(&self, plan: &Plan) -> Duration {
+        if self.is_stretch { Duration::MAX } else { plan.limit }
+    }
+
+    fn read(&self, entry: &Entry, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
+        match self.is_stretch {
+            true => entry.naming.pick(entry.benchmark.read_stretch(program, output)?),
+            false => entry.read(program, output),
+        }
     }
 }
 
-/// Where a benchmark does no work, as words for a note. A base that did next to none is still a base.
-fn vanished_in(base: Option<f64>, head: f64) -> Option<&'static str> {
-    if head < EMPTY_LOOP { Some("") } else { base.filter(|&base| base < NO_LOOP).map(|_| " in the base") }
+/// Of either side: one that was forgiven its waits would look faster than one that was not.
+fn needs_wall_time(plans: &Plans) -> Option<&'static str> {
+    let reasons = plans.base.iter().chain(&plans.head).flatten().filter_map(|plan| plan.needs_wall_time);
+    reasons.min_by_key(|&why| why == WAITS)
+}
+
+fn reading(benchmark: usize, method: PairedMethod, mut outcomes: Outcomes) -> Reading {
+    let sides = Both::from_fn(|side| outcomes[side].take().map(|metrics| metrics.map(Measured::of)));
+    Reading { benchmark, method, sides, shared_core_fitness: None }
 }
 
 impl Session for Slices<'_> {
@@ -156,17 +210,18 @@ impl Session for Slices<'_> {
         Ok(request.benchmarks.iter().map(|&benchmark| self.reading(benchmark, request.order)).collect())
     }
 
+    fn stretch(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
+        let total = |&at: &usize| self.total(at, request.order).unwrap_or(Reading::without_total(at));
+        Ok(request.benchmarks.iter().map(total).collect())
+    }
+
     fn pace(&self) -> Pace {
-        let factors = self.suite.sides.head.iter().flat_map(|it| &it.programs).map(|it| it.driver.time_factor);
-        Pace { alone: SAMPLES, paired: PairedLength::Suite(factors.max().unwrap_or(1)) }
+        Pace { alone: SAMPLES, paired: PairedLength::Suite(self.time_factor()) }
     }
 
     fn programs(&self, benchmarks: &[usize]) -> Vec<PathBuf> {
-        let file = |side: Side, at: usize| {
-            Some(self.suite.sides[side].as_ref()?.find(self.list[at].name_in(side)).ok()?.1.file())
-        };
-        let files = benchmarks.iter().flat_map(|&at| Side::HEAD_FIRST.map(|side| file(side, at))).flatten();
-        Vec::from_iter(files.collect::<BTreeSet<_>>())
+        let files = |&at: &usize| Side::HEAD_FIRST.map(|side| Some(self.find(at, side)?.1.file()));
+        Vec::from_iter(benchmarks.iter().flat_map(files).flatten().collect::<BTreeSet<_>>())
     }
 
     fn shuffle_layouts(&mut self, benchmarks: &[usize]) -> bool {
@@ -177,16 +232,8 @@ impl Session for Slices<'_> {
     }
 
     fn finish(&mut self, measured: &mut Measured) {
-        let mut notes =
-            BTreeSet::from_iter(self.lacks_stopwatch.then(|| format!("times are noisier, as {NO_STOPWATCH}")));
-        for metric in measured.metrics.iter_mut().filter(|metric| self.vanishing.contains(&metric.name)) {
-            let base = metric.pairs.as_ref().and_then(|pairs| stats::median(&pairs.base));
-            let Some(place) = vanished_in(base, metric.value) else { continue };
-            metric.gated = false;
-            notes.insert(format!("`{}` was optimised away{place} (under 1 ns), so it is not gated", metric.name));
-        }
-        if !notes.is_empty() {
-            measured.details.insert(NOTES_DETAIL.into(), Vec::from_iter(notes).join("; "));
+        if self.lacks_stopwatch {
+            measured.add_note(format!("times are noisier, as {NO_STOPWATCH}"));
         }
     }
 }

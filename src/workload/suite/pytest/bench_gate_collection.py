@@ -48,6 +48,7 @@ class Collection:
         # As pytest writes a parameter into an id. One tree may be inside the other.
         roots = sorted({settings[key] for key in ("root", "shown_as", "working_tree")}, key=len, reverse=True)
         self.roots = re.compile("|".join(re.escape(root.encode("unicode_escape").decode()) + "/?" for root in roots))
+        self.numbered = set(settings.get("numbered", ()))
         self.seen: set[Path] = set()
         self.reports: list[pytest.CollectReport] = []
         self.collected: list[pytest.Item] = []
@@ -76,8 +77,10 @@ class Collection:
         return has_fixture(item) or (self.markers_count and has_marker(item))
 
     def name(self, item: pytest.Item) -> str:
-        """Its id, with the paths among its parameters starting at the repository's root."""
+        """Its id, with the paths among its parameters starting at the repository's root, or its place if ids vary."""
         test, bracket, parameters = item.nodeid.partition("[")
+        if test in self.numbered and hasattr(item, "callspec"):
+            return f"{test}[{'-'.join(map(str, item.callspec.indices.values()))}]"
         return test + bracket + self.roots.sub("", parameters)
 
     def left_out(self, items: list[pytest.Item]) -> list[dict[str, str]]:

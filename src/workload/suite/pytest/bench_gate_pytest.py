@@ -19,7 +19,7 @@ import pytest
 from bench_gate_codspeed import PEDANTIC_DEFAULTS, Timer, has_fixture
 from bench_gate_collection import Collection, failure_of
 from bench_gate_imports import OwnCode
-from bench_gate_worker import FOLDER, Channel, without_preemption
+from bench_gate_worker import FOLDER, Channel, Stopwatch
 
 # Taken out, so that a pytest which a test starts is no second worker.
 SETTINGS = json.loads(os.environ.pop("BENCH_GATE_WORKER"))
@@ -108,21 +108,21 @@ class Visit:
         self.channel = channel
         self.warm_up: int = request["warm_up"]
         self.is_first: bool = request["is_first"]
-        self.has_entered = self.has_left = self.was_reached = self.slept = False
-        self.wanted, self.calls, self.seconds, self.per_call = 0, 0, 0.0, 0.0
+        self.has_entered = self.has_left = self.was_reached = False
+        self.wanted, self.calls, self.per_call, self.stopwatch = 0, 0, 0.0, Stopwatch()
 
     def next_turn(self, is_repeatable: bool = True) -> int:
         """How many more calls to time. Once a turn has had them all, waits for the next; 0 is the end."""
         if self.calls >= self.wanted and not self.has_left:
             if self.has_entered:
-                self.per_call = self.seconds / self.calls
-                self.channel.reply(seconds=self.per_call, slept=self.slept)
+                self.per_call = self.stopwatch.seconds / self.calls
+                self.channel.reply(**self.stopwatch.reply(self.calls))
             else:
                 self.channel.reply(is_repeatable=is_repeatable, pid=os.getpid())
-            self.has_entered, self.slept = True, False
+            self.has_entered = True
             request = self.channel.receive()
             self.warm_up, self.wanted = request.get("warm_up", 0), request.get("calls", 0)
-            self.calls, self.seconds = 0, 0.0
+            self.calls, self.stopwatch = 0, Stopwatch()
             self.has_left = self.wanted == 0
         return self.wanted - self.calls
 
@@ -135,8 +135,9 @@ class Visit:
             returned = runner(loops)
             return float(returned if loops else returned[0])
 
-        seconds, slept = without_preemption(timed) if fixture._timer is time.perf_counter else (timed(), True)
-        self.seconds, self.slept = self.seconds + seconds, self.slept or slept
+        self.stopwatch.add(timed)
+        # The process's CPU time says nothing of another timer's seconds.
+        self.stopwatch.slept |= fixture._timer is not time.perf_counter
         self.calls += len(loops) if loops else 1
         return returned
 

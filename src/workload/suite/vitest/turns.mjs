@@ -48,18 +48,19 @@ async function awaitMany(task, calls) {
 }
 
 /**
- * Milliseconds, less any for which another program took the core, and whether it slept. Only Linux says that
- * reliably. If it did, all of the time counts.
- * @param {() => number | Promise<number>} timed
+ * The seconds of one call, with and without those for which another program took the core. Only a process that never
+ * slept can tell, and only on Linux.
+ * @param {() => Promise<number>} timed Gives its own milliseconds.
+ * @param {number} calls
  */
-async function withoutPreemption(timed) {
+async function stopwatch(timed, calls) {
   const before = resourceUsage();
   const elapsed = await timed();
   const after = resourceUsage();
   const slept = process.platform !== "linux" || after.voluntaryContextSwitches > before.voluntaryContextSwitches;
-  const wasPreempted = !slept && after.involuntaryContextSwitches > before.involuntaryContextSwitches;
   const used = (after.userCPUTime + after.systemCPUTime - before.userCPUTime - before.systemCPUTime) / 1e3;
-  return { milliseconds: wasPreempted ? Math.min(elapsed, used) : elapsed, slept };
+  const own = after.involuntaryContextSwitches > before.involuntaryContextSwitches ? Math.min(elapsed, used) : elapsed;
+  return { seconds: elapsed / calls / 1e3, undisturbed: slept ? null : own / calls / 1e3 };
 }
 
 /**
@@ -141,8 +142,7 @@ async function takeTurns(task, options, warmUp) {
   for (let request = receive(); request.ask === "time"; request = receive()) {
     const { calls } = request;
     await time(request.warm_up);
-    const { milliseconds, slept } = await withoutPreemption(() => time(calls));
-    reply({ seconds: milliseconds / calls / 1e3, slept });
+    reply(await stopwatch(() => time(calls), calls));
   }
   await tearDown(task, options, "run");
 }

@@ -23,6 +23,8 @@ pub enum Mode {
     /// Wall time too, and the file that BENCH_GATE_STOPWATCH_REPORT names is told where it went.
     Watch,
     Own,
+    /// Go's own time is CPU time, which is sharper. This has its waits too, as the others' always does.
+    OwnAndWaits,
 }
 
 /// Where the timed part of a watched run went, in seconds.
@@ -35,7 +37,7 @@ pub struct Report {
     pub helpers: f64,
     /// Asleep, or waiting for something other than a core.
     pub blocked: f64,
-    /// How often the clock was read.
+    /// How often any thread read the clock.
     pub readings: f64,
 }
 
@@ -61,6 +63,7 @@ impl Mode {
             Self::Wall => "wall",
             Self::Watch => "watch",
             Self::Own => "own",
+            Self::OwnAndWaits => "own-and-waits",
         };
         [("BENCH_GATE_STOPWATCH".into(), mode.into()), ("BENCH_GATE_STOPWATCH_REPORT".into(), report.into())]
     }

@@ -37,6 +37,7 @@ static struct mark mark;
 static struct tally tally;
 // What every thread's readings are moved by.
 static _Atomic int64_t shift;
+static _Atomic int64_t other_readings;
 
 static struct {
   long long step, frozen, steps;
@@ -109,6 +110,7 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
   }
   if (failed || clock != CLOCK_MONOTONIC) return failed;
   int64_t now = time->tv_sec * SECOND + time->tv_nsec;
+  if (is_watching && !is_main) other_readings++;
   now += is_main ? advance(now) : shift;
   *time = (struct timespec){now / SECOND, now % SECOND};
   return 0;
@@ -121,7 +123,7 @@ static void write_report(void) {
   FILE *file = fopen(report, "w");
   if (!file) return;
   fprintf(file, "%jd %jd %jd %jd %jd\n", (intmax_t)tally.wall, (intmax_t)tally.cpu, (intmax_t)tally.helpers,
-          (intmax_t)tally.blocked, (intmax_t)tally.readings);
+          (intmax_t)tally.blocked, (intmax_t)(tally.readings + other_readings));
   fclose(file);
 }
 
@@ -160,7 +162,7 @@ __attribute__((constructor)) static void start(void) {
   if (!mode || !file || number("BENCH_GATE_STOPWATCH_OWNER", getpid()) != getpid()) return;
   if (!real_clock) real_clock = dlsym(RTLD_NEXT, "clock_gettime");
   is_watching = !strcmp(mode, "watch");
-  is_forgiving = !strcmp(mode, "own");
+  is_forgiving = !strcmp(mode, "own") || !strcmp(mode, "own-and-waits");
   clock_speedup = number("BENCH_GATE_CLOCK_SPEEDUP", 1);
   warm_up_clock_speedup = number("BENCH_GATE_WARM_UP_CLOCK_SPEEDUP", 0);
   report = strdup(file);

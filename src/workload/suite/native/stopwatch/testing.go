@@ -1,5 +1,5 @@
 // Added to Go's testing package, whose timer calls it, while a test binary is built. mod.rs says
-// what the variables mean. Nothing here may allocate while the timer runs, or it would be counted.
+// what the variables mean. The mode "own" may not allocate while the timer runs, or it would be counted.
 
 package testing
 
@@ -13,13 +13,18 @@ import (
 )
 
 const (
+	benchGateWallClock    = 1
 	benchGateProcessClock = 2
 	benchGateThreadClock  = 3
+	// Reading every thread's figures takes about this long, and some benchmarks stop their timer in each iteration.
+	benchGateBrief = 200 * time.Microsecond
 )
 
 type benchGateMark struct {
 	cpu, processCPU, queued time.Duration
-	thread                  int
+	// Of the runtime's monitor thread, which nothing waits for.
+	monitorCPU time.Duration
+	thread     int
 }
 
 type benchGateTally struct {
@@ -30,6 +35,8 @@ var (
 	benchGateMode    = os.Getenv("BENCH_GATE_STOPWATCH")
 	benchGateStarted benchGateMark
 	benchGateSeen    benchGateTally
+	// How long all threads but the monitor had waited for a core, and when that was read.
+	benchGateQueued, benchGateQueuedAt time.Duration
 )
 
 func benchGateClock(clock uintptr) time.Duration {
@@ -38,18 +45,58 @@ func benchGateClock(clock uintptr) time.Duration {
 	return time.Duration(now.Nano())
 }
 
+func benchGateSchedule(thread string) (ran, queued time.Duration) {
+	text, _ := os.ReadFile(thread + "/schedstat")
+	fmt.Sscan(string(text), (*int64)(&ran), (*int64)(&queued))
+	return ran, queued
+}
+
+// benchGateThreads lists them as they were started, and the runtime starts its monitor first.
+func benchGateThreads() (monitor string, others []string) {
+	folder, err := os.Open("/proc/self/task")
+	if err != nil {
+		return "", nil
+	}
+	defer folder.Close()
+	names, _ := folder.Readdirnames(0)
+	for place, name := range names {
+		if place == 1 {
+			monitor = "/proc/self/task/" + name
+		} else {
+			others = append(others, "/proc/self/task/"+name)
+		}
+	}
+	return monitor, others
+}
+
+func benchGateReadQueued() {
+	_, threads := benchGateThreads()
+	benchGateQueued = 0
+	for _, thread := range threads {
+		_, queued := benchGateSchedule(thread)
+		benchGateQueued += queued
+	}
+	benchGateQueuedAt = benchGateClock(benchGateWallClock)
+}
+
 func benchGateTakeMark() benchGateMark {
-	var ran, queued int64
-	text, _ := os.ReadFile("/proc/thread-self/schedstat")
-	fmt.Sscan(string(text), &ran, &queued)
+	monitor, _ := benchGateThreads()
+	monitorCPU, _ := benchGateSchedule(monitor)
+	_, queued := benchGateSchedule("/proc/thread-self")
 	cpu, processCPU := benchGateClock(benchGateThreadClock), benchGateClock(benchGateProcessClock)
-	return benchGateMark{cpu, processCPU, time.Duration(queued), syscall.Gettid()}
+	return benchGateMark{cpu, processCPU, queued, monitorCPU, syscall.Gettid()}
 }
 
 // benchGateStart is called just before the timer starts, or starts again from zero.
 func benchGateStart(b *B) {
 	switch benchGateMode {
 	case "own":
+		benchGateStarted.processCPU = benchGateClock(benchGateProcessClock)
+	case "own-and-waits":
+		if benchGateClock(benchGateWallClock)-benchGateQueuedAt > 25*benchGateBrief {
+			benchGateReadQueued()
+		}
+		benchGateStarted.queued = benchGateQueued
 		benchGateStarted.processCPU = benchGateClock(benchGateProcessClock)
 	case "watch":
 		if b.duration == 0 {
@@ -66,10 +113,17 @@ func benchGateStart(b *B) {
 // benchGateElapsed returns what the timer is to count of the wall time since it started.
 func benchGateElapsed(wall time.Duration) time.Duration {
 	// With several processors, the collector's CPU time would not have been waited for.
-	if benchGateMode == "own" && runtime.GOMAXPROCS(0) == 1 {
-		return benchGateClock(benchGateProcessClock) - benchGateStarted.processCPU
+	if (benchGateMode != "own" && benchGateMode != "own-and-waits") || runtime.GOMAXPROCS(0) > 1 {
+		return wall
 	}
-	return wall
+	own := benchGateClock(benchGateProcessClock) - benchGateStarted.processCPU
+	if benchGateMode == "own-and-waits" && wall-own > benchGateBrief {
+		benchGateReadQueued()
+		if unqueued := wall - (benchGateQueued - benchGateStarted.queued); unqueued > own {
+			return unqueued
+		}
+	}
+	return own
 }
 
 // benchGateStop does so as the timer stops.
@@ -84,7 +138,7 @@ func benchGateAccount(wall time.Duration, before, now benchGateMark) {
 	seen, cpu := &benchGateSeen, now.processCPU-before.processCPU
 	seen.wall += wall
 	if runtime.GOMAXPROCS(0) > 1 && now.thread == before.thread {
-		seen.helpers += cpu - (now.cpu - before.cpu)
+		seen.helpers += cpu - (now.cpu - before.cpu) - (now.monitorCPU - before.monitorCPU)
 		cpu = now.cpu - before.cpu
 	}
 	seen.cpu += cpu
