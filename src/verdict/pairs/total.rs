@@ -52,7 +52,7 @@ pub fn disagreements(pairs: &Pairs, typical: &Paired, better: Better) -> Vec<Dis
     });
     let mut found: Vec<Disagreement> = judged.collect();
     found.sort_by_key(|it| {
-        (it.finding.verdict != PairedVerdict::Regressed, it.finding.verdict == PairedVerdict::Unchanged)
+        (it.finding.verdict != PairedVerdict::Regressed, it.finding.verdict == PairedVerdict::Unchanged, !it.is_likely)
     });
     found
 }

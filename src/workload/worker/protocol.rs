@@ -112,18 +112,21 @@ pub struct Entered {
 pub struct Timed {
     /// Of one call.
     pub seconds: f64,
-    /// The same, less any time for which another program took the core. Only one that never slept can tell.
+    /// The same, less any time for which another program took the core. One that waits much cannot tell.
     undisturbed: Option<f64>,
+    #[serde(default)]
+    slept: bool,
 }
 
 impl Timed {
     pub fn slept(turn: &Both<Option<Self>>) -> bool {
-        turn.base.iter().chain(&turn.head).any(|timed| timed.undisturbed.is_none())
+        turn.base.iter().chain(&turn.head).any(|timed| timed.slept)
     }
 
     /// Both sides are forgiven their disturbances, or neither: one that was would look faster than one that was not.
     pub fn seconds(turn: &Both<Option<Self>>) -> Both<Option<f64>> {
-        turn.map(|timed| timed.as_ref().map(|it| it.undisturbed.filter(|_| !Self::slept(turn)).unwrap_or(it.seconds)))
+        let is_known = turn.base.iter().chain(&turn.head).all(|timed| timed.undisturbed.is_some());
+ turn.map(|timed| timed.as_ref().map(|it| it.undisturbed.filter(|_| is_known).unwrap_or(it.seconds)))
     }
 }
 

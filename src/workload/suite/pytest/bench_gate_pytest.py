@@ -137,7 +137,7 @@ class Visit:
 
         self.stopwatch.add(timed)
         # The process's CPU time says nothing of another timer's seconds.
-        self.stopwatch.slept |= fixture._timer is not time.perf_counter
+        self.stopwatch.is_blind |= fixture._timer is not time.perf_counter
         self.calls += len(loops) if loops else 1
         return returned
 

@@ -2,6 +2,7 @@
 
 import { performance } from "node:perf_hooks";
 import { failureOf, pending, receive, reply, setPending } from "./channel.mjs";
+import { stopwatch } from "./stopwatch.mjs";
 
 /**
  * @typedef {(this: any, ...args: any[]) => any} Call
@@ -12,7 +13,6 @@ import { failureOf, pending, receive, reply, setPending } from "./channel.mjs";
 
 // A benchmark may fake the timers.
 const now = performance.now.bind(performance);
-const resourceUsage = process.resourceUsage;
 
 const first = pending()?.request;
 export const isListing = first?.ask === "list";
@@ -45,22 +45,6 @@ async function awaitMany(task, calls) {
   const start = now();
   for (let call = 0; call < calls; call++) await task.fn();
   return now() - start;
-}
-
-/**
- * The seconds of one call, with and without those for which another program took the core. Only a process that never
- * slept can tell, and only on Linux.
- * @param {() => Promise<number>} timed Gives its own milliseconds.
- * @param {number} calls
- */
-async function stopwatch(timed, calls) {
-  const before = resourceUsage();
-  const elapsed = await timed();
-  const after = resourceUsage();
-  const slept = process.platform !== "linux" || after.voluntaryContextSwitches > before.voluntaryContextSwitches;
-  const used = (after.userCPUTime + after.systemCPUTime - before.userCPUTime - before.systemCPUTime) / 1e3;
-  const own = after.involuntaryContextSwitches > before.involuntaryContextSwitches ? Math.min(elapsed, used) : elapsed;
-  return { seconds: elapsed / calls / 1e3, undisturbed: slept ? null : own / calls / 1e3 };
 }
 
 /**
