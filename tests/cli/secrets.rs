@@ -92,3 +92,39 @@ fn history_holds_no_credential_and_masked_names_stay_apart() {
     assert_eq!(exported["metrics"].as_array().unwrap().len(), 2);
     finish(project.program("grep").args(["-r", "LEAK", "h"])).exits(1);
 }
+
+#[test]
+fn pieces_of_a_secret_are_masked_however_it_was_cut() {
+    let variables =
+        [("A_TOKEN", "tk_9fZq2LxW7vKp4RmB8sYd3HnJ6cTg"), ("A_PASSPHRASE", "purple-walrus-juggles-mañana-lanterns")];
+    for (said, shown) in [
+        ("assert 'tk_9fZq2LxW7...8sYd3HnJ6cTg' == 1", "assert '***...***' == 1"),
+        ("'tk_9f[22 chars]6cTg' != 1", "'***[22 chars]***' != 1"),
+        ("got tk_9fZq2… and …J6cTg", "got ***… and …***"),
+        ("starts tk_9fZq2Lx, has 7vKp4RmB8s, ends Yd3HnJ6cTg", "starts ***, has ***, ends ***"),
+        ("- tk_9fZq2LxW7vKp4RmB8sYd3_nJ6cTg", "- ***_***"),
+        ("wraps tk_9fZq2LxW7vKp4RmB8sYd3H | nJ6cTg", "wraps *** | ***"),
+        ("assert 'purple-wal...na-lanterns' == 1", "assert '***...***' == 1"),
+        ("got purple-walrus-juggles-maña", "got ***"),
+    ] {
+        let all = published(&format!("echo \"<{said}>\" >&2"), "", &variables);
+        assert!(all.contains(&format!("<{shown}>")) && !all.contains(said), "{said}: {all}");
+    }
+}
+
+#[test]
+fn words_and_hashes_that_a_secret_happens_to_hold_are_kept() {
+    let said = "Password authentication failed for Postgres... see https://hooks.example.com/services in production";
+    let variables = [
+        ("DB_PASSWORD", "MyPostgresPassword-x7Kq92mZ"),
+        ("A_SECRET", "production_authentication_7vKp4RmB8sYd3HnJ"),
+        ("CHAT_WEBHOOK", "https://hooks.example.com/services/T0Zq2LxW7/B8sYd3HnJ/6cTg9fZq2LxW7vKp4RmB8sYd"),
+    ];
+    let shown = published(&format!("echo '{said}' >&2"), "", &variables);
+    assert!(shown.contains(said), "{shown}");
+
+    let project = crate::paired::printing("x 1 s\n");
+    let commit = project.git(&["rev-parse", "HEAD"]);
+    finish(project.command("run").env("BUILD_KEY", format!("linux-{commit}"))).exits(0);
+    assert_eq!(project.read_json(".bench-gate/results.json")["commit"], commit);
+}

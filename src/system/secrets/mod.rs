@@ -3,13 +3,14 @@
 //!
 //! The launcher uses this too, so it has no regular expressions: they would add to its children's memory.
 
+mod pieces;
 mod variables;
 mod written;
 
 use std::collections::BTreeMap;
 use std::env;
 use std::ops::Range;
-use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{LazyLock, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 pub use variables::{TOKEN_VARIABLES, holds_github_token};
 
@@ -29,25 +30,35 @@ enum Reach {
 
 type Secrets = BTreeMap<String, Reach>;
 
-static SECRETS: LazyLock<RwLock<Secrets>> = LazyLock::new(|| {
-    let mut secrets = Secrets::new();
-    env::vars_os().for_each(|(name, value)| add(&mut secrets, &name.to_string_lossy(), &value.to_string_lossy()));
-    RwLock::new(secrets)
+#[derive(Default)]
+struct Known {
+    secrets: Secrets,
+    /// Made when there is first something to mask.
+    pieces: OnceLock<pieces::Index>,
+}
+
+static KNOWN: LazyLock<RwLock<Known>> = LazyLock::new(|| {
+    let mut known = Known::default();
+    env::vars_os().for_each(|(name, value)| add(&mut known, &name.to_string_lossy(), &value.to_string_lossy()));
+    RwLock::new(known)
 });
 
 /// Takes note of a variable that a child is given besides our own.
 pub fn learn(name: &str, value: &str) {
-    add(&mut SECRETS.write().unwrap_or_else(PoisonError::into_inner), name, value);
+    add(&mut KNOWN.write().unwrap_or_else(PoisonError::into_inner), name, value);
 }
 
-fn add(secrets: &mut Secrets, name: &str, value: &str) {
+fn add(known: &mut Known, name: &str, value: &str) {
     for (spelling, reach) in variables::spellings(name, value) {
-        secrets.entry(spelling).and_modify(|known| *known = reach.max(*known)).or_insert(reach);
+        if known.secrets.get(&spelling) < Some(&reach) {
+            known.secrets.insert(spelling, reach);
+            known.pieces.take();
+        }
     }
 }
 
-fn known() -> RwLockReadGuard<'static, Secrets> {
-    SECRETS.read().unwrap_or_else(PoisonError::into_inner)
+fn known() -> RwLockReadGuard<'static, Known> {
+    KNOWN.read().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// For any text but JSON, names and numbers included.
@@ -97,14 +108,17 @@ pub fn without_cut_start(text: &str) -> &str {
     let overlap = |secret: &String| {
         secret.char_indices().map(|(at, _)| &secret[at..]).find(|end| text.starts_with(end)).map(str::len)
     };
-    let rest = &text[known().keys().filter_map(overlap).max().unwrap_or(0)..];
+    let rest = &text[known().secrets.keys().filter_map(overlap).max().unwrap_or(0)..];
     let word = rest.char_indices().find(|&(at, c)| c.is_whitespace() || at >= LONGEST_WORD);
     word.map_or("", |(at, _)| &rest[at..])
 }
 
 fn mask(text: &str, least: Reach) -> String {
-    let mut places = written::credentials(text, least);
-    for (secret, _) in known().iter().filter(|(secret, reach)| **reach >= least && secret.len() <= text.len()) {
+    let (known, mut places) = (known(), written::credentials(text, least));
+    if !text.is_empty() {
+        places.extend(known.pieces.get_or_init(|| pieces::Index::of(&known.secrets)).places(text, least));
+    }
+    for (secret, _) in known.secrets.iter().filter(|(secret, reach)| **reach >= least && secret.len() <= text.len()) {
         places.extend(text.match_indices(secret.as_str()).map(|(at, _)| at..at + secret.len()));
     }
     // All are found first, since masking one could split another that holds it.
