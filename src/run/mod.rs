@@ -224,6 +224,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn finish(mut self) -> Results {
+        self.record.results.notes.extend(self.isolation.notes());
         self.results().finished = true;
         self.record.results
     }

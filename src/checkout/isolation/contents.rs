@@ -63,6 +63,16 @@ pub fn is_code(file: &Path) -> bool {
         || start(file).is_some_and(|start| start.starts_with(b"#!"))
 }
 
+pub fn is_shell_script(file: &Path) -> bool {
+    let mut start = Vec::new();
+    let line = File::open(file)
+        .and_then(|file| file.take(64).read_to_end(&mut start))
+        .map(|_| start.split(|&it| it == b'\n').next());
+    let mut words =
+        line.ok().flatten().filter(|line| line.starts_with(b"#!")).unwrap_or_default().split(|&it| it == b' ');
+    has_extension(file, &["sh", "bash"]) || words.any(|word| word.ends_with(b"sh"))
+}
+
 pub fn has_extension(file: &Path, extensions: &[&str]) -> bool {
     file.extension().is_some_and(|found| extensions.iter().any(|extension| found == *extension))
 }

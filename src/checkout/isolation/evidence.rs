@@ -17,6 +17,8 @@ pub struct Evidence<'a> {
     pub changed: &'a BTreeSet<PathBuf>,
     /// What the case says that both sides may use, as real paths.
     pub shared: &'a [PathBuf],
+    /// The same as the manifest has it, where a program such as `docker` or a server's address can stand too.
+    pub shared_names: &'a [PathBuf],
     pub base: SideEvidence<'a>,
     pub head: SideEvidence<'a>,
 }
@@ -55,6 +57,41 @@ impl<'a> Evidence<'a> {
             .or_else(|| read_by_both().find_map(|file| self.built_once(file)))
             .or_else(|| from_other_trees().find_map(|(side, file)| self.borrowed_program(side, file, &origins)))
             .or_else(|| read_by_both().find_map(|file| self.installed_copy(file, &origins)))
+            .or_else(|| self.same_work_elsewhere())
+    }
+
+    /// The program or the server through which the case has work done where nothing can watch it.
+    pub fn delegate(&self) -> Option<&'a str> {
+        let run = self.head.run;
+        // A delegate has connections of its own.
+        let daemons = run.daemons.iter().filter(|_| run.delegations.is_empty());
+        let mut all = run.delegations.iter().filter_map(|line| line.first()).chain(daemons);
+        all.find(|name| !self.shared_names.iter().any(|shared| shared == *name)).map(String::as_str)
+    }
+
+    /// Whether it was traced, and neither built nor ran anything of either tree.
+    pub fn uses_no_own_file(&self) -> bool {
+        let is_seen = |side: &SideEvidence| !side.run.is_partial && !side.build.is_partial();
+        self.sides().iter().all(|side| is_seen(side) && !side.reads().any(|file| self.owner(file).is_some()))
+    }
+
+    /// Both sides ask the same of a container, a machine or a server, and have nothing of their own to give it.
+    fn same_work_elsewhere(&self) -> Option<Leak> {
+        let (through, Self { base, head, .. }) = (self.delegate()?, self);
+        let may_hand_over = |side: &SideEvidence| {
+            let mut own = side.run.read.iter().filter_map(|file| Some((file, file.strip_prefix(side.root).ok()?)));
+            side.run.is_partial
+                || own.any(|(file, within)| self.changed.contains(within) || !contents::is_shell_script(file))
+        };
+        // A mount by its whole path, or an image by its digest, makes the command lines differ.
+        let mounts_own = |word: &String| {
+            let mut values = word.split([',', '=']);
+            values.any(|it| (it == "." || it.starts_with("./") || it.starts_with(".:")) && word.contains([':', ',']))
+        };
+        let is_same = base.run.delegations == head.run.delegations
+            && (!head.run.delegations.is_empty() || base.run.daemons == head.run.daemons)
+            && !head.run.delegations.iter().flatten().any(mounts_own);
+        (is_same && !self.sides().iter().any(may_hand_over)).then(|| Leak::Elsewhere { through: through.into() })
     }
 
     /// The folders, from the root, that Python imports from in the wrong tree. Each side can be

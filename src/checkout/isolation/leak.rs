@@ -17,11 +17,16 @@ pub enum Leak {
     SharedOutput { file: PathBuf },
     /// Made from the repository before the run.
     Prebuilt { file: PathBuf },
+    /// Both have the same work done by a program such as `docker`, or by a server that was already running.
+    Elsewhere { through: PathBuf },
 }
 
 impl Leak {
     pub fn describe(&self, working_tree: &Path) -> String {
-        let (Self::OtherVersion { file, .. } | Self::SharedOutput { file } | Self::Prebuilt { file }) = self;
+        let (Self::OtherVersion { file, .. }
+        | Self::SharedOutput { file }
+        | Self::Prebuilt { file }
+        | Self::Elsewhere { through: file }) = self;
         let shown = file.strip_prefix(working_tree).unwrap_or(file).to_string_lossy();
         let name = file.file_name().unwrap_or_default().display();
         let (fault, remedy) = match self {
@@ -47,6 +52,10 @@ impl Leak {
                 format!(
                     "make it in the case's `build`, as in `build = \"make\"`, inside the repository and outside any `link`, as to `build/{name}`"
                 ),
+            ),
+            Self::Elsewhere { .. } => (
+                format!("both have the same work done through {shown}, and give it none of their own files"),
+                "hand it each side's files, as by `-v \"$PWD:/src\"` or an image built in `command`, or have [case.service] start the server".into(),
             ),
         };
         let is_module = python::site_of(file).is_some()

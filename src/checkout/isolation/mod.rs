@@ -21,7 +21,6 @@ use super::{Sides, cache, lfs};
 use crate::manifest::Case;
 use crate::results::Failure;
 use crate::sample::{Both, Side, SideFailure};
-use crate::system::console;
 use crate::workload::{Prepared, Runner, Target, Targets, Tree};
 pub use changes::changed_files;
 pub use contents::is_native;
@@ -39,10 +38,19 @@ pub struct Isolation {
     pointers: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
     /// The cases that have run alone and read none of them.
     free_of_pointers: BTreeSet<String>,
-    has_noted_blindness: bool,
+    /// The cases that each thing that was not checked concerns.
+    unchecked: BTreeMap<String, BTreeSet<String>>,
 }
 
 impl Isolation {
+    /// What a reader of the verdict must know was not checked.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.unchecked.iter().filter_map(|(what, cases)| {
+            let others = if cases.len() > 1 { format!(" and {} more", cases.len() - 1) } else { String::new() };
+            Some(format!("In {}{others}, {what}.", cases.first()?))
+        })
+    }
+
     /// For a checkout that now holds another commit.
     pub fn forget(&mut self, root: &Path) {
         self.changed = None;
@@ -66,7 +74,9 @@ impl Isolation {
             self.observer.build(runner, &prepared.targets.head)?;
             self.observer.prepare(runner, &mut prepared, Side::Head)?;
             let seen = self.observer.execute(runner, &mut prepared, Side::Head)?;
-            self.note_blindness(&seen);
+            if seen.run.is_partial {
+                self.note(case, "programs cannot be traced here, so only the files that a command names were checked for being Git LFS pointers");
+            }
             self.refuse_pointers(case, tree, &seen)?;
             self.free_of_pointers.insert(case.name.clone());
         } else {
@@ -88,6 +98,7 @@ impl Isolation {
         if self.changed.is_none() {
             self.changed = Some(changed_files(&base.root, &head.root).map_err(|error| Side::Base.failed(error))?);
         }
+        self.observer.edited = self.changed.iter().flatten().map(|file| head.stands_for.join(file)).collect();
         self.observer.lent.clone_from(&sides.lent);
         let proven = self.prove(runner, cases, sides, only);
         let target = self.observer.target(runner, cases.head, head, head);
@@ -98,7 +109,7 @@ impl Isolation {
         // The head may yet be measured alone, and the user wants their own program back in any case.
         let is_intact = self.observer.restore(runner, &target, &base.root, lost).map_err(|it| Side::Head.failed(it))?;
         proven?.map_err(|leak| {
-            if !matches!(leak, Leak::Prebuilt { .. }) {
+            if !matches!(leak, Leak::Prebuilt { .. } | Leak::Elsewhere { .. }) {
                 cache::distrust(&base.root);
             }
             let is_heads = !is_intact || matches!(leak, Leak::OtherVersion { side: Side::Head, .. });
@@ -139,10 +150,8 @@ impl Isolation {
         if self.changed.iter().all(BTreeSet::is_empty) && cases.base.definition == cases.head.definition {
             return Ok(Ok(prepared));
         }
-        self.note_blindness(&seen.head);
-        self.note_blindness(&seen.base);
         let shared = shared_by(cases.head, &sides.built.head);
-        let imports = self.evidence(sides, &seen, &shared).misplaced_imports();
+        let imports = self.evidence(sides, &seen, &shared, &[]).misplaced_imports();
         if !imports.is_empty() {
             // A checkout may lack a module that installing generates.
             let works =
@@ -151,7 +160,35 @@ impl Isolation {
                 (prepared, seen) = again;
             }
         }
-        Ok(self.evidence(sides, &seen, &shared).leak().map_or(Ok(prepared), Err))
+        if let Some(leak) = self.evidence(sides, &seen, &shared, &cases.head.shared).leak() {
+            return Ok(Err(leak));
+        }
+        self.note_unchecked(cases, sides, &seen);
+        Ok(Ok(prepared))
+    }
+
+    fn note_unchecked(&mut self, cases: Both<&Case>, sides: &Sides, seen: &Both<Observation>) {
+        // By what the base shares, so that a change cannot switch the check off unsaid.
+        let shared = shared_by(cases.base, &sides.built.head);
+        let evidence = self.evidence(sides, seen, &shared, &cases.base.shared);
+        let is_partial = [&seen.base, &seen.head].iter().any(|it| it.run.is_partial || it.build.is_partial());
+        let mut notes = Vec::from_iter(is_partial.then(|| {
+            "it was only partly checked that each side ran its own code, as its programs cannot be traced here".into()
+        }));
+        if cases.head.shared.iter().any(|it| !cases.base.shared.contains(it)) && evidence.leak().is_some() {
+            notes.push("the sides pass for running their own code only by what this change adds to `shared`".into());
+        } else if let Some(through) = evidence.delegate() {
+            notes.push(format!(
+                "work is done through {through}, where it was not checked that each side ran its own code"
+            ));
+        } else if cases.head.command().is_some() && cases.head.shared.is_empty() && evidence.uses_no_own_file() {
+            notes.push("neither side read a file of this repository, so no edit of one could have shown".into());
+        }
+        notes.into_iter().for_each(|note: String| self.note(cases.head, note));
+    }
+
+    fn note(&mut self, case: &Case, unchecked: impl Into<String>) {
+        self.unchecked.entry(unchecked.into()).or_default().insert(case.table_name().into());
     }
 
     /// Both are prepared before either runs, since the second setup can undo the first.
@@ -173,12 +210,18 @@ impl Isolation {
         Ok((prepared, seen))
     }
 
-    fn evidence<'a>(&'a self, sides: &'a Sides, seen: &'a Both<Observation>, shared: &'a [PathBuf]) -> Evidence<'a> {
+    fn evidence<'a>(
+        &'a self,
+        sides: &'a Sides,
+        seen: &'a Both<Observation>,
+        shared: &'a [PathBuf],
+        shared_names: &'a [PathBuf],
+    ) -> Evidence<'a> {
         static NOTHING: BTreeSet<PathBuf> = BTreeSet::new();
         let of =
             |side| SideEvidence { side, root: &sides.built[side].root, build: &seen[side].build, run: &seen[side].run };
         let (working_tree, changed) = (&sides.built.head.stands_for, self.changed.as_ref().unwrap_or(&NOTHING));
-        Evidence { working_tree, changed, shared, base: of(Side::Base), head: of(Side::Head) }
+        Evidence { working_tree, changed, shared, shared_names, base: of(Side::Base), head: of(Side::Head) }
     }
 
     fn has_pointers(&mut self, root: &Path) -> bool {
@@ -198,15 +241,6 @@ impl Isolation {
         };
         let found = self.pointers[&tree.root].iter().find(was_read);
         found.map_or(Ok(()), |pointer| Err(lfs::was_read(pointer.strip_prefix(&tree.root).unwrap_or(pointer))))
-    }
-
-    fn note_blindness(&mut self, seen: &Observation) {
-        if seen.run.is_partial && !std::mem::replace(&mut self.has_noted_blindness, true) {
-            console::note(
-                "programs cannot be traced here, so only the files that a command names are checked for being \
-                 the other side's, or Git LFS pointers",
-            );
-        }
     }
 }
 

@@ -14,6 +14,9 @@ use crate::system::git::Git;
 /// A file's times come from a clock that lags by up to a tick.
 const TICK: Duration = Duration::from_millis(10);
 
+/// Parts of the paths of sockets that any program may ask for a user's name, log to, or reach a device by.
+const SYSTEM_SOCKETS: [&str; 8] = ["nscd", "systemd", "/sss/", "dbus", "/bus", "/dev/log", "X11", "nvidia"];
+
 /// Files, with a hash of how a build left each.
 pub type Products = BTreeMap<PathBuf, u64>;
 
@@ -23,6 +26,10 @@ pub struct ObservedRun {
     pub read: BTreeSet<PathBuf>,
     pub written: BTreeSet<PathBuf>,
     pub is_partial: bool,
+    /// The command lines by which it had work done in a container or on another machine.
+    pub delegations: BTreeSet<Vec<String>>,
+    /// The addresses of the servers that it used and did not start.
+    pub daemons: BTreeSet<String>,
 }
 
 /// A case's build and setup.
@@ -39,7 +46,10 @@ impl ObservedRun {
     pub fn of(accesses: &Accesses) -> Self {
         let mut read = real(&accesses.read);
         read.extend(accesses.read.iter().filter(|_| accesses.is_partial).flat_map(|file| python::path_files_of(file)));
-        Self { read, written: real(&accesses.written), is_partial: accesses.is_partial }
+        let is_daemon = |peer: &&String| !accesses.has_served && !SYSTEM_SOCKETS.iter().any(|it| peer.contains(it));
+        let (daemons, delegations) =
+            (accesses.peers.iter().filter(is_daemon).cloned().collect(), accesses.delegations.clone());
+        Self { read, written: real(&accesses.written), is_partial: accesses.is_partial, delegations, daemons }
     }
 
     /// Untraced, Python is taken to import every module that an editable install offers it from `working_tree`.

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::observed::{ObservedBuild, ObservedRun, Products};
 use super::{contents, includes, python};
 use crate::manifest::{Case, Invocation};
-use crate::process::{Accesses, Watch};
+use crate::process::Watch;
 use crate::results::Failure;
 use crate::sample::Side;
 use crate::workload::{LeftOut, Prepared, Runner, Target, Tree};
@@ -17,6 +17,8 @@ use crate::workload::{LeftOut, Prepared, Runner, Target, Tree};
 pub struct Observer {
     /// The parts of the working tree that checkouts borrow, as real paths.
     pub lent: Vec<PathBuf>,
+    /// The working tree's versions of the files that differ between the sides.
+    pub edited: Vec<PathBuf>,
     builds: HashMap<Recipe, ObservedBuild>,
     /// By root, since one case's build may find that another's has done its work.
     products: BTreeMap<PathBuf, Products>,
@@ -70,7 +72,8 @@ impl Observer {
         prepared: &mut Prepared,
         side: Side,
     ) -> Result<Observation, Failure> {
-        let (tried, mut accesses) = watching(runner, |runner| prepared.try_out(runner, side))?;
+        let suspects = self.foreign_to(&prepared.targets[side]);
+        let (tried, mut accesses) = watch(runner).during(suspects, || prepared.try_out(runner, side))?;
         let failures = tried.map_or(usize::MAX, |tried| tried.iter().filter_map(LeftOut::failure).count());
         let target = &prepared.targets[side];
         accesses
@@ -118,6 +121,10 @@ impl Observer {
         Ok(lost.is_none_or(|file| is_own(self, file)))
     }
 
+    fn foreign_to(&self, Target { built, .. }: &Target) -> &[PathBuf] {
+        if built.root == built.stands_for { &[] } else { &self.edited }
+    }
+
     fn product(&self, root: &Path, file: &Path) -> Option<u64> {
         self.products.get(root)?.get(file).copied()
     }
@@ -130,7 +137,7 @@ impl Observer {
         work: impl FnOnce(&mut Runner) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let (root, began) = (&target.built.root, SystemTime::now());
-        let (outcome, accesses) = watching(runner, work)?;
+        let (outcome, accesses) = watch(runner).during(self.foreign_to(target), || work(runner))?;
         // The folder of temporary files is ours, and holds each side's things apart.
         let scratch = runner.scratch().canonicalize().unwrap_or_default();
         let is_private = |file: &Path| {
@@ -162,11 +169,4 @@ impl Recipe {
 
 fn watch(runner: &Runner) -> Watch {
     Watch::at(runner.scratch().join("opened"))
-}
-
-fn watching<T>(runner: &mut Runner, work: impl FnOnce(&mut Runner) -> T) -> Result<(T, Accesses), Failure> {
-    let watch = watch(runner);
-    watch.start()?;
-    let outcome = work(runner);
-    Ok((outcome, watch.stop()?))
 }

@@ -79,5 +79,6 @@ pub fn execute(args: Args) -> Result<Exit> {
     let document = Document { schema: SCHEMA, exit_code: exit.code(), good: &good, bad: &bad, bisection: &bisection };
     let subject = |commit: &str| git.ask(["log", "-1", "--format=%s", commit, "--"]).unwrap_or_default();
     args.output.print(document, || text::summary(&bisection, subject))?;
+    commits.notes().for_each(console::note);
     guard.release().map(|()| exit)
 }

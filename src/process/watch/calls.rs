@@ -1,6 +1,7 @@
-//! The system calls that name a file to read or write, or a port, and the filter that stops a process at them.
+//! The system calls that name a file to read or write, or a socket, and the filter that stops a process at them.
 
 use std::ffi::{OsString, c_long};
+use std::net::{IpAddr, SocketAddr};
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::{fs, io, ptr};
@@ -14,6 +15,9 @@ pub enum Call {
     Append(PathBuf),
     /// To a port of its own choice.
     Bind(u16),
+    Listen,
+    /// To an address, or to a socket's path.
+    Connect(PathBuf),
     /// As a debugger or a leak checker does. A process can have only one tracer.
     Trace,
     Other,
@@ -75,7 +79,11 @@ pub fn filter() -> Vec<sock_filter> {
     let stop_at = |number: c_long| {
         [step(BPF_JMP | BPF_JEQ | BPF_K, 1, number as u32), step(BPF_RET | BPF_K, 0, libc::SECCOMP_RET_TRACE)]
     };
-    let stops = SHAPES.iter().map(|shape| shape.number).chain([libc::SYS_bind, libc::SYS_ptrace]).flat_map(stop_at);
+    let stops = SHAPES
+        .iter()
+        .map(|shape| shape.number)
+        .chain([libc::SYS_bind, libc::SYS_listen, libc::SYS_connect, libc::SYS_ptrace])
+        .flat_map(stop_at);
     let load_number = step(BPF_LD | BPF_W | BPF_ABS, 0, 0);
     [load_number].into_iter().chain(stops).chain([step(BPF_RET | BPF_K, 0, libc::SECCOMP_RET_ALLOW)]).collect()
 }
@@ -101,8 +109,11 @@ pub fn pending(thread: i32) -> io::Result<Call> {
     {
         return Err(io::Error::last_os_error());
     }
-    if stop.number == libc::SYS_bind as u64 {
-        return address(thread, stop.arguments[1]);
+    match stop.number as c_long {
+        libc::SYS_bind => return address(thread, stop.arguments[1]),
+        libc::SYS_listen => return Ok(Call::Listen),
+        libc::SYS_connect => return Ok(peer(thread, stop.arguments[1])?.map_or(Call::Other, Call::Connect)),
+        _ => {}
     }
     let Some(shape) = SHAPES.iter().find(|shape| shape.number as u64 == stop.number) else { return Ok(Call::Trace) };
     let flags = match shape.mode {
@@ -136,6 +147,19 @@ fn address(thread: i32, address: u64) -> io::Result<Call> {
         libc::AF_UNIX if high == b'/' => Call::Write(string(thread, address + 2)?),
         _ => Call::Other,
     })
+}
+
+fn peer(thread: i32, address: u64) -> io::Result<Option<PathBuf>> {
+    const DNS_PORT: u16 = 53;
+    let [one, two, high, low] = memory(thread, address)?;
+    let host = match i32::from(u16::from_ne_bytes([one, two])) {
+        libc::AF_INET => IpAddr::from(memory::<4>(thread, address + 4)?),
+        libc::AF_INET6 => IpAddr::from(memory::<16>(thread, address + 8)?),
+        libc::AF_UNIX if high == b'/' => return Ok(Some(string(thread, address + 2)?).filter(|path| path.exists())),
+        _ => return Ok(None),
+    };
+    let port = Some(u16::from_be_bytes([high, low])).filter(|port| ![0, DNS_PORT].contains(port));
+    Ok(port.map(|port| SocketAddr::new(host, port).to_string().into()))
 }
 
 fn string(thread: i32, address: u64) -> io::Result<PathBuf> {

@@ -8,7 +8,20 @@
 mod calls;
 mod guess;
 #[cfg(target_os = "linux")]
+mod probe;
+#[cfg(target_os = "linux")]
 mod tracer;
+#[cfg(target_os = "linux")]
+mod tripwires;
+#[cfg(not(target_os = "linux"))]
+mod tripwires {
+    use std::path::PathBuf;
+
+    /// Only Linux reports that a file was opened.
+    pub fn set(_: &[PathBuf]) -> impl FnOnce() -> Vec<PathBuf> {
+        Vec::new
+    }
+}
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -33,9 +46,18 @@ const READ: u8 = b'r';
 const WRITTEN: u8 = b'w';
 const APPENDED: u8 = b'a';
 const LISTENED: u8 = b'l';
+const SERVED: u8 = b's';
+const CONNECTED: u8 = b'c';
+/// Its text is a program's name and its arguments, a line each.
+const DELEGATED: u8 = b'd';
 const UNSEEN: u8 = b'?';
+/// As the first record, it tells the watchers not to try.
+const UNTRACEABLE: u8 = b'!';
 
-/// The jobs that name it are watched from `start` to `stop`, and run as usual at any other time.
+/// Programs that have the work done in a container or on another machine.
+const DELEGATES: [&str; 8] = ["docker", "docker-compose", "podman", "nerdctl", "kubectl", "ssh", "srun", "adb"];
+
+/// The jobs that name it are watched in [`Watch::during`], and run as usual at any other time.
 #[derive(Clone, Debug)]
 pub struct Watch {
     log: PathBuf,
@@ -51,8 +73,14 @@ pub struct Accesses {
     pub rewritten: BTreeSet<PathBuf>,
     /// Those that were bound by their number.
     pub ports: BTreeSet<String>,
+    /// Whether anything listened on a socket.
+    pub has_served: bool,
+    /// The addresses and the sockets' paths that were connected to.
+    pub peers: BTreeSet<String>,
+    /// The command lines of programs that have the work done elsewhere, each from the program's bare name on.
+    pub delegations: BTreeSet<Vec<String>>,
     /// A job ran untraced, because the system forbids tracing or the job cannot work under it. Of
-    /// that job, only the files that its command names are known.
+    /// that job, only the files that its command names are known, and the suspects that anybody opened.
     pub is_partial: bool,
 }
 
@@ -66,13 +94,26 @@ impl Watch {
         (VARIABLE.into(), self.log.clone().into())
     }
 
-    pub fn start(&self) -> Result<()> {
-        File::create(&self.log).with_context(|| format!("cannot create {}", self.log.display()))?;
+    /// What the jobs of `work` did. On Linux, the opening of `suspects` is noticed even where they cannot be traced.
+    pub fn during<T>(&self, suspects: &[PathBuf], work: impl FnOnce() -> T) -> Result<(T, Accesses)> {
+        self.start()?;
+        let opened = tripwires::set(suspects);
+        let (outcome, mut accesses) = (work(), self.stop()?);
+        // A trace is surer, since an editor may open them too.
+        if accesses.is_partial {
+            accesses.read.extend(opened());
+        }
+        Ok((outcome, accesses))
+    }
+
+    fn start(&self) -> Result<()> {
+        let log: &[u8] = if can_trace() { &[] } else { &[UNTRACEABLE, 0] };
+        fs::write(&self.log, log).with_context(|| format!("cannot create {}", self.log.display()))?;
         files::hand_back(&self.log);
         Ok(())
     }
 
-    pub fn stop(&self) -> Result<Accesses> {
+    fn stop(&self) -> Result<Accesses> {
         let log = fs::read(&self.log).and_then(|log| fs::remove_file(&self.log).map(|()| log));
         let log = log.with_context(|| format!("cannot read {}", self.log.display()))?;
         let mut accesses = Accesses::default();
@@ -85,11 +126,24 @@ impl Watch {
                     accesses.written.insert(path);
                 }
                 LISTENED => drop(accesses.ports.insert(path.to_string_lossy().into())),
+                SERVED => accesses.has_served = true,
+                CONNECTED => drop(accesses.peers.insert(path.to_string_lossy().into())),
+                DELEGATED => {
+                    accesses.delegations.insert(path.to_string_lossy().lines().map(Into::into).collect());
+                }
+                UNTRACEABLE => {}
                 _ => accesses.is_partial = true,
             }
         }
         Ok(accesses)
     }
+}
+
+fn can_trace() -> bool {
+    #[cfg(target_os = "linux")]
+    return *probe::CAN_TRACE;
+    #[cfg(not(target_os = "linux"))]
+    false
 }
 
 /// The log of the watch that `job` names, if that has started.
@@ -100,14 +154,17 @@ pub(super) fn log_of(job: &Job) -> Option<&OsStr> {
 
 /// The watcher: runs the program at `path` with `words`, its name first, and ends as that ends.
 pub fn run_watched(log: &Path, path: &OsStr, words: &[OsString]) -> Result<Infallible> {
-    let log = File::options().append(true).open(log).with_context(|| format!("cannot open {}", log.display()))?;
+    let log =
+        File::options().read(true).append(true).open(log).with_context(|| format!("cannot open {}", log.display()))?;
     let command = || {
         let mut command = Command::new(path);
         command.arg0(words.first().map_or(path, OsString::as_os_str)).args(words.iter().skip(1));
         command
     };
     #[cfg(target_os = "linux")]
-    if let Some(status) = tracer::trace(command(), &log) {
+    if !says_untraceable(&log)
+        && let Some(status) = tracer::trace(command(), &log)
+    {
         use std::os::unix::process::ExitStatusExt;
         if let Some(signal) = status.signal() {
             signal_hook::low_level::emulate_default_handler(signal)?;
@@ -115,12 +172,25 @@ pub fn run_watched(log: &Path, path: &OsStr, words: &[OsString]) -> Result<Infal
         std::process::exit(status.code().unwrap_or(1));
     }
     record(&log, UNSEEN, Path::new(""))?;
-    guess::named_files(words).iter().try_for_each(|file| record(&log, READ, file))?;
+    for file in guess::named_files(words) {
+        record(&log, READ, &file)?;
+        delegate(&file).map_or(Ok(()), |name| record(&log, DELEGATED, name.as_ref()))?;
+    }
     let mut error = command().exec();
     if error.raw_os_error() == Some(libc::ENOEXEC) {
         error = Command::new("/bin/sh").arg(path).args(words.iter().skip(1)).exec();
     }
     Err(error).with_context(|| format!("cannot start `{}`", path.display()))
+}
+
+#[cfg(target_os = "linux")]
+fn says_untraceable(log: &File) -> bool {
+    let mut first = [0];
+    std::os::unix::fs::FileExt::read_exact_at(log, &mut first, 0).is_ok() && first == [UNTRACEABLE]
+}
+
+fn delegate(program: &Path) -> Option<&'static str> {
+    DELEGATES.into_iter().find(|name| program.ends_with(name))
 }
 
 /// In one write, since several watchers may share a log.

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{io, thread};
 
 use super::calls::{self, Call};
-use super::{APPENDED, LISTENED, READ, UNSEEN, WRITTEN, record};
+use super::{APPENDED, CONNECTED, DELEGATED, LISTENED, READ, SERVED, UNSEEN, WRITTEN, delegate, record};
 use crate::system::sudo::effective_uid;
 
 const OPTIONS: i32 = libc::PTRACE_O_TRACESECCOMP
@@ -96,6 +96,7 @@ impl Tracer<'_> {
             Ok(program) => effective_uid() != 0 && program.mode() & (libc::S_ISUID | libc::S_ISGID) != 0,
             Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
         };
+        delegation(process).map_or(Ok(()), |line| self.note(process, DELEGATED, line.into()))?;
         fs::read_link(link).map_or(Ok(()), |program| self.note(process, READ, program))
     }
 
@@ -105,6 +106,8 @@ impl Tracer<'_> {
             Ok(Call::Write(path)) => return self.note(thread, WRITTEN, path),
             Ok(Call::Append(path)) => return self.note(thread, APPENDED, path),
             Ok(Call::Bind(port)) => return record(self.log, LISTENED, port.to_string().as_ref()),
+            Ok(Call::Listen) => return self.note(thread, SERVED, PathBuf::new()),
+            Ok(Call::Connect(peer)) => return self.note(thread, CONNECTED, peer),
             Ok(Call::Trace) => self.needs_untraced_rerun = true,
             Ok(Call::Other) => {}
             // The thread is gone, or its call is about to fail.
@@ -128,6 +131,17 @@ impl Tracer<'_> {
         self.recorded.insert(entry);
         Ok(())
     }
+}
+
+fn delegation(process: i32) -> Option<String> {
+    let line = fs::read(format!("/proc/{process}/cmdline")).ok()?;
+    let line = String::from_utf8_lossy(&line);
+    let words: Vec<&str> = line.split_terminator('\0').collect();
+    // A script's path comes after its interpreter.
+    let is_program = |&(at, word): &(usize, &&str)| at == 0 || (word.starts_with('/') && words[0].ends_with("sh"));
+    let mut programs = words.iter().enumerate().take(2).filter(is_program);
+    let (at, name) = programs.find_map(|(at, word)| Some((at, delegate(Path::new(word))?)))?;
+    Some([&[name], &words[at + 1..]].concat().join("\n"))
 }
 
 fn is_git(thread: i32) -> bool {

@@ -24,6 +24,11 @@ impl<'a> Commits<'a> {
         Self { manifest, runner, isolation: Isolation::default(), cache, guard, held: Both::default() }
     }
 
+    /// What could not be checked of the sides.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        self.isolation.notes()
+    }
+
     pub(super) fn compare(
         &mut self,
         case: &Case,

@@ -21,7 +21,7 @@ int main(int count, char **words) {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | 1),
+        BPF_STMT(BPF_RET | BPF_K, ANSWER),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog filter = {4, steps};
@@ -64,11 +64,15 @@ fn pair(project: &Project) -> Ran {
 }
 
 fn pair_untraced(project: &Project) -> Ran {
+    pair_where_ptrace_gets(project, "SECCOMP_RET_ERRNO|1")
+}
+
+fn pair_where_ptrace_gets(project: &Project, answer: &str) -> Ran {
     fs::write(project.outside("no-ptrace.c"), NO_PTRACE).unwrap();
-    shell(project, "cc ~/no-ptrace.c -o ~/no-ptrace");
+    shell(project, &format!("cc '-DANSWER={answer}' ~/no-ptrace.c -o ~/no-ptrace"));
     let mut command = project.program(project.outside("no-ptrace"));
     command.args([env!("CARGO_BIN_EXE_bench-gate"), "run", "--against", "HEAD", "--json"]);
-    with_path(project, command).says("programs cannot be traced here")
+    with_path(project, command)
 }
 
 #[track_caller]
@@ -247,6 +251,77 @@ fn without_ptrace_the_files_that_the_command_names_are_checked() {
     let project = slowed("command = 'prog'");
     shell(&project, "cc -s src/prog.c -o bin/prog");
     assert_refused(pair_untraced(&project), "both use bin/prog");
+}
+
+#[test]
+fn a_system_that_refuses_or_punishes_ptrace_gives_a_verdict_and_says_what_it_did_not_check() {
+    for answer in ["SECCOMP_RET_ERRNO|1", "SECCOMP_RET_KILL_PROCESS", "SECCOMP_RET_TRAP"] {
+        let project = slowed("build = 'cc src/prog.c -o prog'\ncommand = './prog'");
+        assert_twice_as_slow(pair_where_ptrace_gets(&project, answer));
+        project.gate("report --markdown ../comment.md").exits(1);
+        assert!(project.read("../comment.md").contains("only partly checked"), "{answer}");
+        pair(&project).exits(1).never_says("checked");
+    }
+}
+
+#[test]
+fn without_ptrace_a_base_that_opens_an_edited_file_of_the_working_tree_is_refused() {
+    for keys in ["command = 'sh ~/indirect.sh'", "build = 'sh ~/indirect.sh > said'\ncommand = 'cat said'"] {
+        let project = slowed(keys);
+        fs::write(project.outside("indirect.sh"), format!(". '{}'", project.path("src/prog.sh").display())).unwrap();
+        assert_refused(pair_untraced(&project), &format!("the base read {}", project.path("src/prog.sh").display()));
+    }
+}
+
+/// With stand-ins for `docker` and `ssh` that read nothing of the project, as the real clients do not.
+fn delegating(keys: &str) -> Project {
+    let project = slowed(keys);
+    project.write("wrapper", "#!/bin/sh\ndocker run image\n");
+    shell(&project, "chmod +x wrapper; git add wrapper; git commit -qm Wrap");
+    shell(&project, "for it in docker ssh; do printf '#!/bin/sh\necho x 1 s' > ~/bin/$it; chmod +x ~/bin/$it; done");
+    project
+}
+
+#[test]
+fn the_same_work_in_a_container_or_on_another_machine_is_refused_unless_it_is_shared() {
+    for (keys, through) in [
+        ("build = 'cat src/prog.c'\ncommand = 'docker run image'", "docker"),
+        ("command = './wrapper'", "docker"),
+        ("command = 'ssh box ./bench'", "ssh"),
+    ] {
+        let project = delegating(keys);
+        assert_refused(pair(&project), &format!("the same work done through {through}"));
+        project.write("bench-gate.toml", case("c", &format!("{keys}\nshared = '{through}'")));
+        pair(&project).exits(0).says("only by what this change adds to `shared`");
+        project.git(&["commit", "-qm", "Share it", "bench-gate.toml"]);
+        pair(&project).exits(0).never_says("own code");
+    }
+}
+
+#[test]
+fn a_container_that_is_given_each_sides_files_is_named_as_unchecked() {
+    for command in ["docker run -v \"$PWD:/src\" image", "docker run -v .:/src image", "ssh box sh < src/prog.sh"] {
+        pair(&delegating(&format!("command = '{command}'"))).exits(0).says("where it was not checked");
+    }
+    pair_untraced(&delegating("command = 'docker run image'")).exits(0).says("work is done through docker");
+}
+
+#[test]
+fn a_server_that_was_already_running_is_refused_or_named() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    std::thread::spawn(move || server.incoming().for_each(drop));
+    let ask = format!("bash -c \": < /dev/tcp/127.0.0.1/{}\"; echo x 1 s", address.port());
+    assert_refused(pair(&slowed(format!("command = '{ask}'"))), &format!("the same work done through {address}"));
+    let project = slowed(format!("command = 'cat bench/run.py >&2; {ask}'"));
+    pair(&project).exits(0).says(&format!("work is done through {address}"));
+}
+
+#[test]
+fn a_case_that_reads_nothing_of_the_repository_is_named() {
+    let project = slowed("command = 'cat ~/made-earlier'");
+    shell(&project, "sh src/prog.sh > ~/made-earlier");
+    pair(&project).exits(0).says("In c, neither side read a file of this repository");
 }
 
 #[test]
