@@ -10,11 +10,13 @@ use serde_json::{Value as Json, json};
 use super::case::{Case, CommandCase, Workload};
 
 /// The places in a definition that decide what is built and run, and what people call them.
-const PARTS: [(&str, &str); 20] = [
+const PARTS: [(&str, &str); 25] = [
     ("/build", "build"),
     ("/setup", "setup"),
     ("/env", "env"),
     ("/cwd", "cwd"),
+    ("/warmup", "warmup"),
+    ("/samples", "samples"),
     ("/command", "command"),
     ("/format", "format"),
     ("/suite", "suite"),
@@ -23,6 +25,9 @@ const PARTS: [(&str, &str); 20] = [
     ("/python/file", "op"),
     ("/python/function", "op"),
     ("/python/model", "model"),
+    ("/python/cache", "cache"),
+    ("/python/cuda_graph", "use of a CUDA graph"),
+    ("/python/gpu_trace", "choice of launches"),
     ("/service", "service"),
     ("/output", "output"),
     ("/derive", "derived metrics"),

@@ -257,3 +257,11 @@ fn the_change_that_repairs_a_suite_can_add_to_it() {
     let ran = project.gate("run --against HEAD --json").exits(0);
     assert_eq!(["a", "b"].map(|name| outcome(&ran, "benchmark", name).unwrap()), ["compared", "new"]);
 }
+
+#[test]
+fn a_change_that_narrows_its_suites_command_misses_what_it_leaves_out() {
+    let project = suite_with_a_nightly("a 10\nb 10\n");
+    project.write("narrow.sh", GBENCH.replace("-f1 table", "-f1 table | grep a"));
+    project.write("bench-gate.toml", project.read("bench-gate.toml").replace("suite.sh", "narrow.sh"));
+    project.gate("run --against HEAD").exits(3).says("no longer reported: s/b/time");
+}

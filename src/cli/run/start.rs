@@ -47,7 +47,9 @@ impl Start {
         let change = git.and_then(|git| TestedChange::open(&git, ci_base.or(results.base_commit.clone())));
         let edit = change.as_ref().filter(|_| manifest.has_exemptions());
         let edit = edit.and_then(|change| change.before_edit(&manifest.path, results.base_commit.is_some()));
-        manifest.apply_exemptions(edit.map(|(_, before)| before).as_deref());
+        let before = edit.as_ref().map(|(_, before)| before.as_str());
+        manifest.apply_exemptions(before);
+        results.notes.extend(manifest.keep_measuring(before, results.base_commit.is_some()));
         describe_run(&mut results, args, &manifest)?;
 
         let timeline = match results.mode {

@@ -1,6 +1,7 @@
-//! `optional` and `devices`, and that no change passes by adding them.
+//! `optional`, `devices`, `instructions` and `budget`, and that no change passes by adding them.
 
 use super::{Nights, manifest};
+use crate::support::{Project, finish};
 
 const MODES: [&str; 3] = ["run --against main", "run --confirm main", "run"];
 
@@ -71,7 +72,7 @@ fn a_case_runs_only_on_its_devices_and_is_not_missed_on_the_others() {
     }
     for (device, code) in [("H100-pcie", 3), ("l4", 3), ("l40", 0)] {
         let mut run = nights.project.command(&format!("run --against main --device {device}"));
-        crate::support::finish(run.env("MACHINE", "100").env("LOG", "/dev/null")).exits(code);
+        finish(run.env("MACHINE", "100").env("LOG", "/dev/null")).exits(code);
     }
     nights.change("bench-gate.toml", &manifest("devices = ['']"));
     nights.gate("run").exits(2).says("an empty name matches no device");
@@ -99,4 +100,51 @@ fn no_shard_gets_only_what_is_for_other_devices() {
     for shard in ["1/2", "2/2"] {
         nights.gate(&format!("run --reference --shard {shard}")).exits(0).says("1 metric");
     }
+}
+
+#[test]
+fn a_change_cannot_stop_its_case_from_being_timed() {
+    // A count fails with this counter, which shows whether one was tried.
+    let run = |project: &Project, line| finish(project.command(line).env("BENCH_GATE_COUNTER", "abacus"));
+    let table = |name, keys| format!("[[case]]\nname = '{name}'\ncommand = 'true'\nbudget = '50ms'\n{keys}\n");
+    for name in ["a", "renamed"] {
+        let project = Project::new();
+        project.write("bench-gate.toml", table("a", ""));
+        project.commit("Time it");
+        project.git(&["checkout", "-qb", "proposal"]);
+        project.write("bench-gate.toml", table(name, "instructions = true"));
+        project.commit("Count it");
+        for mode in MODES {
+            run(&project, mode).says("wall_time").never_says("install valgrind");
+            project.gate("report").says("its new `instructions` applies once it is merged");
+        }
+        run(&project, "run --against main --instructions").exits(3).says("install valgrind");
+        project.git(&["checkout", "-qB", "main"]);
+        run(&project, "run --against HEAD").exits(3).says("install valgrind").never_says("once it is merged");
+    }
+}
+
+#[test]
+fn a_change_cannot_cut_its_own_budget_but_may_raise_it() {
+    for (before, after, is_held_back) in
+        [("", "1ns", true), ("budget = '5m'", "1ns", true), ("budget = '1ns'", "30s", false), ("", "5m", false)]
+    {
+        let nights = Nights::after(0);
+        nights.change("bench-gate.toml", &manifest(before));
+        nights.branch();
+        nights.change("bench-gate.toml", &manifest(&format!("budget = '{after}'")));
+        nights.change("a", "t 150");
+        let said = nights.gate("run --against main").exits(1).output();
+        assert_eq!(said.contains("its new `budget` applies once it is merged"), is_held_back, "{said}");
+    }
+}
+
+#[test]
+fn a_warmup_that_only_the_head_gets_is_pointed_out() {
+    let nights = Nights::after(1);
+    nights.branch();
+    nights.change("bench-gate.toml", &manifest("warmup = 3"));
+    nights.gate("run --against main").exits(0);
+    nights.gate("report --markdown ../comment.md").exits(0);
+    assert!(nights.project.read("../comment.md").contains("the manifest changes its warmup"));
 }
