@@ -4,6 +4,7 @@
 mod ancestry;
 mod backend;
 mod branch;
+mod breaks;
 mod committer;
 mod evident_renames;
 mod folder;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Point, Run, Series, Timeline};
+use super::{Point, Run, Series, Timeline, breaks};
 use crate::results::{Anchored, stats};
 
 /// Where a commit stands. Heights compare only within a chain: commits that some ratio leads between.
@@ -18,7 +18,8 @@ impl Timeline {
         // A series that touches zero has nights without a ratio, and those may be its steps.
         let has_ratios = |it: &&mut Series| !it.anchors.is_empty() && it.points.iter().all(|point| point.value > 0.0);
         for series in self.series.iter_mut().filter(has_ratios) {
-            let points = joined(series, &self.runs);
+            let mut points = joined(series, &self.runs);
+            breaks::bridge(&mut points, &series.points, &self.runs);
             series.plain = std::mem::replace(&mut series.points, points);
         }
         self

@@ -46,7 +46,7 @@ pub struct Run {
     pub metrics: usize,
     pub bisected: Vec<Bisected>,
     /// Equal for equal fingerprints.
-    hardware: Option<usize>,
+    pub(super) hardware: Option<usize>,
     ci_run: Option<String>,
 }
 

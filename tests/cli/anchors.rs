@@ -151,6 +151,43 @@ fn ratios_that_make_no_sense_are_passed_over() {
     project.gate("history changes --history past").exits(1).says("+100.0%");
 }
 
+/// Twenty nights, of which those from `anchored[0]` to the tenth have one anchor, and those from there to
+/// `anchored[1]` another that nothing leads to.
+fn with_a_break(anchored: [i64; 2], value: impl Fn(i64) -> f64, cpu: impl Fn(i64) -> &'static str) -> Project {
+    crate::backtest::history(20, |day| {
+        let mut run = crate::support::results("box", day, &[("time", value(day))]);
+        run["fingerprint"] = json!({"cpu": cpu(day), "cores": 2, "gpu": null, "clocks": {}});
+        if (anchored[0]..anchored[1]).contains(&day) {
+            let commit = if day < 10 { "a" } else { "b" }.repeat(40);
+            run["metrics"][0]["anchors"] = json!([{"commit": commit, "ratio": 1.0, "interval": [1.0, 1.0]}]);
+        }
+        run
+    })
+}
+
+#[test]
+fn a_step_where_no_ratio_leads_across_is_judged_by_the_plain_values() {
+    let slowed = |day| if day < 10 { 1.0 } else { 1.5 };
+    for anchored in [[0, 20], [10, 20], [0, 10]] {
+        with_a_break(anchored, slowed, |_| "one").gate("history changes --history past").exits(1).says("+50.0%");
+    }
+    let is_slow_machine = |day| day % 4 == 0 || day > 14;
+    let value = |day| slowed(day) * if is_slow_machine(day) { 3.0 } else { 1.0 };
+    let project = with_a_break([0, 20], value, |day| if is_slow_machine(day) { "slow" } else { "fast" });
+    project.gate("history changes --history past").exits(1).says("+50.0%");
+}
+
+#[test]
+fn a_noisy_or_another_machine_makes_no_step_of_such_a_break() {
+    for seed in 0..10 {
+        let noisy = |day| 1.0 + 0.3 * crate::backtest::scatter(100 * seed + day);
+        with_a_break([0, 20], noisy, |_| "one").gate("history changes --history past").exits(0);
+    }
+    let project =
+        with_a_break([0, 20], |day| if day < 10 { 1.0 } else { 1.5 }, |day| if day < 10 { "old" } else { "new" });
+    project.gate("history changes --history past").exits(0);
+}
+
 #[test]
 fn it_is_only_for_nightlies() {
     let project = project("time 100");
