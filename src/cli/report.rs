@@ -75,7 +75,7 @@ fn judge_and_publish(args: &Args, actions: &Actions) -> Result<Exit> {
     let (mut files, mut errors) = read_all(args)?;
     files.sort_by(|a, b| a.device.cmp(&b.device).then(a.time.cmp(&b.time)));
     let mut judge = DeviceJudge { args, actions, thresholds, baseline, store: None };
-    let mut report = Report::default();
+    let mut report = Report { is_strict: args.outcome.strict, ..Report::default() };
     judge::note_unreported(&mut report, &files, &args.fleet.expect, &args.fleet.down());
     judge::note_cases_without_a_device(&mut report, &files);
     for device in files.chunk_by_mut(|a, b| a.device == b.device) {

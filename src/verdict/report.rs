@@ -11,6 +11,9 @@ use crate::results::{Acceptance, Anchored, BenchmarkId, Better, Broken, Flaky, P
 
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
+    /// Whether any inconclusive verdict blocks, and so calls for advice.
+    #[serde(skip)]
+    pub is_strict: bool,
     pub broken: Vec<BrokenCase>,
     pub flaky: Vec<FlakyCase>,
     pub untouched: Vec<UntouchedCase>,

@@ -202,7 +202,27 @@ fn a_wide_interval_denies_a_green_and_a_narrow_one_bounds_it() {
         .says("10% or more is not ruled out for c/x")
         .says("--budget")
         .never_says("No regression");
-    report(&[0.96, 1.05]).exits(0).says("No regression above 5.0%").says("s more would settle it");
+    report(&[0.96, 1.05]).exits(0).says("No regression above 5.0%").never_says("--budget");
+    project.gate("report ../pairs.json --strict").exits(3).says("s more would settle it");
+}
+
+#[test]
+fn no_more_time_is_advised_than_a_ci_job_has() {
+    let project = Project::new();
+    let report = |seconds: f64, cases: usize| {
+        let mut file = pairs_of(&[0.9, 1.15]);
+        file["metrics"][0]["pairs"]["seconds"] = seconds.into();
+        let of_case = |at| {
+            let mut metric = file["metrics"][0].clone();
+            metric["name"] = format!("c{at}/x").into();
+            metric
+        };
+        file["metrics"] = (0..cases).map(of_case).collect();
+        project.gate(&format!("report {}", project.file("pairs.json", &file))).exits(3).says("higher `paired_floor`")
+    };
+    report(1.0, 1).says("s more would settle it");
+    report(1000.0, 1).says("a quieter machine").never_says("--budget");
+    report(1.0, 1000).says("a quieter machine").never_says("--budget");
 }
 
 #[test]

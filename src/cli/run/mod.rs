@@ -134,7 +134,7 @@ pub fn execute(args: Args) -> Result<Exit> {
         // The guard said so at the start, and once is enough.
         results.unpinned.clear();
     }
-    let mut report = Report::default();
+    let mut report = Report { is_strict: args.outcome.strict, ..Report::default() };
     judge::add_device(&mut report, &[Judged::new(&results, &timeline, &thresholds)]);
     judge::note_idle_rules(&mut report, std::slice::from_ref(&results), &thresholds);
     judge::note_cases_without_a_device(&mut report, std::slice::from_ref(&results));

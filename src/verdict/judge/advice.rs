@@ -1,18 +1,23 @@
 //! The way out of each outcome that is not a plain pass.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Judged;
 use crate::results::{Benchmark, Mode, common_prefix};
 use crate::verdict::{BenchmarkOutcome, Doubt, Outcome, Remark, Report, Row, Severity, VISIBLE_SLOWDOWN_PCT, Verdict};
 
 const CONFIRM: &str = "Measure it beside the base commit: `bench-gate run --confirm base`";
+const ALWAYS_NOISY: &str =
+    "If it is always this noisy, give it a rule in thresholds.toml with a higher `paired_floor`.";
 pub(super) const NAMES_IN_A_SENTENCE: usize = 5;
 const LENGTH_OF_NAMES: usize = 200;
+/// In seconds. Nobody waits longer for a check.
+const LONGEST_ADVISED: f64 = 15.0 * 60.0;
 
 /// `files`, `rows` and `outcomes` are one device's.
 pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row], outcomes: &[BenchmarkOutcome]) {
     let Some(newest) = files.last().map(|file| file.results) else { return };
+    let is_strict = report.is_strict;
     let mut say = |weight, text| report.add(Remark { device: newest.device.clone(), weight, gap: None, text });
     let listed = || files.iter().flat_map(|file| &file.list.benchmarks);
     let unjudged: HashSet<_> =
@@ -50,18 +55,18 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row], outcomes:
                     .filter_map(|doubt| on_doubt(doubt, rows, was_paired))
                     .for_each(|text| say(weight, text));
             }
-            Outcome::Inconclusive => {
+            Outcome::Inconclusive if is_strict => {
                 let rows = Vec::from_iter(
                     rows.iter().filter(|row| row.verdict == Verdict::Inconclusive && row.doubt.is_none()),
                 );
                 let names = sentence(rows.iter().map(|row| &*row.name));
                 let text =
                     more_time(&rows).map(|advice| format!("A small slowdown is not ruled out for {names}. {advice}"));
-                text.into_iter().for_each(|text| say(Severity::Informs, text));
+                text.into_iter().for_each(|text| say(weight, text));
             }
             // Their rows and lists, or the gap in the run, say all that there is to say.
             Outcome::Regressed | Outcome::Broken | Outcome::Unfinished | Outcome::Skipped => {}
-            Outcome::Quarantined | Outcome::Compared | Outcome::Untouched => {}
+            Outcome::Inconclusive | Outcome::Quarantined | Outcome::Compared | Outcome::Untouched => {}
             Outcome::New | Outcome::Ungated | Outcome::Removed => {}
         }
     }
@@ -95,9 +100,8 @@ fn on_doubt(doubt: Doubt, rows: &[Row], was_paired: impl Fn(&Row) -> bool) -> Op
         }
         Doubt::Untrusted => format!("There is no value to trust for {names}; the notes say why. {CONFIRM}."),
         Doubt::WideInterval => format!(
-            "A slowdown of {VISIBLE_SLOWDOWN_PCT}% or more is not ruled out for {names}. {} If it is always this \
-             noisy, give it a rule in thresholds.toml with a higher `paired_floor`.",
-            more_time(&rows).unwrap_or("Raise `--budget`.".into())
+            "A slowdown of {VISIBLE_SLOWDOWN_PCT}% or more is not ruled out for {names}. {}",
+            more_time(&rows).unwrap_or(format!("Raise `--budget`. {ALWAYS_NOISY}"))
         ),
         Doubt::Disturbed => format!(
             "This run was too noisy to judge: it scatters both ways, far more than its history, in {names}. {CONFIRM}."
@@ -115,14 +119,26 @@ fn on_doubt(doubt: Doubt, rows: &[Row], was_paired: impl Fn(&Row) -> bool) -> Op
 }
 
 fn more_time(rows: &[&Row]) -> Option<String> {
-    let needs = rows.iter().filter_map(|row| row.paired.as_ref()?.to_settle);
-    let longest = needs.max_by(|a, b| a.budget.total_cmp(&b.budget))?;
+    let needs = || rows.iter().filter_map(|row| Some((&row.owner.case, row.paired.as_ref()?.to_settle?)));
+    let (_, longest) = needs().max_by(|(_, a), (_, b)| a.budget.total_cmp(&b.budget))?;
+    // Each case has the budget to itself, and one job runs them all.
+    let mut by_case = BTreeMap::new();
+    for (case, need) in needs() {
+        by_case.entry(case).and_modify(|most| *most = need.budget.max(*most)).or_insert(need.budget);
+    }
+    if by_case.values().sum::<f64>() > LONGEST_ADVISED {
+        return Some(format!("No time that a CI job has would settle it: run it on a quieter machine. {ALWAYS_NOISY}"));
+    }
     // Two figures are all that such an estimate is good for.
     let rounded = |seconds: f64| {
         let step = 10_f64.powf((seconds.log10().floor() - 1.0).max(0.0));
         (seconds / step).ceil() * step
     };
-    Some(format!("About {} s more would settle it: `--budget {}s`.", rounded(longest.more), rounded(longest.budget)))
+    Some(format!(
+        "About {} s more would settle it: `--budget {}s`. {ALWAYS_NOISY}",
+        rounded(longest.more),
+        rounded(longest.budget)
+    ))
 }
 
 /// The name of the one row, or else what all their names start with.
