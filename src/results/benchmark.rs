@@ -89,6 +89,10 @@ impl Benchmark {
         self.base.as_ref()?.breakage()
     }
 
+    pub fn is_mended(&self) -> bool {
+        self.head == State::Measured && self.base_failure().is_some_and(|it| it.kind == FailureKind::Mended)
+    }
+
     pub fn base_failure_summary(&self) -> Option<String> {
         Some(format!("{} {}", self.id, self.base_failure()?.summary()))
     }

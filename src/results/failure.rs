@@ -22,6 +22,8 @@ pub enum FailureKind {
     Raised,
     /// A process or a launch ended badly.
     Crashed,
+    /// The base's own code crashes, and the change mends that.
+    Mended,
     #[default]
     #[serde(other)]
     Other,

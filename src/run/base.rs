@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 
 use super::new_case::BaseFailure;
 use super::{Attempt, Measurer, MemoryCheck, PairingConfig, groups, renames};
-use crate::checkout::{Cache, Sides, Slot};
+use crate::checkout::{BaseFault, Cache, Sides, Slot};
 use crate::manifest::{self, Case, Manifest, Workload};
-use crate::results::{Failure, REDEFINED_DETAIL, State};
+use crate::results::{Failure, FailureKind, REDEFINED_DETAIL, State};
 use crate::sample::{Both, Side, SideFailure};
 use crate::system::git::Git;
 use crate::workload::{Runner, Tree};
@@ -57,11 +57,18 @@ impl Checkout {
         &self,
         outcome: Result<Attempt, SideFailure>,
         cases: Both<&Case>,
-        was_built: bool,
+        (was_built, fault): (bool, Option<&BaseFault>),
         (working_tree, began): (&Path, SystemTime),
     ) -> Compared {
         match outcome {
             Ok(mut attempt) => {
+                for benchmark in
+                    attempt.benchmarks.iter_mut().filter(|it| it.head == State::Measured && it.method.is_none())
+                {
+                    if let Some(State::Failed(failure)) = &mut benchmark.base {
+                        attribute(failure, fault);
+                    }
+                }
                 self.doubt_skips(&mut attempt, working_tree);
                 attempt
                     .measured
@@ -87,6 +94,8 @@ impl Checkout {
                 if let Some(file) = evidence.unlent_file() {
                     failure.reason +=
                         &format!(" (git ignores {}; `link` lends such files to the base)", file.display());
+                } else {
+                    attribute(&mut failure, fault);
                 }
                 Err(Side::Base.failed(failure))
             }
@@ -125,6 +134,20 @@ impl Checkout {
         let work = ["command", "kernel arguments"].iter().any(|key| changed.contains(key));
         let consequence = if work { ", so the two sides may do different work" } else { "" };
         (!changed.is_empty()).then(|| format!("the manifest changes its {}{consequence}", changed.join(", ")))
+    }
+}
+
+/// What does not compile or load is no crash, and may be the checkout's fault however it looks.
+fn attribute(failure: &mut Failure, fault: Option<&BaseFault>) {
+    match fault {
+        Some(BaseFault::OwnCode) if failure.is_crash() => failure.kind = FailureKind::Mended,
+        Some(BaseFault::Lacks(file)) => {
+            failure.reason += &format!(
+                " (the head reads {}, which git does not track; `link` lends such files to the base)",
+                file.display()
+            );
+        }
+        _ => {}
     }
 }
 
@@ -187,11 +210,12 @@ impl<'a> Base<'a> {
             let sides = Sides::new(both, Both { base: &checkout.root, head: working_tree }, cache);
             let sides = sides.map_err(|error| Side::Base.failed(error));
             let outcome = sides.as_ref().map_err(Clone::clone).and_then(|sides| measurer.compare(both, sides, &config));
+            let fault = measurer.isolation.base_fault.take();
             let was_built =
                 base.build.is_some() && sides.is_ok_and(|it| measurer.runner.has_built(base, &it.built.base));
             for (at, outcome) in places.into_iter().zip(groups::split(both.head, outcome)) {
                 let point = Both { base: &theirs[at], head: cases[at] };
-                compared[at] = checkout.interpret(outcome, point, was_built, (working_tree, began));
+                compared[at] = checkout.interpret(outcome, point, (was_built, fault.as_ref()), (working_tree, began));
             }
         }
         compared

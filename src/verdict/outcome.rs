@@ -87,7 +87,7 @@ pub struct BenchmarkOutcome {
 
 impl Outcome {
     /// Of a benchmark with these rows, were it not red. `None` if a filter or a shard left it out.
-    fn besides_red(benchmark: &Benchmark, rows: &[&Row], history_stands_in: bool) -> Option<Self> {
+    fn besides_red(benchmark: &Benchmark, rows: &[&Row], needs_no_base: bool) -> Option<Self> {
         let any = |test: fn(&Row) -> bool| rows.iter().any(|row| test(row));
         Some(match &benchmark.head {
             State::Omitted => return None,
@@ -100,7 +100,7 @@ impl Outcome {
                 Self::NoLongerFits
             }
             State::Failed(_) => Self::Skipped,
-            State::Measured if benchmark.base_failure().is_some() && !history_stands_in => Self::BaseFailed,
+            State::Measured if benchmark.base_failure().is_some() && !needs_no_base => Self::BaseFailed,
             State::Measured | State::Absent | State::Skipped { .. } if any(|row| row.doubt.is_some()) => Self::Doubtful,
             State::Skipped { .. } if rows.is_empty() => Self::Skipped,
             State::Absent | State::Skipped { .. } => Self::Removed,
@@ -125,15 +125,15 @@ impl Outcome {
 }
 
 impl BenchmarkOutcome {
-    /// `history_stands_in` for a base that failed if it has judged anything of the same case.
+    /// It `needs_no_base` if the change mends it, or history has judged anything of the same case.
     pub fn of(
         run: &Results,
         benchmark: &Benchmark,
         rows: &[&Row],
-        history_stands_in: bool,
+        needs_no_base: bool,
         is_optional: bool,
     ) -> Option<Self> {
-        let besides_red = match Outcome::besides_red(benchmark, rows, history_stands_in)? {
+        let besides_red = match Outcome::besides_red(benchmark, rows, needs_no_base)? {
             Outcome::Broken | Outcome::NoLongerFits | Outcome::BaseFailed if is_optional => Outcome::Quarantined,
             outcome => outcome,
         };

@@ -220,7 +220,8 @@ fn no_more_time_is_advised_than_a_ci_job_has() {
         file["metrics"] = (0..cases).map(of_case).collect();
         project.gate(&format!("report {}", project.file("pairs.json", &file))).exits(3).says("higher `paired_floor`")
     };
-    report(1.0, 1).says("s more would settle it");
+    // It would take far longer to rule out the floor, but that blocks nothing.
+    report(100.0, 1).says("s more would settle it");
     report(1000.0, 1).says("a quieter machine").never_says("--budget");
     report(1.0, 1000).says("a quieter machine").never_says("--budget");
 }

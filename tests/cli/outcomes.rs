@@ -230,11 +230,7 @@ echo '{"context": {}, "benchmarks": [{"name": "'$name'", "run_type": "iteration"
 "#;
 
 fn suite_with_a_nightly(table: &str) -> Project {
-    let project = Project::new();
-    project.write("bench-gate.toml", "[[case]]\nname = 's'\nsuite = 'gbench'\ncommand = 'sh suite.sh'");
-    project.write("suite.sh", GBENCH);
-    project.write("table", table);
-    project.commit("Add a suite");
+    let project = suite(table);
     project.gate("run --reference").exits(0);
     project.gate("record").exits(0);
     project
@@ -264,4 +260,73 @@ fn a_change_that_narrows_its_suites_command_misses_what_it_leaves_out() {
     project.write("narrow.sh", GBENCH.replace("-f1 table", "-f1 table | grep a"));
     project.write("bench-gate.toml", project.read("bench-gate.toml").replace("suite.sh", "narrow.sh"));
     project.gate("run --against HEAD").exits(3).says("no longer reported: s/b/time");
+}
+
+/// Beside a case that works, one whose script is `before` in the base and `after` in the working tree.
+fn mending(keys: &str, before: &str, after: &str) -> Project {
+    let project = Project::new();
+    project.write(".gitignore", "/data\n/made\n");
+    project.write(
+        "bench-gate.toml",
+        case("sound", "command = 'echo t 1 s'") + &case("c", &format!("command = 'sh c.sh'\n{keys}")),
+    );
+    project.write("c.sh", before);
+    project.commit("Add cases");
+    project.write("c.sh", after);
+    project.write("data/input", "t 1 s\n");
+    project
+}
+
+#[test]
+fn a_case_that_the_change_mends_is_new_if_the_base_otherwise_works() {
+    let project = mending("link = 'data'", "exit 1", "cat data/input");
+    let ran = project.gate("run --against HEAD --json").exits(0);
+    assert_eq!(outcome(&ran, "case", "c").unwrap(), "new");
+    project.gate("report").exits(0).says("Mended by this change, and so not paired: c.");
+    project.gate("run --against HEAD --filter c").exits(3).never_says("Mended");
+}
+
+#[test]
+fn a_base_that_lacks_a_file_or_does_not_build_is_not_mended() {
+    for (keys, script, said) in [
+        ("", "cat data/input", "the head reads data/input, which git does not track"),
+        ("", "cat ../beside", "history has no verdict"),
+        ("build = 'cat data/input > made || true'", "grep t made", "history has no verdict"),
+        ("build = 'grep edited c.sh'", "echo t 1 s", "the build exited"),
+    ] {
+        let project = mending(keys, script, &format!("{script} # edited"));
+        project.write("../beside", "t 1 s\n");
+        project.gate("run --against HEAD").exits(3).says(said).never_says("Mended");
+    }
+    let only_here = "test -d data && echo t 1 s";
+    let project = mending("", only_here, only_here);
+    project.write(".gitignore", "/data\n");
+    project.gate("run --against HEAD").exits(3).never_says("Mended");
+}
+
+fn suite(table: &str) -> Project {
+    let project = Project::new();
+    project.write("bench-gate.toml", "[[case]]\nname = 's'\nsuite = 'gbench'\ncommand = 'sh suite.sh'");
+    project.write("suite.sh", GBENCH.replace("echo '{", "test $time = crash && exit 1\necho '{"));
+    project.write("table", table);
+    project.commit("Add a suite");
+    project
+}
+
+#[test]
+fn a_suites_benchmark_that_the_change_mends_is_new() {
+    let project = suite("a 10\nb crash\n");
+    project.write("table", "a 10\nb 10\n");
+    let ran = project.gate("run --against HEAD --json").exits(0).says("Mended by this change, and so not paired: s/b.");
+    assert_eq!(["a", "b"].map(|name| outcome(&ran, "benchmark", name).unwrap()), ["compared", "new"]);
+}
+
+#[test]
+fn a_suite_that_is_all_optimised_away_has_no_verdict_unless_a_rule_ungates_it() {
+    let project = suite("a 0.000001\nb 0.000001\n");
+    project.gate("run --against HEAD").exits(3).says("every gated benchmark was optimised away");
+    project.gate("report").exits(3);
+    project.write("thresholds.toml", "[[rule]]\ngated = false\n");
+    project.gate("run --against HEAD").exits(0).says("No metric is gated");
+    suite("a 0.000001\nb 10\n").gate("run --against HEAD").exits(0);
 }

@@ -8,6 +8,7 @@ mod contents;
 mod evidence;
 mod includes;
 mod leak;
+mod needs;
 mod observed;
 mod observer;
 mod origin;
@@ -26,6 +27,7 @@ pub use changes::changed_files;
 pub use contents::is_native;
 use evidence::{Evidence, SideEvidence};
 use leak::Leak;
+pub use needs::BaseFault;
 use observer::{Observation, Observer};
 
 /// What is known of the trees, from case to case.
@@ -38,6 +40,8 @@ pub struct Isolation {
     pointers: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
     /// The cases that have run alone and read none of them.
     free_of_pointers: BTreeSet<String>,
+    /// Of the last pair, if its base failed when it was watched.
+    pub base_fault: Option<BaseFault>,
     /// The cases that each thing that was not checked concerns.
     unchecked: BTreeMap<String, BTreeSet<String>>,
 }
@@ -146,7 +150,7 @@ impl Isolation {
             self.refuse_pointers(cases.head, &sides.built[side], &seen[side]).map_err(|it| side.failed(it))?;
             seen[side].run.presume_imports(&sides.built.head.stands_for);
         }
-        // Equal sides cannot run each other's code by mistake.
+        // Equal sides cannot run each other's code by mistake, and neither mends the other.
         if self.changed.iter().all(BTreeSet::is_empty) && cases.base.definition == cases.head.definition {
             return Ok(Ok(prepared));
         }
@@ -164,6 +168,13 @@ impl Isolation {
             return Ok(Err(leak));
         }
         self.note_unchecked(cases, sides, &seen);
+        let scratch = runner.scratch().canonicalize().unwrap_or_default();
+        self.base_fault = needs::base_fault(
+            &seen,
+            Both::from_fn(|side| &*sides.built[side].root),
+            &scratch,
+            Some(changed).filter(|_| cases.base.definition == cases.head.definition),
+        );
         Ok(Ok(prepared))
     }
 

@@ -74,6 +74,7 @@ impl Observer {
     ) -> Result<Observation, Failure> {
         let suspects = self.foreign_to(&prepared.targets[side]);
         let (tried, mut accesses) = watch(runner).during(suspects, || prepared.try_out(runner, side))?;
+        let tried = tried.and_then(|tried| Ok([tried, prepared.listing(runner, side)?.left_out].concat()));
         let failures = tried.map_or(usize::MAX, |tried| tried.iter().filter_map(LeftOut::failure).count());
         let target = &prepared.targets[side];
         accesses

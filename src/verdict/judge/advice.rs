@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Judged;
-use crate::results::{Benchmark, Mode, common_prefix};
+use crate::results::{Benchmark, Mode, Paired, TimeToSettle, common_prefix};
 use crate::verdict::{BenchmarkOutcome, Doubt, Outcome, Remark, Report, Row, Severity, VISIBLE_SLOWDOWN_PCT, Verdict};
 
 const CONFIRM: &str = "Measure it beside the base commit: `bench-gate run --confirm base`";
@@ -13,6 +13,8 @@ pub(super) const NAMES_IN_A_SENTENCE: usize = 5;
 const LENGTH_OF_NAMES: usize = 200;
 /// In seconds. Nobody waits longer for a check.
 const LONGEST_ADVISED: f64 = 15.0 * 60.0;
+/// The next run may be noisier than this one.
+const SPARE_TIME: f64 = 2.0;
 
 /// `files`, `rows` and `outcomes` are one device's.
 pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row], outcomes: &[BenchmarkOutcome]) {
@@ -52,7 +54,7 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row], outcomes:
                 let was_paired = |row: &Row| listed().any(|it| it.id == row.owner && it.base.is_some());
                 DOUBTS
                     .into_iter()
-                    .filter_map(|doubt| on_doubt(doubt, rows, was_paired))
+                    .filter_map(|doubt| on_doubt(doubt, rows, is_strict, was_paired))
                     .for_each(|text| say(weight, text));
             }
             Outcome::Inconclusive if is_strict => {
@@ -60,8 +62,8 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row], outcomes:
                     rows.iter().filter(|row| row.verdict == Verdict::Inconclusive && row.doubt.is_none()),
                 );
                 let names = sentence(rows.iter().map(|row| &*row.name));
-                let text =
-                    more_time(&rows).map(|advice| format!("A small slowdown is not ruled out for {names}. {advice}"));
+                let text = more_time(&rows, is_strict)
+                    .map(|advice| format!("A small slowdown is not ruled out for {names}. {advice}"));
                 text.into_iter().for_each(|text| say(weight, text));
             }
             // Their rows and lists, or the gap in the run, say all that there is to say.
@@ -69,6 +71,12 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row], outcomes:
             Outcome::Inconclusive | Outcome::Quarantined | Outcome::Compared | Outcome::Untouched => {}
             Outcome::New | Outcome::Ungated | Outcome::Removed => {}
         }
+    }
+    let mended: Vec<String> =
+        listed().filter(|it| it.is_mended() && !unjudged.contains(&it.id)).map(|it| it.id.to_string()).collect();
+    if !mended.is_empty() {
+        let names = sentence(mended.iter().map(String::as_str));
+        say(Severity::Informs, format!("Mended by this change, and so not paired: {names}."));
     }
     if let Some(why) = in_base.filter(|_| !found.contains(&Outcome::BaseFailed)) {
         let stands = if rows.iter().any(Row::is_compared_with_history) { ", so history's verdict stands" } else { "" };
@@ -86,7 +94,7 @@ const DOUBTS: [Doubt; 7] = [
     Doubt::Stale,
 ];
 
-fn on_doubt(doubt: Doubt, rows: &[Row], was_paired: impl Fn(&Row) -> bool) -> Option<String> {
+fn on_doubt(doubt: Doubt, rows: &[Row], is_strict: bool, was_paired: impl Fn(&Row) -> bool) -> Option<String> {
     let rows: Vec<&Row> = rows.iter().filter(|row| row.doubt == Some(doubt)).collect();
     let (first, names) = (rows.first()?, sentence(rows.iter().map(|row| &*row.name)));
     Some(match doubt {
@@ -101,7 +109,7 @@ fn on_doubt(doubt: Doubt, rows: &[Row], was_paired: impl Fn(&Row) -> bool) -> Op
         Doubt::Untrusted => format!("There is no value to trust for {names}; the notes say why. {CONFIRM}."),
         Doubt::WideInterval => format!(
             "A slowdown of {VISIBLE_SLOWDOWN_PCT}% or more is not ruled out for {names}. {}",
-            more_time(&rows).unwrap_or(format!("Raise `--budget`. {ALWAYS_NOISY}"))
+            more_time(&rows, is_strict).unwrap_or(format!("Raise `--budget`. {ALWAYS_NOISY}"))
         ),
         Doubt::Disturbed => format!(
             "This run was too noisy to judge: it scatters both ways, far more than its history, in {names}. {CONFIRM}."
@@ -118,8 +126,21 @@ fn on_doubt(doubt: Doubt, rows: &[Row], was_paired: impl Fn(&Row) -> bool) -> Op
     })
 }
 
-fn more_time(rows: &[&Row]) -> Option<String> {
-    let needs = || rows.iter().filter_map(|row| Some((&row.owner.case, row.paired.as_ref()?.to_settle?)));
+/// Unless the run is strict, it is enough to rule out a large slowdown, which takes far less than to rule out any.
+fn time_to_pass(paired: &Paired, is_strict: bool) -> Option<TimeToSettle> {
+    let settled = paired.to_settle?;
+    let (spent, large_pct) = (settled.budget - settled.more, VISIBLE_SLOWDOWN_PCT.max(2.0 * paired.floor_pct));
+    let too_wide =
+        paired.change_pct.zip(paired.interval_pct).map(|(pct, (_, upper))| (upper - pct) / (large_pct - pct));
+    // With a note, it lacks pairs whatever they show. Otherwise an interval narrows with the square root of the time.
+    let too_wide = too_wide.filter(|&times| times >= 1.0 && !is_strict && paired.note.is_none());
+    let budget = too_wide.map_or(settled.budget, |times| settled.budget.min(SPARE_TIME * spent * times.powi(2)));
+    Some(TimeToSettle { more: budget - spent, budget })
+}
+
+fn more_time(rows: &[&Row], is_strict: bool) -> Option<String> {
+    let needs =
+        || rows.iter().filter_map(|row| Some((&row.owner.case, time_to_pass(row.paired.as_ref()?, is_strict)?)));
     let (_, longest) = needs().max_by(|(_, a), (_, b)| a.budget.total_cmp(&b.budget))?;
     // Each case has the budget to itself, and one job runs them all.
     let mut by_case = BTreeMap::new();

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::Judged;
 use super::advice::{NAMES_IN_A_SENTENCE, sentence};
-use crate::results::{Mode, NOTES_DETAIL};
+use crate::results::{BenchmarkId, Mode, NOTES_DETAIL};
 use crate::verdict::{Gap, Remark, Report, Row, Severity, Verdict};
 
 /// `files` and `rows` are one device's.
@@ -28,7 +28,11 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
     }
     let gated: Vec<&&Row> = measured.iter().filter(|row| row.verdict != Verdict::Ungated).collect();
     let compared: HashSet<&str> = measured.iter().filter(|row| row.baseline.is_some()).map(|row| &*row.name).collect();
-    if !measured.is_empty() && gated.is_empty() && !has_untouched {
+    let vanished: HashSet<_> = files.iter().flat_map(|file| file.optimised_away(rows)).collect();
+    if !vanished.is_empty() && gated.iter().all(|row| vanished.contains(&row.owner)) && !has_untouched {
+        let text = "Nothing was measured: every gated benchmark was optimised away. Have each use its result, as with `black_box`.";
+        say(Some(Gap::NothingMeasured), text);
+    } else if !measured.is_empty() && gated.is_empty() && !has_untouched {
         say(None, "No metric is gated, so none could have been red.");
     } else if !compared.is_empty() && !gated.iter().any(|row| row.could_be_red()) && !has_untouched {
         say(Some(Gap::FirstRun), "Every gated metric is new, so none could have been red.");
@@ -63,6 +67,18 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
 }
 
 impl Judged<'_> {
+    /// A suite's driver takes a benchmark's time out of the gate for no other reason. A rule that does so too
+    /// makes it the user's choice.
+    fn optimised_away<'r>(&self, rows: &'r [Row]) -> impl Iterator<Item = &'r BenchmarkId> {
+        let times = self.results.metrics.iter().filter(|metric| !metric.gated && metric.name.ends_with("/time"));
+        let is_unruled = |name: &&String| self.thresholds.rule(&self.results.device, name).gated.is_none();
+        let names: HashSet<&String> = times.map(|metric| &metric.name).filter(is_unruled).collect();
+        let is_own_time = |row: &Row| row.suite.is_some() && row.name == format!("{}/time", row.owner);
+        rows.iter()
+            .filter(move |row| row.verdict == Verdict::Ungated && names.contains(&row.name) && is_own_time(row))
+            .map(|row| &row.owner)
+    }
+
     fn why_nothing_compares(&self) -> (Option<Gap>, String) {
         let (results, limits) = (self.results, &self.limits);
         let nightly = "record a nightly: `bench-gate run --reference && bench-gate record`";

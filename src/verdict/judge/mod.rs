@@ -165,10 +165,15 @@ fn outcomes(files: &[Judged], rows: &[Row], newest: &Results) -> Vec<BenchmarkOu
     rows.iter().for_each(|row| own.entry(&row.owner).or_default().push(row));
     let from_history: HashSet<&String> =
         rows.iter().filter(|row| row.is_compared_with_history()).map(|row| &row.owner.case).collect();
+    // Where nothing works in the base, the fault may well be its checkout's.
+    let is_compared = |it: &Benchmark| own.get(&it.id).is_some_and(|rows| rows.iter().any(|row| row.is_compared()));
+    let mut listed = files.iter().flat_map(|file| &file.list.benchmarks);
+    let base_works = listed.any(|it| it.base_failure().is_none() && is_compared(it));
     let outcome = |benchmark: &Benchmark| {
+        let needs_no_base = from_history.contains(&benchmark.id.case) || (benchmark.is_mended() && base_works);
         let rows = own.get(&benchmark.id).map_or(&[][..], Vec::as_slice);
         let is_optional = files.iter().any(|file| file.is_optional(&benchmark.id));
-        BenchmarkOutcome::of(newest, benchmark, rows, from_history.contains(&benchmark.id.case), is_optional)
+        BenchmarkOutcome::of(newest, benchmark, rows, needs_no_base, is_optional)
     };
     let mut outcomes: Vec<_> = files.iter().flat_map(|file| &file.list.benchmarks).filter_map(outcome).collect();
     let listed: HashSet<BenchmarkId> = outcomes.iter().map(|it| it.id.clone()).collect();

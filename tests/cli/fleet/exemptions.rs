@@ -105,7 +105,7 @@ fn no_shard_gets_only_what_is_for_other_devices() {
 #[test]
 fn a_change_cannot_stop_its_case_from_being_timed() {
     // A count fails with this counter, which shows whether one was tried.
-    let run = |project: &Project, line| finish(project.command(line).env("BENCH_GATE_COUNTER", "abacus"));
+    let run = |project: &Project, line: &str| finish(project.command(line).env("BENCH_GATE_COUNTER", "abacus"));
     let table = |name, keys| format!("[[case]]\nname = '{name}'\ncommand = 'true'\nbudget = '50ms'\n{keys}\n");
     for name in ["a", "renamed"] {
         let project = Project::new();
@@ -115,7 +115,8 @@ fn a_change_cannot_stop_its_case_from_being_timed() {
         project.write("bench-gate.toml", table(name, "instructions = true"));
         project.commit("Count it");
         for mode in MODES {
-            run(&project, mode).says("wall_time").never_says("install valgrind");
+            let ran = run(&project, &format!("{mode} --json")).never_says("install valgrind");
+            assert!(ran.metric(&format!("{name}/wall_time"))["value"].is_number());
             project.gate("report").says("its new `instructions` applies once it is merged");
         }
         run(&project, "run --against main --instructions").exits(3).says("install valgrind");
