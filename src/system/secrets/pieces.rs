@@ -146,7 +146,8 @@ fn is_word(run: &str) -> bool {
         is_one_case && hump.len() <= LONGEST_WORD && consonants.all(|row| row.len() <= 5)
     };
     // Random letters change their case every two or three.
-    let has_long_humps = humps().count() <= 1 || letters.len() >= 4 * humps().count();
+    let has_long_humps =
+        humps().count() <= 1 || (letters.len() >= 4 * humps().count() && humps().all(|hump| hump.len() >= 3));
     run.len() - letters.len() <= 4
         && letters.bytes().all(|byte| byte.is_ascii_alphabetic())
         && humps().all(can_be_said)
