@@ -22,7 +22,7 @@ pub enum FailureKind {
     Raised,
     /// A process or a launch ended badly.
     Crashed,
-    /// The base's own code crashes, and the change mends that.
+    /// The base's own code fails, and the change mends that.
     Mended,
     #[default]
     #[serde(other)]

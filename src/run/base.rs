@@ -66,7 +66,7 @@ impl Checkout {
                     attempt.benchmarks.iter_mut().filter(|it| it.head == State::Measured && it.method.is_none())
                 {
                     if let Some(State::Failed(failure)) = &mut benchmark.base {
-                        attribute(failure, fault);
+                        attribute(failure, &benchmark.id.benchmark, fault);
                     }
                 }
                 self.doubt_skips(&mut attempt, working_tree);
@@ -95,7 +95,7 @@ impl Checkout {
                     failure.reason +=
                         &format!(" (git ignores {}; `link` lends such files to the base)", file.display());
                 } else {
-                    attribute(&mut failure, fault);
+                    attribute(&mut failure, "", fault);
                 }
                 Err(Side::Base.failed(failure))
             }
@@ -137,10 +137,12 @@ impl Checkout {
     }
 }
 
-/// What does not compile or load is no crash, and may be the checkout's fault however it looks.
-fn attribute(failure: &mut Failure, fault: Option<&BaseFault>) {
+/// A file or a package that does not compile or load is never mended, since that may be the checkout's fault.
+fn attribute(failure: &mut Failure, benchmark: &str, fault: Option<&BaseFault>) {
     match fault {
-        Some(BaseFault::OwnCode) if failure.is_crash() => failure.kind = FailureKind::Mended,
+        Some(BaseFault::OwnCode(failed)) if failure.is_crash() || failed.contains(benchmark) => {
+            failure.kind = FailureKind::Mended
+        }
         Some(BaseFault::Lacks(file)) => {
             failure.reason += &format!(
                 " (the head reads {}, which git does not track; `link` lends such files to the base)",

@@ -11,8 +11,8 @@ use crate::system::git::Git;
 
 /// Why the base failed where the head, with other code, did not.
 pub enum BaseFault {
-    /// It has everything that the head used, but for what the change adds.
-    OwnCode,
+    /// It has everything that the head used, but for what the change adds. These of its parts failed by themselves.
+    OwnCode(BTreeSet<String>),
     /// The head's execution read this, from the root, and git does not track it.
     Lacks(PathBuf),
 }
@@ -60,5 +60,5 @@ pub fn base_fault(
                 && contents::is_native(file))
     };
     let is_complete = !reads().any(|file| is_beside(file) || lacking(file).is_some());
-    (is_complete && reads().any(may_hold_the_change)).then_some(BaseFault::OwnCode)
+    (is_complete && reads().any(may_hold_the_change)).then(|| BaseFault::OwnCode(base.failed.clone()))
 }

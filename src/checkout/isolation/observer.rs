@@ -11,7 +11,7 @@ use crate::manifest::{Case, Invocation};
 use crate::process::Watch;
 use crate::results::Failure;
 use crate::sample::Side;
-use crate::workload::{LeftOut, Prepared, Runner, Target, Tree};
+use crate::workload::{Prepared, Runner, Target, Tree};
 
 #[derive(Default)]
 pub struct Observer {
@@ -29,6 +29,8 @@ pub struct Observation {
     pub run: ObservedRun,
     /// They are left for the real executions to report, since watching may have caused them.
     pub failures: usize,
+    /// The benchmarks, and the files or packages of them, that failed while the rest ran.
+    pub failed: BTreeSet<String>,
     /// The ports that it listened on, and the files that it wrote, even if it then removed them.
     pub claimed: BTreeSet<String>,
 }
@@ -75,7 +77,9 @@ impl Observer {
         let suspects = self.foreign_to(&prepared.targets[side]);
         let (tried, mut accesses) = watch(runner).during(suspects, || prepared.try_out(runner, side))?;
         let tried = tried.and_then(|tried| Ok([tried, prepared.listing(runner, side)?.left_out].concat()));
-        let failures = tried.map_or(usize::MAX, |tried| tried.iter().filter_map(LeftOut::failure).count());
+        let failed: BTreeSet<String> =
+            tried.iter().flatten().filter(|it| it.failure().is_some()).map(|it| it.name.clone()).collect();
+        let failures = tried.map_or(usize::MAX, |_| failed.len());
         let target = &prepared.targets[side];
         accesses
             .read
@@ -92,7 +96,7 @@ impl Observer {
         };
         let files = accesses.rewritten.iter().filter(is_fixed).map(|file| file.display().to_string());
         let claimed = accesses.ports.iter().map(|port| format!("port {port}")).chain(files).collect();
-        Ok(Observation { build, run: ObservedRun::of(&accesses), failures, claimed })
+        Ok(Observation { build, run: ObservedRun::of(&accesses), failures, failed, claimed })
     }
 
     /// Builds `target` again if the build in `other` has replaced its code, or the file that is `lost`.
