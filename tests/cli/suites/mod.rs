@@ -6,6 +6,7 @@ mod dependencies;
 mod divan;
 mod gbench;
 mod go;
+mod layouts;
 mod libtest;
 pub mod native;
 mod pytest;

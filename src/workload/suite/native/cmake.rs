@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::SuiteBuilder;
+use super::cmake_links::BuildTree;
 use super::program::{Program, holds, read};
+use super::relink::Recipe;
 use crate::input::pattern;
 use crate::results::Failure;
 use crate::system::files;
@@ -33,7 +35,7 @@ pub fn programs(builder: &mut SuiteBuilder, command: &[String]) -> Result<Vec<Pr
     files::remove_if_present(&build.join("CMakeCache.txt"))?;
     files::write_atomic(&build.join(".cmake/api/v1/query/codemodel-v2"), "")?;
     builder.build("`cmake`", configure.to_vec())?;
-    let Model { targets, compiled } = model(&build, &builder.target.built.root).unwrap_or_default();
+    let Model { targets, compiled, tree } = model(&build, &builder.target.built.root).unwrap_or_default();
     name_uncompiled(builder, &compiled);
     let targets = Some(targets).filter(|targets| !targets.is_empty());
     let is_chosen = |(name, _): &(String, String)| chosen.is_empty() || chosen.contains(name);
@@ -69,7 +71,8 @@ pub fn programs(builder: &mut SuiteBuilder, command: &[String]) -> Result<Vec<Pr
             Ok(_) => {
                 let mut tests = tests["tests"].as_array().into_iter().flatten();
                 let test = tests.find(|test| test["command"][0] == *file).unwrap_or(&Value::Null);
-                programs.push(program(builder, (&name, &file), test, arguments.get(1..).unwrap_or_default()));
+                let program = program(builder, (&name, &file), test, arguments.get(1..).unwrap_or_default());
+                programs.push(Program { recipe: tree.links(builder, &name).map(Recipe::CMake), ..program });
             }
         }
     }
@@ -88,6 +91,7 @@ struct Model {
     targets: Vec<(String, String)>,
     /// By any target.
     compiled: HashSet<PathBuf>,
+    tree: BuildTree,
 }
 
 fn model(build: &Path, root: &Path) -> Option<Model> {
@@ -122,7 +126,13 @@ fn model(build: &Path, root: &Path) -> Option<Model> {
     };
     let mut targets: Vec<_> = all.iter().filter_map(program).collect();
     targets.sort();
-    Some(Model { targets, compiled: all.into_iter().flat_map(|(_, files)| files).collect() })
+    let (described, files): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+    let cache = read(&build.join("CMakeCache.txt"));
+    let tool = cache.lines().find_map(|line| Some(line.strip_prefix("CMAKE_MAKE_PROGRAM:")?.split_once('=')?.1));
+    let is_ninja = index["cmake"]["generator"]["name"].as_str()?.starts_with("Ninja");
+    let tree =
+        BuildTree { folder: build.into(), ninja: tool.filter(|_| is_ninja).map(String::from), targets: described };
+    Some(Model { targets, compiled: files.into_iter().flatten().collect(), tree })
 }
 
 fn name_uncompiled(builder: &mut SuiteBuilder, compiled: &HashSet<PathBuf>) {

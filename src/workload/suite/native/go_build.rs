@@ -1,10 +1,14 @@
 //! From a `go test` command to the test binaries that it would run.
 
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::program::Program;
 use super::relink::Recipe;
 use super::{SuiteBuilder, go_packages, stopwatch};
+use crate::input::pattern;
 use crate::process::CAN_SHARE_A_CORE;
 use crate::results::Failure;
 use crate::workload::LeftOut;
@@ -43,6 +47,11 @@ pub fn programs(builder: &mut SuiteBuilder, command: &[String]) -> Result<Vec<Pr
         let root = builder.build("`go list`", words("list", &["-f", "{{.Root}}", "testing"]))?;
         overlay = stopwatch::go_overlay(Path::new(root.trim()), &builder.folder)?;
     }
+    // The environment's, or else what `go env -w` has set.
+    let defaults = builder.build("`go env`", [go, "env", "GOFLAGS"].map(String::from).into())?;
+    let flags = fields(&defaults).chain(command.build.iter().map(String::as_str));
+    let link_flags: Vec<String> =
+        flags.filter_map(|flag| flag.trim_start_matches('-').strip_prefix("ldflags=")).map(String::from).collect();
     let mut programs = Vec::new();
     for package in &packages {
         let name = &*package.import_path;
@@ -63,12 +72,17 @@ pub fn programs(builder: &mut SuiteBuilder, command: &[String]) -> Result<Vec<Pr
             }
         };
         let mut program = builder.program(name, [vec![file], command.arguments.clone()].concat());
-        let flags = command.build.iter().rev().find_map(|flag| flag.strip_prefix("-ldflags=")).unwrap_or_default();
-        program.recipe = Some(Recipe::Go { build, flags: flags.into() });
+        program.recipe = Some(Recipe::Go { build, flags: link_flags.clone() });
         builder.start_in(&mut program, &package.dir, std::iter::empty());
         programs.push(program);
     }
     Ok(programs)
+}
+
+/// As Go splits GOFLAGS: a quote counts only at the start of a field, and nothing escapes.
+fn fields(text: &str) -> impl Iterator<Item = &str> {
+    static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"'([^']*)'|"([^"]*)"|(\S+)"#));
+    FIELD.captures_iter(text).map(|found| found.extract::<1>().1[0])
 }
 
 impl Command {

@@ -4,6 +4,7 @@ mod benchmark;
 mod builder;
 mod cargo;
 mod cmake;
+mod cmake_links;
 pub mod criterion;
 pub mod divan;
 pub mod gbench;
