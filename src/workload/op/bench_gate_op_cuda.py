@@ -9,7 +9,6 @@ import ctypes
 import os
 import statistics
 import sys
-import time
 import uuid
 from ctypes import byref, c_char_p, c_float, c_int, c_size_t, c_ubyte, c_uint, c_uint64, c_void_p
 from typing import Any, Callable
@@ -23,8 +22,6 @@ OUT_OF_MEMORY = 2
 EVENT_WITHOUT_TIME = 2
 # From CUDA 12.5, driver 555, an event can hold back and wait for all of a context's streams.
 FIRST_CUDA_WITH_CONTEXT_EVENTS = 12050
-# Waiting for an idle context takes a few microseconds.
-LONGEST_IDLE_WAIT = 30e-6
 # About a fifth of a second, for the host to queue all of one call.
 TIMEOUT_CYCLES = 300_000_000
 # The hold also runs out when the host is stalled, which is unlikely to recur.
@@ -72,7 +69,7 @@ class Gpu:
         self.all_done, version = c_void_p(), c_int()
         self.call("cuEventCreate", byref(self.all_done), EVENT_WITHOUT_TIME)
         self.call("cuDriverGetVersion", byref(version))
-        self.times_all_streams = version.value >= FIRST_CUDA_WITH_CONTEXT_EVENTS
+        self.has_context_events = version.value >= FIRST_CUDA_WITH_CONTEXT_EVENTS
 
         module, self.hold, flags, self.flags_address = c_void_p(), c_void_p(), c_void_p(), c_uint64()
         with open(os.path.join(FOLDER, "hold.ptx"), "rb") as source:
@@ -118,12 +115,16 @@ class Gpu:
             if holds:
                 self.launch_hold(stream)
             self.call("cuEventRecord", self.start, stream)
-            if self.times_all_streams:
+            if self.has_context_events:
                 self.call("cuCtxWaitEvent", self.context, self.start)
             call()
-            if self.times_all_streams:
+            if self.has_context_events:
                 self.call("cuCtxRecordEvent", self.context, self.all_done)
                 self.call("cuStreamWaitEvent", stream, self.all_done, 0)
+            else:
+                # Only the host can wait for streams that it does not know, which adds its few microseconds.
+                self.flags[0] = 1
+                self.wait()
             self.call("cuEventRecord", self.stop, stream)
         finally:
             self.flags[0] = 1
@@ -131,15 +132,6 @@ class Gpu:
         milliseconds = c_float()
         self.call("cuEventElapsedTime", byref(milliseconds), self.start, self.stop)
         return None if self.flags[1] else milliseconds.value / 1e3
-
-    def outlasts(self, call: Callable[[], Any], stream: c_void_p) -> bool:
-        """Whether some of its work goes on after `stream` is done."""
-        self.wait()
-        call()
-        self.call("cuStreamSynchronize", stream)
-        began = time.perf_counter()
-        self.wait()
-        return time.perf_counter() - began > LONGEST_IDLE_WAIT
 
 
 class GpuClock:
@@ -152,9 +144,6 @@ class GpuClock:
         self.captured: list[Callable[[], Any]] = []
         torch = cuda_torch()
         self.stream = c_void_p(torch.cuda.current_stream().cuda_stream if torch else None)
-        sees_everything = gpu.times_all_streams or spec["gpu_trace"]
-        if not sees_everything and all(gpu.outlasts(op.prepare(), self.stream) for _ in range(2 * TRIES)):
-            raise Refusal("leaves work on another stream; join that before it returns, or install driver 555 or later")
 
     @property
     def note(self) -> str | None:

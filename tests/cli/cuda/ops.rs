@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use super::{assert_broken, assert_close, stored};
+use super::{assert_close, stored};
 use crate::support::fake_gpu::FakeGpu;
 use crate::support::{Project, finish};
 
@@ -18,7 +18,7 @@ def make(n):
     def call():
         driver.fake_cuda_launch(b"norm", ctypes.c_double(100 * n))
         if n == 3: driver.cuCtxSynchronize()
-        if n == 4: driver.fake_cuda_launch_aside(ctypes.c_double(2000))
+        if n == 4: driver.fake_cuda_launch_aside(ctypes.c_double(10))
         driver.fake_cuda_launch(b"scale", ctypes.c_double(SCALE))
         return Array()
     return call
@@ -45,13 +45,14 @@ fn an_op_on_the_gpu_is_timed_by_events_behind_a_hold_and_a_cold_cache() {
 
 #[test]
 #[ignore = "needs NVRTC"]
-fn work_on_another_stream_counts_or_with_an_old_driver_breaks_the_case() {
+fn brief_work_on_another_stream_counts_with_any_driver() {
     let project = project("matrix.n = [1, 4]\nsamples = 2");
     let gpu = FakeGpu::new(&project);
-    gpu.gate("run").exits(0);
-    assert_close(&stored(&project, "op/n=4/gpu_time")["value"], 2420e-6);
-    gpu.scripted("run", &[("FAKE_CUDA_VERSION", "12040")]).exits(3);
-    assert_broken(&project, &[("op/n=4", "leaves work on another stream")]);
+    for version in ["12050", "12040"] {
+        gpu.scripted("run", &[("FAKE_CUDA_VERSION", version)]).exits(0).never_says("it waits for the GPU");
+        assert_close(&stored(&project, "op/n=1/gpu_time")["value"], 120e-6);
+        assert_close(&stored(&project, "op/n=4/gpu_time")["value"], 430e-6);
+    }
 }
 
 #[test]

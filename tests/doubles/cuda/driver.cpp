@@ -277,7 +277,7 @@ CUresult cuStreamSynchronize(CUstream) {
 
 CUresult cuCtxSynchronize() {
     const CUresult outcome = cuStreamSynchronize(nullptr);
-    if (aside_microseconds > 0) usleep(std::exchange(aside_microseconds, 0));
+    now_microseconds += std::exchange(aside_microseconds, 0);
     return outcome;
 }
 
