@@ -8,6 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
+use super::excerpt::Excerpt;
 use super::spawn::{Memory, PreparedJob, Spawner};
 use super::{Job, Stdout, Tail, Usage};
 
@@ -25,11 +26,17 @@ pub struct Child {
     memory: Memory,
     stderr: Option<PipeReader>,
     stdout: Option<PipeReader>,
-    /// Where stdout goes, and how much more of it is wanted.
-    saved: Option<(File, u64)>,
+    saved: Option<Saved>,
     saves_stderr: bool,
     pub tail: Tail,
     pub ended: Option<(ExitStatus, Usage)>,
+}
+
+/// Where stdout goes.
+enum Saved {
+    /// With how much more of it is wanted.
+    Start(File, u64),
+    Excerpt(Excerpt),
 }
 
 impl Child {
@@ -38,10 +45,16 @@ impl Child {
         let (stdout, saved, stdout_end) = match &job.stdout {
             Stdout::Discard => (None, None, None),
             Stdout::WithStderr => (None, None, Some(stderr_end.try_clone()?)),
-            Stdout::Log { path, limit } => (None, Some((File::create(path)?, *limit)), Some(stderr_end.try_clone()?)),
+            Stdout::Log { path, limit } => {
+                (None, Some(Saved::Start(File::create(path)?, *limit)), Some(stderr_end.try_clone()?))
+            }
             Stdout::Save { path, limit } => {
                 let (stdout, end) = io::pipe()?;
-                (Some(without_blocking(stdout)), Some((File::create(path)?, *limit)), Some(end))
+                (Some(without_blocking(stdout)), Some(Saved::Start(File::create(path)?, *limit)), Some(end))
+            }
+            Stdout::Excerpt { path, marks, limit } => {
+                let ((stdout, end), excerpt) = (io::pipe()?, Excerpt::new(File::create(path)?, marks.clone(), *limit));
+                (Some(without_blocking(stdout)), Some(Saved::Excerpt(excerpt)), Some(end))
             }
         };
         let stderr = Some(without_blocking(stderr));
@@ -88,11 +101,14 @@ impl Child {
     }
 
     pub fn take_output(&mut self) -> io::Result<()> {
-        let mut save = |bytes: &[u8]| {
-            let Some((file, room)) = &mut self.saved else { return Ok(()) };
-            let wanted = (bytes.len() as u64).min(*room);
-            *room -= wanted;
-            file.write_all(&bytes[..wanted as usize])
+        let mut save = |bytes: &[u8]| match &mut self.saved {
+            None => Ok(()),
+            Some(Saved::Excerpt(excerpt)) => excerpt.take(bytes),
+            Some(Saved::Start(file, room)) => {
+                let wanted = (bytes.len() as u64).min(*room);
+                *room -= wanted;
+                file.write_all(&bytes[..wanted as usize])
+            }
         };
         drain(&mut self.stderr, |bytes| {
             self.tail.write_all(bytes)?;

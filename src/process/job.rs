@@ -35,6 +35,13 @@ pub enum Stdout {
         path: OsString,
         limit: u64,
     },
+    /// Keeps its start and its end in a file, and between them the lines that hold one of `marks`, until the file
+    /// has `limit` bytes.
+    Excerpt {
+        path: OsString,
+        marks: Vec<String>,
+        limit: u64,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

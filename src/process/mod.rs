@@ -7,6 +7,7 @@ mod background;
 mod child;
 mod client;
 mod ending;
+mod excerpt;
 pub mod family;
 #[cfg(target_os = "linux")]
 mod footprint;

@@ -11,4 +11,5 @@ mod libtest;
 pub mod native;
 mod pytest;
 mod pytest_collection;
+mod talkative;
 mod vitest;

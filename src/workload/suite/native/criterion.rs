@@ -67,11 +67,11 @@ pub static CRITERION2: Driver = Driver { name: "criterion", programs: cargo::pro
 fn list(caller: &mut Caller) -> benchmark::Listing {
     let program = caller.program;
     // Its help would say whether it knows this option, but 0.5 is built without any.
-    let quick = caller.run(at_home(program).and(["--quick", "--list"]), Mode::Wall).ok();
+    let quick = caller.list(at_home(program).and(["--quick", "--list"])).ok();
     let is_modern = quick.is_some();
     let output = match quick.filter(|_| program.arguments.is_empty()) {
         Some(output) => output,
-        None => caller.run(at_home(program).and(&program.arguments).and(["--list"]), Mode::Wall)?,
+        None => caller.list(at_home(program).and(&program.arguments).and(["--list"]))?,
     };
     let mut shortened = HashMap::new();
     let benchmark = |title: &str| -> Box<dyn Benchmark> {

@@ -51,7 +51,7 @@ fn list(caller: &mut Caller) -> benchmark::Listing {
     let (tree, terse) = (call(&["--list"]), call(&["--list", "--format", "terse"]));
     let once =
         call(&[]).with(("DIVAN_SAMPLE_COUNT", "1")).with(("DIVAN_SAMPLE_SIZE", "1")).with(("DIVAN_MIN_TIME", "0"));
-    let (tree, terse) = (caller.run(tree, Mode::Wall)?, caller.run(terse.with(("NEXTEST", "1")), Mode::Wall).ok());
+    let (tree, terse) = (caller.list(tree)?, caller.list(terse.with(("NEXTEST", "1"))).ok());
     let mut benchmarks: Vec<Box<dyn Benchmark>> = Vec::new();
     for function in leaves(&tree.stdout) {
         let (name, path) = (function.join("/"), function.join("::"));
@@ -59,7 +59,7 @@ fn list(caller: &mut Caller) -> benchmark::Listing {
         let paths: Vec<String> = match &terse {
             Some(terse) => benchmark::listed(terse).map(String::from).collect(),
             None => {
-                let tested = caller.run(once.clone().and([&whole]), Mode::Wall);
+                let tested = caller.list_by_running(once.clone().and([&whole]))?;
                 tested.iter().flat_map(|output| leaves(&output.stdout)).map(|path| path.join("::")).collect()
             }
         };

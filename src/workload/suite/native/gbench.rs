@@ -41,9 +41,9 @@ fn list(caller: &mut Caller) -> benchmark::Listing {
     let _ = caller.run(listing().and(["--help"]), Mode::Wall);
     let is_modern = program.output(String::new()).stdout.contains("<integer>x");
     // Whatever the program prints when nothing matches is no benchmark's name.
-    let _ = caller.run(listing().and(["--benchmark_filter=^$"]), Mode::Wall);
+    let _ = caller.list(listing().and(["--benchmark_filter=^$"]));
     let chatter = program.output(String::new()).stdout;
-    let output = caller.run(listing(), Mode::Wall)?;
+    let output = caller.list(listing())?;
     let names = output.stdout.lines().filter(|line| !line.is_empty() && !chatter.lines().any(|other| other == *line));
     Ok(names.map(|name| Box::new(Gbench { name: name.into(), is_modern, slice: Duration::ZERO }) as _).collect())
 }

@@ -1,12 +1,12 @@
 //! Which benchmarks a Go test binary has. Only by running a function does Go learn of those in it.
 
+use std::collections::HashSet;
 use std::thread;
 
 use regex::Regex;
 
 use super::benchmark::Seen;
 use super::program::{Call, Caller, Program, literal};
-use super::stopwatch::Mode;
 use crate::results::Failure;
 
 pub struct Listing {
@@ -32,12 +32,12 @@ pub fn exactly(name: &str) -> String {
 }
 
 pub fn list(caller: &mut Caller) -> Result<Listing, Failure> {
-    let functions = caller.run(call(caller.program, ["-test.list=^Benchmark"]), Mode::Wall)?.stdout;
+    let functions = caller.list_by_running(call(caller.program, ["-test.list=^Benchmark"]))??.stdout;
     let (mut names, mut default) = (Vec::new(), None);
     let wanted = option(caller.program, "bench").unwrap_or(".");
     for function in functions.lines().filter(|line| line.starts_with("Benchmark") && !line.contains(' ')) {
         if let Some(pattern) = narrowed(wanted, function)? {
-            names.extend(expand(caller, function, &pattern, &mut default));
+            names.extend(expand(caller, function, &pattern, &mut default)?);
         }
     }
     let processors = match option(caller.program, "cpu").filter(|list| !list.is_empty()) {
@@ -49,14 +49,19 @@ pub fn list(caller: &mut Caller) -> Result<Listing, Failure> {
 
 /// Runs each benchmark of `function` once. One that ends the process is kept, to be broken by name,
 /// and is skipped in the next, which finds those after it.
-fn expand(caller: &mut Caller, function: &str, pattern: &str, processors: &mut Option<u32>) -> Vec<(String, Seen)> {
-    let (mut skipping, mut seen) = (Vec::new(), Seen::Working);
+fn expand(
+    caller: &mut Caller,
+    function: &str,
+    pattern: &str,
+    processors: &mut Option<u32>,
+) -> Result<Vec<(String, Seen)>, Failure> {
+    let (mut skipping, mut announced, mut seen) = (Vec::new(), HashSet::new(), Seen::Working);
     let (mut names, mut skipped) =
         (Vec::<String>::new(), Vec::from_iter(option(caller.program, "skip").map(String::from)));
     loop {
         let skip = (!skipped.is_empty()).then(|| format!("-test.skip={}", skipped.join("|")));
         let flags = [format!("-test.bench={pattern}"), "-test.benchtime=1x".into(), "-test.v".into()];
-        let has_failed = caller.run(call(caller.program, flags.into_iter().chain(skip)), Mode::Wall).is_err();
+        let has_failed = caller.list_by_running(call(caller.program, flags.into_iter().chain(skip)))?.is_err();
         seen = if has_failed { Seen::Nothing } else { seen };
         let printed = caller.program.output(String::new()).stdout;
         let has_died = has_failed && !printed.lines().any(|line| line == "FAIL");
@@ -70,18 +75,19 @@ fn expand(caller: &mut Caller, function: &str, pattern: &str, processors: &mut O
                 continue;
             } else if name == from_name && (name == function || name.starts_with(&format!("{function}/"))) {
                 running = name;
-                names.extend((!names.iter().any(|other| other == name)).then(|| name.to_owned()));
+                names.extend(announced.insert(name.to_owned()).then(|| name.to_owned()));
             } else if let Some(suffix) = name.strip_prefix(running).filter(|_| from_name.ends_with("/op")) {
                 *processors = suffix.strip_prefix('-').map_or(Some(1), |count| count.parse().ok()).or(*processors);
             }
         }
         if !has_died || names.len() == known || running == function {
             // Go announces a parent too, but times only those that have no children.
-            let is_parent = |name: &String| names.iter().any(|other| other.starts_with(&format!("{name}/")));
+            let parents = names.iter().flat_map(|name| name.match_indices('/').map(|(end, _)| &name[..end]));
+            let untimed: HashSet<&str> = parents.chain(skipping.iter().map(String::as_str)).collect();
             let unannounced = (has_failed && names.is_empty()).then(|| function.to_owned());
-            let timed = names.iter().filter(|name| !is_parent(name) && !skipping.contains(name)).cloned();
+            let timed = names.iter().filter(|name| !untimed.contains(name.as_str())).cloned();
             let timed: Vec<_> = timed.chain(unannounced).map(|name| (name, seen)).collect();
-            return timed.into_iter().chain(skipping.into_iter().map(|name| (name, Seen::Skipping))).collect();
+            return Ok(timed.into_iter().chain(skipping.into_iter().map(|name| (name, Seen::Skipping))).collect());
         }
         skipped.push(exactly(running));
     }

@@ -29,7 +29,7 @@ struct Libtest {
 pub static DRIVER: Driver = Driver { name: "libtest", programs: cargo::programs, list, time_factor: 1 };
 
 fn list(caller: &mut Caller) -> benchmark::Listing {
-    let output = caller.run(Call::of(&caller.program.arguments).and(["--list"]), Mode::Wall)?;
+    let output = caller.list(Call::of(&caller.program.arguments).and(["--list"]))?;
     Ok(benchmark::listed(&output)
         .map(|name| Box::new(Libtest { name: name.into(), clock_speedup: CLOCK_SPEEDUP }) as _)
         .collect())
