@@ -26,7 +26,7 @@ pub struct Cause {
 #[serde(tag = "finding", rename_all = "lowercase")]
 pub enum Finding {
     Function(Culprit),
-    /// The head is no busier than the base.
+    /// The head was seen to wait longer than the base.
     Waiting,
     /// No function's difference is both large and beyond sampling error.
     Unclear,

@@ -13,7 +13,7 @@ use crate::manifest::Case;
 use crate::results::{Cause, Failure, Finding, PairedMethod, Role, Unit};
 use crate::sample::{Both, Side};
 use crate::verdict::Row;
-use crate::workload::repeat::{Profiled, Profiler};
+use crate::workload::repeat::{Activity, Profiled, Profiler};
 use crate::workload::{self, Target, Targets};
 
 /// For all of a run's reds.
@@ -104,9 +104,9 @@ fn can_be_profiled(case: &Case, red: &Row) -> bool {
 
 /// The profiles were taken at different moments, so their scale comes from the pairs, which measured `change`.
 fn cause(metric: &str, change: f64, is_count: bool, profiled: &Profiled, sources: &Sources) -> Cause {
-    let Profiled { profiles, extensions, busy, cpu_ratio, instruction_ratio } = profiled;
-    let busier =
-        Some(busy.head / busy.base).filter(|ratio| ratio.is_finite() && (ratio - 1.0).abs() > BUSY_JITTER && !is_count);
+    let Profiled { profiles, extensions, activity, cpu_ratio, instruction_ratio } = profiled;
+    let busier = Some(activity.head.busy / activity.base.busy)
+        .filter(|ratio| ratio.is_finite() && (ratio - 1.0).abs() > BUSY_JITTER && !is_count);
     let by_pairs = (1.0 + change) * busier.unwrap_or(1.0).min(1.0);
     let ratio = match instruction_ratio.filter(|_| profiles.head.samples.is_none()) {
         Some(ratio) => ratio,
@@ -115,14 +115,23 @@ fn cause(metric: &str, change: f64, is_count: bool, profiled: &Profiled, sources
     let names_a_function = |native: &Comparison| matches!(native.finding(sources), Finding::Function(_));
     let native = extensions.as_ref().map(|profiles| Comparison { profiles, ratio }).filter(names_a_function);
     let comparison = native.unwrap_or(Comparison { profiles, ratio });
-    let finding =
-        if by_pairs - 1.0 < LITTLE * change && instruction_ratio.is_none_or(|ratio| ratio - 1.0 < LITTLE * change) {
-            Finding::Waiting
-        } else if ratio - 1.0 < LITTLE * change / 2.0 {
-            Finding::Unclear
-        } else {
-            comparison.finding(sources)
-        };
+    let is_more_work = is_count || instruction_ratio.is_some_and(|ratio| ratio - 1.0 >= LITTLE * change);
+    let finding = if went_to_waiting(activity, change) && !is_more_work {
+        Finding::Waiting
+    } else if ratio - 1.0 < LITTLE * change / 2.0 || (by_pairs - 1.0 < LITTLE * change && !is_more_work) {
+        Finding::Unclear
+    } else {
+        comparison.finding(sources)
+    };
     let instructions_pct = instruction_ratio.filter(|_| !is_count).map(|ratio| 100.0 * (ratio - 1.0));
     Cause { metric: metric.into(), finding, instructions_pct, stacks: comparison.stacks() }
+}
+
+/// Whether the head was seen to wait longer, by enough for most of the slowdown.
+fn went_to_waiting(Both { base, head }: &Both<Activity>, change: f64) -> bool {
+    let whole = |it: &Activity| it.working + it.waiting;
+    let longer = head.waiting - base.waiting;
+    // By shares, since a harness that runs for a set time does less work on the slower side.
+    let explained = (1.0 + change) * head.waiting / whole(head) - base.waiting / whole(base);
+    longer > BUSY_JITTER * whole(base) && longer > head.working - base.working && explained >= (1.0 - LITTLE) * change
 }

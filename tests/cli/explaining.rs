@@ -69,9 +69,48 @@ fn a_python_red_names_its_function_once_for_all_and_has_a_flame_graph() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn time_that_went_to_waiting_names_no_function() {
     let ran = profiling(&python_project("sleep"), "run --against HEAD --filter '*=1' --json").exits(1);
     assert_eq!(ran.metric("work/n=1/time")["explanation"], "the time went to waiting, not to more work");
+}
+
+/// The head's cost is scripted, and only the head meets a neighbour on its core, which is no child of bench-gate's.
+#[test]
+#[cfg(target_os = "linux")]
+fn queueing_for_a_core_is_not_waiting_and_a_sleep_beside_a_neighbour_is() {
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    let (project, crowd) = (c_project("command = 'sh run.sh'\nformat = 'lines'"), tempfile::tempdir().unwrap());
+    let crowded = crowd.path().join("crowded");
+    let write = |first: &str, nap: f64, cost: f64| {
+        project.write("run.sh", format!("{first} {}; ./work; sleep {nap}; echo time {cost} s", crowded.display()));
+    };
+    write("rm -f", 0.0, 1.0);
+    project.commit("Report");
+    let explanation = || {
+        let is_over = AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            for _ in 0..2 * std::thread::available_parallelism().unwrap().get() {
+                scope.spawn(|| {
+                    while !is_over.load(Ordering::Relaxed) {
+                        if !crowded.exists() {
+                            std::thread::sleep(std::time::Duration::from_millis(1));
+                        }
+                    }
+                });
+            }
+            let ran = profiling(&project, "run --against HEAD --json");
+            is_over.store(true, Ordering::Relaxed);
+            ran.exits(1).metric("work/time")["explanation"].to_string()
+        })
+    };
+    write("touch", 0.0, 1.25);
+    let found = explanation();
+    assert!(!found.contains("waiting"), "{found}");
+    write("touch", 0.2, 1.25);
+    let found = explanation();
+    assert!(found.contains("the time went to waiting"), "{found}");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! One benchmark as a process of its own that repeats it, for an instrument to run.
 
+mod activity;
 mod counted;
 mod profiled;
 
@@ -8,6 +9,7 @@ use std::time::Duration;
 use super::Runner;
 use crate::process::Job;
 use crate::results::Failure;
+pub use activity::{Activity, Looks};
 pub use counted::Counting;
 pub use profiled::{Profiled, Profiler, executions, repeated};
 

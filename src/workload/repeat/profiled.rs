@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::Purpose;
 use super::counted::{self, WORK};
+use super::{Activity, Looks, Purpose};
 use crate::instrument::profile::{Profile, callgrind, perf, python};
 use crate::process::{Job, Launch, Usage};
 use crate::results::Failure;
@@ -28,8 +28,7 @@ pub struct Profiled {
     pub profiles: Both<Profile>,
     /// Of a Python benchmark, where the change edits compiled code: its time in the project's own modules.
     pub extensions: Option<Both<Profile>>,
-    /// CPU time over wall time.
-    pub busy: Both<f64>,
+    pub activity: Both<Activity>,
     /// The head's CPU time over the base's, for a program whose metric may cover only a part of it.
     pub cpu_ratio: Option<f64>,
     /// Likewise for instructions.
@@ -74,6 +73,8 @@ impl<'a> Profiler<'a> {
         found.cpu_ratio = reports_itself.then(|| plain.head.0.cpu / plain.base.0.cpu);
         // In the faster side, starting the interpreter may outweigh the code.
         if plain.base.1 || plain.head.1 {
+            // The sampler's thread is ready all the time, and holds up the others whenever it loses its core.
+            found.activity = both(|side| self.watch_python(side, benchmark, sampled, plain[side].2))?;
             if self.sees_extensions && perf::is_usable(&mut self.runner.launcher, &self.scratch) {
                 found.extensions = both(|side| self.in_extensions(side, benchmark, sampled, plain[side].0.cpu)).ok();
             }
@@ -102,7 +103,7 @@ impl<'a> Profiler<'a> {
             })?;
             found.instruction_ratio =
                 (counts && !reports_itself && has_time(self)).then(|| self.count(benchmark, iterations)).flatten();
-        } else if found.busy.head > 0.9 * found.busy.base {
+        } else if found.activity.head.busy > 0.9 * found.activity.base.busy {
             return Err(Failure::new(if has_time(self) {
                 NO_PROFILER
             } else {
@@ -112,27 +113,48 @@ impl<'a> Profiler<'a> {
         Ok(found)
     }
 
-    /// What one execution used, and whether it is Python. `found` gets the profile of its Python code.
+    /// What one execution used, whether it is Python, and for a worker the CPU time of what it timed.
+    /// `found` gets the profile of its Python code.
     fn run_plainly(
         &mut self,
         side: Side,
         benchmark: &str,
         iterations: u64,
         found: &mut Profiled,
-    ) -> Result<(Usage, bool), Failure> {
+    ) -> Result<(Usage, bool, Option<f64>), Failure> {
         let (sampler, mut job) =
             (python::Sampler::new(&self.scratch)?, self.job(side, benchmark, iterations, Purpose::Sampling)?);
         sampler.attach(&mut job);
-        let runs = self.runner.launcher.run(&Launch::Repeat { job, times: 10, within: SAMPLING_TIME * 3 / 4 })?.runs;
-        let (cpu, wall): (f64, f64) = (runs.iter().map(|run| run.cpu).sum(), runs.iter().map(undisturbed_wall).sum());
-        let timed = self.prepared.kind.repeater(side)?.timed_seconds();
-        let profile = sampler.take(timed.is_some());
-        let is_python = timed.is_some() || profile.total() > PYTHON_SHARE * cpu;
-        let timed = timed.map(|seconds| seconds * iterations as f64 * runs.len() as f64);
-        found.busy[side] = timed.map_or(cpu / wall, |seconds| profile.total() / seconds);
-        found.profiles[side] =
-            if timed.is_some() { profile } else { python::within(profile, cpu, "[outside Python code]") };
-        Ok((Usage { cpu: cpu / runs.len() as f64, wall: wall / runs.len() as f64, ..Usage::default() }, is_python))
+        let (looks, executions, usage) = self.watch(job)?;
+        let is_worker = self.prepared.kind.repeater(side)?.timed_seconds().is_some();
+        let (profile, cpu) = (sampler.take(is_worker), usage.cpu * executions as f64);
+        let is_python = is_worker || profile.total() > PYTHON_SHARE * cpu;
+        let timed_cpu = is_worker.then(|| profile.total() / executions as f64);
+        found.activity[side] = looks.activity(executions, usage.cpu, usage.wall);
+        found.profiles[side] = if is_worker { profile } else { python::within(profile, cpu, "[outside Python code]") };
+        Ok((usage, is_python, timed_cpu))
+    }
+
+    fn watch_python(
+        &mut self,
+        side: Side,
+        benchmark: &str,
+        iterations: u64,
+        timed_cpu: Option<f64>,
+    ) -> Result<Activity, Failure> {
+        let job = self.job(side, benchmark, iterations, Purpose::Sampling)?;
+        let (looks, executions, usage) = self.watch(job)?;
+        let timed = self.prepared.kind.repeater(side)?.timed_seconds().map(|seconds| seconds * iterations as f64);
+        Ok(looks.activity(executions, timed_cpu.unwrap_or(usage.cpu), timed.unwrap_or(usage.wall)))
+    }
+
+    /// With how many executions there were, and their average.
+    fn watch(&mut self, job: Job) -> Result<(Looks, usize, Usage), Failure> {
+        let launch = Launch::Repeat { job, times: MOST_EXECUTIONS, within: SAMPLING_TIME * 3 / 4 };
+        let (looks, reply) = Looks::during(|| self.runner.launcher.run(&launch));
+        let runs = reply?.runs;
+        let mean = |of: fn(&Usage) -> f64| runs.iter().map(of).sum::<f64>() / runs.len() as f64;
+        Ok((looks, runs.len(), Usage { cpu: mean(|run| run.cpu), wall: mean(undisturbed_wall), ..Usage::default() }))
     }
 
     /// `cpu` is about what one execution takes.

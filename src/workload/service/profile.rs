@@ -7,7 +7,7 @@ use crate::instrument::profile::{perf, python};
 use crate::process::Launch;
 use crate::results::Failure;
 use crate::sample::Side;
-use crate::workload::repeat::{Profiled, executions, repeated};
+use crate::workload::repeat::{Looks, Profiled, executions, repeated};
 use crate::workload::{Runner, Targets};
 
 const SECONDS_A_TICK: f64 = 0.01;
@@ -27,9 +27,11 @@ pub fn profile(runner: &mut Runner, targets: &Targets) -> Result<Profiled, Failu
         sampler.take(false);
 
         let (began, ticks) = (Instant::now(), server.ticks());
-        runner.launcher.run(&Launch::once(client.clone()))?;
+        let (looks, served) = Looks::during(|| runner.launcher.run(&Launch::once(client.clone())));
+        let client_cpu = served?.runs[0].cpu;
         let seconds = server.ticks().saturating_sub(ticks) as f64 * SECONDS_A_TICK;
-        (found.busy[side], found.profiles[side]) = (seconds / began.elapsed().as_secs_f64(), sampler.take(false));
+        found.activity[side] = looks.activity(1, seconds + client_cpu, began.elapsed().as_secs_f64());
+        found.profiles[side] = sampler.take(false);
         cpu.push(seconds);
         if !*is_python.get_or_insert(found.profiles[side].total() >= PYTHON_SHARE * seconds) {
             if !perf::is_usable(&mut runner.launcher, &scratch) {
