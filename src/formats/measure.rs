@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use crate::formats::number::{BYTES, NANOSECONDS, PER_SECOND, SECONDS, Scale, known_scale};
-use crate::results::{Better, Unit};
+use crate::input::units;
+use crate::results::{Better, Metric, Unit};
 
 const TIME_WORDS: [&str; 8] = ["time", "latency", "duration", "elapsed", "wall", "delay", "wait", "first"];
 const RATE_WORDS: [&str; 3] = ["throughput", "bandwidth", "speed"];
@@ -59,6 +60,26 @@ pub fn stated_rate(name: &str) -> Option<Scale> {
     };
     let words = measure.replace(['.', ':'], "_").replace("PerS", "_per_s");
     Measure::new(&words).scale.filter(|scale| is_rate(*scale))
+}
+
+/// Whether a name states a rate, even one whose scale is not known.
+pub fn names_a_rate(name: &str) -> bool {
+    let last = name.rsplit('/').next().unwrap_or(name);
+    let ends_in_one =
+        last.rsplit(|it: char| !it.is_alphanumeric()).find(|word| !word.is_empty() && !is_statistic(word));
+    stated_rate(name).is_some() || ends_in_one.is_some_and(units::is_short_for_a_rate)
+}
+
+/// Gives a metric the direction that its unit, which is free text, or else its name states. The number and the
+/// stored unit stay as they are, so that it can be compared whatever is later learnt of that unit.
+pub fn directed(metric: Metric, spelling: &str) -> Metric {
+    if !matches!(metric.unit, Unit::Count | Unit::Bytes) {
+        return metric;
+    }
+    let by_unit = units::direction(spelling).or((metric.unit == Unit::Bytes).then_some(Better::Lower));
+    let better = by_unit.or_else(|| names_a_rate(&metric.name).then_some(Better::Higher));
+    let is_direction_assumed = better.is_none() && !spelling.is_empty();
+    Metric { better: better.unwrap_or_default(), is_direction_assumed, ..metric }
 }
 
 /// For each of one benchmark's measures, whether it says something that no other does.

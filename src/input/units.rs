@@ -1,6 +1,11 @@
 //! The many spellings of a unit.
 
-use crate::results::Unit;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::pattern;
+use crate::results::{Better, Unit};
 
 /// The stored unit that `spelling` stands for, and the factor that converts a value to it.
 ///
@@ -18,6 +23,48 @@ pub fn parse(spelling: &str) -> Option<(Unit, f64)> {
         return known.or(is_word(amount).then_some((Unit::Count, 1.0))).filter(|_| is_word(per));
     };
     Some(rate(amount, period))
+}
+
+/// Which way is better for a value in this unit, where that can be told. It knows more spellings than [`parse`],
+/// since it needs no scale.
+pub fn direction(spelling: &str) -> Option<Better> {
+    let known = parse(spelling).map(|(unit, _)| unit);
+    if let Some(unit) = known.filter(|unit| !matches!(unit, Unit::Count | Unit::Bytes)) {
+        return Some(unit.better());
+    }
+    static CAMEL_CASE: LazyLock<Regex> = LazyLock::new(|| pattern("([a-z])Per([A-Z])"));
+    static INVERSE_TIME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(s|sec|min|h)(\^?-1|⁻¹)"));
+    let plain = CAMEL_CASE.replace_all(spelling, "$1 per $2").to_lowercase().replace('/', " per ");
+    let plain = INVERSE_TIME.replace(&plain, " per $1");
+    let words: Vec<&str> =
+        plain.split(|it: char| !it.is_alphanumeric() && it != '$').filter(|it| !it.is_empty()).collect();
+    let (amount, per) = words.split_at(words.iter().position(|word| *word == "per").unwrap_or(words.len()));
+    let is_any = |words: &[&str], nouns: &[&str]| words.iter().any(|word| scaled(word, nouns).is_some());
+    // The `10s` of `req/10s`.
+    let is_time = |word: &&str| seconds(word.trim_start_matches(|it: char| it.is_ascii_digit())).is_some();
+    let is_rate = |word: &&str| named_rate(word).is_some() || scaled(word, RATES).is_some();
+    let is_cost = |word: &&str| is_time(word) || bytes(word).is_some() || scaled(word, COSTS).is_some();
+    let is_work = |word: &&str| {
+        let is_counted = is_any(&[word], &[COUNTED, RATED, &["flop", "flops", "insn"]].concat());
+        bytes(word).is_some() || (is_counted && !word.contains("alloc"))
+    };
+    match amount {
+        _ if words.contains(&"better") && words.contains(&"higher") => Some(Better::Higher),
+        _ if words.contains(&"better") && words.contains(&"lower") => Some(Better::Lower),
+        _ if per.iter().any(is_time) || amount.iter().any(is_rate) => Some(Better::Higher),
+        _ if is_any(per, COSTS) => amount.iter().any(is_work).then_some(Better::Higher),
+        [word] if is_any(&[word], LONE_RATES) => Some(Better::Higher),
+        // `ops` is a count, and `OPS` a rate.
+        _ if spelling.trim() == "OPS" => Some(Better::Higher),
+        [.., noun, period] if is_time(period) && is_any(&[noun], &[COUNTED, RATED].concat()) => Some(Better::Higher),
+        _ if per.is_empty() => known.map(Unit::better),
+        _ => (amount.iter().any(is_cost) || is_any(per, COUNTED) || is_any(per, RATED)).then_some(Better::Lower),
+    }
+}
+
+/// Whether one word of a name, such as the `mpps` of `rx_mpps`, stands for a rate.
+pub fn is_short_for_a_rate(word: &str) -> bool {
+    scaled(word, RATES).is_some()
 }
 
 fn split_at_per(spelling: &str) -> Option<(&str, &str)> {
@@ -82,6 +129,15 @@ const RATED: &[&str] = &[
     "packets", "pkt", "pkts", "queries", "query", "lines", "records", "nodes", "edges", "cells", "points", "hash", "hashes",
     "words", "messages", "lookups", "updates", "steps", "tris", "triangles", "voxels", "row", "sample", "it", "tx", "txn",
 ];
+
+/// Short for something a second or a minute. A list is needed, since `steps` and `loops` are not.
+const RATES: &[&str] =
+    &["pps", "sps", "wps", "lups", "teps", "qpm", "opm", "wpm", "tpmc", "baud", "mips", "gups", "gcups"];
+/// Likewise, but only as a whole unit: in a name, `eps` may be an error and `ipc` a message.
+const LONE_RATES: &[&str] = &["ips", "eps", "cps", "nps", "ups", "cups", "rpm", "tpm", "ipc"];
+
+/// What work is paid with, so that more work for each is better.
+const COSTS: &[&str] = &["cycle", "cycles", "j", "joule", "joules", "w", "watt", "$", "usd", "dollar"];
 
 fn seconds(word: &str) -> Option<f64> {
     let word = word.to_lowercase().replace(['µ', 'μ'], "u");

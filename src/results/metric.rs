@@ -21,6 +21,9 @@ pub struct Metric {
     pub value: f64,
     pub unit: Unit,
     pub better: Better,
+    /// Nothing said which way is better, so what looks like a gain may be a loss.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_direction_assumed: bool,
     /// False for what is tracked only, so that one slowdown is one red. A rule can override it.
     #[serde(default = "yes", skip_serializing_if = "is_true")]
     pub gated: bool,

@@ -10,6 +10,7 @@ mod commands;
 mod compared;
 mod cuda;
 mod dashboard;
+mod directions;
 mod disturbed;
 mod docs;
 mod expectations;

@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{elements, members, number, plain, samples};
+use crate::formats::measure::names_a_rate;
 use crate::formats::number::{BYTES, SECONDS, Scale};
-use crate::results::{Metric, Unit};
+use crate::results::{Better, Metric, Unit};
 
 pub const HARNESS: Harness = Harness {
     advice: "give it the file that `asv run` writes for a commit, under results/MACHINE",
@@ -25,7 +26,10 @@ pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
     for (benchmark, row) in members(&record["results"]).take(whole) {
         let row = by_column(row, &record["result_columns"]);
         let (measure, scale) = measure(benchmark);
-        if scale.0 == Unit::Count {
+        let is_rate = scale.0 == Unit::Count && names_a_rate(benchmark);
+        let better = if is_rate { Better::Higher } else { Better::Lower };
+        let is_direction_assumed = scale.0 == Unit::Count && !is_rate;
+        if is_direction_assumed {
             found.note_assumed_direction("track_");
         }
         let Some(values) = row["result"].as_array() else {
@@ -36,7 +40,12 @@ pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
             let name = format!("{benchmark}{}", parameters(&row["params"], at));
             let samples = samples(&row["samples"][at], 1.0);
             match number(value) {
-                Some(value) => found.add(Metric { samples, ..reading(&name, measure, value, scale) })?,
+                Some(value) => found.add(Metric {
+                    samples,
+                    better,
+                    is_direction_assumed,
+                    ..reading(&name, measure, value, scale)
+                })?,
                 // NaN is a combination that the benchmark's setup skipped.
                 None if value == "NaN" => {}
                 None => found.fail(&name, "it failed")?,

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{axes, elements, members, number};
-use crate::formats::measure::{Measure, gated, is_spread};
+use crate::formats::measure::{Measure, directed, gated, is_spread};
 use crate::formats::number::COUNT;
 use crate::results::Metric;
 
@@ -44,12 +44,15 @@ fn read_measures(name: &str, measures: Vec<(&String, &Value)>, found: &mut Findi
     let meanings: Vec<Measure> = measures.iter().map(|(measure, _)| Measure::new(measure)).collect();
     for (((measure, values), meaning), gated) in measures.into_iter().zip(&meanings).zip(gated(&meanings)) {
         let scale = meaning.scale.unwrap_or(COUNT);
-        if gated && meaning.scale.is_none() {
+        // A measure's name is all that it has for a unit.
+        let mut metric = directed(Metric { gated, ..reading(name, measure, 0.0, scale) }, measure);
+        metric.is_direction_assumed &= meaning.scale.is_none();
+        if gated && metric.is_direction_assumed {
             found.note_assumed_direction(measure);
         }
         let headline = ["p50", "median", "value", "mean"].into_iter().find(|key| number(&values[key]).is_some());
         match headline.and_then(|key| number(&values[key])) {
-            Some(value) => found.add(Metric { gated, ..reading(name, measure, value, scale) })?,
+            Some(value) => found.add(Metric { value: value * scale.1, ..metric })?,
             None => found.fail(&format!("{name}/{measure}"), "it has no value")?,
         }
         for (key, value) in members(values).filter(|(key, _)| is_spread(key)) {

@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::{Harness, Reader};
 use crate::formats::findings::Findings;
 use crate::formats::json::number;
-use crate::formats::measure::stated_rate;
+use crate::formats::measure::{directed, stated_rate};
 use crate::formats::number::scale;
-use crate::results::{Metric, Unit};
+use crate::results::{Better, Metric, Unit};
 
 pub const HARNESS: Harness = Harness {
     advice: r#"expected [{"name": "NAME", "unit": "ms", "value": 1.5}]"#,
@@ -29,8 +29,9 @@ fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let spelling = record["unit"].as_str().unwrap_or("count");
     let is_unstated = record["unit"].as_str().is_none_or(str::is_empty);
     let (unit, factor) = is_unstated.then(|| stated_rate(name)).flatten().unwrap_or(scale(spelling));
-    if unit == Unit::Count {
+    let metric = directed(Metric::new(name, value * factor, unit), if is_unstated { "" } else { spelling });
+    if unit == Unit::Count && metric.better == Better::Lower {
         found.note_assumed_direction(spelling);
     }
-    found.add_written(Metric::new(name, value * factor, unit), spelling, record["extra"].as_str().unwrap_or_default())
+    found.add_written(metric, spelling, record["extra"].as_str().unwrap_or_default())
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{gbench, go, jmh};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{elements, number};
+use crate::formats::measure::directed;
 use crate::formats::number::{PER_SECOND, SECONDS, measure_of, scale};
 use crate::results::{Better, Metric, Unit};
 
@@ -79,12 +80,12 @@ fn by_unit(bench: &Bench) -> Metric {
 
 fn custom(bench: &Bench, tool: &str) -> Metric {
     let (unit, factor) = scale(bench.unit);
-    let better = match tool {
-        "customBiggerIsBetter" => Better::Higher,
-        "customSmallerIsBetter" => Better::Lower,
-        _ => unit.better(),
-    };
-    Metric { better, ..Metric::new(bench.name, bench.value * factor, unit) }
+    let metric = Metric::new(bench.name, bench.value * factor, unit);
+    match tool {
+        "customBiggerIsBetter" => Metric { better: Better::Higher, ..metric },
+        "customSmallerIsBetter" => Metric { better: Better::Lower, ..metric },
+        _ => directed(metric, bench.unit),
+    }
 }
 
 /// The action drops the bench binary, the test case or the job, so a repeated name is another benchmark.

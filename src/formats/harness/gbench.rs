@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::json::{elements, members, number};
+use crate::formats::measure::directed;
 use crate::formats::number::{BYTES, BYTES_PER_SECOND, COUNT, PER_SECOND, scale};
 
 pub const HARNESS: Harness = Harness {
@@ -121,7 +122,7 @@ fn read_row(name: &str, row: &Value, found: &mut Findings) -> Result<()> {
             "bytes_per_second" => reading(name, key, value, BYTES_PER_SECOND),
             "items_per_second" => reading(name, key, value, PER_SECOND),
             "max_bytes_used" => reading(name, key, value, BYTES),
-            _ => reading(name, &format!("counters/{key}"), value, COUNT),
+            _ => directed(reading(name, &format!("counters/{key}"), value, COUNT), key),
         };
         found.add(metric.tracked_only())?;
     }

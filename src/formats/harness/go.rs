@@ -7,8 +7,9 @@ use serde::Deserialize;
 
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
-use crate::formats::number::{known_scale, printed, scale};
-use crate::results::{Metric, Unit};
+use crate::formats::measure::directed;
+use crate::formats::number::{printed, scale};
+use crate::results::{Better, Metric, Unit};
 
 pub const HARNESS: Harness =
     Harness { advice: "give it what `go test -run '^$' -bench .` prints", reader: Reader::Text { recognises, read } };
@@ -159,7 +160,8 @@ pub fn metric(name: &str, value: f64, unit: &str, is_timed: bool) -> Metric {
         "MB/s" => Metric { gated: !is_timed, ..named("bytes_per_second") },
         // A custom metric is usually the time over again, and a count has no direction.
         _ => {
-            Metric { gated: !is_timed && known_scale(unit).is_some_and(|scale| scale.0 != Unit::Count), ..named(unit) }
+            let metric = directed(named(unit), unit);
+            Metric { gated: !is_timed && (metric.unit != Unit::Count || metric.better == Better::Higher), ..metric }
         }
     }
 }

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Harness, Reader, cargo};
 use crate::formats::findings::{Findings, reading};
+use crate::formats::measure::directed;
 use crate::formats::number::{measure_of, printed, rounding, scale};
 use crate::results::Metric;
 
@@ -62,7 +63,7 @@ fn read_outcome(name: &str, text: &str, found: &mut Findings) -> Result<bool> {
     let [number, unit, ref rest @ ..] = result[..] else { return Ok(text == "ok" || text.starts_with("ignored")) };
     // A line that was cut inside its unit has no spread after it.
     let Some(value) = printed(number).filter(|_| !rest.is_empty() || unit.ends_with("/iter")) else { return Ok(false) };
-    let time = reading(name, measure_of(unit), value, scale(unit));
+    let time = directed(reading(name, measure_of(unit), value, scale(unit)), unit);
     found.add(Metric { resolution: rounding(number, scale(unit)), ..time })?;
     if let [.., "=", number, unit @ "MB/s"] = rest
         && let Some(rate) = printed(number)

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{Harness, Reader};
 use crate::formats::findings::{Findings, reading};
 use crate::formats::json::axes;
+use crate::formats::measure::directed;
 use crate::formats::number::scale;
 use crate::formats::table::numbers::{self, Decimal};
 use crate::formats::table::{Row, Table};
@@ -74,7 +75,7 @@ impl Sheet {
         // Its scripts divide bytes by 2^20.
         let scale = scale(if unit == "MB" { "MiB" } else { unit });
         match numbers::parse(value, Some(self.decimal)) {
-            Ok((value, "")) => found.add_written(reading(&name, measure, value, scale), unit, ""),
+            Ok((value, "")) => found.add_written(directed(reading(&name, measure, value, scale), unit), unit, ""),
             _ => found.fail(&format!("{name}/{measure}"), format_args!("line {}: `{value}` is not a number", row.line)),
         }
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::csv_layout::{self, Axes, Layout, ValueColumn};
 use super::{Budget, Past, PastRun, check_runs, commit_hash};
 use crate::formats::findings::{Findings, LONGEST_NAME, excerpt};
-use crate::formats::measure::stated_rate;
+use crate::formats::measure::{directed, stated_rate};
 use crate::formats::number::{COUNT, Scale};
 use crate::formats::table::dates::{self, DateOrder};
 use crate::formats::table::numbers::{self, Decimal};
@@ -161,7 +161,7 @@ impl Reader<'_> {
         let (unit, factor) = scale.unwrap_or(COUNT);
         ensure!((number * factor).is_finite(), "`{}` is too large", excerpt(written));
         let better = match row.cell(self.layout.better).to_lowercase().split([' ', '_', '-']).next() {
-            None | Some("") => unit.better(),
+            None | Some("") => directed(Metric::new(&name, 0.0, unit), spelling.unwrap_or_default()).better,
             Some("lower" | "smaller" | "down" | "min") => Better::Lower,
             Some("higher" | "bigger" | "up" | "max") => Better::Higher,
             Some(other) => bail!("`{}` is not a direction; write lower or higher", excerpt(other)),

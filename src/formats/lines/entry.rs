@@ -24,6 +24,8 @@ pub struct Entry {
     pub unit: Option<Unit>,
     /// What the unit counts. `None` if the line gives no unit.
     pub subject: Option<String>,
+    /// Of its unit.
+    pub spelling: String,
     /// In the stored unit. `None` for a window that is counted and not timed.
     pub value: Option<f64>,
     pub items: Option<f64>,
@@ -86,16 +88,22 @@ pub fn parse(line: &str) -> Result<Option<Entry>> {
 }
 
 fn words(line: &str) -> Result<Option<Entry>> {
-    let mut fields: Vec<&str> = line.split_whitespace().take_while(|field| !field.starts_with('#')).take(5).collect();
+    let mut fields: Vec<&str> = line.split_whitespace().take_while(|field| !field.starts_with('#')).take(7).collect();
     let better = match fields[..] {
         [_, _, .., "higher"] => Some(Better::Higher),
         [_, _, .., "lower"] => Some(Better::Lower),
         _ => None,
     };
     fields.truncate(fields.len() - usize::from(better.is_some()));
+    let phrase = fields.get(2..).unwrap_or_default().join(" ");
     let (name, (number, spelling)) = match fields[..] {
         [name, quantity] => (name, split_quantity(quantity)),
         [name, number, spelling] => (name, (number, Some(spelling))),
+        [name, number, _, "per", _]
+            if is_numeral(number) && units::parse(&phrase).is_some_and(|it| it.0.is_speed()) =>
+        {
+            (name, (number, Some(&*phrase)))
+        }
         [_, whole, rest, spelling] if is_numeral(whole) && is_numeral(rest) && units::parse(spelling).is_some() => {
             bail!("give one value a line, with no space in it")
         }
@@ -109,6 +117,7 @@ fn words(line: &str) -> Result<Option<Entry>> {
         subject: spelling.map(subject_of),
         value: Some(value * factor),
         traits: Traits { better, ..Traits::default() },
+        spelling: spelling.unwrap_or_default().into(),
         ..Entry::default()
     }))
 }
@@ -150,7 +159,8 @@ fn value(text: &str, spelling: Option<&str>) -> Result<Option<f64>> {
 
 fn unit(spelling: Option<&str>) -> Result<(Unit, f64)> {
     let Some(spelling) = spelling.filter(|spelling| !spelling.is_empty()) else { return Ok((Unit::Count, 1.0)) };
-    units::parse(spelling).with_context(|| {
+    let unscaled_rate = || (units::direction(spelling) == Some(Better::Higher)).then_some((Unit::Count, 1.0));
+    units::parse(spelling).or_else(unscaled_rate).with_context(|| {
         format!(
             "unknown unit `{spelling}`; use one such as ms, MiB, tok/s or %, or none for a count. \
              If this line is no metric, write the metrics to the file that BENCH_GATE_METRICS names"
@@ -196,6 +206,7 @@ impl JsonLine {
             name: self.name,
             unit: (value.is_some() || self.unit.is_some()).then_some(unit),
             subject: self.unit.as_deref().filter(|unit| !unit.is_empty()).map(subject_of),
+            spelling: self.unit.unwrap_or_default(),
             value,
             items: self.items,
             is_window: self.valid.is_some(),

@@ -24,6 +24,8 @@ pub struct Family {
     pub unit: Option<Unit>,
     /// What its unit counts. `None` if no line gives a unit.
     subject: Option<String>,
+    /// Of the first unit that a line gives.
+    pub spelling: String,
     pub traits: Traits,
     /// A source has several series only where its time is shared: one for each sharer.
     pub sources: BTreeMap<Source, BTreeMap<Option<String>, Series>>,
@@ -67,6 +69,9 @@ impl Families {
         }
         let family = &mut self.in_order[place];
         agree("unit", &mut family.unit, entry.unit)?;
+        if family.spelling.is_empty() {
+            family.spelling = entry.spelling;
+        }
         // `3 ms` and `3 ms/op` may be one thing, and `3 allocs` and `3 calls` are not.
         match entry.subject {
             Some(subject) if subject.is_empty() => _ = family.subject.get_or_insert(subject),

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::entry::{Labels, Source};
 use super::series::{Family, Series};
+use crate::formats::measure::directed;
 use crate::results::stats::median;
 use crate::results::{Better, Metric, Unit};
 
@@ -58,8 +59,10 @@ fn family_metrics(family: &Family) -> Vec<Metric> {
 
 fn metric(family: &Family, name: String, samples: Vec<f64>, unit: Unit) -> Option<Metric> {
     let traits = &family.traits;
+    let stated = directed(Metric::new(&family.name, 0.0, unit), &family.spelling);
     Some(Metric {
-        better: traits.better.unwrap_or(unit.better()),
+        better: traits.better.unwrap_or(stated.better),
+        is_direction_assumed: traits.better.is_none() && stated.is_direction_assumed,
         gated: family.is_gated(),
         parent: traits.parent.clone(),
         inconclusive: traits.inconclusive.clone(),

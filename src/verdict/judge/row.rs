@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 
 use super::{Judged, is_same_commit};
-use crate::results::{Acceptance, Expectation, Metric, Paired, PairedVerdict, REDEFINED_DETAIL, amount};
+use crate::results::{Acceptance, Expectation, Metric, Paired, PairedVerdict, REDEFINED_DETAIL, amount, reversed_pct};
 use crate::verdict::allowance::allowance;
 use crate::verdict::limit::{self, Policy};
-use crate::verdict::{Doubt, Row, Rule, Verdict, pairs};
+use crate::verdict::{Doubt, Row, Rule, VISIBLE_SLOWDOWN_PCT, Verdict, pairs};
 
 /// Absorbs rounding, so that a change of exactly 12% is within an acceptance of 12%.
 const SLACK_PCT: f64 = 1e-9;
@@ -51,6 +51,11 @@ impl Judged<'_> {
         match &paired {
             Some(paired) => by_pairs(&mut row, paired, policy),
             None => self.by_history(&mut row, metric, policy, &expectation, &rule),
+        }
+        let is_large = row.change_pct.is_none_or(|pct| reversed_pct(pct) >= VISIBLE_SLOWDOWN_PCT);
+        if row.verdict == Verdict::Improved && is_large && metric.is_direction_assumed && !policy.states_direction {
+            (row.verdict, row.doubt) = (Verdict::Inconclusive, Some(Doubt::Untrusted));
+            row.notes.push("its unit does not tell which way is better; say which in a rule's `better`".into());
         }
         row.recent = expectation.recent;
         // A budget holds whatever history, the base commit or an acceptance says.
