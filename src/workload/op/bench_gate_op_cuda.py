@@ -150,11 +150,10 @@ class GpuClock:
         return None if self.holds else "it waits for the GPU or fills its queue, so its time includes the host's"
 
     def time(self, calls: int, is_warm: bool = False) -> float:
-        """The seconds of one call: the mean of the middle half, which sees through the ticks of the timer."""
+        """The seconds of one call: their mean, which sees through the ticks of the timer, and hides no slow call."""
         if self.wants_graph and self.graph is None:
             self.graph = self.capture()
-        times = sorted(self.time_one() for _ in range(calls))
-        seconds = statistics.fmean(times[calls // 4 : calls - calls // 4])
+        seconds = statistics.fmean(self.time_one() for _ in range(calls))
         return seconds / CALLS_IN_A_GRAPH if self.graph else seconds
 
     def time_one(self) -> float:

@@ -126,7 +126,7 @@ impl Timed {
     /// Both sides are forgiven their disturbances, or neither: one that was would look faster than one that was not.
     pub fn seconds(turn: &Both<Option<Self>>) -> Both<Option<f64>> {
         let is_known = turn.base.iter().chain(&turn.head).all(|timed| timed.undisturbed.is_some());
- turn.map(|timed| timed.as_ref().map(|it| it.undisturbed.filter(|_| is_known).unwrap_or(it.seconds)))
+        turn.map(|timed| timed.as_ref().map(|it| it.undisturbed.filter(|_| is_known).unwrap_or(it.seconds)))
     }
 }
 

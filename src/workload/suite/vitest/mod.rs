@@ -13,13 +13,14 @@ use crate::workload::{Runner, Target};
 pub const DRIVER: Driver = Driver { worker, warm_up: Duration::from_millis(30), is_python: false };
 /// Vite 6.4 refuses to load a file from outside the project, but leaves one in such a folder to Node.
 const REPORTER: &str = "node_modules/bench-gate/reporter.mjs";
-const SOURCES: [(&str, &str); 7] = [
+const SOURCES: [(&str, &str); 8] = [
     (REPORTER, "export { default } from '../../reporter.mjs';"),
     ("channel.mjs", include_str!("channel.mjs")),
     ("provider.mjs", include_str!("provider.mjs")),
     ("reporter.mjs", include_str!("reporter.mjs")),
     ("runner.mjs", include_str!("runner.mjs")),
     ("skip.mjs", include_str!("skip.mjs")),
+    ("stopwatch.mjs", include_str!("stopwatch.mjs")),
     ("turns.mjs", include_str!("turns.mjs")),
 ];
 
