@@ -1,0 +1,7 @@
+cmake_minimum_required(VERSION 3.16)
+project(kinds CXX)
+set(CMAKE_CXX_STANDARD 17)
+find_package(benchmark REQUIRED)
+find_package(Threads REQUIRED)
+add_executable(with_gbench with_gbench.cpp kinds.cpp)
+target_link_libraries(with_gbench benchmark::benchmark Threads::Threads)

@@ -1,0 +1,3 @@
+module example.invalid/kinds
+
+go 1.24

@@ -1,0 +1,1 @@
+pub const PLANTED: &str = "none";
