@@ -10,9 +10,10 @@ FOLDER lies outside any repository. Needs git, cargo, Go 1.24, Node 20, npm, cma
 and curl, and two idle cores for lost parallelism to show.
 
 The oracle is the change that the plain run reports. It is kept in FOLDER/oracle.jsonl, so that every log and binary
-shares it; `oracle --again` takes the chosen cells anew, as is needed after an edit to their sources. `measure` takes
+shares it; `oracle --again` takes the chosen cells anew, after a busy spell or an edit to their sources. `measure` takes
 what the oracle lacks, appends each trial to the log as it ends, and goes on from there. The kind `none` edits a comment
-and gates all ten benchmarks. Copies with different targets may run at once.
+and gates all ten benchmarks. A cell's last report is FOLDER/TARGET/KIND.json. Copies with different targets may run at
+once.
 """
 
 import argparse
@@ -22,6 +23,7 @@ import os
 import subprocess
 import sys
 import time
+from math import inf
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -34,6 +36,7 @@ SHOWN_PCT = 15
 CASE = "planted"
 IGNORED = "/target\n/build\n/command\n/node_modules\n/plain.json\n__pycache__\n"
 COMMIT = "git -c user.name=bench -c user.email=bench@example.invalid -c commit.gpgsign=false commit -qm Base"
+AGAIN = "replace the oracle's figures for these targets and kinds, or only those below PCT"
 Record = dict[str, Any]
 
 
@@ -136,7 +139,8 @@ class Project:
         rows = [row for row in report.get("metrics", []) if row["verdict"] != "ungated"]
         times = [row for row in rows if row["unit"] == "s" and not row["name"].endswith("/time_to_ready")]
         changes = [round(row["change_pct"], 1) for row in times if row["change_pct"] is not None]
-        notes = [describe(row) for row in rows if row["verdict"] != "unchanged" or row.get("note")]
+        notes = [describe(row) for row in rows if row["verdict"] != "unchanged" or row.get("doubt")]
+        notes += [remark["text"] for remark in report.get("remarks", []) if remark["weight"] == "fails"]
         notes += [f"{broken['case']}: {broken['reason']}" for broken in report.get("broken", [])]
         return {
             "exit_code": ran.returncode,
@@ -147,8 +151,8 @@ class Project:
 
 
 def describe(row: Record) -> str:
-    note = f" ({row['note']})" if row.get("note") else ""
-    return f"{row['name'].removeprefix(f'{CASE}/')} {row['verdict']}{note}"
+    verdict = f"{row['name'].removeprefix(f'{CASE}/')} {row['verdict']}"
+    return ", ".join(str(part) for part in [verdict, row.get("doubt"), *row.get("notes", [])] if part)
 
 
 def plain_changes(oracle: Path) -> dict[tuple[str, str], float]:
@@ -156,8 +160,8 @@ def plain_changes(oracle: Path) -> dict[tuple[str, str], float]:
     return {(record["target"], record["kind"]): record["plain_pct"] for record in read(oracle)}
 
 
-def take_oracle(projects: list[Project], kinds: list[str], oracle: Path, again: bool) -> None:
-    known = {} if again else plain_changes(oracle)
+def take_oracle(projects: list[Project], kinds: list[str], oracle: Path, again_below: float) -> None:
+    known = {cell for cell, change in plain_changes(oracle).items() if change >= again_below}
     for project in projects:
         for kind in kinds:
             if kind != HARMLESS and (project.target.name, kind) not in known:
@@ -207,6 +211,8 @@ def summarise(names: list[str], kinds: list[str], oracle: Path, log: Path) -> No
 
     header = ["Target", f"Kinds at {SHOWN_PCT}% or more", "Their trials", "Red", "Exit 3", "Green", "Harmless, blocked"]
     print_table(header, [*(row(name, [name]) for name in names), row("All", names)])
+    if faint := [f"{name} {kind}" for name in names for kind in kinds if (name, kind) in plain.keys() - shown]:
+        print(f"\nNot counted, as the plain run shows less: {', '.join(faint)}.")
     misses = [trial for trial in counted if trial["exit_code"] != 1] + [it for it in harmless if it["exit_code"] != 0]
     if misses:
         print("\nMisses:\n")
@@ -227,7 +233,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=1, help="of each target and kind, those in the log included")
     parser.add_argument("--binary", type=Path, default=HERE.parents[1] / "target/release/bench-gate")
     parser.add_argument("--log", type=Path, help="FOLDER/trials.jsonl by default")
-    parser.add_argument("--again", action="store_true", help="replace the oracle's figures for these targets and kinds")
+    parser.add_argument("--again", nargs="?", type=float, const=inf, default=-inf, metavar="PCT", help=AGAIN)
     args = parser.parse_args()
     folder = args.folder.resolve()
     oracle, log = folder / "oracle.jsonl", args.log or folder / "trials.jsonl"

@@ -175,7 +175,7 @@ TARGETS = [
         "vitest",
         "javascript",
         "planted.mjs",
-        suite("vitest", "node_modules/.bin/vitest bench --run"),
+        suite("vitest", "node_modules/.bin/vitest bench") + '\nlink = ["node_modules"]',
         "*{kind}",
         vitest,
         setup=["npm install --no-audit --no-fund --ignore-scripts"],

@@ -24,13 +24,13 @@ let log;
 const journal = [];
 
 /** @type {(hash: number, value: number) => number} */
-const mix = (hash, value) => Math.imul(hash ^ (hash >>> 15) ^ value, 0x2c1b3c6d);
+const mix = (hash, value) => ((hash ^ (hash >> 7) ^ value) * 31) & 0xffff;
 
 /** @param {number} steps */
 function work(steps) {
-  let hash = digest | 0;
+  let hash = digest & 0xffff;
   for (let step = 0; step < steps; step++) hash = mix(hash, step);
-  digest = hash & 0xffff;
+  digest = hash;
 }
 
 export function steady() {
@@ -93,8 +93,8 @@ export function garbage() {
 /** A journal that every call reads is no longer emptied. */
 export function growth() {
   if (PLANTED !== "growth" && ++growthCalls % 16 === 0) journal.length = 0;
-  journal.push(1, 2, 3, 4, 5, 6, 7, 8, 9, 10);
-  digest = journal.reduce(mix, 1) & 0xffff;
+  journal.push(1, 2, 3, 4, 5, 6);
+  digest = journal.reduce(mix, 1);
   work(UNIT);
 }
 
