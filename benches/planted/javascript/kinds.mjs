@@ -98,8 +98,7 @@ export function growth() {
   work(UNIT);
 }
 
-/** Node takes milliseconds to start a process, so this call is longer still. */
 export function subprocess() {
-  work(1.5 * LONG);
+  work(LONG);
   if (PLANTED === "subprocess") execFileSync("true", { stdio: "ignore" });
 }

@@ -121,7 +121,7 @@ def growth() -> None:
 
 
 def subprocess() -> None:
-    work(LONG)
+    work(LONG * 6 // 10)
     if PLANTED == "subprocess":
         run(["true"], check=True)
 
