@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import cycle, zip_longest
 from pathlib import Path
 from statistics import median
 
@@ -38,25 +38,25 @@ SPIN = {
 }
 # A suite, a function, how its definition starts, its benchmark, and the turns of a loop that is put into it.
 PLANTS = [
-    ("uuid", "Parse", "func Parse(", "BenchmarkParse-*", 12),
+    ("uuid", "Parse", "func Parse(", "BenchmarkParse", 12),
     ("semver", "numeric_identifier", "fn numeric_identifier(", "parse Version", 12),
     ("base58", "b58decode_int", "def b58decode_int(", "*decode_random[8]", 80),
-    ("uuid", "encodeHex", "func encodeHex(", "BenchmarkUUID_String-*", 20),
+    ("uuid", "encodeHex", "func encodeHex(", "BenchmarkUUID_String", 20),
     ("semver", "identifier", "fn identifier(", "parse Prerelease", 30),
     ("base58", "scrub_input", "def scrub_input(", "*encode_random[8]", 60),
-    ("uuid", "ParseBytes", "func ParseBytes(", "BenchmarkParseBytes-*", 14),
+    ("uuid", "ParseBytes", "func ParseBytes(", "BenchmarkParseBytes", 14),
     ("semver", "op", "fn op(", "parse VersionReq", 50),
     ("base58", "b58encode_int", "def b58encode_int(", "*encode_random[8]", 60),
-    ("uuid", "String", "func (uuid UUID) String(", "BenchmarkUUID_String-*", 20),
+    ("uuid", "String", "func (uuid UUID) String(", "BenchmarkUUID_String", 20),
     ("semver", "dot", "fn dot(", "parse Version", 16),
     ("base58", "b58decode", "def b58decode(", "*decode_random[8]", 80),
-    ("uuid", "URN", "func (uuid UUID) URN(", "BenchmarkUUID_URN-*", 24),
+    ("uuid", "URN", "func (uuid UUID) URN(", "BenchmarkUUID_URN", 24),
     ("semver", "wildcard", "fn wildcard(", "parse VersionReq", 20),
     ("base58", "b58encode", "def b58encode(", "*encode_random[8]", 60),
-    ("uuid", "encodeHex", "func encodeHex(", "BenchmarkUUID_URN-*", 24),
+    ("uuid", "encodeHex", "func encodeHex(", "BenchmarkUUID_URN", 24),
     ("semver", "comparator", "fn comparator(", "parse VersionReq", 50),
     ("base58", "scrub_input", "def scrub_input(", "*decode_random[8]", 80),
-    ("uuid", "Parse", "func Parse(", "BenchmarkParseBytesUnsafe-*", 12),
+    ("uuid", "Parse", "func Parse(", "BenchmarkParseBytesUnsafe", 12),
     ("semver", "version_req", "fn version_req(", "parse VersionReq", 50),
 ]
 
@@ -74,17 +74,6 @@ def original(repository: Repository) -> str:
     return repository.run(["git", "show", f"HEAD:{repository.project.source}"])
 
 
-def moved(repository: Repository, number: int) -> str:
-    """A function that no benchmark calls, but that the linker keeps, of another length each time."""
-    text, steps = original(repository), range(1 + 2 * number)
-    if repository.project.source.endswith(".go"):
-        body = "".join(f"\tunused = unused*{31 + step} + {step}\n" for step in steps)
-        function = f"var unused int\n\n//go:noinline\nfunc Unused() {{\n{body}}}\n\nfunc init() {{ Unused() }}\n\n"
-        return text.replace("// Parse decodes", f"{function}// Parse decodes", 1)
-    body = "".join(f"    core::hint::black_box({step});\n" for step in steps)
-    return f"{text}\nfn unused() {{\n{body}}}\n\n#[used]\nstatic KEPT: fn() = unused;\n"
-
-
 def planted(repository: Repository, start: str, turns: int) -> str:
     text, kind = original(repository), Path(repository.project.source).suffix
     header = re.compile(rf"^{re.escape(start)}.*?[{{:]\n", re.MULTILINE | re.DOTALL)
@@ -98,11 +87,14 @@ def trials(by_name: dict[str, Repository]) -> Iterator[Trial]:
     def slowed(part: str, name: str, is_small: bool = False) -> Trial:
         repository, (function, large, small) = by_name[name], SLOWED[name]
         source = repository.project.edited(original(repository), "comment" if "unchanged" in part else "slower")
-        only = [f"*{repository.project.slowed}" + ("-*" if name == "uuid" else "")]
+        only = [f"*{repository.project.slowed}"]
         return Trial(part, repository, source.replace(large, small) if is_small else source, only, function)
 
     relinked = [by_name[name] for name in RELINKED]
-    moves = [Trial("moved code", relinked[at % 3], moved(relinked[at % 3], at // 3), []) for at in range(40)]
+    moves = [
+        Trial("moved code", each, each.project.edited(original(each), "unused", at // 3), [])
+        for at, each in zip(range(40), cycle(relinked))
+    ]
     slowdowns = [slowed("5% more work", RELINKED[at % 3]) for at in range(10)]
     plants = [
         Trial("a planted loop", by_name[name], planted(by_name[name], start, turns), [f"*{benchmark}"], function)

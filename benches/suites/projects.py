@@ -1,4 +1,4 @@
-"""The real suites, and the two edits that each is tried with.
+"""The real suites, and the edits that each is tried with.
 
 Where a harness times many calls together, the slower function does its work again on one call in twenty, or
 as often as makes its benchmark 5% slower in a long run. The repeat is counted as a call, hence 21.
@@ -35,12 +35,32 @@ class Project:
     # For `--filter`, where the whole suite would take too long for so many trials.
     filters: list[str] = field(default_factory=list)
 
-    def edited(self, original: str, change: str) -> str:
+    def edited(self, original: str, change: str, size: int = 0) -> str:
+        if change == "unused":
+            return with_unused_function(original, Path(self.source).suffix, range(1 + 2 * size))
         if change == "comment":
             return f"{'#' if self.source.endswith('.py') else '//'} Only this comment is new.\n\n{original}"
         if original.count(self.anchor) != 1:
             sys.exit(f"{self.source} of {self.name} does not hold {self.anchor!r} exactly once")
         return original.replace(self.anchor, self.anchor + self.extra) + self.appended
+
+
+def with_unused_function(text: str, language: str, steps: range) -> str:
+    """No benchmark calls it, but the linker keeps it, so it moves other code."""
+    if language == ".go":
+        body = "".join(f"\tunused = unused*{31 + step} + {step}\n" for step in steps)
+        function = f"var unused int\n\n//go:noinline\nfunc Unused() {{\n{body}}}\n\nfunc init() {{ Unused() }}\n\n"
+        return text.replace("// Parse decodes", f"{function}// Parse decodes", 1)
+    if language == ".rs":
+        body = "".join(f"    core::hint::black_box({step});\n" for step in steps)
+        return f"{text}\nfn unused() {{\n{body}}}\n\n#[used]\nstatic KEPT: fn() = unused;\n"
+    if language == ".cc":
+        body = "".join(f"  *kept = {step};\n" for step in steps)
+        return f"void Unused(volatile int* kept);\nvoid Unused(volatile int* kept) {{\n{body}}}\n{text}"
+    numbers = list(steps)
+    if language == ".py":
+        return f"{text}\n\ndef unused():\n    return {numbers}\n"
+    return f"{text}\nexport function unused() {{\n  return {numbers}\n}}\n"
 
 
 def again_in_rust(call: str, every: int) -> str:

@@ -60,9 +60,9 @@ class Repository:
         self.run(["git", "clean", "-fdq"])
         self.run([str(self.binary), "init"])
 
-    def edit(self, change: str | None) -> None:
+    def edit(self, change: str | None, size: int = 0) -> None:
         original = self.run(["git", "show", f"HEAD:{self.project.source}"])
-        wanted = self.project.edited(original, change) if change else original
+        wanted = self.project.edited(original, change, size) if change else original
         source = self.root / self.project.source
         if source.read_text() != wanted:
             source.write_text(wanted)

@@ -7,7 +7,7 @@ import rivals
 from projects import PROJECTS, Project
 from repository import Record
 
-SECONDS_A_BENCHMARK = 3
+SECONDS_A_BENCHMARK = 4
 
 
 def share(trials: list[Record], holds: Callable[[Record], object]) -> str:
@@ -20,8 +20,8 @@ def middle(values: Iterable[float | None], unit: str) -> str:
 
 
 def by_change(trials: list[Record]) -> tuple[list[Record], list[Record]]:
-    comment, slower = ([trial for trial in trials if trial["change"] == change] for change in ("comment", "slower"))
-    return comment, slower
+    slower = [trial for trial in trials if trial["change"] == "slower"]
+    return [trial for trial in trials if trial["change"] != "slower"], slower
 
 
 def is_in_time(trial: Record) -> bool:
@@ -29,12 +29,12 @@ def is_in_time(trial: Record) -> bool:
 
 
 def outcomes(trials: list[Record]) -> list[str]:
-    comment, slower = by_change(trials)
+    harmless, slower = by_change(trials)
     return [
         middle((trial["seconds"] for trial in trials), " s"),
         share(trials, is_in_time),
-        share(comment, lambda trial: trial["exit_code"] == 1),
-        share(comment, lambda trial: trial["exit_code"] == 3),
+        share(harmless, lambda trial: trial["exit_code"] == 1),
+        share(harmless, lambda trial: trial["exit_code"] == 3),
         share(slower, lambda trial: trial["exit_code"] == 1),
         share(slower, lambda trial: trial["slowed"] in trial["reds"]),
         middle((trial["estimates_pct"].get(trial["slowed"]) for trial in slower), "%"),
@@ -48,12 +48,12 @@ def suite_row(project: Project, trials: list[Record]) -> list[str]:
 
 
 def rival_row(project: Project, method: str, trials: list[Record]) -> list[str]:
-    comment, slower = by_change(trials)
+    harmless, slower = by_change(trials)
     return [
         project.name,
         method,
         middle((trial["seconds"] for trial in trials), " s"),
-        share(comment, lambda trial: trial["reds"]),
+        share(harmless, lambda trial: trial["reds"]),
         share(slower, lambda trial: any(project.slowed in name for name in trial["reds"])),
     ]
 
@@ -76,7 +76,7 @@ def markdown(trials: list[Record]) -> str:
         chosen = [trial for trial in trials if trial["condition"] == condition]
         suites.append([f"All, {condition}", "", "", *outcomes(chosen)])
     suites.append(["**All**", "", "", *outcomes(trials)])
-    header = ["Suite", "Benchmarks", "One plain run", "Median verdict", "In time", "Comment: red", "Comment: exit 3"]
+    header = ["Suite", "Benchmarks", "One plain run", "Median verdict", "In time", "Harmless: red", "Harmless: exit 3"]
     header += ["Slower: red", "Slower: its benchmark red", "Median estimate"]
     rival_header = ["Suite", "Judged by", "Median time", "Comment: red", "Slower: its benchmark red"]
     return table(header, suites) + (f"\n{table(rival_header, compared)}" if compared else "")

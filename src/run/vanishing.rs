@@ -5,8 +5,8 @@ use crate::results::{Measured, Metric, Paired, PairedVerdict, Unit, stats};
 
 /// In seconds.
 const EMPTY_LOOP: f64 = 1e-9;
-/// A billion iterations of this take no time that a clock could tell from none.
-const NO_LOOP: f64 = 1e-13;
+/// Not even a byte is read in less.
+const NO_LOOP: f64 = 2e-12;
 /// Of its time: an empty loop's second cycle. History has no other layouts to tell that by.
 const ONE_CYCLE: f64 = 0.6;
 /// An empty loop that these do not decide is not worth more.

@@ -96,8 +96,8 @@ fn a_history_that_cannot_gate_says_so() {
 }
 
 #[test]
-fn pairs_of_which_some_are_much_slower_have_no_verdict_but_two_spikes_pass() {
-    for (slow_every, exit_code) in [(5, 3), (50, 0)] {
+fn pairs_of_which_some_are_much_slower_are_red_or_have_no_verdict_but_two_spikes_pass() {
+    for (slow_every, exit_code) in [(5, 1), (13, 3), (50, 0)] {
         let head: Vec<f64> =
             (0..100).map(|at| if at % slow_every == 0 { 9.0 } else { 1.0 + 0.002 * scatter(at) }).collect();
         let (project, mut run) = (Project::new(), results("box", 12, &[("c/time", 1.0)]));

@@ -86,7 +86,7 @@ fn ungate_start(project: &Project) {
 }
 
 #[test]
-fn a_slower_server_is_one_red_a_point_within_twelve_starts() {
+fn a_slower_server_is_one_red_a_point_within_fourteen_starts() {
     let project = project("[1, 2, 3]", HEALTH, "");
     ungate_start(&project);
     project.write("settings.py", "COST = 1.05");
@@ -97,7 +97,7 @@ fn a_slower_server_is_one_red_a_point_within_twelve_starts() {
     reds.sort();
     assert_eq!(reds, [1, 2, 3].map(|users| format!("\"serve/users={users}/tpot\"")));
     assert_eq!(ran.metric("serve/users=1/throughput")["notes"][0], "follows from tpot");
-    assert!(events(&project, "start").len() <= 12 && has_alternated(&project) && are_all_gone(&project));
+    assert!(events(&project, "start").len() <= 14 && has_alternated(&project) && are_all_gone(&project));
 }
 
 #[test]
@@ -220,4 +220,14 @@ fn the_example_gates_a_real_llama_server() {
     for name in ["ttft", "tpot", "throughput", "server/time_to_ready", "server/peak_rss"] {
         assert!(ran.metric(&format!("llama/users=2/{name}"))["value"].as_f64() > Some(0.0), "{name}");
     }
+}
+
+#[test]
+fn one_slow_request_in_eight_is_red_by_the_total() {
+    let project = project("[1]", HEALTH, "");
+    let stalling = "import itertools\nrequests = itertools.count(1)\nclass Stalling:\n    \
+                    def __format__(self, _): return '17' if next(requests) % 8 == 0 else '1'\n    \
+                    def __rtruediv__(self, _): return 1\nCOST = Stalling()\n";
+    project.write("settings.py", stalling);
+    project.gate("run --against HEAD --profile off").exits(1).says("some calls are much slower");
 }

@@ -7,7 +7,7 @@ use crate::results::stats::Stats;
 use crate::results::{Better, Paired, PairedMethod, PairedVerdict, Pairs, TimeToSettle};
 
 /// Of a metric's risk of a false red.
-pub const RISK_SHARE: f64 = 0.2;
+pub const RISK_SHARE: f64 = 0.1;
 /// As shares of a large slowdown: how much worse a total must be than the base's, and than the typical pair makes it.
 const WORSE: f64 = 0.75;
 const UNEXPLAINED: f64 = 0.5;

@@ -148,8 +148,16 @@ impl Session for Ops<'_> {
     fn sample(&mut self, request: &sample::Request) -> Result<Vec<Reading>, SideFailure> {
         let began = SystemTime::now();
         worker::begin_round(self.workers);
-        let points = request.benchmarks.iter().map(|&at| Ok((at, self.measure(at, request, false)?)));
-        let mut points: Vec<(usize, Turns)> = points.collect::<Result<_, _>>()?;
+        let (mut points, mut stretches) = (Vec::new(), Vec::new());
+        for &at in request.benchmarks {
+            let was_known = self.on_cpu.contains(&at);
+            let turns = self.measure(at, request, false)?;
+            // A start can cost more than a stretch, so the first one has none of its own.
+            if !was_known && self.on_cpu.contains(&at) && turns.order.len() == request.order.len() {
+                stretches.push(self.measure(at, request, true)?.total(at));
+            }
+            points.push((at, turns));
+        }
         worker::quit(self.workers);
         self.add_traces(&mut points);
         // Ours are gone by now, so whoever is on the GPU is somebody else.
@@ -164,7 +172,7 @@ impl Session for Ops<'_> {
             let total = (is_paired && !self.on_cpu.contains(&at) && !turns.order.is_empty()).then(|| turns.total(at));
             turns.readings(at, PairedMethod::Starts, is_paired).into_iter().chain(total)
         };
-        Ok(points.into_iter().flat_map(readings).collect())
+        Ok(points.into_iter().flat_map(readings).chain(stretches).collect())
     }
 
     fn stretch(&mut self, request: &sample::Request) -> Result<Vec<Reading>, SideFailure> {

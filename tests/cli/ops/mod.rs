@@ -12,7 +12,7 @@ import os, random, sys
 import bench_gate_op_cpu as cpu
 now = [0.0]
 cpu.perf_counter = lambda: now[0]
-cpu.without_preemption = lambda timed: (timed(), False)
+cpu.Stopwatch.reply = lambda self, calls: {"seconds": self.seconds / calls}
 def spend(seconds):
     now[0] += seconds
 with open(os.environ["STARTS"], "a") as log:
@@ -72,7 +72,7 @@ fn a_slowdown_of_one_point_is_red_over_fresh_workers_with_each_sides_own_code_an
     assert_eq!(ran.metric("op/n=1/wall_time")["verdict"], "unchanged");
     let starts = starts(&project);
     let caches: std::collections::BTreeSet<_> = starts.iter().map(|line| line.split_once(' ').unwrap().1).collect();
-    assert_eq!((starts.len(), caches.len(), red["paired"]["pairs"].as_u64()), (10, 2, Some(4)));
+    assert_eq!((starts.len(), caches.len(), red["paired"]["pairs"].as_u64()), (12, 2, Some(5)));
     project.gate("report").exits(1).says("paired starts").says("64 KiB");
 }
 
@@ -86,7 +86,7 @@ fn one_unlucky_worker_is_no_red() {
     write_op(&project, &format!("LUCK = 0.08\n{source}"));
     let ran = project.gate("run --against HEAD --json").exits(0);
     assert_ne!(ran.metric("op/wall_time")["verdict"], "regressed");
-    assert!(starts(&project).len() <= 16);
+    assert!(starts(&project).len() <= 18);
 }
 
 #[test]
@@ -204,4 +204,18 @@ fn confirming_asks_the_base_whether_a_point_used_to_fit() {
     project.gate("run --confirm HEAD").exits(0);
     write_op(&project, &op(1));
     project.gate("run --confirm HEAD").exits(3).says("so it was not measured: op/n=2.");
+}
+
+#[test]
+fn one_slow_call_in_many_is_red_by_the_total() {
+    let source = |factor: u32| {
+        format!(
+            "import itertools, time\ndef make():\n    calls = itertools.count(1)\n    \
+             return lambda: (time.sleep(0.002), spend({factor} if next(calls) % 16 == 0 else 1))\n"
+        )
+    };
+    let project = project("", "", &source(1));
+    project.commit("Add an op");
+    write_op(&project, &source(33));
+    project.gate("run --against HEAD --profile off").exits(1).says("some calls are much slower");
 }

@@ -8,6 +8,7 @@ use crate::support::Project;
 /// `spin` uses a given CPU time, whatever the machine's speed.
 const PRELUDE: &str = "
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -114,4 +115,18 @@ fn a_program_has_other_pages_in_every_round() {
     let inodes: Vec<&str> = inodes.lines().collect();
     let different: std::collections::HashSet<_> = inodes.iter().collect();
     assert!(inodes.len() > 8 && different.len() > inodes.len() / 2, "{inodes:?}");
+}
+
+#[test]
+fn one_slow_run_in_seven_is_red_by_the_total() {
+    let counted = |slow_ms: u32| {
+        format!(
+            "struct stat log; int file = open(\"runs\", O_CREAT | O_APPEND | O_WRONLY, 0600); write(file, \".\", 1); \
+             fstat(file, &log); spin(log.st_size % 7 ? 2 : {slow_ms})"
+        )
+    };
+    let project = changed(&counted(2), &counted(60), "");
+    project.write(".gitignore", "runs\n");
+    let wall = finding(&project, "c/wall_time");
+    assert_eq!([&wall["verdict"], &wall["method"]], ["regressed", "totals"], "{wall}");
 }

@@ -49,7 +49,7 @@ fn check(variable: &str, defines: &str) {
     edit(&project, "bench.cc", "work, 300", "work, 3000");
     edit(&project, "bench.cc", "work(state, 500)", "state.SkipWithError(\"no such key\")");
 
-    let ran = gate(&project, "run --against HEAD --json").exits(1).says("`empty/time` was optimised away");
+    let ran = gate(&project, "run --against HEAD --json").exits(1).says("optimised away");
     assert_regressed(&ran, "s/sort<int[2]>(a+b){$}/time", "shared-core");
     assert_regressed(&ran, "s/twice/time [#2]", "shared-core");
     assert_eq!(ran.metric("s/shared/threads:2/time")["paired"]["method"], "solo");

@@ -12,4 +12,5 @@ pub mod native;
 mod pytest;
 mod pytest_collection;
 mod talkative;
+mod totals;
 mod vitest;

@@ -31,6 +31,8 @@ fn worker(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Wo
     if worker::program_name(&job.program.to_string_lossy()) == "npm" && !job.args.iter().any(|word| word == "--") {
         job.args.push("--".into());
     }
-    job.args.extend(["--run".into(), format!("--reporter={}", folder.path().join(REPORTER).display())]);
+    job.args.push(format!("--reporter={}", folder.path().join(REPORTER).display()));
+    // Vitest refuses to be told `--run` twice, and a package's script may already say it.
+    job.args.push("--no-watch".into());
     Ok(Worker::new(runner, folder, job, json!({})))
 }
