@@ -15,6 +15,8 @@ const UNEXPLAINED: f64 = 0.5;
 const SHOWN_RISK: f64 = 0.025;
 /// It then withholds a green, at this many times the risk that the metric has for a red.
 const DOUBT_RISKS: f64 = 2.0;
+/// They reach beyond the most pairs.
+const MOST_LOOKS: u32 = 28;
 
 /// A total that disagrees with the typical pair.
 pub struct Disagreement {
@@ -95,8 +97,10 @@ impl Excess {
     fn is_surely_above(&self, pct: f64) -> bool {
         let first = Estimate::fewest_pairs(true, self.risk / 2.0, true);
         let counts = std::iter::successors(Some(first), |pairs| Some(pairs + (pairs / 4).max(1)));
-        (1..).zip(counts.take_while(|&pairs| pairs <= self.gaps.len())).any(|(look, pairs)| {
-            self.interval_pct(pairs, self.risk / f64::from(look * (look + 1))).is_some_and(|(lower, _)| lower > pct)
+        (1..=MOST_LOOKS).zip(counts.take_while(|&pairs| pairs <= self.gaps.len())).any(|(look, pairs)| {
+            // Stretches are costly and tell at once. Slow runs are rare, so many pairs must pass first.
+            let parts = if self.is_of_stretches { look * (look + 1) } else { MOST_LOOKS };
+            self.interval_pct(pairs, self.risk / f64::from(parts)).is_some_and(|(lower, _)| lower > pct)
         })
     }
 

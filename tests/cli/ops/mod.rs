@@ -72,7 +72,7 @@ fn a_slowdown_of_one_point_is_red_over_fresh_workers_with_each_sides_own_code_an
     assert_eq!(ran.metric("op/n=1/wall_time")["verdict"], "unchanged");
     let starts = starts(&project);
     let caches: std::collections::BTreeSet<_> = starts.iter().map(|line| line.split_once(' ').unwrap().1).collect();
-    assert_eq!((starts.len(), caches.len(), red["paired"]["pairs"].as_u64()), (12, 2, Some(5)));
+    assert_eq!((starts.len(), caches.len(), red["paired"]["pairs"].as_u64()), (14, 2, Some(6)));
     project.gate("report").exits(1).says("paired starts").says("64 KiB");
 }
 

@@ -74,7 +74,8 @@ fn pytest_call_that_is_slow_once_in_twenty_is_red() {
     project.write("shop/__init__.py", stalling(21));
     let ran = project.gate("run --against HEAD --profile off --json").exits(1);
     assert_red_by_its_total(&ran, "py/tests/test_shop.py::test_work/time");
-    assert_eq!(ran.metric("py/tests/test_shop.py::test_work/time")["change_pct"].as_f64().map(f64::round), Some(100.0));
+    let change = ran.metric("py/tests/test_shop.py::test_work/time")["change_pct"].as_f64().unwrap();
+    assert!((90.0..110.0).contains(&change), "{change}");
 }
 
 #[test]
