@@ -27,10 +27,9 @@ from registries import output
 from repository import Record, Repository
 
 NEIGHBOUR_SOURCE = Path(__file__).resolve().parents[1] / "paired/work.c"
-# A suite's trials go round these. Any two in a row from the start are balanced, and need one rebuild.
-SCHEDULE = [
-    (change, condition) for change in ["unused", "comment", "slower", "unused"] for condition in ["quiet", "bursty"]
-]
+# A suite's trials go round these: the change, its size, and the machine. Only a new change needs a rebuild.
+CHANGES = [("unused", 0)] * 3 + [("slower", 0)] * 2 + [("comment", 0)] * 4 + [("unused", 3)] * 2
+SCHEDULE = [(change, size, condition) for change, size in CHANGES for condition in ["quiet", "bursty"]]
 
 
 def prepare(repositories: list[Repository]) -> None:
@@ -60,8 +59,8 @@ def neighbours(program: Path, count: int) -> Iterator[None]:
 
 
 def one_trial(repository: Repository, number: int, neighbour: Path, with_rival: bool) -> Record:
-    project, (change, condition) = repository.project, SCHEDULE[number % len(SCHEDULE)]
-    repository.edit(change, size=number // 2)
+    project, (change, size, condition) = repository.project, SCHEDULE[number % len(SCHEDULE)]
+    repository.edit(change, size)
     repository.build()
     record: Record = {"suite": project.name, "number": number, "change": change, "condition": condition}
     record["plain_seconds"] = repository.plain_seconds()
@@ -76,13 +75,13 @@ def read(log: Path) -> list[Record]:
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
 
 
-def measure(repositories: list[Repository], log: Path, trials: int, rival_trials: int, conditions: list[str]) -> None:
+def measure(repositories: list[Repository], log: Path, trials: int, rival_trials: int) -> None:
     done = {(trial["suite"], trial["number"]) for trial in read(log)}
     with tempfile.TemporaryDirectory() as scratch, log.open("a") as appended:
         neighbour = build_neighbour(Path(scratch))
         for number in range(trials):
             for repository in repositories:
-                if (repository.project.name, number) not in done and SCHEDULE[number % len(SCHEDULE)][1] in conditions:
+                if (repository.project.name, number) not in done:
                     record = one_trial(repository, number, neighbour, number < rival_trials)
                     print(json.dumps(record), file=appended, flush=True)
                     line = "{suite} {number}: {change}, {condition}: exit {exit_code} in {seconds} s, red: {reds}"
@@ -95,9 +94,8 @@ def main() -> None:
     parser.add_argument("action", choices=["prepare", "measure", "summarise"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--suites", nargs="+", choices=names, default=names)
-    parser.add_argument("--trials", type=int, default=24, help="of each suite, those in the log included")
+    parser.add_argument("--trials", type=int, default=len(SCHEDULE), help="of each suite, those in the log included")
     parser.add_argument("--rival-trials", type=int, default=20, help="how many of them a suite's usual method joins")
-    parser.add_argument("--conditions", nargs="+", choices=["quiet", "bursty"], default=["quiet", "bursty"])
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[2] / "target/release/bench-gate")
     args = parser.parse_args()
     home, binary = args.folder.resolve(), args.binary.resolve()
@@ -110,7 +108,7 @@ def main() -> None:
     elif unprepared := [each.project.name for each in repositories if not (each.root / "bench-gate.toml").exists()]:
         parser.error(f"run `prepare` first, for {', '.join(unprepared)}")
     else:
-        measure(repositories, log, args.trials, args.rival_trials, args.conditions)
+        measure(repositories, log, args.trials, args.rival_trials)
 
 
 if __name__ == "__main__":

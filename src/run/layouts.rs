@@ -23,10 +23,11 @@ const RISK: f64 = 0.02;
 /// The judge can call a metric unchanged with this many.
 const FEWEST_LAYOUTS: usize = 3;
 const TURNS: usize = 2;
-/// A red stands until it is cleared, so every one is worth the whole time.
-const TO_CLEAR: Allowance = Allowance { time: Duration::from_secs(120), rounds: 16 };
-const FOR_A_SIZE: [Allowance; 2] =
-    [Allowance { time: Duration::ZERO, rounds: 10 }, Allowance { time: Duration::from_secs(45), rounds: 16 }];
+/// For what looks unchanged, or has a known size; and for the rest.
+const USUAL: Allowance = Allowance { time: Duration::ZERO, rounds: 12 };
+const EXTRA: Allowance = Allowance { time: Duration::from_secs(120), rounds: 16 };
+/// A nightly shuffles every benchmark.
+const EXTRA_FOR_A_SIZE: Allowance = Allowance { time: Duration::from_secs(45), ..EXTRA };
 
 struct Shuffled<'a>(&'a mut dyn Session);
 
@@ -60,10 +61,10 @@ pub fn measure_again(
 
     let (began, config) = (Instant::now(), PairingConfig { risk: RISK, ..*config });
     let observe = &mut |_: &Samples, status| observe(status, benchmarks.len());
-    let [usual, extra] = if config.measures_size { FOR_A_SIZE } else { [TO_CLEAR; 2] };
+    let extra = if config.measures_size { EXTRA_FOR_A_SIZE } else { EXTRA };
     let mut sampler = Sampler {
         rule: &mut UntilJudged::new(case, &config, session.pace().paired),
-        budget: Budget([usual, extra, extra]),
+        budget: Budget([USUAL, extra, extra]),
         files: &[],
         crashes: &mut Crashes::after(0, true),
         clock: &|| began.elapsed(),

@@ -69,6 +69,10 @@ pub fn doubt(pairs: &Pairs, policy: &Policy) -> Option<Doubt> {
         None if shared_core_suffices || settled(&evidence.alternating).is_some() => return None,
         None => {}
     }
+    if pairs.method == PairedMethod::Layouts {
+        // The red as built stands until it is cleared. Layouts scatter too much to wait for an early look to do that.
+        return Some(Doubt { is_likely_change: finding.verdict != PairedVerdict::Unchanged, ..Doubt::UNKNOWN });
+    }
     let large = large_pct(&finding);
     // To stop as soon as it looks red would be to look again and again at the risk of one look.
     let is_wide_red = finding.verdict == PairedVerdict::Regressed
