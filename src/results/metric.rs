@@ -100,6 +100,9 @@ impl Role {
 /// The label whose value must be equal for two points to be comparable: which calls a total holds.
 pub const COVERAGE_LABEL: &str = "coverage";
 
+/// That of a value which is a mean over all calls, since the median would hide that some are much slower.
+pub const ALL_CALLS: &str = "all calls";
+
 /// A [`COVERAGE_LABEL`], small enough to keep beside every point of history.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Coverage(u32);

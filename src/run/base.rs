@@ -145,7 +145,7 @@ fn attribute(failure: &mut Failure, benchmark: &str, fault: Option<&BaseFault>) 
         }
         Some(BaseFault::Lacks(file)) => {
             failure.reason += &format!(
-                " (the head reads {}, which git does not track; `link` lends such files to the base)",
+                " (the head uses {}, which git does not track; `link` lends such files to the base)",
                 file.display()
             );
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::PairingConfig;
 use super::stop_rules::UntilJudged;
 use super::vanishing::may_be_empty;
-use crate::results::{Measured, Metric, PairedMethod, PairedVerdict, Pairs, Unit, stats};
+use crate::results::{Better, Measured, Metric, PairedMethod, PairedVerdict, Pairs, Unit, reversed_pct, stats};
 use crate::sample::{
     Allowance, Budget, Crashes, FormerName, Pace, Reading, Request, Sampler, Samples, Session, SideFailure, Status,
     Turns,
@@ -18,6 +18,8 @@ use crate::workload::Listed;
 
 /// Layout alone has not been seen to cost more, except in an empty loop.
 pub const SMALL_PCT: f64 = 20.0;
+/// One cycle or two.
+const EMPTY_LOOP_PCT: f64 = 150.0;
 /// This is a second hurdle, which equal trees reach once in a hundred runs.
 const RISK: f64 = 0.02;
 /// The judge can call a metric unchanged with this many.
@@ -76,10 +78,15 @@ pub fn measure_again(
         let Some(pairs) = again.pairs.filter(|pairs| pairs.head.len() >= FEWEST_LAYOUTS) else { continue };
         let Some(pct) = small_red(metric) else { continue };
         let value = stats::median(&pairs.head).unwrap_or(metric.value);
-        let shuffled = Metric { value, pairs: Some(Pairs { as_built_pct: Some(pct), ..pairs }), ..metric.clone() };
+        let mut shuffled = Metric { value, pairs: Some(Pairs { as_built_pct: Some(pct), ..pairs }), ..metric.clone() };
         // A proven red does not give way to a few noisy pairs.
         let is_decided = judge(&shuffled).is_some_and(|found| found.verdict != PairedVerdict::Inconclusive);
-        if is_decided || config.measures_size || may_be_empty(metric) {
+        if is_decided || config.measures_size || (may_be_empty(metric) && pct < EMPTY_LOOP_PCT) {
+            // Whatever its stretches show beyond the layout's cost still counts.
+            let mut totals = metric.pairs.as_ref().and_then(|pairs| pairs.totals.clone());
+            let layout = 1.0 + if metric.better == Better::Lower { pct } else { reversed_pct(pct) } / 100.0;
+            totals.iter_mut().flat_map(|totals| &mut totals.head).for_each(|total| *total /= layout);
+            shuffled.pairs.iter_mut().for_each(|pairs| pairs.totals.clone_from(&totals));
             *metric = shuffled;
         }
     }

@@ -22,7 +22,7 @@ const EXTRA_TIME_SHARE: f64 = 1.0 / 3.0;
 const CASE_TIMES: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(40)];
 const BENCHMARK_TIMES: [Duration; 2] = [Duration::from_millis(1800), Duration::from_millis(2400)];
 /// A disturbed machine is no reason to fail a job, so what would block one gets this much more, or this many starts.
-const BLOCKING_TIME: Duration = Duration::from_secs(120);
+const BLOCKING_TIME: Duration = Duration::from_secs(240);
 const BLOCKING_STARTS: usize = 10;
 /// A service's client has several gated metrics, which share the risk.
 const METRICS_OF_A_POINT: f64 = 3.0;

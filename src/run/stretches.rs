@@ -9,14 +9,16 @@ use super::PairingConfig;
 use super::layouts::SMALL_PCT;
 use crate::results::PairedVerdict;
 use crate::sample::{
-    Allowance, Budget, MetricSamples, Need, Pace, Reading, Request, STRETCH, Sampler, Samples, Session, SideFailure,
-    StopRule, Urgency,
+    Allowance, Budget, MetricSamples, Need, Pace, Reading, Request, Sampler, Samples, Session, SideFailure, StopRule,
+    Urgency,
 };
 use crate::verdict::limit::Policy;
 use crate::verdict::pairs;
 
 /// For stretches after the first. No total that is still undecided after the most of them is much worse.
 const TIME: Duration = Duration::from_secs(120);
+/// Enough for a red, should a change slow every benchmark of a suite.
+const TIME_OF_EACH: Duration = Duration::from_secs(20);
 const MOST_STRETCHES: usize = 24;
 
 struct Stretches<'a>(&'a mut dyn Session);
@@ -35,11 +37,10 @@ pub fn add<'s>(
     (case, config): (&str, Option<&PairingConfig>),
 ) -> Result<Samples<'s>, SideFailure> {
     let (benchmarks, spent, began) = (samples.readings.len().max(1), samples.spent, (sampler.clock)());
-    let rounds =
-        config.map_or(MetricSamples::LONE_STRETCHES, |it| pairs::fewest_stretches(it.risk / benchmarks as f64));
+    let time = config.and_then(|config| config.budget).unwrap_or_default().max(TIME) + TIME_OF_EACH * benchmarks as u32;
     let mut sampler = Sampler {
         rule: &mut UntilTotalsAgree { case, config },
-        budget: Budget::flat(Allowance { time: TIME + STRETCH * 2 * benchmarks as u32, rounds }),
+        budget: Budget::flat(Allowance { time, rounds: MetricSamples::LONE_STRETCHES }),
         clock: &|| (sampler.clock)() - began,
         files: sampler.files,
         crashes: sampler.crashes,

@@ -1,7 +1,8 @@
 //! Benchmarks of under a nanosecond. An empty loop takes a cycle or two, by where it happens to lie; but so may a
 //! byte's worth of real work. So they are judged like any other, and only what gives no verdict is left out.
 
-use crate::results::{Measured, Metric, Paired, PairedVerdict, Unit, stats};
+use crate::results::{Measured, Metric, Paired, Unit, stats};
+use crate::verdict::pairs::leaves_large_slowdown_open;
 
 /// In seconds.
 const EMPTY_LOOP: f64 = 1e-9;
@@ -24,11 +25,11 @@ fn longer_side(metric: &Metric) -> f64 {
 pub fn point_out(measured: &mut Measured, judge: impl Fn(&Metric) -> Option<Paired>) {
     let mut notes = Vec::new();
     for metric in measured.metrics.iter_mut().filter(|metric| metric.gated && may_be_empty(metric)) {
-        let verdict = judge(metric).map(|paired| paired.verdict);
-        if verdict.is_none() {
+        let paired = judge(metric);
+        if paired.is_none() {
             metric.resolution = metric.resolution.max(ONE_CYCLE * metric.value);
         }
-        metric.gated = longer_side(metric) >= NO_LOOP && verdict != Some(PairedVerdict::Inconclusive);
+        metric.gated = longer_side(metric) >= NO_LOOP && !paired.as_ref().is_some_and(leaves_large_slowdown_open);
         notes.push(match metric.gated {
             true => format!("`{}` takes under 1 ns; see that its work is not optimised away", metric.name),
             false => format!("`{}` was optimised away (under 1 ns), so it is not gated", metric.name),

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use super::{Both, Reading, Side};
 use crate::results::stats::median;
-use crate::results::{Broken, Coverage, Failure, Measured, Metric, PairedMethod, Pairs, SharedCorePairs, State, Stats};
+use crate::results::{
+    ALL_CALLS, Broken, COVERAGE_LABEL, Coverage, Failure, Measured, Metric, PairedMethod, Pairs, SharedCorePairs,
+    State, Stats,
+};
 
 /// A metric that gives no usable pair this often in a row is not waited for.
 const MOST_STALLS: usize = 5;
@@ -218,6 +221,8 @@ impl MetricSamples {
         }
         if metric.pairs.is_none() && self.totals.len() >= Self::LONE_STRETCHES && self.has_worse_totals() {
             metric.value = median(&self.totals).unwrap_or(metric.value);
+            // It compares with other totals, and not with the medians in history.
+            metric.labels.entry(COVERAGE_LABEL.into()).or_insert(ALL_CALLS.into());
         }
         metric.inconclusive = self.doubts.last().filter(|_| self.doubts.len() > self.values.len()).cloned();
         metric.pairs.iter_mut().for_each(|pairs| pairs.seconds = spent.as_secs_f64());

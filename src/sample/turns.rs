@@ -110,6 +110,11 @@ impl Turns {
         }
     }
 
+    /// Beside another reading of the same turns, which tells of any failure.
+    pub fn total_if_whole(&self, benchmark: usize) -> Option<Reading> {
+        (self.failures.base.is_none() && self.failures.head.is_none()).then(|| self.total(benchmark))
+    }
+
     /// What all the turns come to, with nothing trimmed.
     pub fn total(&self, benchmark: usize) -> Reading {
         let mean = |metric: &Metric, values: &[f64]| {

@@ -289,7 +289,8 @@ fn a_case_that_the_change_mends_is_new_if_the_base_otherwise_works() {
 #[test]
 fn a_base_that_lacks_a_file_or_does_not_build_is_not_mended() {
     for (keys, script, said) in [
-        ("", "cat data/input", "the head reads data/input, which git does not track"),
+        ("", "cat data/input", "the head uses data/input, which git does not track"),
+        ("", "echo > data/log && echo t 1 s", "the head uses data, which git does not track"),
         ("", "cat ../beside", "history has no verdict"),
         ("build = 'cat data/input > made || true'", "grep t made", "history has no verdict"),
         ("build = 'grep edited c.sh'", "echo t 1 s", "the build exited"),

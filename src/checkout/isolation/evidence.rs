@@ -78,9 +78,12 @@ impl<'a> Evidence<'a> {
     /// Both sides ask the same of a container, a machine or a server, and have nothing of their own to give it.
     fn same_work_elsewhere(&self) -> Option<Leak> {
         let (through, Self { base, head, .. }) = (self.delegate()?, self);
+        let is_read_by_both = |file: &PathBuf| base.run.read.contains(file) && head.run.read.contains(file);
         let may_hand_over = |side: &SideEvidence| {
             let mut own = side.run.read.iter().filter_map(|file| Some((file, file.strip_prefix(side.root).ok()?)));
+            // A program of its own may lie outside the tree, as Go's test binaries do.
             side.run.is_partial
+                || side.run.read.iter().any(|file| !is_read_by_both(file) && contents::is_native(file))
                 || own.any(|(file, within)| self.changed.contains(within) || !contents::is_shell_script(file))
         };
         // A mount by its whole path, or an image by its digest, makes the command lines differ.

@@ -13,7 +13,7 @@ use crate::system::git::Git;
 pub enum BaseFault {
     /// It has everything that the head used, but for what the change adds. These of its parts failed by themselves.
     OwnCode(BTreeSet<String>),
-    /// The head's execution read this, from the root, and git does not track it.
+    /// The head's execution used this, from the root, and git does not track it.
     Lacks(PathBuf),
 }
 
@@ -43,6 +43,13 @@ pub fn base_fault(
     };
     if let Some(file) = head.run.read.iter().filter(is_heads_alone).find_map(lacking) {
         return Some(BaseFault::Lacks(file));
+    }
+    // So does a folder that the head only wrote into.
+    let folders = head.run.written.iter().filter_map(|file| Some(file.parent()?.to_owned()));
+    let mut folders = folders.filter(|folder| folder.is_dir() && !folder.ends_with("__pycache__"));
+    let is_new = |within: &PathBuf| tracked.iter().any(|file| file.starts_with(within));
+    if let Some(folder) = folders.find_map(|folder| lacking(&folder).filter(|within| !is_new(within))) {
+        return Some(BaseFault::Lacks(folder));
     }
     // `../data` leads elsewhere from the base's checkout.
     let is_beside = |file: &PathBuf| {

@@ -71,6 +71,14 @@ impl<'a> Limits<'a> {
         rule.better.is_none() && past.points(policy.name).next_back().is_some_and(|point| point.better != policy.better)
     }
 
+    /// Whether history has it at all, comparable or not.
+    pub fn has_any_point(&self, name: &str) -> bool {
+        match &self.source {
+            LimitSource::History(past) => past.points(name).next().is_some(),
+            _ => self.entry(name).is_some(),
+        }
+    }
+
     fn entry(&self, name: &str) -> Option<&'a Expected> {
         let LimitSource::Exported(entries) = &self.source else { return None };
         entries.get(name).copied()

@@ -3,7 +3,10 @@
 use jiff::Timestamp;
 
 use super::{Judged, is_same_commit};
-use crate::results::{Acceptance, Expectation, Metric, Paired, PairedVerdict, REDEFINED_DETAIL, amount, reversed_pct};
+use crate::results::{
+    ALL_CALLS, Acceptance, COVERAGE_LABEL, Expectation, Metric, Paired, PairedVerdict, REDEFINED_DETAIL, amount,
+    reversed_pct,
+};
 use crate::verdict::allowance::allowance;
 use crate::verdict::limit::{self, Policy};
 use crate::verdict::{Doubt, Row, Rule, VISIBLE_SLOWDOWN_PCT, Verdict, pairs};
@@ -112,7 +115,11 @@ impl Judged<'_> {
             (Some(_), Some(_)) => Verdict::Unchanged,
         };
         let is_between = limit::is_between_levels(expectation, policy.better, metric.value);
-        if row.verdict == Verdict::Improved && self.limits.disputes_direction(policy, rule) {
+        let is_total = metric.labels.get(COVERAGE_LABEL).is_some_and(|coverage| coverage == ALL_CALLS);
+        if is_total && row.verdict == Verdict::New && self.limits.has_any_point(&metric.name) {
+            (row.verdict, row.doubt) = (Verdict::Inconclusive, Some(Doubt::Untrusted));
+            row.notes = vec!["some calls are much slower than the typical one, which no nightly has shown".into()];
+        } else if row.verdict == Verdict::Improved && self.limits.disputes_direction(policy, rule) {
             (row.verdict, row.doubt) = (Verdict::Inconclusive, Some(Doubt::Untrusted));
             row.notes.push("in history the other direction is better; say which in a rule's `better`".into());
         } else if limit::is_far_worse(expectation, policy, metric.value) {

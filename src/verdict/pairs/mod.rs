@@ -97,11 +97,6 @@ pub fn fewest_starts(risk: f64) -> usize {
     Estimate::fewest_pairs(true, risk * (1.0 - total::RISK_SHARE) * series::LAST_LOOK_SHARE, true)
 }
 
-/// Likewise.
-pub fn fewest_stretches(risk: f64) -> usize {
-    Estimate::fewest_pairs(true, risk * total::RISK_SHARE / 4.0, true)
-}
-
 /// Ruling out a slowdown takes fewer pairs than showing a gain, which is held to the risk of a red.
 fn may_be_a_gain(finding: &Paired) -> bool {
     let is_likely = |(change, (_, upper)): (f64, (f64, f64))| {

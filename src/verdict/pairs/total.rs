@@ -1,7 +1,7 @@
 //! Ranks describe the typical pair, and miss a change that makes only some calls much slower, or only late ones.
 //! Totals show it, and they are what users pay.
 
-use super::estimate::{Estimate, FEWEST_STARTS};
+use super::estimate::Estimate;
 use super::{MOST_PAIRS, large_pct};
 use crate::results::stats::Stats;
 use crate::results::{Better, Paired, PairedMethod, PairedVerdict, Pairs, TimeToSettle};
@@ -93,10 +93,13 @@ impl Excess {
         Some((self.percent(lower), self.percent(upper))).filter(|(lower, upper)| lower.is_finite() && upper.is_finite())
     }
 
+    fn fewest_for_a_red(&self) -> usize {
+        Estimate::fewest_pairs(true, self.risk / 2.0, true)
+    }
+
     /// As for the typical pair, the looks are on a fixed schedule and their shares of the risk add up to one.
     fn is_surely_above(&self, pct: f64) -> bool {
-        let first = Estimate::fewest_pairs(true, self.risk / 2.0, true);
-        let counts = std::iter::successors(Some(first), |pairs| Some(pairs + (pairs / 4).max(1)));
+        let counts = std::iter::successors(Some(self.fewest_for_a_red()), |pairs| Some(pairs + (pairs / 4).max(1)));
         (1..=MOST_LOOKS).zip(counts.take_while(|&pairs| pairs <= self.gaps.len())).any(|(look, pairs)| {
             // Stretches are costly and tell at once. Slow runs are rare, so many pairs must pass first.
             let parts = if self.is_of_stretches { look * (look + 1) } else { MOST_LOOKS };
@@ -111,9 +114,10 @@ impl Excess {
             pct.is_finite() && *pct >= (WORSE * large).max(explained + UNEXPLAINED * large * (1.0 + explained / 100.0))
         };
         let change = Some(self.percent(Stats::of(&self.gaps)?.mean)).filter(disagrees)?;
-        let has_too_few = self.is_of_stretches && pairs < FEWEST_STARTS;
+        let has_too_few = self.is_of_stretches && pairs < self.fewest_for_a_red();
         let is_large_at = |risk| {
-            change >= large && self.interval_pct(pairs, risk).map_or(has_too_few, |(lower, _)| lower > explained)
+            change >= large
+                && (has_too_few || self.interval_pct(pairs, risk).is_some_and(|(lower, _)| lower > explained))
         };
         let (verdict, verb) = match self.is_surely_above(explained) {
             true => (PairedVerdict::Regressed, "are"),

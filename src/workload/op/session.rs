@@ -169,7 +169,7 @@ impl Session for Ops<'_> {
         }
         let is_paired = request.order.len() > 1;
         let readings = |(at, turns): (usize, Turns)| {
-            let total = (is_paired && !self.on_cpu.contains(&at) && !turns.order.is_empty()).then(|| turns.total(at));
+            let total = turns.total_if_whole(at).filter(|_| is_paired && !self.on_cpu.contains(&at));
             turns.readings(at, PairedMethod::Starts, is_paired).into_iter().chain(total)
         };
         Ok(points.into_iter().flat_map(readings).chain(stretches).collect())

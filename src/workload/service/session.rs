@@ -131,7 +131,7 @@ impl Session for Services<'_> {
         let points = request.benchmarks.iter().zip(self.round(request)?);
         self.rounds += 1;
         let readings = |(&at, turns): (&usize, Turns)| {
-            let total = (!turns.order.is_empty()).then(|| turns.total(at));
+            let total = turns.total_if_whole(at);
             turns.readings(at, PairedMethod::Starts, request.order.len() > 1).into_iter().chain(total)
         };
         Ok(points.flat_map(readings).collect())

@@ -297,7 +297,7 @@ fn poetry_run_in_the_base_borrows_the_working_trees_environment() {
 fn a_benchmark_that_fails_in_the_base_is_mended_unless_it_lacks_a_file_there() {
     let tests = |line: &str| format!("{ONE_TEST}def test_other(benchmark):\n    {line}\n    benchmark(shop.work)\n");
     for (before, code, said) in
-        [("assert False", 0, "Mended by this change"), ("open('data')", 3, "the head reads data")]
+        [("assert False", 0, "Mended by this change"), ("open('data')", 3, "the head uses data")]
     {
         let project = flat(&tests(before), "");
         project.commit("Add the shop");

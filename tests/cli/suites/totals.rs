@@ -31,16 +31,23 @@ fn assert_red_by_its_total(ran: &Ran, name: &str) {
 
 #[test]
 #[ignore = "needs Go"]
-fn go_sleep_that_comes_after_any_slice_has_ended_is_red_beside_the_base_and_against_history() {
+fn go_sleep_that_comes_after_any_slice_has_ended_is_red_beside_the_base_and_not_green_against_history() {
     let project = go("for i := 0; i < b.N; i++ { sink += work(20000); /* late */ }");
     project.write("thresholds.toml", "floor = 50.0\n");
     gate(&project, "run --reference").exits(0);
     project.gate("record").exits(0);
-    edit(&project, "m_test.go", "/* late */", "if calls++; calls == 15000 { time.Sleep(3 * time.Second) }");
-    gate(&project, "run").exits(1);
+    edit(&project, "m_test.go", "/* late */", "if calls++; calls == 15000 { time.Sleep(1500 * time.Millisecond) }");
+    gate(&project, "run").exits(3).says("which no nightly has shown");
+    gate(&project, "run --confirm HEAD --floor 20 --profile off").exits(1);
     let ran = gate(&project, "run --against HEAD --floor 20 --profile off --json").exits(1);
     assert_red_by_its_total(&ran, "s/m/BenchmarkIt/time");
     assert_red_by_its_total(&project.gate("report --json").exits(1), "s/m/BenchmarkIt/time");
+
+    project.commit("Accept the stall");
+    gate(&project, "run --reference").exits(0);
+    project.gate("record").exits(0);
+    project.write("thresholds.toml", "floor = 100.0\n");
+    assert_ne!(gate(&project, "run --json").metric("s/m/BenchmarkIt/time")["verdict"], "new");
 }
 
 #[test]
@@ -117,4 +124,17 @@ fn a_libtest_benchmark_that_waits_gets_short_slices_unless_it_reads_the_clock() 
     // One pass of single iterations is the least that libtest makes.
     let calls = std::fs::read_to_string(log).unwrap();
     assert!(calls.lines().filter(|&line| line == "301" || line == "901").count() >= 4, "{calls}");
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn go_benchmark_may_use_a_server_that_is_already_running() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    std::thread::spawn(move || server.incoming().for_each(drop));
+    let project = go(&format!("net.Dial(\"tcp\", \"{address}\"); for i := 0; i < b.N; i++ {{ sink += work(100) }}"));
+    edit(&project, "m_test.go", "\"sync\";", "\"net\"; \"sync\";");
+    project.commit("Use a server");
+    edit(&project, "m_test.go", "work(100)", "work(1000)");
+    gate(&project, "run --against HEAD --profile off").exits(1);
 }

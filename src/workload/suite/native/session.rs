@@ -19,6 +19,7 @@ const SLICE: Duration = Duration::from_millis(40);
 /// Within this factor both sides run the same count, so that fixed costs weigh the same on both.
 const SIMILAR_SPEED: u64 = 3;
 const SIMILAR_IN_A_STRETCH: f64 = 1.5;
+const LATE_COST: Duration = Duration::from_secs(60);
 const RECALIBRATIONS: usize = 3;
 const TIMEOUT_OVER_CALIBRATION: u32 = 20;
 type Plans = Both<Option<Result<Plan, Failure>>>;
@@ -181,9 +182,9 @@ impl<'a> Slices<'a> {
 }
 
 impl Work<'_> {
-    /// A stretch may meet costs that no slice foretold, so only the case's timeout ends it.
+    /// A stretch may meet costs that no slice foretold, so it gets far longer.
     fn limit(&self, plan: &Plan) -> Duration {
-        if self.is_stretch { Duration::MAX } else { plan.limit }
+        if self.is_stretch { plan.limit.saturating_mul(3).saturating_add(LATE_COST) } else { plan.limit }
     }
 
     fn read(&self, entry: &Entry, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
