@@ -239,24 +239,24 @@ fn lucky(random: &mut fastrand::Rng, luck: f64) -> f64 {
     (1.0 + luck * f64::from(random.u8(..2))) * (1.0 + 0.002 * random.f64())
 }
 
-/// The bounds are what a true 1% exceeds once in a hundred.
+/// Starts are quick to judge, and so get more runs. `--nocapture` shows the counts.
 fn assert_false_reds_are_rare(method: PairedMethod, noise: fn(&mut fastrand::Rng) -> f64) {
     let (mut random, mut other) = (seeded(6), seeded(7));
     let has_stretches = matches!(method, PairedMethod::SharedCore | PairedMethod::Starts);
-    let scale: usize = std::env::var("SCALE").map_or(1, |it| it.parse().unwrap());
-    for (benchmarks, runs, most) in [(1, 300, 8), (40, 50, 3), (500, 3, 1)] {
-        let runs = runs * scale;
-        let mut blocked = 0;
-        let mut is_red = |_: &usize| {
+    let by_starts = matches!(method, PairedMethod::Starts | PairedMethod::Layouts | PairedMethod::Counts);
+    for (benchmarks, runs) in [1, 40, 500].into_iter().zip(if by_starts { [600, 100, 5] } else { [300, 30, 2] }) {
+        let mut run = |_| {
             let stretch: Draw = &mut |_, _, _| lucky(&mut other, 0.15);
             let trial = Trial { method, benchmarks, ..USUAL };
             let found = trial.with_stretches(&mut |_, _, _| noise(&mut random), has_stretches.then_some(stretch));
-            blocked += usize::from(found.iter().any(crate::verdict::pairs::leaves_large_slowdown_open));
-            found.iter().any(|found| found.verdict == Regressed)
+            (found.iter().any(|found| found.verdict == Regressed), found.iter().any(leaves_large_slowdown_open))
         };
-        let reds = (0..runs).filter(&mut is_red).count();
-        eprintln!("{method:?} {benchmarks}: {reds} red {blocked} blocked of {runs}");
-        assert!(reds <= most * scale, "{reds} in {runs} runs of {benchmarks} metrics");
+        let outcomes = Vec::from_iter((0..runs).map(&mut run));
+        let [reds, blocked] = [outcomes.iter().filter(|it| it.0).count(), outcomes.iter().filter(|it| it.1).count()];
+        println!("{method:?}, {benchmarks} metrics: {reds} red and {blocked} without a verdict in {runs} runs");
+        // A true 1% goes beyond this about once in a hundred.
+        let expected = RUN_RISK * f64::from(runs);
+        assert!(reds as f64 <= expected + 2.5 * expected.sqrt() + 0.7, "{reds} in {runs} runs of {benchmarks} metrics");
     }
 }
 
