@@ -39,5 +39,6 @@ export async function stopwatch(timed, calls) {
     taken = Math.max(0, elapsed - (after.used - before.used));
   }
   const own = elapsed - taken;
-  return { seconds: elapsed / calls / 1e3, undisturbed: waited <= MOST_WAITING * own ? own / calls / 1e3 : null, slept };
+  const undisturbed = waited <= MOST_WAITING * own ? own / calls / 1e3 : null;
+  return { seconds: elapsed / calls / 1e3, undisturbed, slept };
 }
