@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::layouts::SMALL_PCT;
 use super::{PairingConfig, vanishing};
 use crate::results::{Metric, PairedMethod, PairedVerdict, stats};
 use crate::sample::{Allowance, Budget, MetricSamples, Need, PairedLength, SampleCount, Samples, StopRule, Urgency};
@@ -94,7 +95,8 @@ struct Known {
     rule: Rule,
     /// The count of pairs and the risk at which it was last judged, and the outcome.
     judged: (usize, f64, Option<Doubt>),
-    is_red: bool,
+    /// If it is settled as a regression.
+    red_pct: Option<f64>,
 }
 
 impl<'a> UntilJudged<'a> {
@@ -165,9 +167,9 @@ impl Known {
             let doubt = if config.measures_size { pairs::doubt_of_size } else { pairs::doubt };
             let policy = Policy::of_metric(&samples.metric, &self.rule);
             self.judged = (count, pairs.risk, doubt(pairs, &policy));
-            let is_red =
-                || pairs::compare(&samples.metric, &policy).is_some_and(|it| it.verdict == PairedVerdict::Regressed);
-            self.is_red = self.judged.2.is_none() && is_red();
+            let settled = self.judged.2.is_none().then(|| pairs::compare(&samples.metric, &policy)).flatten();
+            self.red_pct =
+                settled.filter(|it| it.verdict == PairedVerdict::Regressed).map(|it| it.change_pct.unwrap_or(f64::MAX));
         }
         self.judged.2
     }
@@ -177,7 +179,7 @@ impl StopRule for UntilJudged<'_> {
     fn needs(&mut self, samples: &mut Samples) -> Vec<Need> {
         for unknown in &samples.metrics[self.known.len()..] {
             let rule = self.config.rule(&format!("{}/{}", self.case, unknown.metric.name));
-            self.known.push(Known { rule, judged: (0, 0.0, None), is_red: false });
+            self.known.push(Known { rule, judged: (0, 0.0, None), red_pct: None });
         }
         self.share_risk(&mut samples.metrics);
         // By benchmark, the doubts of its gated metrics; an entry without any has only tracked ones.
@@ -189,10 +191,13 @@ impl StopRule for UntilJudged<'_> {
                 // What is settled and only waits for its runs is judged again once it has them.
                 let is_waiting = lacks_runs && matches!(known.judged, (1.., _, None));
                 let doubt = if is_waiting { None } else { known.doubt(metric, self.config) };
-                doubt.or((lacks_runs && !known.is_red).then_some(Doubt { is_likely_change: false, ..Doubt::UNKNOWN }))
+                doubt.or((lacks_runs && known.red_pct.is_none())
+                    .then_some(Doubt { is_likely_change: false, ..Doubt::UNKNOWN }))
             };
             doubts.entry(metric.benchmark).or_default().extend(is_gated.then(doubt));
         }
+        // The job fails whatever the others turn out to be.
+        let has_failed = self.known.iter().any(|known| known.red_pct >= Some(SMALL_PCT));
         let need = |(&benchmark, &taken): (&usize, &usize)| {
             let need = |urgency, shared_core_helps| Need { benchmark, urgency, samples: 1, shared_core_helps };
             match doubts.get(&benchmark) {
@@ -201,7 +206,7 @@ impl StopRule for UntilJudged<'_> {
                 Some(gated) if gated.is_empty() => (taken < FIRST_LOOK).then(|| need(Urgency::Usual, false)),
                 Some(gated) => {
                     let open = || gated.iter().flatten();
-                    let urgency = open().map(urgency).max().filter(|_| taken < MOST_PAIRS);
+                    let urgency = open().map(|doubt| urgency(doubt, has_failed)).max().filter(|_| taken < MOST_PAIRS);
                     urgency.map(|urgency| need(urgency, open().all(|it| it.shared_core_helps)))
                 }
             }
@@ -210,10 +215,10 @@ impl StopRule for UntilJudged<'_> {
     }
 }
 
-fn urgency(doubt: &Doubt) -> Urgency {
+fn urgency(doubt: &Doubt, has_failed: bool) -> Urgency {
     match doubt {
-        Doubt { blocks: true, .. } => Urgency::Blocking,
-        Doubt { is_likely_change: true, .. } => Urgency::Extra,
+        Doubt { blocks: true, .. } if !has_failed => Urgency::Blocking,
+        Doubt { blocks: true, .. } | Doubt { is_likely_change: true, .. } => Urgency::Extra,
         _ => Urgency::Usual,
     }
 }
