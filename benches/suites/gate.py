@@ -28,7 +28,7 @@ from repository import Record, Repository
 
 NEIGHBOUR_SOURCE = Path(__file__).resolve().parents[1] / "paired/work.c"
 # A suite's trials go round these: the change, its size, and the machine. Only a new change needs a rebuild.
-CHANGES = [("unused", 0), ("slower", 0)] + [("comment", 0)] * 6 + [("unused", 3)] * 2
+CHANGES = [("unused", 0)] * 2 + [("slower", 0)] * 5 + [("comment", 0)] * 5 + [("unused", 3)] * 2
 SCHEDULE = [(change, size, condition) for change, size in CHANGES for condition in ["quiet", "bursty"]]
 
 

@@ -12,6 +12,9 @@ use crate::results::{Failure, Metric, Unit};
 use crate::workload::repeat::Purpose;
 
 const CLOCK_SPEEDUP: u32 = 25;
+const STRETCH_SPEEDUP: u32 = 4;
+/// The start of the run, and both ends of the first call.
+const READINGS_TO_SIZE: u32 = 3;
 /// Libtest reads the clock this often in a pass, and so often besides. Any other reading is the benchmark's own, and it
 /// must not be misled.
 const READINGS_OF_A_PASS: f64 = 202.0;
@@ -24,6 +27,7 @@ const LONGEST_FAST_PROBE: Duration = Duration::from_secs(5);
 struct Libtest {
     name: String,
     clock_speedup: u32,
+    stretch_speedup: u32,
 }
 
 pub static DRIVER: Driver = Driver { name: "libtest", programs: cargo::programs, list, time_factor: 1 };
@@ -31,7 +35,7 @@ pub static DRIVER: Driver = Driver { name: "libtest", programs: cargo::programs,
 fn list(caller: &mut Caller) -> benchmark::Listing {
     let output = caller.list(Call::of(&caller.program.arguments).and(["--list"]))?;
     Ok(benchmark::listed(&output)
-        .map(|name| Box::new(Libtest { name: name.into(), clock_speedup: CLOCK_SPEEDUP }) as _)
+        .map(|name| Box::new(Libtest { name: name.into(), clock_speedup: CLOCK_SPEEDUP, stretch_speedup: 1 }) as _)
         .collect())
 }
 
@@ -45,10 +49,12 @@ impl Benchmark for Libtest {
         (caller.limit, self.clock_speedup) = (limit.min(LONGEST_FAST_PROBE), CLOCK_SPEEDUP);
         let fast = caller.run(self.call(caller.program, 0, false), Mode::Watch).map(|output| output.report);
         caller.limit = limit;
-        let is_unaware = |it: &Report| {
-            it.readings % READINGS_OF_A_PASS == OTHER_READINGS
-                || (it.readings < MOST_READINGS && !it.waits() && !it.has_helpers())
-        };
+        let reads_none = |it: &Report| it.readings % READINGS_OF_A_PASS == OTHER_READINGS;
+        if fast.as_ref().is_ok_and(|it| it.as_ref().is_some_and(reads_none)) {
+            self.stretch_speedup = STRETCH_SPEEDUP;
+        }
+        let is_unaware =
+            |it: &Report| reads_none(it) || (it.readings < MOST_READINGS && !it.waits() && !it.has_helpers());
         self.clock_speedup =
             if fast.as_ref().is_ok_and(|it| it.as_ref().is_some_and(is_unaware)) { CLOCK_SPEEDUP } else { 1 };
         let report =
@@ -61,9 +67,11 @@ impl Benchmark for Libtest {
         Call::of(kept).and(["--exact", &self.name]).with(stopwatch::clock_speedup(self.clock_speedup))
     }
 
-    /// Its figure is a median of batches, which are longer by the true clock, and so hold more of what is rare.
+    /// It may be content after one pass of 0.3 s, or go on for six. If the call by which it sizes its batches seems
+    /// short and all else long, a pass takes about a second, and there are two at most.
     fn stretch(&self, program: &Program, _: u64, _: Duration, _: bool) -> Option<Call> {
-        (self.clock_speedup > 1).then(|| self.call(program, 0, false).with(stopwatch::clock_speedup(1)))
+        let call = self.call(program, 0, false).with(stopwatch::clock_speedup(self.stretch_speedup));
+        (self.clock_speedup > 1).then(|| call.with(stopwatch::slow_at_first(READINGS_TO_SIZE)))
     }
 
     /// A pass has 200 readings of the clock and 300 iterations, the next twice as many, and so on for three
@@ -80,18 +88,22 @@ impl Benchmark for Libtest {
         if asked > 2 { 2100.0 } else { 300.0 }
     }
 
-    fn read_stretch(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
-        if output.stdout.contains(" 0 failed; 1 ignored; 0 measured") {
-            return Ok(Vec::new());
-        }
-        benchmark::parse(&output.stdout, Format::Libtest, output)
+    fn read(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
+        scaled_back(output, self.clock_speedup)
     }
 
-    fn read(&self, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
-        let scaled = |metric: Metric| {
-            let factor = f64::from(self.clock_speedup).powi(if metric.unit == Unit::Seconds { -1 } else { 1 });
-            Metric { value: metric.value * factor, resolution: metric.resolution * factor, ..metric }
-        };
-        Ok(self.read_stretch(program, output)?.into_iter().map(scaled).collect())
+    fn read_stretch(&self, _: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
+        scaled_back(output, self.stretch_speedup)
     }
+}
+
+fn scaled_back(output: &Output, clock_speedup: u32) -> Result<Vec<Metric>, Failure> {
+    if output.stdout.contains(" 0 failed; 1 ignored; 0 measured") {
+        return Ok(Vec::new());
+    }
+    let scaled = |metric: Metric| {
+        let factor = f64::from(clock_speedup).powi(if metric.unit == Unit::Seconds { -1 } else { 1 });
+        Metric { value: metric.value * factor, resolution: metric.resolution * factor, ..metric }
+    };
+    Ok(benchmark::parse(&output.stdout, Format::Libtest, output)?.into_iter().map(scaled).collect())
 }

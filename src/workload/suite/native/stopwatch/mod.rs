@@ -46,7 +46,12 @@ pub fn clock_speedup(factor: u32) -> (String, OsString) {
     ("BENCH_GATE_CLOCK_SPEEDUP".into(), factor.to_string().into())
 }
 
-/// Likewise, but only while criterion warms up.
+/// For its first `readings`, the clock is as much too slow instead.
+pub fn slow_at_first(readings: u32) -> (String, OsString) {
+    ("BENCH_GATE_SLOW_READINGS".into(), readings.to_string().into())
+}
+
+/// Makes it too fast only while criterion warms up.
 pub fn warm_up_clock_speedup(factor: u32) -> (String, OsString) {
     ("BENCH_GATE_WARM_UP_CLOCK_SPEEDUP".into(), factor.to_string().into())
 }

@@ -32,7 +32,7 @@ static __thread __attribute__((tls_model("initial-exec"))) int is_main;
 static pid_t owner;
 static char *report;
 static int schedstat = -1, is_watching, is_forgiving;
-static int64_t clock_speedup = 1, warm_up_clock_speedup, last_reading;
+static int64_t clock_speedup = 1, warm_up_clock_speedup, slow_readings, last_reading;
 static struct mark mark;
 static struct tally tally;
 // What every thread's readings are moved by.
@@ -95,7 +95,8 @@ static int64_t advance(int64_t now) {
     }
     last_reading = mark.wall;
   }
-  moved += gap * (clock_speedup - 1);
+  moved += slow_readings > 0 ? gap / clock_speedup - gap : gap * (clock_speedup - 1);
+  slow_readings -= slow_readings > 0;
   atomic_store_explicit(&shift, moved - own_cost, memory_order_relaxed);
   return moved;
 }
@@ -165,6 +166,7 @@ __attribute__((constructor)) static void start(void) {
   is_forgiving = !strcmp(mode, "own") || !strcmp(mode, "own-and-waits");
   clock_speedup = number("BENCH_GATE_CLOCK_SPEEDUP", 1);
   warm_up_clock_speedup = number("BENCH_GATE_WARM_UP_CLOCK_SPEEDUP", 0);
+  slow_readings = number("BENCH_GATE_SLOW_READINGS", 0);
   report = strdup(file);
   schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
   owner = getpid();
