@@ -59,6 +59,7 @@ impl PairingArgs {
             only_gated: None,
             measures_size: false,
             skips_untouched: false,
+            may_accept_a_red: false,
         }
     }
 }

@@ -82,6 +82,17 @@ impl Better {
         Some(100.0 * worsening / reference.abs()).filter(|pct| pct.is_finite())
     }
 
+    /// A time as it is, and a rate's reciprocal, since only those add up. It is its own inverse.
+    pub fn cost(self, value: f64) -> f64 {
+        if self == Self::Lower { value } else { value.recip() }
+    }
+
+    /// The value whose cost is the mean of theirs.
+    pub fn mean(self, values: impl Iterator<Item = f64>) -> Option<f64> {
+        let costs: Vec<f64> = values.map(|value| self.cost(value)).collect();
+        Some(self.cost(super::Stats::of(&costs)?.mean)).filter(|mean| mean.is_finite())
+    }
+
     pub fn is_worse(self, value: f64, than: f64) -> bool {
         match self {
             Self::Lower => value > than,

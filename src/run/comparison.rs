@@ -35,6 +35,8 @@ pub struct PairingConfig<'a> {
     pub measures_size: bool,
     /// What is proved untouched is not timed.
     pub skips_untouched: bool,
+    /// The change comes with acceptances, so a red need not fail the job.
+    pub may_accept_a_red: bool,
 }
 
 pub struct Measurer<'a> {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::PairingConfig;
 use super::stop_rules::UntilJudged;
 use super::vanishing::may_be_empty;
-use crate::results::{Better, Measured, Metric, PairedMethod, PairedVerdict, Pairs, Unit, reversed_pct, stats};
+use crate::results::{Better, Measured, Metric, Paired, PairedMethod, PairedVerdict, Pairs, Unit, reversed_pct, stats};
 use crate::sample::{
     Allowance, Budget, Crashes, FormerName, Pace, Reading, Request, Sampler, Samples, Session, SideFailure, Status,
     Turns,
@@ -32,6 +32,11 @@ const EXTRA: Allowance = Allowance { time: Duration::from_secs(120), rounds: 16 
 const EXTRA_FOR_A_SIZE: Allowance = Allowance { time: Duration::from_secs(45), ..EXTRA };
 
 struct Shuffled<'a>(&'a mut dyn Session);
+
+/// Whether it is a red that no other layout could clear.
+pub fn is_final_red(found: &Paired) -> bool {
+    found.verdict == PairedVerdict::Regressed && found.change_pct.is_none_or(|pct| pct >= SMALL_PCT)
+}
 
 /// Replaces the pairs of each small red in `measured` that other layouts decide, or of every speed whose size is
 /// wanted, where the session can link again.

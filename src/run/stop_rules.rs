@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::layouts::SMALL_PCT;
+use super::layouts::is_final_red;
 use super::{PairingConfig, vanishing};
-use crate::results::{Metric, PairedMethod, PairedVerdict, stats};
+use crate::results::{Metric, Paired, PairedMethod, PairedVerdict, stats};
 use crate::sample::{Allowance, Budget, MetricSamples, Need, PairedLength, SampleCount, Samples, StopRule, Urgency};
 use crate::verdict::Rule;
 use crate::verdict::limit::Policy;
@@ -96,7 +96,7 @@ struct Known {
     /// The count of pairs and the risk at which it was last judged, and the outcome.
     judged: (usize, f64, Option<Doubt>),
     /// If it is settled as a regression.
-    red_pct: Option<f64>,
+    red: Option<Paired>,
 }
 
 impl<'a> UntilJudged<'a> {
@@ -168,8 +168,7 @@ impl Known {
             let policy = Policy::of_metric(&samples.metric, &self.rule);
             self.judged = (count, pairs.risk, doubt(pairs, &policy));
             let settled = self.judged.2.is_none().then(|| pairs::compare(&samples.metric, &policy)).flatten();
-            self.red_pct =
-                settled.filter(|it| it.verdict == PairedVerdict::Regressed).map(|it| it.change_pct.unwrap_or(f64::MAX));
+            self.red = settled.filter(|it| it.verdict == PairedVerdict::Regressed);
         }
         self.judged.2
     }
@@ -179,7 +178,7 @@ impl StopRule for UntilJudged<'_> {
     fn needs(&mut self, samples: &mut Samples) -> Vec<Need> {
         for unknown in &samples.metrics[self.known.len()..] {
             let rule = self.config.rule(&format!("{}/{}", self.case, unknown.metric.name));
-            self.known.push(Known { rule, judged: (0, 0.0, None), red_pct: None });
+            self.known.push(Known { rule, judged: (0, 0.0, None), red: None });
         }
         self.share_risk(&mut samples.metrics);
         // By benchmark, the doubts of its gated metrics; an entry without any has only tracked ones.
@@ -191,13 +190,14 @@ impl StopRule for UntilJudged<'_> {
                 // What is settled and only waits for its runs is judged again once it has them.
                 let is_waiting = lacks_runs && matches!(known.judged, (1.., _, None));
                 let doubt = if is_waiting { None } else { known.doubt(metric, self.config) };
-                doubt.or((lacks_runs && known.red_pct.is_none())
-                    .then_some(Doubt { is_likely_change: false, ..Doubt::UNKNOWN }))
+                doubt
+                    .or((lacks_runs && known.red.is_none())
+                        .then_some(Doubt { is_likely_change: false, ..Doubt::UNKNOWN }))
             };
             doubts.entry(metric.benchmark).or_default().extend(is_gated.then(doubt));
         }
         // The job fails whatever the others turn out to be.
-        let has_failed = self.known.iter().any(|known| known.red_pct >= Some(SMALL_PCT));
+        let has_failed = !self.config.may_accept_a_red && self.known.iter().flat_map(|it| &it.red).any(is_final_red);
         let need = |(&benchmark, &taken): (&usize, &usize)| {
             let need = |urgency, shared_core_helps| Need { benchmark, urgency, samples: 1, shared_core_helps };
             match doubts.get(&benchmark) {

@@ -6,8 +6,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::PairingConfig;
-use super::layouts::SMALL_PCT;
-use crate::results::PairedVerdict;
+use super::layouts::is_final_red;
 use crate::sample::{
     Allowance, Budget, MetricSamples, Need, Pace, Reading, Request, Sampler, Samples, Session, SideFailure, StopRule,
     Urgency,
@@ -62,9 +61,8 @@ impl UntilTotalsAgree<'_> {
         let Some(pairs) = metric.pairs.as_ref().filter(|_| policy.gated && metric.unit.is_speed()) else {
             return Some(false);
         };
-        let is_large_red = pairs::compare(metric, &policy)
-            .is_some_and(|found| found.verdict == PairedVerdict::Regressed && found.change_pct >= Some(SMALL_PCT));
-        (!is_large_red).then(|| pairs::wants_a_stretch(pairs, &policy))
+        let is_red = pairs::compare(metric, &policy).is_some_and(|found| is_final_red(&found));
+        (!is_red).then(|| pairs::wants_a_stretch(pairs, &policy))
     }
 }
 

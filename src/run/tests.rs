@@ -131,6 +131,7 @@ impl Trial<'_> {
             only_gated: None,
             measures_size: false,
             skips_untouched: false,
+            may_accept_a_red: false,
         };
         let (clock, stretch) = (&Cell::default(), stretch.map(|it| it as Draw));
         let session = &mut Scripted { unit: self.unit, method: self.method, draw, stretch, clock, rounds: 0 };

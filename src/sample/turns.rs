@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 use super::{Both, Reading, STRETCH, Side};
-use crate::results::{Better, Broken, Failure, Measured, Metric, PairedMethod, Stats, stats};
+use crate::results::{Broken, Failure, Measured, Metric, PairedMethod, Stats, stats};
 
 /// The standard error of a start's pair. Starts differ by more than this.
 const STEADY_ERROR: f64 = 0.003;
@@ -117,10 +117,7 @@ impl Turns {
 
     /// What all the turns come to, with nothing trimmed.
     pub fn total(&self, benchmark: usize) -> Reading {
-        let mean = |metric: &Metric, values: &[f64]| {
-            let cost = |value: f64| if metric.better == Better::Lower { value } else { value.recip() };
-            Some(cost(Stats::of(&Vec::from_iter(values.iter().copied().map(cost)))?.mean)).filter(|it| it.is_finite())
-        };
+        let mean = |metric: &Metric, values: &[f64]| metric.better.mean(values.iter().copied());
         self.reading(benchmark, PairedMethod::Totals, Both::from_fn(|side| summarise(&self.taken, side, mean)))
     }
 

@@ -105,8 +105,12 @@ pub fn execute(args: Args) -> Result<Exit> {
     }
     let device = results.device.clone();
     let base_thresholds = Thresholds::before_change(&results);
-    let config =
-        PairingConfig { base_thresholds: base_thresholds.as_ref(), ..args.paired.args.config(&thresholds, &device) };
+    let may_accept_a_red = results.acceptances.iter().any(|it| !it.merged);
+    let config = PairingConfig {
+        base_thresholds: base_thresholds.as_ref(),
+        may_accept_a_red,
+        ..args.paired.args.config(&thresholds, &device)
+    };
     let save = |results: &Results| results_files::write(&out, results);
     let run =
         Run::new(&manifest, &guard, PairingConfig { skips_untouched: !args.paired.all, ..config }, results, &save)?;

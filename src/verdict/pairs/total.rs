@@ -74,14 +74,12 @@ impl Excess {
     fn of(values: &[(f64, f64)], better: Better, is_of_stretches: bool, risk: f64) -> Option<Self> {
         let values =
             Some(&values[..values.len().min(MOST_PAIRS)]).filter(|it| it.iter().all(|&(a, b)| a > 0.0 && b > 0.0))?;
-        // Times add up, and rates do not.
-        let cost = |value: f64| if better == Better::Lower { value } else { value.recip() };
-        let mean = Stats::of(&Vec::from_iter(values.iter().map(|&(base, _)| cost(base))))?.mean;
+        let (mean, cost) = (better.mean(values.iter().map(|&(base, _)| base))?, |value| better.cost(value));
         let gap = |&(base, head): &(f64, f64)| match is_of_stretches {
             true => (cost(head) / cost(base)).ln(),
-            false => (cost(head) - cost(base)) / mean,
+            false => (cost(head) - cost(base)) / cost(mean),
         };
-        Some(Self { gaps: values.iter().map(gap).collect(), base: cost(mean), is_of_stretches, risk })
+        Some(Self { gaps: values.iter().map(gap).collect(), base: mean, is_of_stretches, risk })
     }
 
     fn percent(&self, gap: f64) -> f64 {
