@@ -51,6 +51,10 @@ impl Cache {
         Ok(cache)
     }
 
+    pub(super) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     pub fn working_tree(&self) -> &Path {
         self.working_tree.folder()
     }

@@ -12,5 +12,5 @@ mod sides;
 
 pub use cache::{Cache, Slot};
 pub use dependencies::node_install;
-pub use isolation::{BaseFault, Isolation, changed_files, is_native};
+pub use isolation::{BaseFault, Isolation, Touch, changed_files, is_native};
 pub use sides::Sides;

@@ -28,6 +28,8 @@ pub struct Sides {
     pub built: Both<Tree>,
     /// What the checkouts borrow from the working tree.
     pub(super) lent: Vec<PathBuf>,
+    /// The cache's folder.
+    pub(super) cache: PathBuf,
     /// To the two roots, and equally long.
     links: Both<PathBuf>,
 }
@@ -37,7 +39,7 @@ impl Sides {
     pub fn new(cases: Both<&Case>, roots: Both<&Path>, cache: &Cache) -> Result<Self> {
         let links = Both { base: cache.link("base", roots.base)?, head: cache.link("head", roots.head)? };
         let lent = cache.lend_own([(roots.base, &cases.base.link), (roots.head, &cases.head.link)])?;
-        Ok(Self { built: trees(cases, roots, roots, cache.working_tree()), lent, links })
+        Ok(Self { built: trees(cases, roots, roots, cache.working_tree()), lent, cache: cache.folder().into(), links })
     }
 
     /// Under links of equal length, with environments of equal size. Call it after the builds.

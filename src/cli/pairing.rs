@@ -1,7 +1,7 @@
 //! The flags of paired runs.
 
 use crate::input::values::{Percent, TimeSpan};
-use crate::run::{PairingConfig, RUN_RISK};
+use crate::run::{PairingConfig, RUN_RISK, Spares};
 use crate::verdict::Thresholds;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -16,7 +16,7 @@ pub struct PairedOptions {
     /// Like --against, but where the last nightly measured this commit, pair only what that does not clear
     #[arg(long, value_name = "REV")]
     pub confirm: Option<String>,
-    /// Also time the kernels that the change does not touch
+    /// Sample in full even what the change does not touch or reach
     #[arg(long)]
     pub all: bool,
     /// With --reference: also store each metric's ratio to a fixed earlier commit, which holds on any machine
@@ -58,7 +58,7 @@ impl PairingArgs {
             risk: RUN_RISK,
             only_gated: None,
             measures_size: false,
-            skips_untouched: false,
+            spares: Spares::Nothing,
             may_accept_a_red: false,
         }
     }

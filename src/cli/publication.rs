@@ -71,7 +71,7 @@ impl PublishOptions {
                 body: &body,
                 red_devices: &Vec::from_iter(red_devices),
                 results,
-                only_update: self.quiet && !moved && report.conclusion(strict).passes(),
+                only_update: (self.quiet || report.rows.is_empty()) && !moved && report.conclusion(strict).passes(),
             };
             outcomes.push(github::publish(actions, &comment));
         } else if self.pr.is_some() || self.markdown.is_some() {

@@ -1,5 +1,6 @@
-//! Tools that a job can run under: instruction counters, and profilers.
+//! Tools that look into a program: instruction counters, profilers, and the comparison of its code with the base's.
 
+pub mod code;
 mod counter;
 pub mod profile;
 

@@ -35,6 +35,17 @@ pub struct Benchmark {
     pub fallback: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flaky: Option<Flaky>,
+    /// `None` where that was not asked, or could not be told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reach: Option<Reach>,
+}
+
+/// Whether a benchmark runs code that the change edits.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reach {
+    Reached,
+    NotReached,
 }
 
 /// What became of a benchmark on one side.
@@ -81,7 +92,7 @@ impl fmt::Display for BenchmarkId {
 
 impl Benchmark {
     pub fn new(id: BenchmarkId, head: State) -> Self {
-        Self { id, head, base: None, method: None, fallback: None, flaky: None }
+        Self { id, head, base: None, method: None, fallback: None, flaky: None, reach: None }
     }
 
     /// A base that lacks the memory for it has not failed: there is just nothing to compare with.

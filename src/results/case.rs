@@ -10,6 +10,8 @@ use super::{Broken, Failure, Metric};
 pub const NOTES_DETAIL: &str = "notes";
 /// The key under which a paired run says how the base's manifest defines the case otherwise.
 pub const REDEFINED_DETAIL: &str = "redefined";
+/// The key under which a paired run says why it measured all of a case.
+pub const TOUCHED_DETAIL: &str = "touched";
 /// The key under which a case that is not for this device says which it is for.
 pub const DEVICES_DETAIL: &str = "devices";
 
@@ -72,7 +74,7 @@ pub struct CaseRecord {
     pub is_optional: bool,
 }
 
-/// A case that the change is proved to leave alone.
+/// A case, or a benchmark of a suite, that the change is proved to leave alone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Untouched {
     pub case: String,

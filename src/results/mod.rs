@@ -22,10 +22,10 @@ mod unit;
 pub use acceptance::Acceptance;
 pub use amount::amount;
 pub use anchor::{Anchored, Bisected};
-pub use benchmark::{Benchmark, BenchmarkId, BenchmarkList, State};
+pub use benchmark::{Benchmark, BenchmarkId, BenchmarkList, Reach, State};
 pub use case::{
     CaseRecord, CaseState, DEVICES_DETAIL, Measured, Measurement, NOTES_DETAIL, PEAK_MEMORY, REDEFINED_DETAIL, SERVER,
-    Untouched, common_prefix, owning_case,
+    TOUCHED_DETAIL, Untouched, common_prefix, owning_case,
 };
 pub use cause::{COUNTED_BY_DETAIL, Cause, Culprit, FLAME_GRAPH_FOLDER, Finding, INSTRUCTIONS, Stack};
 pub use digest::digest;

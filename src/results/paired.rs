@@ -24,6 +24,9 @@ pub struct Pairs {
     /// The sides disagree on whether higher or lower is better.
     #[serde(default, skip_serializing_if = "is_default")]
     pub directions_differ: bool,
+    /// Its benchmark runs no code that the change edits.
+    #[serde(default, rename = "not_reached", skip_serializing_if = "is_default")]
+    pub is_not_reached: bool,
     /// For pairs of shuffled layouts: the red that the two builds gave as they were.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub as_built_pct: Option<f64>,

@@ -1,5 +1,6 @@
 //! A results file: one run on one device.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -79,6 +80,9 @@ pub struct Results {
     pub broken: Vec<Broken>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub untouched: Vec<Untouched>,
+    /// Each with whether a benchmark may run it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub edited_functions: BTreeMap<String, bool>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub sweeps: Sweeps,
     /// What the base commit reports and the working tree does not.

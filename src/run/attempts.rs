@@ -1,14 +1,16 @@
 //! One go at a case, and several made into one state a benchmark and one value a metric.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
-use crate::manifest::without_mark;
+use crate::manifest::{Case, without_mark};
 use crate::results::{
-    Benchmark, BenchmarkId, Broken, Failure, Flaky, Measured, Metric, PairedMethod, State, Stats, stats,
+    Benchmark, BenchmarkId, Broken, Failure, Flaky, Measured, Metric, PairedMethod, Reach, State, Stats, stats,
 };
 use crate::sample::{Both, Crashes, Samples, Side};
-use crate::workload::{LeftOut, Listed, Tree};
+use crate::workload::{self, LeftOut, Listed, Spared, Tree};
+
+const SAME_PROGRAM: &str = "its executable, and all that it reads, equal the base's";
 
 /// Names are within the case.
 #[derive(Clone, Default)]
@@ -18,6 +20,8 @@ pub struct Attempt {
     pub benchmarks: Vec<Benchmark>,
     /// What only the base reports.
     pub missing: Vec<Metric>,
+    /// Each with whether one of its benchmarks may run it.
+    pub edited_functions: BTreeMap<String, bool>,
     /// Where a pair's sides were proven to be their own, for a profile to use.
     pub trees: Option<Rc<Trees>>,
 }
@@ -48,20 +52,34 @@ impl Attempt {
             };
             let method = methods.get(&*listed.name).copied().flatten();
             let (base, fallback) = (samples.is_paired.then(|| state(Side::Base)), samples.fallbacks.get(&at).cloned());
-            Benchmark { id, head, base, method, fallback, flaky: None }
+            Benchmark { base, method, fallback, ..Benchmark::new(id, head) }
         };
         let (benchmarks, missing) =
             (list.iter().enumerate().map(entry).collect(), samples.missing(|at| list[at].name.clone()));
-        let mut attempt = Self { measured, benchmarks, missing, trees: None };
+        let mut attempt = Self { measured, benchmarks, missing, ..Self::default() };
         for side in [Side::Base, Side::Head] {
             samples.broken[side].iter().for_each(|broken| attempt.add_part(side, broken));
         }
         attempt
     }
 
-    pub fn untouched(reason: &str) -> Self {
-        let whole = Benchmark::new(BenchmarkId::default(), State::Untouched { reason: reason.into() });
-        Self { benchmarks: vec![whole], ..Self::default() }
+    pub fn untouched(case: &Case, reason: &str) -> Self {
+        let point =
+            |name: String| Benchmark::new(BenchmarkId::new("", &name), State::Untouched { reason: reason.into() });
+        Self { benchmarks: case.point_names().into_iter().map(point).collect(), ..Self::default() }
+    }
+
+    /// Those that it found untouched were left out.
+    pub fn add_reach(&mut self, reach: &workload::Reach) {
+        for benchmark in &mut self.benchmarks {
+            match reach.spared.get(&benchmark.id.benchmark) {
+                Some(Spared::Untouched) => benchmark.head = State::Untouched { reason: SAME_PROGRAM.into() },
+                Some(Spared::NotReached) => benchmark.reach = Some(Reach::NotReached),
+                None if benchmark.base == Some(State::Measured) => benchmark.reach = Some(Reach::Reached),
+                None => {}
+            }
+        }
+        self.edited_functions.clone_from(&reach.edited);
     }
 
     /// The crashes that its benchmarks got over.

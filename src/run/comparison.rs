@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 use super::attempts::{Attempt, Trees};
 use super::stop_rules::{EnoughSamples, UntilJudged};
 use super::{layouts, stretches, vanishing};
-use crate::checkout::{Isolation, Sides};
+use crate::checkout::{Isolation, Sides, Touch};
 use crate::clocks::Guard;
 use crate::manifest::Case;
-use crate::results::{Measured, Metric, Paired};
+use crate::results::{Measured, Metric, Paired, TOUCHED_DETAIL};
 use crate::sample::{Both, Crashes, PairedLength, Sampler, Samples, Side, SideFailure, Status, StopRule};
 use crate::verdict::limit::Policy;
 use crate::verdict::{Rule, Thresholds, pairs};
-use crate::workload::{Prepared, Runner, Tree};
+use crate::workload::{Prepared, Reach, Runner, Spared, Tree};
 
 /// The chance that a run between equal trees has any red at all.
 pub const RUN_RISK: f64 = 0.01;
@@ -33,11 +33,21 @@ pub struct PairingConfig<'a> {
     pub only_gated: Option<&'a Metric>,
     /// Pairs go on until a change's size is known, and not only until it has a verdict.
     pub measures_size: bool,
-    /// What is proved untouched is not timed.
-    pub skips_untouched: bool,
+    pub spares: Spares,
     /// The change comes with acceptances, so a red need not fail the job.
     pub may_accept_a_red: bool,
 }
+
+/// What is not sampled in full.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Spares {
+    Nothing,
+    UntouchedKernels,
+    /// Whatever the change does not touch, or does not reach.
+    Everything,
+}
+
+const SAME_INPUTS: &str = "nothing that it is built from, runs or reads differs from the base";
 
 pub struct Measurer<'a> {
     pub runner: &'a mut Runner,
@@ -73,7 +83,7 @@ impl PairingConfig<'_> {
 impl Measurer<'_> {
     pub fn alone(&mut self, case: &Case, tree: &Tree) -> Result<Attempt, SideFailure> {
         let prepared = self.isolation.prepare_alone(self.runner, case, tree, self.only);
-        self.watched(&mut prepared.map_err(|failure| Side::Head.failed(failure))?, None)
+        self.watched(&mut prepared.map_err(|failure| Side::Head.failed(failure))?, None, None)
     }
 
     pub fn compare(
@@ -82,20 +92,37 @@ impl Measurer<'_> {
         sides: &Sides,
         config: &PairingConfig,
     ) -> Result<Attempt, SideFailure> {
-        let mut prepared = self.isolation.prepare_apart(self.runner, cases, sides, self.only)?;
-        if let Some(reason) = config.skips_untouched.then(|| prepared.untouched(self.runner)).flatten() {
-            return Ok(Attempt::untouched(reason));
+        let spares_everything = config.spares == Spares::Everything;
+        if spares_everything && self.isolation.is_known_untouched(self.runner, cases, sides)? {
+            return Ok(Attempt::untouched(cases.head, SAME_INPUTS));
         }
+        let (mut prepared, touch) = self.isolation.prepare_apart(self.runner, cases, sides, self.only)?;
+        if let Some(reason) = (config.spares != Spares::Nothing).then(|| prepared.untouched(self.runner)).flatten() {
+            return Ok(Attempt::untouched(cases.head, reason));
+        }
+        let reach = match Some(touch).filter(|_| spares_everything) {
+            None => Err(None),
+            Some(Touch::Nothing) => return Ok(Attempt::untouched(cases.head, SAME_INPUTS)),
+            Some(Touch::Only(difference)) => prepared.reach(self.runner, &difference).map_err(Some),
+            Some(Touch::Anything(why)) => Err(Some(why)),
+        };
         let measured = Both::from_fn(|side| prepared.targets[side].measured.clone());
         let trees = Some(Trees { built: sides.built.clone(), measured }.into());
-        Ok(Attempt { trees, ..self.watched(&mut prepared, Some(config))? })
+        let mut attempt = Attempt { trees, ..self.watched(&mut prepared, Some(config), reach.as_ref().ok())? };
+        attempt.measured.details.extend(reach.err().flatten().map(|why| (TOUCHED_DETAIL.into(), why)));
+        Ok(attempt)
     }
 
-    fn watched(&mut self, prepared: &mut Prepared, config: Option<&PairingConfig>) -> Result<Attempt, SideFailure> {
+    fn watched(
+        &mut self,
+        prepared: &mut Prepared,
+        config: Option<&PairingConfig>,
+        reach: Option<&Reach>,
+    ) -> Result<Attempt, SideFailure> {
         let (guard, needs_watch) = (self.guard, prepared.needs_gpu_watch());
         let mut crashes = Crashes::after(self.worked_before, config.is_some());
         let mut sample = || loop {
-            match self.sample(prepared, config, &mut crashes) {
+            match self.sample(prepared, config, reach, &mut crashes) {
                 Err(failed) if crashes.try_again(&failed) => {}
                 outcome => return outcome,
             }
@@ -107,6 +134,7 @@ impl Measurer<'_> {
         &mut self,
         prepared: &mut Prepared,
         config: Option<&PairingConfig>,
+        reach: Option<&Reach>,
         crashes: &mut Crashes,
     ) -> Result<Attempt, SideFailure> {
         let (case, base) = (prepared.targets.head.case, prepared.targets[Side::Base].case);
@@ -115,7 +143,11 @@ impl Measurer<'_> {
             Some(former.strip_prefix(base.former_name.as_ref().unwrap_or(&case.name))?.strip_prefix('/')?.into())
         };
         let list = &prepared.list(self.runner, former_name)?;
-        let wanted = &Vec::from_iter((0..list.len()).filter(|&at| prepared.wants(&list[at].name)));
+        let spared = |at: usize| reach?.spared.get(&list[at].name).copied();
+        let is_wanted = |&at: &usize| prepared.wants(&list[at].name) && spared(at) != Some(Spared::Untouched);
+        let wanted = &Vec::from_iter((0..list.len()).filter(is_wanted));
+        let mut samples = Samples::new(wanted, config.map(|_| former_name as _));
+        samples.not_reached = wanted.iter().copied().filter(|&at| spared(at).is_some()).collect();
         let (files, clocks) = (&prepared.files_to_move(), self.guard.pinned());
         let only_in_head = list.iter().filter(|listed| listed.names.base.is_none());
         let in_base = only_in_head.filter_map(|it| Some((&*it.name, prepared.state_in_base(&it.name)?))).collect();
@@ -124,7 +156,7 @@ impl Measurer<'_> {
         let (mut rule, budget): (Box<dyn StopRule>, _) = match config {
             Some(config) => {
                 let rule = UntilJudged::new(&case.name, config, session.pace().paired);
-                let budget = rule.budget(session.pace().paired, case.budget, wanted.len().max(1));
+                let budget = rule.budget(session.pace().paired, case.budget, &samples);
                 (Box::new(rule), budget)
             }
             None => {
@@ -145,7 +177,7 @@ impl Measurer<'_> {
             (self.observe)(status, wanted.len(), &|| attempt(samples, measured(samples)));
         };
         let mut sampler = Sampler { rule: &mut *rule, budget, files, crashes, clock: &|| began.elapsed(), observe };
-        let samples = sampler.collect(&mut *session, Samples::new(wanted, config.map(|_| former_name as _)))?;
+        let samples = sampler.collect(&mut *session, samples)?;
         let samples = stretches::add(sampler, &mut *session, samples, (&case.name, config))?;
         let mut measured = measured(&samples);
         session.finish(&mut measured);
@@ -159,6 +191,7 @@ impl Measurer<'_> {
         }
         let mut attempt = attempt(&samples, measured);
         attempt.add_flaky(list, crashes);
+        reach.inspect(|reach| attempt.add_reach(reach));
         attempt.add_left_out(&left_out, &in_base);
         note.into_iter().for_each(|note| attempt.measured.add_note(note));
         Ok(attempt)

@@ -27,7 +27,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 
-use crate::checkout::Isolation;
+use crate::checkout::{Cache, Isolation};
 use crate::clocks::Guard;
 use crate::manifest::{Case, Manifest};
 use crate::results::gpu::GPU_TIME;
@@ -38,7 +38,7 @@ use crate::workload::{Runner, Tree};
 use attempts::Attempt;
 pub use base::Base;
 use comparison::Measurer;
-pub use comparison::{PairingConfig, RUN_RISK};
+pub use comparison::{PairingConfig, RUN_RISK, Spares};
 use memory_check::MemoryCheck;
 pub use nightly::NightlyPairs;
 use progress::Progress;
@@ -217,6 +217,18 @@ impl<'a> Run<'a> {
             }
         }
         self.record.require_filtered_benchmarks()
+    }
+
+    /// So that a change to the documents need not find out what each suite reads.
+    pub fn store_footprints(&mut self) {
+        let slots = self.manifest.cases.iter().zip(&self.record.slots);
+        let suites: Vec<&Case> =
+            slots.filter(|(case, slot)| case.suite().is_some() && slot.is_open()).map(|it| it.0).collect();
+        if let Some(cache) = suites.first().and_then(|_| Cache::open(self.manifest).ok()) {
+            for case in suites {
+                self.isolation.store_footprint(&mut self.runner, case, &self.tree, &cache);
+            }
+        }
     }
 
     pub fn results(&mut self) -> &mut Results {

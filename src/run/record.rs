@@ -173,6 +173,9 @@ impl<'a> Record<'a> {
     pub fn refresh(&mut self) -> &mut Results {
         let results = &mut self.results;
         (results.metrics, results.cases, results.benchmarks, results.base_only, results.untouched) = Default::default();
+        for (function, is_run) in self.slots.iter().flat_map(|slot| &slot.paired).flat_map(|it| &it.edited_functions) {
+            *results.edited_functions.entry(function.clone()).or_default() |= is_run;
+        }
         for (case, slot) in self.manifest.cases.iter().zip(&self.slots) {
             let owned = |metric: Metric| {
                 let owner = BenchmarkId::new(&case.name, &metric.owner.benchmark);
@@ -190,13 +193,16 @@ impl<'a> Record<'a> {
                 results.base_only.extend(slot.paired.iter().flat_map(|paired| paired.missing.clone()).map(owned));
                 (record.details, record.is_suite) = (measured.details, case.suite().is_some());
             }
-            if let State::Untouched { reason } = state {
-                results.untouched.push(Untouched {
-                    case: case.name.clone(),
-                    reason,
-                    nightly: slot.nightly_time.clone(),
-                });
-            } else if case.exemption == Exemption::OtherDevices {
+            for Benchmark { id, head, .. } in &benchmarks {
+                if let State::Untouched { reason } = head.clone() {
+                    results.untouched.push(Untouched {
+                        case: id.to_string(),
+                        reason,
+                        nightly: slot.nightly_time.clone(),
+                    });
+                }
+            }
+            if case.exemption == Exemption::OtherDevices {
                 record.details.insert(DEVICES_DETAIL.into(), case.devices.join(", "));
             }
             results.cases.push(record);

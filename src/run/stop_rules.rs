@@ -22,6 +22,10 @@ const EXTRA_TIME_SHARE: f64 = 1.0 / 3.0;
 /// goes to the others.
 const CASE_TIMES: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(40)];
 const BENCHMARK_TIMES: [Duration; 2] = [Duration::from_millis(1800), Duration::from_millis(2400)];
+/// Of that, for one that the change does not reach. The others get what its brief check leaves, and in a small suite
+/// they get the time of this many.
+const BRIEF_SHARE: f64 = 0.25;
+const FEWEST_IN_FULL: usize = 5;
 /// A disturbed machine is no reason to fail a job, so what would block one gets this much more, or this many starts.
 const BLOCKING_TIME: Duration = Duration::from_secs(240);
 const BLOCKING_STARTS: usize = 10;
@@ -105,7 +109,10 @@ impl<'a> UntilJudged<'a> {
     }
 
     /// `stated` is the case's own budget, over which `--budget` prevails.
-    pub fn budget(&self, usual: PairedLength, stated: Option<Duration>, benchmarks: usize) -> Budget {
+    pub fn budget(&self, usual: PairedLength, stated: Option<Duration>, samples: &Samples) -> Budget {
+        let (benchmarks, brief) = (samples.readings.len().max(1), samples.not_reached.len());
+        let in_full =
+            ((benchmarks - brief) as f64 + BRIEF_SHARE * brief as f64).max(benchmarks.min(FEWEST_IN_FULL) as f64);
         let fewest = fewest_pairs(self.config.risk / benchmarks as f64);
         let starts = pairs::fewest_starts(self.config.risk / benchmarks as f64 / METRICS_OF_A_POINT);
         let or_more = |[usual, extra]: [Duration; 2]| [usual, extra, extra.saturating_add(BLOCKING_TIME)];
@@ -119,7 +126,7 @@ impl<'a> UntilJudged<'a> {
             // With only the pairs that a red takes, a single disturbed one would deny a slow case its verdict.
             (None, PairedLength::Case) => (or_more(CASE_TIMES), [3 * fewest + SPARE_PAIRS; 3]),
             (None, PairedLength::Suite(factor)) => (
-                or_more(BENCHMARK_TIMES.map(|time| time * factor * benchmarks as u32)),
+                or_more(BENCHMARK_TIMES.map(|time| (time * factor).mul_f64(in_full))),
                 [FIRST_LOOK, fewest + SPARE_PAIRS, fewest + SPARE_PAIRS],
             ),
             (None, PairedLength::Rounds(usual, most)) => {

@@ -130,14 +130,14 @@ impl Trial<'_> {
             risk,
             only_gated: None,
             measures_size: false,
-            skips_untouched: false,
+            spares: super::Spares::Nothing,
             may_accept_a_red: false,
         };
         let (clock, stretch) = (&Cell::default(), stretch.map(|it| it as Draw));
         let session = &mut Scripted { unit: self.unit, method: self.method, draw, stretch, clock, rounds: 0 };
         let mut rule = UntilJudged::new("c", &config, session.pace().paired);
-        let budget = rule.budget(session.pace().paired, None, self.benchmarks);
         let samples = Samples::new(&Vec::from_iter(0..self.benchmarks), Some(&|_| None));
+        let budget = rule.budget(session.pace().paired, None, &samples);
         let metrics = collect(session, (&mut rule, budget), samples, Some(&config));
         metrics.iter().map(|metric| config.judge(&format!("c/{}", metric.name), metric).unwrap()).collect()
     }

@@ -24,6 +24,8 @@ pub struct Samples<'a> {
     pub is_paired: bool,
     /// The benchmarks that may still be sampled, each with how many readings it has had.
     pub readings: BTreeMap<usize, usize>,
+    /// Those that run no code that the change edits.
+    pub not_reached: HashSet<usize>,
     /// By benchmark: how many of those were stretches, with or without a total.
     pub stretches: HashMap<usize, usize>,
     pub metrics: Vec<MetricSamples>,
@@ -103,6 +105,7 @@ impl<'a> Samples<'a> {
             let samples = &mut self.metrics[place];
             let base = in_base.get(&*metric.name).or_else(|| in_base.get(samples.former_name.as_deref()?));
             samples.add(&metric, base.copied(), method);
+            samples.metric.pairs.iter_mut().for_each(|it| it.is_not_reached = self.not_reached.contains(&benchmark));
             if let Some((pairs, fitness)) = samples.metric.pairs.as_mut().zip(shared_core_fitness.clone()) {
                 pairs.shared_core.get_or_insert_default().fitness = fitness;
             }

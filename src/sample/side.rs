@@ -23,6 +23,10 @@ impl Side {
     /// The head's failure is the one to report where both have one.
     pub const HEAD_FIRST: [Self; 2] = [Self::Head, Self::Base];
 
+    pub fn other(self) -> Self {
+        if self == Self::Base { Self::Head } else { Self::Base }
+    }
+
     pub fn failed(self, failure: impl Into<Failure>) -> SideFailure {
         SideFailure { side: self, failure: failure.into() }
     }
@@ -39,7 +43,7 @@ impl<T> Both<T> {
         Self { base: make(Side::Base), head: make(Side::Head) }
     }
 
-    pub fn map<U>(&self, mut change: impl FnMut(&T) -> U) -> Both<U> {
+    pub fn map<'a, U>(&'a self, mut change: impl FnMut(&'a T) -> U) -> Both<U> {
         Both::from_fn(|side| change(&self[side]))
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::results::{Benchmark, BenchmarkId, Mode, PairedMethod, Results, State};
+use crate::results::{Benchmark, BenchmarkId, Mode, PairedMethod, Reach, Results, State};
 use crate::verdict::{Row, Verdict};
 
 /// The gravest first.
@@ -83,6 +83,7 @@ pub struct BenchmarkOutcome {
     pub severity: Severity,
     pub method: Option<PairedMethod>,
     pub fallback: Option<String>,
+    pub reach: Option<Reach>,
 }
 
 impl Outcome {
@@ -145,6 +146,7 @@ impl BenchmarkOutcome {
             severity: besides_red.severity(run.mode == Mode::Reference),
             method: benchmark.method,
             fallback: benchmark.fallback.clone(),
+            reach: benchmark.reach,
         })
     }
 }

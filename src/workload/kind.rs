@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::repeat::{Counting, Repeater};
-use super::{LeftOut, Listing, Runner, Target, Targets, command, gpu_trace, kernel, op, service, suite};
+use super::{
+    Difference, LeftOut, Listing, Reach, Runner, Target, Targets, command, gpu_trace, kernel, op, service, suite,
+};
 use crate::manifest::kernel::Code;
 use crate::manifest::{Case, Workload};
 use crate::results::{Clocks, Failure};
@@ -37,6 +39,11 @@ pub trait Kind {
     /// Why the two sides are sure to take the same time, if they are.
     fn untouched(&self, _: &mut Runner, _base: &Target, _head: &Target) -> Option<&'static str> {
         None
+    }
+
+    /// Of these benchmarks, which both sides have listed. The error says why that cannot be told.
+    fn reach(&mut self, _: &mut Runner, _: &Targets, _: &Difference, _names: &[String]) -> Result<Reach, String> {
+        Err("what it is built from or reads differs".into())
     }
 
     fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure>;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::kind::{self, Context, Kind, Listed};
-use super::{LeftOut, Listing, Runner, Targets, Tried, named_files};
+use super::{Difference, LeftOut, Listing, Reach, Runner, Targets, Tried, named_files};
 use crate::manifest::kernel::Code;
 use crate::results::{Clocks, Failure, State};
 use crate::sample::{Both, FormerName, MOVED_BYTES, Session, Side, SideFailure};
@@ -63,6 +63,25 @@ impl<'a> Prepared<'a> {
 
     pub fn untouched(&self, runner: &mut Runner) -> Option<&'static str> {
         self.kind.untouched(runner, self.targets.base.as_ref()?, &self.targets.head)
+    }
+
+    /// Among the wanted benchmarks that both sides have listed.
+    pub fn reach(&mut self, runner: &mut Runner, difference: &Difference) -> Result<Reach, String> {
+        let Both { base, head } = self.listings.map(|listing| listing.as_ref().map_or(&[][..], |it| &it.names));
+        let base: HashSet<&String> = base.iter().collect();
+        let names: Vec<String> = head.iter().filter(|name| base.contains(name) && self.wants(name)).cloned().collect();
+        self.kind.reach(runner, &self.targets, difference, &names)
+    }
+
+    /// Whether both sides have listed the same benchmarks, and some that are wanted.
+    pub fn lists_alike(&self) -> bool {
+        let Both { base, head } = self.listings.map(|listing| listing.as_ref().map(|it| &it.names));
+        base == head && head.is_some_and(|names| names.iter().any(|name| self.wants(name)))
+    }
+
+    /// The real paths of a compiled suite's executables, on both sides.
+    pub fn programs(&self) -> HashSet<PathBuf> {
+        self.kind.programs().iter().flat_map(|it| it.canonicalize()).collect()
     }
 
     pub fn needs_gpu_watch(&self) -> bool {
@@ -127,7 +146,7 @@ impl<'a> Prepared<'a> {
         let named = head.case.programs().flat_map(|command| named_files(head.case, command));
         let is_own = |file: &PathBuf| self.targets.base.is_none() && file.starts_with(&head.built.root);
         let named = named.map(|file| head.built.root.join(file)).filter(is_own);
-        let programs: HashSet<PathBuf> = self.kind.programs().iter().flat_map(|it| it.canonicalize()).collect();
+        let programs = self.programs();
         let sized = |file: PathBuf| {
             let found = file.metadata().ok().filter(|found| found.is_file() && !programs.contains(&file))?;
             let is_code = std::os::unix::fs::MetadataExt::mode(&found) & 0o111 != 0;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -27,9 +28,11 @@ pub fn changed_files(base: &Path, head: &Path) -> Result<BTreeSet<PathBuf>> {
     Ok(changed)
 }
 
-fn is_alike(one: &Path, other: &Path) -> bool {
+pub(super) fn is_alike(one: &Path, other: &Path) -> bool {
+    let is_executable = |file: &Path| file.metadata().is_ok_and(|found| found.mode() & 0o100 != 0);
     match (fs::read_link(one), fs::read_link(other)) {
         (Ok(one), Ok(other)) => one == other,
+        (Err(_), Err(_)) if is_executable(one) != is_executable(other) => false,
         _ => contents::are_equal(one, other),
     }
 }

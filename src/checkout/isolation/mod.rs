@@ -13,6 +13,7 @@ mod observed;
 mod observer;
 mod origin;
 mod python;
+mod touch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -29,13 +30,15 @@ use evidence::{Evidence, SideEvidence};
 use leak::Leak;
 pub use needs::BaseFault;
 use observer::{Observation, Observer};
+use touch::Change;
+pub use touch::Touch;
 
 /// What is known of the trees, from case to case.
 #[derive(Default)]
 pub struct Isolation {
     observer: Observer,
     dependencies: Dependencies,
-    changed: Option<BTreeSet<PathBuf>>,
+    change: Option<Change>,
     /// The Git LFS pointers under each root.
     pointers: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
     /// The cases that have run alone and read none of them.
@@ -57,7 +60,7 @@ impl Isolation {
 
     /// For a checkout that now holds another commit.
     pub fn forget(&mut self, root: &Path) {
-        self.changed = None;
+        self.change = None;
         self.pointers.remove(root);
         self.observer.forget(root);
         self.dependencies = Dependencies::default();
@@ -84,26 +87,23 @@ impl Isolation {
             self.refuse_pointers(case, tree, &seen)?;
             self.free_of_pointers.insert(case.name.clone());
         } else {
+            self.observer.look_away(tree);
             runner.build(case, tree)?;
             prepared.prepare(runner, Side::Head)?;
         }
         Ok(prepared)
     }
 
-    /// Builds and prepares both sides.
+    /// Builds and prepares both sides, and tells what differs between them.
     pub fn prepare_apart<'a>(
         &mut self,
         runner: &mut Runner,
         cases: Both<&'a Case>,
         sides: &Sides,
         only: &'a [String],
-    ) -> Result<Prepared<'a>, SideFailure> {
+    ) -> Result<(Prepared<'a>, Touch), SideFailure> {
         let Both { base, head } = &sides.built;
-        if self.changed.is_none() {
-            self.changed = Some(changed_files(&base.root, &head.root).map_err(|error| Side::Base.failed(error))?);
-        }
-        self.observer.edited = self.changed.iter().flatten().map(|file| head.stands_for.join(file)).collect();
-        self.observer.lent.clone_from(&sides.lent);
+        self.change(sides)?;
         let proven = self.prove(runner, cases, sides, only);
         let target = self.observer.target(runner, cases.head, head, head);
         let lost = match &proven {
@@ -121,14 +121,28 @@ impl Isolation {
         })
     }
 
+    /// It is found once, before anything is built.
+    fn change(&mut self, sides: &Sides) -> Result<&Change, SideFailure> {
+        let roots = Both::from_fn(|side| &*sides.built[side].root);
+        let change = match self.change.take() {
+            Some(known) => known,
+            None => {
+                Change::new(roots, changed_files(roots.base, roots.head).map_err(|error| Side::Base.failed(error))?)
+            }
+        };
+        self.observer.edited = change.tracked.iter().map(|file| sides.built.head.stands_for.join(file)).collect();
+        self.observer.lent.clone_from(&sides.lent);
+        Ok(self.change.insert(change))
+    }
+
     fn prove<'a>(
         &mut self,
         runner: &mut Runner,
         cases: Both<&'a Case>,
         sides: &Sides,
         only: &'a [String],
-    ) -> Result<Result<Prepared<'a>, Leak>, SideFailure> {
-        let changed = &self.changed.clone().unwrap_or_default();
+    ) -> Result<Result<(Prepared<'a>, Touch), Leak>, SideFailure> {
+        let changed = &self.change(sides)?.tracked.clone();
         let node = self.dependencies.install_for_node(runner, cases, sides, changed)?;
         Both::in_turn(&Side::HEAD_FIRST, |side| {
             let target = self.observer.target(runner, cases[side], &sides.built[side], &sides.built[side]);
@@ -151,8 +165,9 @@ impl Isolation {
             seen[side].run.presume_imports(&sides.built.head.stands_for);
         }
         // Equal sides cannot run each other's code by mistake, and neither mends the other.
-        if self.changed.iter().all(BTreeSet::is_empty) && cases.base.definition == cases.head.definition {
-            return Ok(Ok(prepared));
+        if changed.is_empty() && cases.base.definition == cases.head.definition {
+            let touch = self.touch(&prepared, sides, &seen, only.is_empty());
+            return Ok(Ok((prepared, touch)));
         }
         let shared = shared_by(cases.head, &sides.built.head);
         let imports = self.evidence(sides, &seen, &shared, &[]).misplaced_imports();
@@ -175,7 +190,8 @@ impl Isolation {
             &scratch,
             Some(changed).filter(|_| cases.base.definition == cases.head.definition),
         );
-        Ok(Ok(prepared))
+        let touch = self.touch(&prepared, sides, &seen, only.is_empty());
+        Ok(Ok((prepared, touch)))
     }
 
     fn note_unchecked(&mut self, cases: Both<&Case>, sides: &Sides, seen: &Both<Observation>) {
@@ -231,7 +247,8 @@ impl Isolation {
         static NOTHING: BTreeSet<PathBuf> = BTreeSet::new();
         let of =
             |side| SideEvidence { side, root: &sides.built[side].root, build: &seen[side].build, run: &seen[side].run };
-        let (working_tree, changed) = (&sides.built.head.stands_for, self.changed.as_ref().unwrap_or(&NOTHING));
+        let (working_tree, changed) =
+            (&sides.built.head.stands_for, self.change.as_ref().map_or(&NOTHING, |it| &it.tracked));
         Evidence { working_tree, changed, shared, shared_names, base: of(Side::Base), head: of(Side::Head) }
     }
 

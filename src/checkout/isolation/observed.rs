@@ -2,14 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::touch::Footprint;
 use super::{contents, python};
 use crate::process::Accesses;
 use crate::system::git::Git;
+use crate::workload::Tree;
 
 /// A file's times come from a clock that lags by up to a tick.
 const TICK: Duration = Duration::from_millis(10);
@@ -38,6 +41,7 @@ pub struct ObservedBuild {
     pub read: BTreeSet<PathBuf>,
     /// What it wrote where the other side can find it.
     pub products: Products,
+    pub footprint: Footprint,
     /// When it ran untraced.
     untraced: Vec<Range<SystemTime>>,
 }
@@ -46,9 +50,7 @@ impl ObservedRun {
     pub fn of(accesses: &Accesses) -> Self {
         let mut read = real(&accesses.read);
         read.extend(accesses.read.iter().filter(|_| accesses.is_partial).flat_map(|file| python::path_files_of(file)));
-        let is_daemon = |peer: &&String| !accesses.has_served && !SYSTEM_SOCKETS.iter().any(|it| peer.contains(it));
-        let (daemons, delegations) =
-            (accesses.peers.iter().filter(is_daemon).cloned().collect(), accesses.delegations.clone());
+        let (daemons, delegations) = (daemons(accesses), accesses.delegations.clone());
         Self { read, written: real(&accesses.written), is_partial: accesses.is_partial, delegations, daemons }
     }
 
@@ -67,7 +69,7 @@ impl ObservedRun {
 
 impl ObservedBuild {
     /// Call it as soon as the build has ended, before another can overwrite what it wrote.
-    pub fn of(accesses: &Accesses, is_private: impl Fn(&Path) -> bool, began: SystemTime) -> Self {
+    pub fn of(accesses: &Accesses, tree: &Tree, is_private: impl Fn(&Path) -> bool, began: SystemTime) -> Self {
         let mut products = BTreeMap::new();
         let outside = |path: &PathBuf| path.canonicalize().ok().filter(|real| !is_private(real));
         let mut written: Vec<PathBuf> = accesses.written.iter().filter_map(outside).collect();
@@ -84,12 +86,17 @@ impl ObservedBuild {
             }
         }
         let untraced = accesses.is_partial.then(|| began - TICK..SystemTime::now());
-        Self { read: real(&accesses.read), products, untraced: untraced.into_iter().collect() }
+        let mut footprint = Footprint::of(accesses, tree);
+        // A compiler's server reads the sources unseen, where a registry only serves what a lock file names.
+        let is_local = |peer: &String| peer.parse::<SocketAddr>().map_or(true, |address| address.ip().is_loopback());
+        footprint.is_incomplete |= daemons(accesses).iter().any(is_local);
+        Self { read: real(&accesses.read), products, footprint, untraced: untraced.into_iter().collect() }
     }
 
     pub fn add(&mut self, later: Self) {
         self.read.extend(later.read);
         self.products.extend(later.products);
+        self.footprint.add(&later.footprint);
         self.untraced.extend(later.untraced);
     }
 
@@ -105,6 +112,11 @@ impl ObservedBuild {
         self.products.contains_key(file)
             || self.untraced.iter().any(|span| changed().is_some_and(|at| span.contains(&at)))
     }
+}
+
+fn daemons(accesses: &Accesses) -> BTreeSet<String> {
+    let is_daemon = |peer: &&String| !accesses.has_served && !SYSTEM_SOCKETS.iter().any(|it| peer.contains(it));
+    accesses.peers.iter().filter(is_daemon).cloned().collect()
 }
 
 /// Those that are files. Compiled Python stands for its source, which is then never opened.

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::observed::{ObservedBuild, ObservedRun, Products};
+use super::touch::{BuildRecord, Footprint};
 use super::{contents, includes, python};
 use crate::manifest::{Case, Invocation};
 use crate::process::Watch;
-use crate::results::Failure;
+use crate::results::{Failure, digest};
 use crate::sample::Side;
-use crate::workload::{Prepared, Runner, Target, Tree};
+use crate::workload::{Prepared, Runner, Target, Targets, Tree};
 
 #[derive(Default)]
 pub struct Observer {
@@ -22,11 +23,17 @@ pub struct Observer {
     builds: HashMap<Recipe, ObservedBuild>,
     /// By root, since one case's build may find that another's has done its work.
     products: BTreeMap<PathBuf, Products>,
+    /// By the root of each checkout.
+    records: HashMap<PathBuf, BuildRecord>,
 }
 
 pub struct Observation {
     pub build: ObservedBuild,
     pub run: ObservedRun,
+    /// Of the run.
+    pub footprint: Footprint,
+    /// Our own folder, which holds each side's things apart.
+    pub scratch: PathBuf,
     /// They are left for the real executions to report, since watching may have caused them.
     pub failures: usize,
     /// The benchmarks, and the files or packages of them, that failed while the rest ran.
@@ -47,6 +54,7 @@ impl Observer {
     pub fn forget(&mut self, root: &Path) {
         self.builds.retain(|recipe, _| recipe.root != root);
         self.products.remove(root);
+        self.records.remove(root);
     }
 
     /// One whose jobs can be watched.
@@ -96,7 +104,52 @@ impl Observer {
         };
         let files = accesses.rewritten.iter().filter(is_fixed).map(|file| file.display().to_string());
         let claimed = accesses.ports.iter().map(|port| format!("port {port}")).chain(files).collect();
-        Ok(Observation { build, run: ObservedRun::of(&accesses), failures, failed, claimed })
+        let (run, mut footprint) = (ObservedRun::of(&accesses), Footprint::of(&accesses, &target.built));
+        footprint.is_incomplete |= !run.daemons.is_empty() || footprint.opened.iter().any(|it| it.starts_with(".git"));
+        let scratch = runner.scratch().canonicalize().unwrap_or_default();
+        Ok(Observation { build, run, footprint, scratch, failures, failed, claimed })
+    }
+
+    /// What a checkout's builds have read, as far as they concern a case and its `run`.
+    pub fn built_from(&self, target: &Target, run: &Footprint) -> Footprint {
+        let recipes = [Recipe::of_build(target), Recipe::of_setup(target)].map(|recipe| recipe.digest());
+        let unknown = || Footprint { is_incomplete: true, ..Footprint::default() };
+        self.records.get(&target.built.root).map_or_else(unknown, |record| record.behind(&recipes, run))
+    }
+
+    /// The same, once it has been built at its commit, by this run or an earlier one.
+    pub fn inputs_of_builds(
+        &mut self,
+        runner: &mut Runner,
+        case: &Case,
+        tree: &Tree,
+        run: &Footprint,
+    ) -> Option<Footprint> {
+        let target = self.target(runner, case, tree, tree);
+        let record = self.record(tree)?;
+        if ![Recipe::of_build(&target), Recipe::of_setup(&target)].iter().all(|it| record.is_current(&it.digest())) {
+            self.build(runner, &target).ok()?;
+            self.prepare(runner, &mut Prepared::new(Targets { head: target.clone(), base: None }, &[]), Side::Head)
+                .ok()?;
+        }
+        Some(self.built_from(&target, run))
+    }
+
+    /// `None` for the working tree, whose old products nobody has watched being made.
+    fn record(&mut self, tree: &Tree) -> Option<&mut BuildRecord> {
+        if tree.root != tree.stands_for && !Watch::can_trace() {
+            BuildRecord::discard(&tree.root);
+        }
+        let root = Some(&tree.root).filter(|root| **root != tree.stands_for && Watch::can_trace())?;
+        Some(self.records.entry(root.clone()).or_insert_with(|| BuildRecord::open(root)))
+    }
+
+    /// Before a build that is not watched.
+    pub fn look_away(&mut self, tree: &Tree) {
+        if tree.root != tree.stands_for {
+            self.records.remove(&tree.root);
+            BuildRecord::discard(&tree.root);
+        }
     }
 
     /// Builds `target` again if the build in `other` has replaced its code, or the file that is `lost`.
@@ -141,6 +194,7 @@ impl Observer {
         recipe: Recipe,
         work: impl FnOnce(&mut Runner) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
+        self.record(&target.built).inspect(|record| record.begin());
         let (root, began) = (&target.built.root, SystemTime::now());
         let (outcome, accesses) = watch(runner).during(self.foreign_to(target), || work(runner))?;
         // The folder of temporary files is ours, and holds each side's things apart.
@@ -149,7 +203,10 @@ impl Observer {
             file.starts_with(&scratch)
                 || (file.starts_with(root) && !self.lent.iter().any(|lent| file.starts_with(lent)))
         };
-        let mut observed = ObservedBuild::of(&accesses, is_private, began);
+        let mut observed = ObservedBuild::of(&accesses, &target.built, is_private, began);
+        if let Some(record) = self.record(&target.built) {
+            record.end(recipe.digest(), &observed.footprint, outcome.is_ok());
+        }
         self.products.entry(root.clone()).or_default().append(&mut observed.products);
         self.builds.entry(recipe).or_default().add(observed);
         outcome
@@ -164,6 +221,10 @@ impl Recipe {
             steps: [case.build.clone(), None],
             env: case.env.clone(),
         }
+    }
+
+    fn digest(&self) -> String {
+        digest(format!("{:?} {:?} {:?}", self.cwd, self.steps, self.env))
     }
 
     /// A suite's command says what its harness compiles.

@@ -17,7 +17,7 @@ use crate::manifest::kernel::Arch;
 use crate::manifest::{self, Selection};
 use crate::results::{Mode, Results};
 use crate::rollup::Findings;
-use crate::run::{Base, NightlyPairs, PairingConfig, Run};
+use crate::run::{Base, NightlyPairs, PairingConfig, Run, Spares};
 use crate::verdict::judge::{self, Judged};
 use crate::verdict::{Report, Thresholds};
 use crate::workload::kernel::{self, Profiler};
@@ -112,8 +112,8 @@ pub fn execute(args: Args) -> Result<Exit> {
         ..args.paired.args.config(&thresholds, &device)
     };
     let save = |results: &Results| results_files::write(&out, results);
-    let run =
-        Run::new(&manifest, &guard, PairingConfig { skips_untouched: !args.paired.all, ..config }, results, &save)?;
+    let spares = if args.paired.all { Spares::Nothing } else { Spares::Everything };
+    let run = Run::new(&manifest, &guard, PairingConfig { spares, ..config }, results, &save)?;
     let (mut results, timeline) =
         Driver { args: &args, run, timeline, thresholds: &thresholds, profiler }.drive(base)?;
     if args.reference {

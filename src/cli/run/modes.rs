@@ -70,6 +70,7 @@ impl Driver<'_> {
         for pass in 1..=REFERENCE_ATTEMPTS {
             self.run.pass(&format!("pass {pass} of {REFERENCE_ATTEMPTS}"), &self.run.all_cases())?;
         }
+        self.run.store_footprints();
         Ok(())
     }
 

@@ -17,6 +17,7 @@ use crate::system::files;
 static BEFORE_A_NAME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^(\s*(func \(.*\)|pub\(.*\))?[\w\s*&:<>,"\[\]]*[\s*&:])?$"#));
 const STATEMENTS: [&str; 10] = ["if", "else", "for", "while", "return", "switch", "match", "case", "await", "assert"];
+const KEYWORDS: [&str; 8] = ["func", "pub", "impl", "template", "import", "var", "const", "type"];
 const CODE: [&str; 14] = ["pyx", "c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hpp", "hh", "rs", "go", "py", "zig"];
 
 pub struct Sources<'a> {
@@ -32,10 +33,7 @@ pub struct Definition {
 
 impl Sources<'_> {
     pub fn has_compiled_change(&self) -> bool {
-        self.changed
-            .iter()
-            .filter_map(|file| file.extension())
-            .any(|it| it != "py" && CODE.iter().any(|kind| it == *kind))
+        self.changed.iter().any(|file| is_compiled(file))
     }
 
     /// `seen` is a line that the head was seen to run in it. `None` for a function that is not the project's.
@@ -52,6 +50,41 @@ impl Sources<'_> {
         is_own.then(|| self.find_in(function, file, Some(*line as usize)).unwrap_or_else(as_seen))
     }
 
+    /// Those in C, C++, Rust and Go, each with whether a benchmark may run it. `run` are the symbols of the functions
+    /// whose machine code differs and was run. An edit can be inlined in any of those.
+    pub fn edited_in_compiled_code(&self, run: &BTreeSet<String>) -> Vec<(String, bool)> {
+        static CALLED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\w+)\s*[(<\[]"));
+        let mut edited = Vec::new();
+        for file in self.changed.iter().filter(|file| is_compiled(file)) {
+            let Both { base, head } =
+                self.roots.map(|root| text::read(&root.join(file), CONFIG_LIMIT).unwrap_or_default());
+            let unindented = head.lines().filter(|line| !line.starts_with("\t\t") && !line.starts_with("     "));
+            let names = unindented.flat_map(|line| CALLED.captures_iter(line).map(|found| found.extract::<1>().1[0]));
+            for name in BTreeSet::from_iter(names)
+                .into_iter()
+                .filter(|name| !KEYWORDS.contains(name) && !STATEMENTS.contains(name))
+            {
+                let before = definitions(&base, name);
+                let is_edited = |(_, body): &(usize, String)| before.iter().all(|(_, old)| old != body);
+                edited.extend(
+                    definitions(&head, name)
+                        .into_iter()
+                        .filter(is_edited)
+                        .map(|(_, body)| (name.to_owned(), file, body)),
+                );
+            }
+        }
+        let run: Vec<String> = run.iter().map(|symbol| names::last_part(&names::of(symbol)).into()).collect();
+        let may_hold = |function: &String, name: &String| {
+            let mut bodies = edited.iter().filter(|(edited, ..)| edited == function).peekable();
+            bodies.peek().is_none() || bodies.any(|(.., body)| body.contains(name))
+        };
+        let entry = |(name, file, _): &(String, &PathBuf, String)| {
+            (format!("{name} ({})", file.display()), run.iter().any(|function| may_hold(function, name)))
+        };
+        edited.iter().map(entry).collect()
+    }
+
     fn find_in(&self, function: &str, file: &Path, near: Option<usize>) -> Option<Definition> {
         let texts = self.roots.map(|root| text::read(&root.join(file), CONFIG_LIMIT).unwrap_or_default());
         let Both { base, head } = texts.map(|text| definitions(text, names::last_part(function)));
@@ -63,6 +96,10 @@ impl Sources<'_> {
         }?;
         Some(Definition { place: format!("{}:{line}", file.display()), is_edited: is_edited(body) })
     }
+}
+
+fn is_compiled(file: &Path) -> bool {
+    file.extension().is_some_and(|it| it != "py" && CODE.iter().any(|kind| it == *kind))
 }
 
 /// The line of each definition of `name`, and its text without comments.

@@ -1,4 +1,4 @@
-//! The system calls that name a file to read or write, or a socket, and the filter that stops a process at them.
+//! The system calls that name a file, a folder or a socket, and the filter that stops a process at them.
 
 use std::ffi::{OsString, c_long};
 use std::net::{IpAddr, SocketAddr};
@@ -13,6 +13,11 @@ pub enum Call {
     Read(PathBuf),
     Write(PathBuf),
     Append(PathBuf),
+    /// Asks whether it is there, or what it is.
+    Check(PathBuf),
+    List(PathBuf),
+    /// Sets up io_uring, through which files are opened unseen.
+    Ring,
     /// To a port of its own choice.
     Bind(u16),
     Listen,
@@ -37,6 +42,7 @@ enum Mode {
     /// The argument points to a structure that starts with the flags.
     FlagsBehind(usize),
     Creates,
+    Checks,
 }
 
 const fn shape(number: c_long, folder: Option<usize>, path: usize, mode: Mode) -> Shape {
@@ -48,6 +54,13 @@ const SHAPES: &[Shape] = &[
     shape(libc::SYS_openat2, Some(0), 1, Mode::FlagsBehind(2)),
     shape(libc::SYS_renameat2, Some(2), 3, Mode::Creates),
     shape(libc::SYS_linkat, Some(2), 3, Mode::Creates),
+    shape(libc::SYS_newfstatat, Some(0), 1, Mode::Checks),
+    shape(libc::SYS_statx, Some(0), 1, Mode::Checks),
+    shape(libc::SYS_faccessat, Some(0), 1, Mode::Checks),
+    shape(libc::SYS_faccessat2, Some(0), 1, Mode::Checks),
+    shape(libc::SYS_readlinkat, Some(0), 1, Mode::Checks),
+    shape(libc::SYS_execve, None, 0, Mode::Checks),
+    shape(libc::SYS_chdir, None, 0, Mode::Checks),
     #[cfg(target_arch = "aarch64")]
     shape(38, Some(2), 3, Mode::Creates), // renameat, which libc does not name here
     #[cfg(target_arch = "x86_64")]
@@ -60,6 +73,14 @@ const SHAPES: &[Shape] = &[
     shape(libc::SYS_rename, None, 1, Mode::Creates),
     #[cfg(target_arch = "x86_64")]
     shape(libc::SYS_link, None, 1, Mode::Creates),
+    #[cfg(target_arch = "x86_64")]
+    shape(libc::SYS_stat, None, 0, Mode::Checks),
+    #[cfg(target_arch = "x86_64")]
+    shape(libc::SYS_lstat, None, 0, Mode::Checks),
+    #[cfg(target_arch = "x86_64")]
+    shape(libc::SYS_access, None, 0, Mode::Checks),
+    #[cfg(target_arch = "x86_64")]
+    shape(libc::SYS_readlink, None, 0, Mode::Checks),
 ];
 
 /// The kernel's `ptrace_syscall_info` at a seccomp stop, which libc lacks for musl.
@@ -83,6 +104,7 @@ pub fn filter() -> Vec<sock_filter> {
         .iter()
         .map(|shape| shape.number)
         .chain([libc::SYS_bind, libc::SYS_listen, libc::SYS_connect, libc::SYS_ptrace])
+        .chain([libc::SYS_getdents64, libc::SYS_io_uring_setup])
         .flat_map(stop_at);
     let load_number = step(BPF_LD | BPF_W | BPF_ABS, 0, 0);
     [load_number].into_iter().chain(stops).chain([step(BPF_RET | BPF_K, 0, libc::SECCOMP_RET_ALLOW)]).collect()
@@ -112,6 +134,8 @@ pub fn pending(thread: i32) -> io::Result<Call> {
     match stop.number as c_long {
         libc::SYS_bind => return address(thread, stop.arguments[1]),
         libc::SYS_listen => return Ok(Call::Listen),
+        libc::SYS_io_uring_setup => return Ok(Call::Ring),
+        libc::SYS_getdents64 => return opened_as(thread, stop.arguments[0] as i32).map(Call::List),
         libc::SYS_connect => return Ok(peer(thread, stop.arguments[1])?.map_or(Call::Other, Call::Connect)),
         _ => {}
     }
@@ -120,23 +144,28 @@ pub fn pending(thread: i32) -> io::Result<Call> {
         Mode::Flags(at) => stop.arguments[at] as i32,
         Mode::FlagsBehind(at) => u64::from_ne_bytes(memory(thread, stop.arguments[at])?) as i32,
         Mode::Creates => libc::O_WRONLY,
+        Mode::Checks => libc::O_PATH,
     };
-    if flags & (libc::O_DIRECTORY | libc::O_PATH) != 0 {
-        return Ok(Call::Other);
-    }
     let mut path = string(thread, stop.arguments[shape.path])?;
-    if path.is_relative() {
-        let folder = match shape.folder.map(|at| stop.arguments[at] as i32) {
-            None | Some(libc::AT_FDCWD) => format!("/proc/{thread}/cwd"),
-            Some(descriptor) => format!("/proc/{thread}/fd/{descriptor}"),
-        };
-        path = fs::read_link(folder)?.join(path);
+    if path.as_os_str().is_empty() {
+        // It asks about a file that is open already.
+        return Ok(Call::Other);
+    } else if path.is_relative() {
+        path = opened_as(thread, shape.folder.map_or(libc::AT_FDCWD, |at| stop.arguments[at] as i32))?.join(path);
     }
     Ok(match flags & libc::O_ACCMODE {
+        _ if flags & (libc::O_DIRECTORY | libc::O_PATH) != 0 => Call::Check(path),
         libc::O_RDONLY => Call::Read(path),
         _ if flags & libc::O_APPEND != 0 => Call::Append(path),
         _ => Call::Write(path),
     })
+}
+
+fn opened_as(thread: i32, descriptor: i32) -> io::Result<PathBuf> {
+    match descriptor {
+        libc::AT_FDCWD => fs::read_link(format!("/proc/{thread}/cwd")),
+        _ => fs::read_link(format!("/proc/{thread}/fd/{descriptor}")),
+    }
 }
 
 /// Every socket address starts with its family, and goes on with a port or a path.

@@ -9,8 +9,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::{io, thread};
 
+use super::breakpoints::Breakpoints;
 use super::calls::{self, Call};
-use super::{APPENDED, CONNECTED, DELEGATED, LISTENED, READ, SERVED, UNSEEN, WRITTEN, delegate, record};
+use super::{
+    APPENDED, CHECKED, CONNECTED, DELEGATED, ENTERED, LISTED, LISTENED, OPAQUE, READ, SERVED, UNSEEN, WRITTEN,
+    delegate, record,
+};
 use crate::system::sudo::effective_uid;
 
 const OPTIONS: i32 = libc::PTRACE_O_TRACESECCOMP
@@ -20,8 +24,13 @@ const OPTIONS: i32 = libc::PTRACE_O_TRACESECCOMP
     | libc::PTRACE_O_TRACECLONE
     | libc::PTRACE_O_EXITKILL;
 
+/// What git says of a commit, as for a version string. Its other commands hand out files that nobody opens.
+const GIT_QUESTIONS: &str =
+    "describe rev-parse rev-list log show status config version diff diff-index symbolic-ref branch tag remote";
+
 struct Tracer<'a> {
     log: &'a File,
+    breakpoints: Breakpoints,
     recorded: HashSet<(u8, PathBuf)>,
     threads: HashSet<i32>,
     /// Something ran that does not work when traced, such as sudo or a leak checker.
@@ -29,7 +38,7 @@ struct Tracer<'a> {
 }
 
 /// `None` means that the command is still to be run, untraced.
-pub fn trace(mut command: Command, log: &File) -> Option<ExitStatus> {
+pub fn trace(mut command: Command, log: &File, breakpoints: Breakpoints) -> Option<ExitStatus> {
     let filter = calls::filter();
     // SAFETY: between fork and exec, this only makes system calls.
     unsafe {
@@ -38,7 +47,8 @@ pub fn trace(mut command: Command, log: &File) -> Option<ExitStatus> {
             _ => Err(io::Error::last_os_error()),
         });
     }
-    let mut tracer = Tracer { log, recorded: HashSet::new(), threads: HashSet::new(), needs_untraced_rerun: false };
+    let mut tracer =
+        Tracer { log, breakpoints, recorded: HashSet::new(), threads: HashSet::new(), needs_untraced_rerun: false };
     // When the thread ends, the kernel kills whatever it still traces.
     let follow = || tracer.follow(command.spawn().ok()?.id() as i32).ok();
     let status = thread::scope(|scope| scope.spawn(follow).join().ok()?);
@@ -84,6 +94,9 @@ impl Tracer<'_> {
             (libc::PTRACE_EVENT_SECCOMP, _) => self.note_call(thread)?,
             // The kernel stops each new thread for its tracer. No other stop lasts under one anyway.
             (0, libc::SIGSTOP) => {}
+            (0, libc::SIGTRAP) if let Some(address) = self.breakpoints.pass(thread) => {
+                self.note(thread, ENTERED, address.to_string().into())?;
+            }
             (0, signal) => return Ok(signal),
             _ => {}
         }
@@ -97,19 +110,30 @@ impl Tracer<'_> {
             Err(error) => error.kind() == io::ErrorKind::PermissionDenied,
         };
         delegation(process).map_or(Ok(()), |line| self.note(process, DELEGATED, line.into()))?;
-        fs::read_link(link).map_or(Ok(()), |program| self.note(process, READ, program))
+        if runs(process, &["git"]) && !only_asks_git(&command_line(process)) {
+            self.note(process, OPAQUE, PathBuf::new())?;
+        }
+        let Ok(program) = fs::read_link(link) else { return Ok(()) };
+        if self.breakpoints.set(process, &program) {
+            self.note(process, ENTERED, PathBuf::new())?;
+        }
+        self.note(process, READ, program)
     }
 
     fn note_call(&mut self, thread: i32) -> io::Result<()> {
         match calls::pending(thread) {
-            Ok(Call::Read(path)) => return self.note(thread, READ, path),
+            Ok(Call::Read(path)) if path.is_file() => return self.note(thread, READ, path),
+            Ok(Call::Read(path) | Call::Check(path)) => return self.note(thread, CHECKED, path),
+            Ok(Call::List(path)) => return self.note(thread, LISTED, path),
+            // Node has a ring for its event loop alone.
+            Ok(Call::Ring) if !runs(thread, &["node"]) => return self.note(thread, OPAQUE, PathBuf::new()),
             Ok(Call::Write(path)) => return self.note(thread, WRITTEN, path),
             Ok(Call::Append(path)) => return self.note(thread, APPENDED, path),
             Ok(Call::Bind(port)) => return record(self.log, LISTENED, port.to_string().as_ref()),
             Ok(Call::Listen) => return self.note(thread, SERVED, PathBuf::new()),
             Ok(Call::Connect(peer)) => return self.note(thread, CONNECTED, peer),
             Ok(Call::Trace) => self.needs_untraced_rerun = true,
-            Ok(Call::Other) => {}
+            Ok(Call::Other | Call::Ring) => {}
             // The thread is gone, or its call is about to fail.
             Err(error) if matches!(error.raw_os_error(), Some(libc::ESRCH | libc::EFAULT | libc::ENOENT)) => {}
             Err(_) => return self.note(thread, UNSEEN, PathBuf::new()),
@@ -124,18 +148,30 @@ impl Tracer<'_> {
             return Ok(());
         }
         // To say whether a tree is dirty, git reads files that the case does not use.
-        if kind == READ && (!entry.1.is_file() || is_git(thread)) {
+        if [READ, CHECKED, LISTED].contains(&kind) && runs(thread, &["git", "git-lfs"]) {
             return Ok(());
         }
         record(self.log, kind, &entry.1)?;
-        self.recorded.insert(entry);
+        // A benchmark may list a folder again that its harness has searched.
+        self.recorded.extend((kind != LISTED).then_some(entry));
         Ok(())
     }
 }
 
+fn command_line(process: i32) -> String {
+    String::from_utf8_lossy(&fs::read(format!("/proc/{process}/cmdline")).unwrap_or_default()).into()
+}
+
+fn only_asks_git(line: &str) -> bool {
+    let words: Vec<&str> = line.split_terminator('\0').collect();
+    let is_command = |pair: &&[&str]| !pair[1].starts_with('-') && !["-c", "-C", "--git-dir"].contains(&pair[0]);
+    let names_a_blob = |word: &&str| word.contains(':') && !word.contains(['%', '=']);
+    let command = words.windows(2).find(is_command).map(|pair| pair[1]);
+    command.is_none_or(|command| GIT_QUESTIONS.split(' ').any(|it| it == command)) && !words.iter().any(names_a_blob)
+}
+
 fn delegation(process: i32) -> Option<String> {
-    let line = fs::read(format!("/proc/{process}/cmdline")).ok()?;
-    let line = String::from_utf8_lossy(&line);
+    let line = command_line(process);
     let words: Vec<&str> = line.split_terminator('\0').collect();
     // A script's path comes after its interpreter.
     let is_program = |&(at, word): &(usize, &&str)| at == 0 || (word.starts_with('/') && words[0].ends_with("sh"));
@@ -144,7 +180,6 @@ fn delegation(process: i32) -> Option<String> {
     Some([&[name], &words[at + 1..]].concat().join("\n"))
 }
 
-fn is_git(thread: i32) -> bool {
-    fs::read_link(format!("/proc/{thread}/exe"))
-        .is_ok_and(|program| program.ends_with("git") || program.ends_with("git-lfs"))
+fn runs(thread: i32, programs: &[&str]) -> bool {
+    fs::read_link(format!("/proc/{thread}/exe")).is_ok_and(|program| programs.iter().any(|it| program.ends_with(it)))
 }

@@ -139,7 +139,7 @@ impl NightlyPairs<'_> {
     ) -> Result<()> {
         console::note(format_args!("pairing with the previous nightly's commit, {since:.9}"));
         let rows: Vec<Row> = suspects.iter().map(|suspect| suspect.row.clone()).collect();
-        let config = PairingConfig { skips_untouched: true, ..self.config };
+        let config = PairingConfig { spares: crate::run::Spares::UntouchedKernels, ..self.config };
         let (mut run, _) = self.pair(since, |run: &Run| run.cases_behind(&rows), config, results)?;
         let tonight: HashMap<&str, &Metric> = results.metrics.iter().map(|metric| (&*metric.name, metric)).collect();
         run.complete_steps(|name| tonight.get(name).map(|metric| Metric::new(name, metric.value, metric.unit)));

@@ -51,7 +51,14 @@ impl Judged<'_> {
             }
             let owner = self.list.owner_by_name(metric.name);
             let is_missing = match case.and_then(|case| states.get(case)) {
-                Some(_) if self.list.get(&owner).is_some_and(|listed| listed.head == State::Omitted) => false,
+                Some(_)
+                    if self
+                        .list
+                        .get(&owner)
+                        .is_some_and(|listed| matches!(listed.head, State::Omitted | State::Untouched { .. })) =>
+                {
+                    false
+                }
                 Some(CaseState::Omitted | CaseState::Untouched) => false,
                 Some(CaseState::Measured) if case.is_some_and(|case| asked_the_base.contains(case)) => false,
                 // What the nightly cannot run here either is not missed.

@@ -10,6 +10,7 @@ mod gaps;
 mod idle_rules;
 mod kernels;
 mod limits;
+mod reach;
 mod row;
 mod shares;
 
@@ -152,6 +153,7 @@ pub fn add_device(report: &mut Report, files: &[Judged]) {
         rows.iter().any(|row| row.paired.is_some()) || files.iter().any(|file| !file.results.untouched.is_empty());
     let outcomes = outcomes(files, &rows, newest);
     gaps::add(report, files, &rows);
+    reach::add_remarks(report, device, files);
     advice::add(report, files, &rows, &outcomes);
     report.benchmarks.extend(outcomes);
     causes::add_remarks(report, device, &rows);

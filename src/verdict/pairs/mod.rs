@@ -1,5 +1,6 @@
 //! The judge of pairs. The stop rule, `run`, `report` and `bisect` all ask [`compare`].
 
+mod brief;
 mod estimate;
 mod interval;
 mod series;
@@ -42,6 +43,7 @@ pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
     let Some(pairs) = &metric.pairs else { return Some(decide_again(metric.paired.clone()?, metric.value, policy)) };
     let evidence = Evidence::new(pairs, policy);
     let mut finding = match pairs.method {
+        _ if let Some(cleared) = brief::cleared(pairs, policy) => cleared,
         PairedMethod::Exact => Paired { method: PairedMethod::Exact, ..evidence.alternating.exactly()? },
         _ => total::overrule(pairs, evidence.conclude()?, policy.better),
     };
@@ -54,7 +56,12 @@ pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
 
 /// `None` once more pairs would be a waste.
 pub fn doubt(pairs: &Pairs, policy: &Policy) -> Option<Doubt> {
-    let evidence = Some(pairs).filter(|it| it.method != PairedMethod::Exact).map(|it| Evidence::new(it, policy))?;
+    if pairs.method == PairedMethod::Exact || brief::cleared(pairs, policy).is_some() {
+        return None;
+    } else if pairs.is_not_reached && pairs.head.len() < brief::MOST {
+        return Some(Doubt { blocks: true, ..Doubt::UNKNOWN });
+    }
+    let evidence = Evidence::new(pairs, policy);
     let settled = |series: &Series| series.settled().filter(|finding| !may_be_a_gain(finding));
     let by_shared_core = evidence.shared_core.as_ref().ok().map(settled);
     let shared_core_suffices = matches!(&by_shared_core, Some(Some(finding)) if !evidence.contests(finding));
@@ -89,7 +96,9 @@ pub fn wants_a_stretch(pairs: &Pairs, policy: &Policy) -> bool {
     let typical = Evidence::new(pairs, policy).conclude();
     let totals = typical.map_or(Vec::new(), |typical| total::disagreements(pairs, &typical, policy.better));
     let is_red = totals.first().is_some_and(|gravest| gravest.finding.verdict == PairedVerdict::Regressed);
-    !is_red && (pairs.totals.is_none() || totals.iter().any(|it| it.is_of_stretches))
+    !is_red
+        && brief::cleared(pairs, policy).is_none()
+        && (pairs.totals.is_none() || totals.iter().any(|it| it.is_of_stretches))
 }
 
 /// For a red, of a metric that has this risk.
@@ -107,11 +116,13 @@ fn may_be_a_gain(finding: &Paired) -> bool {
 
 /// How much of a case's risk a gated metric takes, beside its others. An exact one takes none.
 pub fn weight(pairs: &Pairs, policy: &Policy) -> f64 {
-    match policy.unit {
-        _ if Series::new(&pairs.base, &pairs.head, policy, pairs.risk).is_exact() => 0.0,
-        Unit::Count | Unit::Bytes => COUNT_WEIGHT,
-        _ => 1.0,
-    }
+    let share = if pairs.is_not_reached { brief::RISK_SHARE } else { 1.0 };
+    share
+        * match policy.unit {
+            _ if Series::new(&pairs.base, &pairs.head, policy, pairs.risk).is_exact() => 0.0,
+            Unit::Count | Unit::Bytes => COUNT_WEIGHT,
+            _ => 1.0,
+        }
 }
 
 fn large_pct(finding: &Paired) -> f64 {

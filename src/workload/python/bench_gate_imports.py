@@ -94,6 +94,14 @@ class OwnCode:
                     )
         return None
 
+    def package_of(self, path: str) -> str | None:
+        """The root for this tree's sources, the package's folder for what is installed in it, and else nothing."""
+        if not _is_within(path, self.root):
+            return None
+        parts = os.path.relpath(path, self.root).split(os.sep)
+        ends = [place + 2 for place, part in enumerate(parts) if part in INSTALL_FOLDERS]
+        return os.path.join(self.root, *parts[: max(ends, default=0)])
+
     def is_built_here(self, path: str) -> bool:
         """Whether it is in the folder that the builds written by `init` install into."""
         return _is_within(path, self.root) and OWN_FOLDER in os.path.relpath(path, self.root).split(os.sep)

@@ -8,7 +8,7 @@ use crate::instrument::Counter;
 use crate::process::Launch;
 use crate::results::{COUNTED_BY_DETAIL, COVERAGE_LABEL, Failure, INSTRUCTIONS, Measured, Metric, PairedMethod, Unit};
 use crate::sample::{Pace, PairedLength, Reading, Request, Session, Side, SideFailure, Turns};
-use crate::workload::{Context, Kind, Listing, Runner, Target, Tried};
+use crate::workload::{Context, Difference, Kind, Listing, Reach, Runner, Target, Targets, Tried};
 
 /// Of the longer run, at full speed: some hundred million instructions, beside which start-up's jitter is nothing.
 pub(super) const WORK: Duration = Duration::from_millis(12);
@@ -36,6 +36,20 @@ impl Kind for Counting {
 
     fn try_each(&mut self, runner: &mut Runner, side: Side, target: &Target, benchmarks: &[String]) -> Tried {
         self.0.try_each(runner, side, target, benchmarks)
+    }
+
+    fn reach(
+        &mut self,
+        runner: &mut Runner,
+        targets: &Targets,
+        difference: &Difference,
+        names: &[String],
+    ) -> Result<Reach, String> {
+        self.0.reach(runner, targets, difference, names)
+    }
+
+    fn programs(&self) -> Vec<std::path::PathBuf> {
+        self.0.programs()
     }
 
     fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
-use super::{SAMPLES, command_of};
+use super::{SAMPLES, command_of, interpreted_reach};
 use crate::manifest::without_mark;
 use crate::process::{BETWEEN_SWAPS, OneCore, THIS_THREAD, TwoCores};
 use crate::results::{Failure, Measured, Metric, PairedMethod, SharedCoreFitness, Unit};
@@ -13,7 +13,7 @@ use crate::sample::{
 use crate::workload::repeat::Repeater;
 use crate::workload::worker::protocol::{Done, Request, Timed};
 use crate::workload::worker::{self, Worker};
-use crate::workload::{Context, Kind, Listed, Listing, Runner, Target, Tried};
+use crate::workload::{Context, Difference, Kind, Listed, Listing, Reach, Runner, Target, Targets, Tried};
 
 /// For a benchmark's turns in one round.
 const TIME: Duration = Duration::from_millis(50);
@@ -83,7 +83,21 @@ impl Kind for Interpreted {
     /// The process that lists goes on to serve whatever comes next.
     fn list(&mut self, _: &mut Runner, side: Side, _: &Target, _: Duration) -> Result<Listing, Failure> {
         let worker = self.workers.get(side)?;
-        if self.driver.is_python { worker.list_with_steady_ids() } else { worker.list() }
+        if self.driver.is_python {
+            worker.list_with_steady_ids()
+        } else {
+            worker.list().inspect(|_| worker.end_search())
+        }
+    }
+
+    fn reach(
+        &mut self,
+        _: &mut Runner,
+        _: &Targets,
+        difference: &Difference,
+        names: &[String],
+    ) -> Result<Reach, String> {
+        interpreted_reach::find(&mut self.workers, difference, names, if self.driver.is_python { 2 } else { 1 })
     }
 
     fn try_each(&mut self, _: &mut Runner, side: Side, _: &Target, benchmarks: &[String]) -> Tried {

@@ -3,6 +3,7 @@
 //! In a compiled harness each slice is a fresh process. In an interpreter a worker serves a whole round.
 
 mod interpreted;
+mod interpreted_reach;
 mod native;
 mod pytest;
 mod vitest;

@@ -5,7 +5,7 @@ mod process;
 pub mod protocol;
 mod script;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,7 +18,7 @@ use tempfile::TempDir;
 use super::gpu_trace::Trace;
 use super::{LeftOut, Listing, Runner, python};
 use crate::manifest::TraceCase;
-use crate::process::Job;
+use crate::process::{Job, Watch};
 use crate::results::Failure;
 use crate::sample::Both;
 use crate::system::files;
@@ -68,6 +68,18 @@ impl Worker {
         (settings["seed"], settings[key]) = (self.seed.into(), value);
         job.env.push(("BENCH_GATE_WORKER".into(), settings.to_string().into()));
         job
+    }
+
+    /// From its next start on, it notes which functions run, and what else becomes of these files.
+    pub fn watch(&mut self, files: Option<&BTreeSet<PathBuf>>) {
+        drop(self.quit());
+        self.settings["watched"] =
+            json!(files.map(|files| Vec::from_iter(files.iter().map(|it| it.to_string_lossy()))));
+    }
+
+    /// Tells a trace of its files that it has found its benchmarks.
+    pub fn end_search(&self) {
+        Watch::named_by(&self.job).inspect(|watch| watch.end_search(!self.is_running()));
     }
 
     pub fn is_running(&self) -> bool {
@@ -122,10 +134,12 @@ impl Worker {
     /// Lists twice, and names a pytest function's cases by their places where their ids are not the same both times.
     pub fn list_with_steady_ids(&mut self) -> Result<Listing, Failure> {
         let first = self.list()?;
+        // This process has imported every test, and the next will not.
+        drop(self.quit());
+        self.end_search();
         if !first.names.iter().any(|name| name.contains('[')) {
             return Ok(first);
         }
-        drop(self.quit());
         self.seed = fastrand::u32(1..);
         let second = self.list()?;
         let known: HashSet<&String> = first.names.iter().collect();

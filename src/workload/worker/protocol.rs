@@ -1,6 +1,7 @@
 //! What bench-gate and a worker in an interpreter say to each other, a line of JSON each way.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,8 +28,10 @@ pub enum Request<'a> {
     Time { warm_up: u64, calls: u64 },
     /// Makes `calls` calls, each in a `window` of the GPU trace.
     Trace { calls: u64, window: u64 },
-    /// Runs whatever follows the benchmark, and frees its memory.
+    /// Runs whatever follows the benchmark, and frees its memory. Gives [`Left`].
     Leave,
+    /// For a worker that is told to watch. Gives [`Outline`].
+    Outline,
     /// Cleans up and ends, with no answer.
     Quit,
 }
@@ -56,6 +59,33 @@ pub enum Answer<T> {
 
 #[derive(Deserialize)]
 pub struct Done {}
+
+#[derive(Deserialize)]
+pub struct Left {
+    /// The ids of the project's functions that it ran, if it was watched and none can have run unseen.
+    pub ran: Option<Vec<String>>,
+}
+
+/// The project's code, as far as it has been loaded.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Outline {
+    pub files: Vec<PathBuf>,
+    pub functions: Vec<Defined>,
+}
+
+#[derive(Deserialize)]
+pub struct Defined {
+    /// It starts with its file, and a colon.
+    pub id: String,
+    pub file: String,
+    /// Empty for a module's own code.
+    pub name: String,
+    /// Of its text, without the bodies of the functions in it. Only those in watched files have one.
+    pub digest: String,
+    pub mentions: Vec<String>,
+    pub is_stored: bool,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default)]

@@ -15,6 +15,7 @@ mod go_packages;
 pub mod libtest;
 mod names;
 mod program;
+mod reach;
 mod relink;
 mod session;
 mod stopwatch;
@@ -30,7 +31,7 @@ use crate::sample::{Both, Session, Side, SideFailure};
 use crate::system::files;
 use crate::workload::command::inspection::ObservedUse;
 use crate::workload::repeat::{Purpose, Repeater};
-use crate::workload::{Context, Kind, LeftOut, Listing, Runner, Target, Tried, Why};
+use crate::workload::{Context, Difference, Kind, LeftOut, Listing, Reach, Runner, Target, Targets, Tried, Why};
 use benchmark::{Benchmark, Probe, Seen};
 use builder::SuiteBuilder;
 pub use cargo::launch::describe as describe_launch;
@@ -138,6 +139,16 @@ impl Kind for Compiled {
             .iter()
             .filter(|name| native.find(name).is_ok_and(|(it, _)| it.benchmark.seen() != Seen::Working));
         Ok(untried.filter_map(|name| LeftOut::after(name, was_timed(name))).collect())
+    }
+
+    fn reach(
+        &mut self,
+        runner: &mut Runner,
+        targets: &Targets,
+        difference: &Difference,
+        names: &[String],
+    ) -> Result<Reach, String> {
+        reach::find(self, runner, targets, difference, names)
     }
 
     fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {

@@ -19,6 +19,7 @@ import pytest
 from bench_gate_codspeed import PEDANTIC_DEFAULTS, Timer, has_fixture
 from bench_gate_collection import Collection, failure_of
 from bench_gate_imports import OwnCode
+from bench_gate_reach import Reach
 from bench_gate_worker import FOLDER, Channel, Stopwatch
 
 # Taken out, so that a pytest which a test starts is no second worker.
@@ -29,6 +30,7 @@ ENVIRONMENT = dict(os.environ)
 OWN_CODE = OwnCode(SETTINGS["root"], SETTINGS["working_tree"], os.path.join(FOLDER, "bytecode"))
 IMPORTED_TOO_EARLY = OWN_CODE.imported_too_early()
 OWN_CODE.install()
+REACH = Reach(OWN_CODE, SETTINGS["watched"]) if SETTINGS.get("watched") else None
 
 # What a project may set for its ordinary test runs, and what would stop, blur or outlive a measurement.
 OVERRIDDEN_OPTIONS: dict[str, object] = {
@@ -197,6 +199,8 @@ class Worker:
         items = list(filter(self.collection.is_benchmark, session.items))
         self.take_over(session.config, items)
         by_name = {self.collection.name(item): (item, following) for item, following in zip(items, [*items[1:], None])}
+        if REACH:
+            REACH.end_start()
         while (request := self.channel.receive())["ask"] != "quit":
             if request["ask"] == "list":
                 if copy := OWN_CODE.only_other_copy():
@@ -205,6 +209,9 @@ class Worker:
                 benchmarks = [{"name": name, "address": name} for name in by_name]
                 left_out = self.collection.left_out(session.items)
                 self.channel.reply(benchmarks=benchmarks, left_out=left_out, restart=_restart(items))
+            elif request["ask"] == "outline":
+                # What was imported before the watch began has run unseen.
+                self.channel.reply(**REACH.outline() if REACH and not REACH.began_late else {})
             elif request["address"] in by_name:
                 self.run(*by_name[request["address"]], Visit(self.channel, request))
             else:
@@ -254,7 +261,7 @@ class Worker:
             if failed := next((report for report in self.reports if report.failed), None):
                 return self.channel.reply(**failure_of(failed, "failed"))
             if visit.has_left:
-                return self.channel.reply()
+                return self.channel.reply(ran=REACH and REACH.ran())
             if not visit.was_reached or any(report.skipped for report in self.reports):
                 return self.channel.reply(is_skipped=True)
 

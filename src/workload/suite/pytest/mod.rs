@@ -9,9 +9,10 @@ use crate::workload::worker::{self, Worker};
 use crate::workload::{Runner, Target, python};
 
 pub const DRIVER: Driver = Driver { worker, warm_up: Duration::from_millis(3), is_python: true };
-const PLUGIN: [(&str, &str); 3] = [
+const PLUGIN: [(&str, &str); 4] = [
     ("bench_gate_pytest.py", include_str!("bench_gate_pytest.py")),
     ("bench_gate_codspeed.py", include_str!("bench_gate_codspeed.py")),
+    ("bench_gate_reach.py", include_str!("bench_gate_reach.py")),
     ("bench_gate_collection.py", include_str!("bench_gate_collection.py")),
 ];
 

@@ -9,14 +9,14 @@ import fs from "node:fs";
  * @typedef {{ file: number, task: string, place: number }} Address `place` counts the benchmarks within a test.
  * @typedef {{ ask: "enter", address: Address, warm_up: number, round: number }} Enter
  * @typedef {{ ask: "time", warm_up: number, calls: number }} Time
- * @typedef {{ ask: "list" } | { ask: "leave" } | { ask: "quit" } | Time | Enter} Request
+ * @typedef {{ ask: "list" | "leave" | "outline" | "quit" } | Time | Enter} Request
  * @typedef {{ request: Request, isFromWorker: boolean }} Pending
- * @typedef {{ name: string, task: string, place: number }} Listed
  */
 
 const { appendFileSync, existsSync, openSync, readFileSync, readSync, rmSync, writeFileSync, writeSync } = fs;
 const { parse, stringify } = JSON;
-const folder = JSON.parse(process.env.BENCH_GATE_WORKER ?? "").pipes;
+export const settings = JSON.parse(process.env.BENCH_GATE_WORKER ?? "");
+const folder = settings.pipes;
 const [pendingFile, listFile] = [`${folder}/pending`, `${folder}/list`];
 const requests = openSync(`${folder}/requests`, "r");
 const replies = openSync(`${folder}/replies`, "w");
@@ -58,12 +58,12 @@ export function setPending(next) {
   else rmSync(pendingFile, { force: true });
 }
 
-/** @param {Listed} benchmark */
-export function addToList(benchmark) {
-  appendFileSync(listFile, `${stringify(benchmark)}\n`);
+/** @param {object} found A benchmark or a script, for the main process. */
+export function addToList(found) {
+  appendFileSync(listFile, `${stringify(found)}\n`);
 }
 
-/** @returns {Listed[]} */
+/** @returns {any[]} */
 export function takeList() {
   const lines = existsSync(listFile) ? readFileSync(listFile, "utf8").trimEnd().split("\n") : [];
   rmSync(listFile, { force: true });

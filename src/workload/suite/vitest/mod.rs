@@ -13,9 +13,11 @@ use crate::workload::{Runner, Target};
 pub const DRIVER: Driver = Driver { worker, warm_up: Duration::from_millis(30), is_python: false };
 /// Vite 6.4 refuses to load a file from outside the project, but leaves one in such a folder to Node.
 const REPORTER: &str = "node_modules/bench-gate/reporter.mjs";
-const SOURCES: [(&str, &str); 8] = [
+const SOURCES: [(&str, &str); 10] = [
     (REPORTER, "export { default } from '../../reporter.mjs';"),
     ("channel.mjs", include_str!("channel.mjs")),
+    ("coverage.mjs", include_str!("coverage.mjs")),
+    ("outline.mjs", include_str!("outline.mjs")),
     ("provider.mjs", include_str!("provider.mjs")),
     ("reporter.mjs", include_str!("reporter.mjs")),
     ("runner.mjs", include_str!("runner.mjs")),
@@ -34,5 +36,6 @@ fn worker(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Wo
     job.args.push(format!("--reporter={}", folder.path().join(REPORTER).display()));
     // Vitest refuses to be told `--run` twice, and a package's script may already say it.
     job.args.push("--no-watch".into());
-    Ok(Worker::new(runner, folder, job, json!({})))
+    let [root, shown_as] = [&target.built.root, &target.measured.shown_as].map(|path| path.to_string_lossy());
+    Ok(Worker::new(runner, folder, job, json!({"root": root, "shown_as": shown_as})))
 }

@@ -6,6 +6,7 @@
 import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
 import { failureOf, pending, receive, reply, setPending, takeList } from "./channel.mjs";
+import { outline } from "./outline.mjs";
 
 /** @param {string} name */
 const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
@@ -95,6 +96,8 @@ async function serve(specifications, run) {
         continue;
       }
       reply(failureOf("failed", errors[0] ?? "vitest ended its file early"));
+    } else if (request.ask === "outline") {
+      reply(outline());
     } else {
       await list(specifications, run);
     }

@@ -2,6 +2,7 @@
 
 import { performance } from "node:perf_hooks";
 import { failureOf, pending, receive, reply, setPending } from "./channel.mjs";
+import { endStart, ran } from "./coverage.mjs";
 import { stopwatch } from "./stopwatch.mjs";
 
 /**
@@ -90,9 +91,10 @@ async function isAsync(task, options) {
  */
 export async function visit(task, options, entered) {
   setPending(undefined);
+  endStart();
   try {
     await takeTurns(task, options, entered.warm_up);
-    reply({});
+    reply({ ran: ran() });
   } catch (error) {
     reply(failureOf("failed", error));
   }

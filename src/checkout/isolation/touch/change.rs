@@ -1,0 +1,113 @@
+//! What a change edits, adds and removes, and whether a footprint depends on any of that.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::super::changes::is_alike;
+use super::super::contents::has_extension;
+use super::Footprint;
+use crate::sample::Both;
+use crate::system::files::OWN_FOLDER;
+use crate::system::git::Git;
+
+const DOCUMENT_EXTENSIONS: [&str; 11] =
+    ["md", "markdown", "mdx", "rst", "adoc", "png", "jpg", "jpeg", "gif", "svg", "pdf"];
+const DOCUMENT_NAMES: &str =
+    "README LICENSE LICENCE COPYING NOTICE AUTHORS CHANGES CHANGELOG CODEOWNERS .gitignore .editorconfig .mailmap";
+
+/// Its paths are from the root.
+#[derive(Clone, Default)]
+pub struct Change {
+    pub tracked: BTreeSet<PathBuf>,
+    /// `None` if the base's files are not that commit's own.
+    pub base_commit: Option<String>,
+    /// Nothing is edited, and both sides are at one commit.
+    pub is_none: bool,
+    /// Those that git neither tracks nor ignores.
+    untracked: BTreeSet<PathBuf>,
+    /// The files and folders that only one side has.
+    entries: BTreeSet<PathBuf>,
+}
+
+impl Change {
+    pub fn new(roots: Both<&Path>, tracked: BTreeSet<PathBuf>) -> Self {
+        let others = Git::at(roots.head).ask(["ls-files", "-z", "--others", "--exclude-standard"]).unwrap_or_default();
+        let differs =
+            |path: &PathBuf| !path.starts_with(OWN_FOLDER) && !is_alike(&roots.base.join(path), &roots.head.join(path));
+        let untracked: BTreeSet<PathBuf> = others.split_terminator('\0').map(PathBuf::from).filter(differs).collect();
+        let kind = |root: &Path, path: &Path| root.join(path).symlink_metadata().ok().map(|found| found.file_type());
+        let paths = tracked.iter().chain(&untracked).flat_map(|file| file.ancestors());
+        let entries =
+            paths.filter(|path| kind(roots.base, path) != kind(roots.head, path)).map(Path::to_owned).collect();
+        let base_commit = unedited_commit(roots.base);
+        let is_none = tracked.is_empty() && Git::at(roots.base).commit("HEAD") == Git::at(roots.head).commit("HEAD");
+        Self { tracked, base_commit, is_none, untracked, entries }
+    }
+
+    /// Less what a project generates and has forgotten to have git ignore.
+    pub fn without_products_of(&self, footprint: &Footprint) -> Self {
+        let mut change = self.clone();
+        change.untracked.retain(|file| !footprint.wrote(file) && !has_extension(file, &["pyc"]));
+        let holds_any = |entry: &PathBuf, files: &BTreeSet<PathBuf>| {
+            files.range(entry.clone()..).next().is_some_and(|file| file.starts_with(entry))
+        };
+        change.entries.retain(|entry| holds_any(entry, &self.tracked) || holds_any(entry, &change.untracked));
+        change
+    }
+
+    /// What main has changed between `commit` and the base, whose checkout is at `root`.
+    pub fn before_base(&self, commit: &str, root: &Path) -> Option<Self> {
+        let files = |filter: &str| -> Option<BTreeSet<PathBuf>> {
+            let base = self.base_commit.as_ref()?;
+            let listed = Git::at(root).ask(["diff-tree", "-r", "-z", "--name-only", filter, commit, base, "--"])?;
+            Some(listed.split_terminator('\0').map(PathBuf::from).collect())
+        };
+        let added_or_removed = files("--diff-filter=ADT")?;
+        let entries = added_or_removed.iter().flat_map(|file| file.ancestors()).map(Path::to_owned).collect();
+        Some(Self { tracked: files("--diff-filter=ADMT")?, entries, ..Self::default() })
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.tracked.iter().chain(&self.untracked)
+    }
+
+    /// A whole submodule can differ, or a file become a folder.
+    pub fn has(&self, path: &Path) -> bool {
+        self.entries.contains(path)
+            || path.ancestors().any(|it| self.tracked.contains(it) || self.untracked.contains(it))
+    }
+
+    /// The folders of `footprint` in which it adds or removes something.
+    pub fn listed_by<'a>(&'a self, footprint: &'a Footprint) -> impl Iterator<Item = &'a Path> {
+        self.entries.iter().filter_map(|entry| entry.parent()).filter(|folder| footprint.listed.contains(*folder))
+    }
+
+    pub fn touches_build(&self, build: &Footprint) -> bool {
+        // Cargo looks whether there is a README, and Go asks about every file beside a package's sources.
+        let matters = |path: &&PathBuf| self.entries.contains(*path) || !is_document(path);
+        build.is_incomplete
+            || build.opened.iter().chain(build.checked.iter().filter(matters)).any(|path| self.has(path))
+            || self.listed_by(build).next().is_some()
+    }
+
+    pub fn touches_run(&self, run: &Footprint) -> bool {
+        run.is_incomplete || run.used().any(|path| self.has(path)) || self.listed_by(run).next().is_some()
+    }
+}
+
+/// `None` where a tracked file differs from it.
+pub fn unedited_commit(root: &Path) -> Option<String> {
+    let git = Git::at(root);
+    git.commit("HEAD").filter(|_| !git.is_dirty())
+}
+
+/// Whether no earlier step of a job is likely to have made a program of it, or installed what it names.
+pub fn is_document(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    let is_named = |known: &str| {
+        name.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest == ".txt" || rest.starts_with('-'))
+    };
+    has_extension(file, &DOCUMENT_EXTENSIONS)
+        || DOCUMENT_NAMES.split(' ').any(is_named)
+        || (file.starts_with(".github") && has_extension(file, &["yml", "yaml"]))
+}

@@ -1,0 +1,28 @@
+//! A benchmark that runs no edited code needs only a few pairs, to show that nothing was overlooked.
+
+use super::large_pct;
+use super::series::Series;
+use crate::results::{Paired, PairedVerdict, Pairs};
+use crate::verdict::limit::Policy;
+
+const FEWEST: usize = 2;
+/// If these have not cleared it, it is sampled and judged like any other.
+pub const MOST: usize = 5;
+/// Of a large slowdown. Code that has only moved often costs less, and must not set off a long measurement.
+const SUSPICIOUS: f64 = 0.75;
+/// Of the risk that it would have if it were reached.
+pub const RISK_SHARE: f64 = 0.02;
+
+/// Its finding, once more than half of its first pairs have shown nothing suspicious.
+pub fn cleared(pairs: &Pairs, policy: &Policy) -> Option<Paired> {
+    let first =
+        |count: usize| Some(Series::new(pairs.base.get(..count)?, pairs.head.get(..count)?, policy, pairs.risk));
+    let found = Some(pairs).filter(|it| it.is_not_reached).and_then(|_| first(1)?.exactly())?;
+    let bound = if policy.unit.is_speed() { SUSPICIOUS * large_pct(&found) } else { found.floor_pct };
+    let is_plain =
+        |(&base, &head): (&f64, &f64)| policy.better.change_pct(base, head).is_some_and(|pct| pct.abs() < bound);
+    let plain = |count: usize| pairs.base.iter().zip(&pairs.head).take(count).filter(|&pair| is_plain(pair)).count();
+    let count = (FEWEST..=MOST).find(|&count| 2 * plain(count) > count)?;
+    let found = first(count)?.exactly()?;
+    Some(Paired { method: pairs.method, verdict: PairedVerdict::Unchanged, interval_pct: None, ..found })
+}
