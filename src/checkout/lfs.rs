@@ -55,7 +55,7 @@ pub(super) fn fill_like(source: &Git, own: &Git) -> Result<()> {
     }
     // The filter may be set up in the user's repository alone. git-lfs finds that one's objects by itself.
     let with_lfs = own.clone().with_config("filter.lfs.process", "git-lfs filter-process");
-    let with_lfs = with_lfs.with_config("filter.lfs.required", "true").with_config("core.hooksPath", "/dev/null");
+    let with_lfs = with_lfs.with_config("filter.lfs.required", "true");
     lacking.iter().try_for_each(|file| fs::remove_file(own.folder().join(file)))?;
     let mut command =
         with_lfs.command(["--literal-pathspecs", "checkout", "--pathspec-from-file=-", "--pathspec-file-nul"]);
@@ -64,10 +64,10 @@ pub(super) fn fill_like(source: &Git, own: &Git) -> Result<()> {
     git::finish(command, &names).context("cannot get its Git LFS files").map(drop)
 }
 
-/// The tracked files that LFS stores. Asking needs no git-lfs.
+/// The tracked files that LFS stores, less those that a sparse checkout leaves out. Asking needs no git-lfs.
 fn stored(git: &Git) -> Vec<String> {
     let listed = git.ask(["ls-files", "-z", "--", ":(attr:filter=lfs)"]).unwrap_or_default();
-    listed.split_terminator('\0').map(str::to_owned).collect()
+    listed.split_terminator('\0').filter(|file| git.folder().join(file).exists()).map(str::to_owned).collect()
 }
 
 pub fn is_pointer(file: &Path) -> bool {

@@ -9,6 +9,7 @@ mod lock_files;
 mod populate;
 pub mod revision;
 mod sides;
+mod tracked_files;
 
 pub use cache::{Cache, Slot};
 pub use dependencies::node_install;

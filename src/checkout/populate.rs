@@ -3,13 +3,14 @@
 //! The folder is a repository of its own that borrows the user's objects. `git worktree` would
 //! leave a record in theirs, and does not get on with submodules.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::lfs;
 use super::revision::fetch_if_absent;
+use super::{lfs, tracked_files};
 use crate::system::files;
 use crate::system::git::{self, Git};
 
@@ -27,28 +28,15 @@ pub enum Leftovers {
 
 pub fn populate(source: &Git, folder: &Path, commit: &str, leftovers: Leftovers) -> Result<()> {
     let own = borrow_objects(source, folder)?;
-    // A partial clone fetches the files that it lacks when it is made to read them.
-    if source.ask(["config", "--get-regexp", r"^remote\..*\.promisor$"]).is_some() {
-        source.run(["diff", "--shortstat", &source.run(["hash-object", "-t", "tree", "--stdin"])?, commit])?;
-    }
-    let mut checkout =
-        own.command(["-c", "core.hooksPath=/dev/null", "checkout", "--quiet", "--force", "--detach", commit]);
-    checkout.env("GIT_LFS_SKIP_SMUDGE", "1");
-    git::finish(checkout, "")?;
+    tracked_files::write(source, &own, commit)?;
     lfs::fill_like(source, &own)?;
     if leftovers == Leftovers::Remove {
         let kept = CARGO_CACHES.map(|name| format!("--exclude=**/target/**/{name}"));
         own.run(["clean", "-ffdxq"].into_iter().chain(kept.iter().map(String::as_str)))?;
-        // For builds that ask `git describe`.
-        own.ask([
-            "fetch".as_ref(),
-            "-q".as_ref(),
-            "--update-shallow".as_ref(),
-            source.folder().as_os_str(),
-            "+refs/tags/*:refs/tags/*".as_ref(),
-        ]);
     }
-    for (path, pinned) in submodules(&own, commit)? {
+    copy_tags(source, &own).context("cannot copy the tags")?;
+    // One that a sparse checkout leaves out has no folder.
+    for (path, pinned) in submodules(&own, commit)?.into_iter().filter(|(path, _)| folder.join(path).exists()) {
         let theirs = Git::at(source.folder().join(&path));
         let done = if theirs.folder().join(".git").exists() {
             fetch_if_absent(&theirs, &pinned).and_then(|()| populate(&theirs, &folder.join(&path), &pinned, leftovers))
@@ -62,6 +50,19 @@ pub fn populate(source: &Git, folder: &Path, commit: &str, leftovers: Leftovers)
     Ok(())
 }
 
+/// For builds that ask `git describe`. Git would refuse to fetch them from another user's repository.
+fn copy_tags(source: &Git, own: &Git) -> Result<()> {
+    let tags = |git: &Git| -> Result<BTreeMap<String, String>> {
+        let listed = git.run(["for-each-ref", "--format=%(refname) %(objectname)", "refs/tags"])?;
+        Ok(listed.lines().filter_map(|line| line.split_once(' ')).map(|(name, id)| (name.into(), id.into())).collect())
+    };
+    let (theirs, ours) = (tags(source)?, tags(own)?);
+    let gone = ours.keys().filter(|name| !theirs.contains_key(*name)).map(|name| format!("delete {name}\n"));
+    let new = theirs.iter().filter(|(name, id)| ours.get(*name) != Some(id));
+    let orders: String = gone.chain(new.map(|(name, id)| format!("update {name} {id}\n"))).collect();
+    git::finish(own.command(["update-ref", "--stdin"]), &orders).map(drop)
+}
+
 /// A submodule that the user does without, the base does without too.
 fn is_left_empty(submodule: &Path) -> bool {
     fs::read_dir(submodule).is_ok_and(|mut entries| entries.next().is_none())
@@ -69,7 +70,7 @@ fn is_left_empty(submodule: &Path) -> bool {
 
 fn borrow_objects(source: &Git, folder: &Path) -> Result<Git> {
     files::create_folder(folder)?;
-    let own = Git::at(folder).with_access_of(source);
+    let own = Git::at(folder).with_access_of(source).with_config("core.hooksPath", "/dev/null");
     if !folder.join(".git").exists() {
         let format = source.run(["rev-parse", "--show-object-format"])?;
         own.run(["init", "--quiet", "--template=", &format!("--object-format={format}")])?;

@@ -2,6 +2,7 @@
 //! depends on timing.
 
 mod checkouts;
+mod clones;
 mod isolation;
 mod lfs;
 mod timing;
