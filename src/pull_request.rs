@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
+use crate::checkout::revision;
 use crate::github::{Actions, Event};
 use crate::results::{Acceptance, Nightly};
 use crate::system::git::{Git, is_hash};
@@ -40,6 +41,24 @@ pub fn ci_base(git: &Git, actions: &Actions) -> Option<String> {
     base.filter(|base| is_hash(base))
 }
 
+/// Under several events actions/checkout takes the base branch, which would be green beside itself.
+pub fn require_checked_out(git: &Git, actions: &Actions, base: &str) -> Result<()> {
+    let Some(tested) = git.commit("HEAD") else { return Ok(()) };
+    let proposed = match &actions.event {
+        Event::PullRequest(pull) => pull.head_sha.as_deref(),
+        Event::WorkflowRun(run) => Some(&*run.head_sha),
+        Event::MergeGroup { .. } | Event::Other => None,
+    };
+    let is_of_another = proposed.map_or(actions.is_comment, |head| head != tested);
+    let is_base_branch = tested == base || actions.target_sha.as_ref() == Some(&tested);
+    ensure!(
+        !is_of_another || !is_base_branch || git.is_dirty(),
+        "the working tree holds the base branch ({tested:.9}) and not the change that this workflow is about, so `base` \
+         would be compared with itself; run on `pull_request`, or give actions/checkout the change's `ref`"
+    );
+    Ok(())
+}
+
 impl TestedChange {
     /// Without a `base`, it is where HEAD left the default branch. `None` before the first commit.
     pub fn open(user: &Git, base: Option<String>) -> Option<Self> {
@@ -53,7 +72,8 @@ impl TestedChange {
         }
         if change.base.is_none() {
             let branches = ["origin/HEAD", "origin/main", "origin/master", "main", "master"];
-            change.base = branches.iter().find_map(|branch| change.fork_point(branch));
+            let upstream = revision::fresher_upstream(user);
+            change.base = upstream.as_deref().into_iter().chain(branches).find_map(|branch| change.fork_point(branch));
         }
         Some(change)
     }

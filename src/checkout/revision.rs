@@ -29,7 +29,7 @@ pub fn merge_base(git: &Git, ci_base: Option<&str>) -> Result<String> {
     let head = resolve(git, "HEAD")?;
     let target = match ci_base {
         Some(commit) => resolve(git, commit)?,
-        None => default_branch(git)?,
+        None => fresher_upstream(git).map_or_else(|| default_branch(git), Ok)?,
     };
     // A shallow clone hides its parents from `git merge-base`.
     if git.parents(&head).first() == Some(&target) {
@@ -57,11 +57,32 @@ pub fn fetch_if_absent(git: &Git, commit: &str) -> Result<()> {
     fetch(git, git.is_shallow().then_some("--depth=1"), commit)
 }
 
+/// In a fork's clone, the tip of the original's default branch, if HEAD holds commits of it that the fork's lacks.
+pub fn fresher_upstream(git: &Git) -> Option<String> {
+    let own = default_of(git, &git.remote()?)?;
+    let is_fresher = |tip: &String| {
+        let fork_point = git.ask(["merge-base", "HEAD", tip]);
+        fork_point.is_some_and(|it| git.ask(["merge-base", "--is-ancestor", &it, &own]).is_none())
+    };
+    let remotes = remote_branched_from(git).into_iter().chain(["upstream".into()]);
+    remotes.filter_map(|remote| default_of(git, &remote)).find(is_fresher)
+}
+
+/// A branch that tracks one of its own name is pushed there, so that remote may hold a part of the change.
+fn remote_branched_from(git: &Git) -> Option<String> {
+    let branch = git.ask(["symbolic-ref", "--quiet", "--short", "HEAD"])?;
+    let setting = |key: &str| git.ask(["config", &format!("branch.{branch}.{key}")]);
+    setting("remote").filter(|_| setting("merge") != Some(format!("refs/heads/{branch}")))
+}
+
+fn default_of(git: &Git, remote: &str) -> Option<String> {
+    ["HEAD", "main", "master"].iter().find_map(|name| git.commit(&format!("refs/remotes/{remote}/{name}")))
+}
+
 fn default_branch(git: &Git) -> Result<String> {
     let remote = git.remote();
-    let tracking = remote.iter().flat_map(|remote| ["HEAD", "main", "master"].map(|name| format!("{remote}/{name}")));
-    let mut names = tracking.chain(["main".into(), "master".into()]);
-    match (names.find_map(|name| git.commit(&name)), remote) {
+    let tracked = remote.as_ref().and_then(|remote| default_of(git, remote));
+    match (tracked.or_else(|| git.commit("main")).or_else(|| git.commit("master")), remote) {
         (Some(commit), _) => Ok(commit),
         (None, Some(remote)) => fetch_named(git, &remote, "HEAD")?.context("the remote has no default branch"),
         (None, None) => bail!("`base` needs a remote, or a branch called main or master; name a commit instead"),

@@ -26,6 +26,10 @@ pub struct Actions {
     pub run_id: Option<String>,
     /// The merge commit that was made for the event's pull request.
     merge_sha: Option<String>,
+    /// Under `pull_request_target`, the tip of the base branch.
+    pub target_sha: Option<String>,
+    /// A comment started the workflow, and its event names no commit.
+    pub is_comment: bool,
     summary: Option<PathBuf>,
     outputs: Option<PathBuf>,
     reads_commands: bool,
@@ -40,6 +44,8 @@ impl Actions {
             event: event.context("GITHUB_EVENT_PATH does not hold an Actions event")?.unwrap_or_default(),
             run_id: variable("GITHUB_RUN_ID"),
             merge_sha: variable("GITHUB_SHA").filter(|_| !on_base),
+            target_sha: variable("GITHUB_SHA").filter(|_| on_base),
+            is_comment: variable("GITHUB_EVENT_NAME").is_some_and(|name| name == "issue_comment"),
             summary: variable("GITHUB_STEP_SUMMARY").map(PathBuf::from),
             outputs: variable("GITHUB_OUTPUT").map(PathBuf::from),
             reads_commands: variable("GITHUB_ACTIONS").is_some_and(|value| value == "true"),

@@ -42,8 +42,11 @@ impl Start {
         let mut results = Results { expectations, ..provenance::start(device, git.as_ref(), &actions) };
 
         let ci_base = git.as_ref().and_then(|git| pull_request::ci_base(git, &actions));
-        results.base_commit =
-            args.paired.revision().map(|name| base_commit(name, &manifest, ci_base.as_deref())).transpose()?;
+        results.base_commit = args
+            .paired
+            .revision()
+            .map(|name| base_commit(name, &manifest, &actions, ci_base.as_deref()))
+            .transpose()?;
         let change = git.and_then(|git| TestedChange::open(&git, ci_base.or(results.base_commit.clone())));
         let edit = change.as_ref().filter(|_| manifest.has_exemptions());
         let edit = edit.and_then(|change| change.before_edit(&manifest.path, results.base_commit.is_some()));
@@ -65,9 +68,13 @@ impl Start {
 }
 
 /// `ci_base` is what CI says that the change is proposed on top of.
-fn base_commit(name: &str, manifest: &Manifest, ci_base: Option<&str>) -> Result<String> {
+fn base_commit(name: &str, manifest: &Manifest, actions: &Actions, ci_base: Option<&str>) -> Result<String> {
     let git = revision::repository(&manifest.root)?;
-    if name == "base" { revision::merge_base(&git, ci_base) } else { revision::resolve(&git, name) }
+    if name != "base" {
+        return revision::resolve(&git, name);
+    }
+    let base = revision::merge_base(&git, ci_base)?;
+    pull_request::require_checked_out(&git, actions, &base).map(|()| base)
 }
 
 fn describe_run(results: &mut Results, args: &Args, manifest: &Manifest) -> Result<()> {

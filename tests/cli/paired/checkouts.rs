@@ -34,6 +34,52 @@ fn base_is_the_merge_base() {
 }
 
 #[test]
+fn in_a_fork_base_is_on_whichever_main_the_branch_left_later() {
+    for (remote, tracking) in [("upstream", "--no-track"), ("theirs", "--track")] {
+        let original = printing("x 10\n");
+        let fork = Project::clone_of(&original.publish(), &[]);
+        original.write("metrics", "x 3\n");
+        original.commit("Speed up\n\nBench-Accept: c/* 900% not the branch's");
+        fork.git(&["remote", "add", "-f", remote, original.root.to_str().unwrap()]);
+        fork.git(&["checkout", "-q", tracking, "-b", "mine", &format!("{remote}/main")]);
+        commit_value(&fork, 9);
+        fork.gate("run --against base").exits(1).says("+200.0%");
+
+        fork.git(&["push", "-q", "origin", "mine:main"]);
+        commit_value(&fork, 18);
+        fork.gate("run --against base").exits(1).says("+100.0%");
+    }
+}
+
+#[test]
+fn the_base_branch_is_not_tested_in_place_of_a_pull_request() {
+    let (project, _, first) = forked();
+    let [tip, main] = ["topic", "main"].map(|name| project.git(&["rev-parse", name]));
+    let pull =
+        |base: &str| serde_json::json!({"number": 7, "pull_request": {"head": {"sha": tip}, "base": {"sha": base}}});
+    let run = |name: &str, event: &serde_json::Value, revision: &str| {
+        std::fs::write(project.outside("event.json"), event.to_string()).unwrap();
+        let mut command = project.command(&format!("run --against {revision}"));
+        command.env("GITHUB_EVENT_NAME", name).env("GITHUB_EVENT_PATH", project.outside("event.json"));
+        finish(command.env("GITHUB_SHA", &main))
+    };
+    for (name, event) in [
+        ("pull_request_target", pull(&main)),
+        ("pull_request_target", pull(&first)),
+        ("workflow_run", serde_json::json!({"workflow_run": {"head_sha": tip}})),
+        ("issue_comment", serde_json::json!({"issue": {"number": 7}})),
+    ] {
+        project.git(&["checkout", "-q", "main"]);
+        run(name, &event, "base").exits(2).says("`base` would be compared with itself");
+        run(name, &event, "HEAD").exits(0);
+        project.git(&["checkout", "-q", "topic"]);
+        run(name, &event, "base").exits(1);
+    }
+    project.git(&["checkout", "-q", "main"]);
+    project.gate("run --against base").exits(0);
+}
+
+#[test]
 fn a_shallow_clone_fetches_what_it_lacks_and_moves_no_ref() {
     let (_origin, url, first) = forked();
     for (revision, value) in [("base", 2.0), ("origin/main", 3.0), ("HEAD~1", 10.0), (&first, 1.0), (&first[..10], 1.0)]
