@@ -2,22 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
 use anyhow::{Context, Result};
 
 use super::lending::lend;
-use super::lock_files;
 use super::populate::{Leftovers, populate};
+use super::{cache_folders, growth, lock_files};
 use crate::manifest::Manifest;
 use crate::results::digest;
+use crate::system::files;
 use crate::system::git::Git;
-use crate::system::{console, files, sudo};
 
-/// A link to the working tree that a cache belongs to.
-const OWNER: &str = "owner";
 /// In place of the stamp that says what a checkout holds.
 const DISTRUSTED: &str = "distrusted";
 
@@ -42,12 +39,13 @@ pub struct Cache {
 impl Cache {
     pub fn open(manifest: &Manifest) -> Result<Self> {
         let root = &manifest.root;
-        let folder = outside(root).unwrap_or_else(|| root.join(files::OWN_FOLDER).join("checkouts"));
-        let lock = lock(&folder).with_context(|| format!("cannot keep checkouts in {}", folder.display()))?;
+        let folder = cache_folders::choose(root);
+        let lock =
+            cache_folders::lock(&folder).with_context(|| format!("cannot keep checkouts in {}", folder.display()))?;
         let lent = manifest.cases.iter().flat_map(|case| case.link.iter().cloned()).collect();
         let definitions = digest(manifest.cases.iter().map(|case| &*case.definition).collect::<String>());
         let cache = Self { folder, working_tree: Git::at(root), lent, definitions, _lock: lock };
-        cache.link(OWNER, root)?;
+        cache.link(cache_folders::OWNER, root)?;
         Ok(cache)
     }
 
@@ -81,7 +79,7 @@ impl Cache {
         let (stamp_file, stamp) =
             (root.with_extension("stamp"), format!("{commit} {} {:?}", self.definitions, self.lent));
         let found = fs::read_to_string(&stamp_file).unwrap_or_default();
-        if found == DISTRUSTED {
+        if found == DISTRUSTED || growth::is_overgrown(&root) {
             files::remove_folder(&root);
         }
         let is_current = found == stamp;
@@ -116,43 +114,4 @@ impl Cache {
 /// date would not show again what it had been made from.
 pub(super) fn distrust(root: &Path) {
     let _ = files::write_atomic(&root.with_extension("stamp"), DISTRUSTED);
-}
-
-/// A place in the user's cache folder. Inside the working tree, the base would inherit the
-/// configuration that tools look for in parent folders; but another file system has other speeds.
-fn outside(root: &Path) -> Option<PathBuf> {
-    let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let caches = configured.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("bench-gate/checkouts");
-    let device = |path: &Path| path.ancestors().find_map(|folder| folder.metadata().ok()).map(|found| found.dev());
-    // Under sudo the home folder is root's, and closed to the user who builds.
-    if sudo::invoking_user().is_some() || caches.starts_with(root) || device(&caches) != device(root) {
-        return None;
-    }
-    remove_orphans(&caches);
-    let folder = caches.join(digest(root.as_os_str().as_encoded_bytes()));
-    fs::create_dir_all(&folder).ok()?;
-    folder.canonicalize().ok()
-}
-
-/// Removes the caches of working trees that are gone.
-fn remove_orphans(caches: &Path) {
-    for cache in fs::read_dir(caches).into_iter().flatten().flatten() {
-        let owner = fs::read_link(cache.path().join(OWNER).with_extension("link"));
-        if owner.is_ok_and(|owner| owner.try_exists().is_ok_and(|exists| !exists)) {
-            let lock = File::open(cache.path());
-            if lock.as_ref().is_ok_and(|lock| lock.try_lock().is_ok()) {
-                files::remove_folder(&cache.path());
-            }
-        }
-    }
-}
-
-fn lock(folder: &Path) -> io::Result<File> {
-    files::create_folder(folder)?;
-    let lock = File::open(folder)?;
-    if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
-        console::note("waiting for another paired run in this repository");
-        lock.lock()?;
-    }
-    Ok(lock)
 }

@@ -1,7 +1,9 @@
 //! Other commits' files, in folders of our own that keep their builds from run to run.
 
 mod cache;
+mod cache_folders;
 mod dependencies;
+mod growth;
 mod isolation;
 mod lending;
 mod lfs;
@@ -12,6 +14,7 @@ mod sides;
 mod tracked_files;
 
 pub use cache::{Cache, Slot};
+pub use cache_folders::clean_caches;
 pub use dependencies::node_install;
 pub use isolation::{BaseFault, Isolation, Touch, changed_files, is_native};
 pub use sides::Sides;

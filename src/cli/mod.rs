@@ -4,6 +4,7 @@ mod acceptances;
 mod backtest;
 mod baseline_source;
 mod bisect;
+mod cache;
 mod check;
 mod clocks;
 mod completions;
@@ -62,6 +63,7 @@ enum Command {
     Dashboard(dashboard::Args),
     Doctor(doctor::Args),
     Clocks(clocks::Args),
+    Cache(cache::Args),
     Completions(completions::Args),
     Schema(schema::Args),
     /// Start, time and end every child of a run
@@ -148,6 +150,7 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Dashboard(args) => dashboard::execute(args),
         Command::Doctor(args) => doctor::execute(args),
         Command::Clocks(args) => clocks::execute(args),
+        Command::Cache(args) => cache::execute(args),
         Command::Completions(args) => completions::execute(args),
         Command::Schema(args) => schema::execute(args),
         Command::Launcher => process::serve().map(|()| Exit::Pass),

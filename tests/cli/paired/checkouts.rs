@@ -1,6 +1,6 @@
 //! Finding the base commit, and giving it what it needs to run.
 
-use super::{case, printing};
+use super::{case, printing, unprivileged};
 use crate::support::{Project, finish};
 
 #[track_caller]
@@ -236,11 +236,7 @@ fn a_read_only_folder_in_the_base_does_not_stop_the_next_run() {
     project.write("bench-gate.toml", super::case("c", &format!("{build}\ncommand = 'cat metrics'")));
     for commit in ["One", "Two"] {
         project.commit(commit);
-        // Root removes anything, unless it gives up the right to.
-        let mut command = project.program("sh");
-        let script = r#"[ "$(id -u)" = 0 ] && set -- setpriv --bounding-set=-dac_override,-fowner "$@"; exec "$@""#;
-        command.args(["-c", script, "sh", env!("CARGO_BIN_EXE_bench-gate"), "run", "--against", "HEAD"]);
-        finish(&mut command).exits(0);
+        unprivileged(&project, "run --against HEAD").exits(0);
         project.write("notes", "");
     }
     finish(project.program("chmod").args(["-R", "u+w"]).arg(project.outside(""))).exits(0);

@@ -1,13 +1,14 @@
 //! `run --against` and `run --confirm`. Most cases here print fixed numbers, so that no verdict
 //! depends on timing.
 
+mod cache;
 mod checkouts;
 mod clones;
 mod isolation;
 mod lfs;
 mod timing;
 
-use crate::support::{Project, finish, steady};
+use crate::support::{Project, Ran, finish, steady};
 
 /// A committed case `c` that prints the file `metrics`, by way of a build.
 pub fn printing(metrics: &str) -> Project {
@@ -21,6 +22,12 @@ pub fn printing(metrics: &str) -> Project {
 
 pub fn case(name: &str, keys: &str) -> String {
     format!("[[case]]\nname = '{name}'\nformat = 'lines'\n{keys}\n")
+}
+
+/// Root writes and removes anything, unless it gives up the right to.
+fn unprivileged(project: &Project, line: &str) -> Ran {
+    let script = r#"[ "$(id -u)" = 0 ] && set -- setpriv --bounding-set=-dac_override,-fowner "$@"; exec "$@""#;
+    finish(project.program("sh").args(["-c", script, "sh", env!("CARGO_BIN_EXE_bench-gate")]).args(line.split(' ')))
 }
 
 #[test]
