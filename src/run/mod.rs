@@ -246,9 +246,10 @@ impl<'a> Run<'a> {
         groups::by_key(tasks, |task| self.manifest.cases[task.case].group_key())
     }
 
-    fn announce(&self, group: &[&Task], progress: &mut Progress) {
+    fn announce(&mut self, group: &[&Task], progress: &mut Progress) {
         let first = &self.manifest.cases[group[0].case];
         progress.start(if group.len() > 1 { first.table_name() } else { &first.name }, group.len());
+        self.runner.on_build = Some(progress.on_build());
     }
 
     /// Those that can run. Before a case's first attempt, that takes finding out if it fits in memory.

@@ -1,6 +1,8 @@
 //! A bar on a terminal, and plain lines in a log.
 
 use std::io::{IsTerminal, stderr};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
@@ -9,9 +11,11 @@ use crate::render::quantity::{count, duration};
 use crate::sample::Status;
 use crate::system::console;
 use crate::system::text_safety::one_line;
+use crate::workload::OnBuild;
 
 /// Often enough that a job does not look hung.
 const BETWEEN_LINES: Duration = Duration::from_secs(10);
+const BETWEEN_LINES_OF_A_BUILD: Duration = Duration::from_secs(30);
 
 pub struct Progress {
     /// Never ticked by a thread of its own, which would run during the measurements.
@@ -64,6 +68,19 @@ impl Progress {
         self.show(&format!("{}: {done}{}", self.case, left.unwrap_or_default()));
     }
 
+    /// Shows each build of the case that is under way, for as long as it runs.
+    pub fn on_build(&self) -> OnBuild {
+        let (bar, heading) = (self.bar.clone(), self.heading());
+        Box::new(move |case, tree| {
+            let side = if tree.root == tree.stands_for { "the working tree" } else { "the base" };
+            let message = format!("{}: building {side}", one_line(&case.name));
+            match &bar {
+                Some(bar) => Box::new(Interlude::on(bar, message)),
+                None => Box::new(log_until_dropped(format!("{heading} {message}"))),
+            }
+        })
+    }
+
     /// Only the first advice is given: a matrix would have the same for every point.
     pub fn advise(&mut self, advice: &str) {
         if !std::mem::replace(&mut self.has_advised, true) {
@@ -79,8 +96,44 @@ impl Progress {
                 bar.set_position(self.started as u64 - 1);
                 bar.set_message(message.to_owned());
             }
-            None => console::note(format_args!("{} [{}/{}] {message}", self.activity, self.started, self.total)),
+            None => console::note(format_args!("{} {message}", self.heading())),
         }
+    }
+
+    fn heading(&self) -> String {
+        format!("{} [{}/{}]", self.activity, self.started, self.total)
+    }
+}
+
+fn log_until_dropped(line: String) -> Sender<()> {
+    console::note(&line);
+    let ((alive, dropped), began) = (mpsc::channel(), Instant::now());
+    thread::spawn(move || {
+        while dropped.recv_timeout(BETWEEN_LINES_OF_A_BUILD) == Err(RecvTimeoutError::Timeout) {
+            console::note(format_args!("{line}, {} so far", duration(began.elapsed().as_secs_f64())));
+        }
+    });
+    alive
+}
+
+/// A message that gives way to the earlier one when it is dropped.
+struct Interlude {
+    bar: ProgressBar,
+    earlier: String,
+}
+
+impl Interlude {
+    fn on(bar: &ProgressBar, message: String) -> Self {
+        let earlier = bar.message();
+        bar.set_message(message);
+        bar.force_draw();
+        Self { bar: bar.clone(), earlier }
+    }
+}
+
+impl Drop for Interlude {
+    fn drop(&mut self) {
+        self.bar.set_message(std::mem::take(&mut self.earlier));
     }
 }
 

@@ -27,7 +27,7 @@ pub use kind::{Listed, can_be_profiled};
 pub use listing::{LeftOut, Listing, Why};
 pub use prepared::Prepared;
 pub use reach::{Difference, Reach, Spared};
-pub use runner::Runner;
+pub use runner::{OnBuild, Runner};
 pub use tree::{Tree, named_files};
 pub use worker::program_name;
 

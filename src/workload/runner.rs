@@ -1,5 +1,6 @@
 //! Runs what a case needs: its build, its setup, and any job in its environment.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -23,8 +24,12 @@ pub const BUILD_TIMEOUT: Duration = Duration::from_secs(2 * 3600);
 
 const PRINTED: &str = "printed";
 
+/// Is told that a build starts. What it returns is dropped when the build ends.
+pub type OnBuild = Box<dyn Fn(&Case, &Tree) -> Box<dyn Any>>;
+
 pub struct Runner {
     pub launcher: Launcher,
+    pub on_build: Option<OnBuild>,
     /// What each compile-only case gave, by root and name.
     pub(super) compiled: HashMap<(PathBuf, String), Measurement>,
     pub(super) kernels: Comparer,
@@ -45,6 +50,7 @@ impl Runner {
         let on_signal = interrupt::on_signal(move || drop(std::fs::remove_dir_all(folder)))?;
         Ok(Self {
             launcher: Launcher::default(),
+            on_build: None,
             compiled: HashMap::new(),
             kernels: Comparer::default(),
             builds: Builds::default(),
@@ -61,9 +67,21 @@ impl Runner {
             return outcome;
         }
         let timeout = case.timeout.max(BUILD_TIMEOUT);
-        let outcome = self.step("the build", Job { timeout, ..tree.job(case, build) });
+        let job = Job { timeout, ..tree.job(case, build) };
+        let outcome = self.building(case, tree, |runner| runner.step("the build", job));
         self.builds.remember(case, tree, outcome.clone());
         outcome
+    }
+
+    /// Does `work`, which is the case's `build` or its harness's own.
+    pub fn building<T>(
+        &mut self,
+        case: &Case,
+        tree: &Tree,
+        work: impl FnOnce(&mut Self) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let _shown = self.on_build.as_ref().map(|show| show(case, tree));
+        work(self)
     }
 
     pub fn has_built(&self, case: &Case, tree: &Tree) -> bool {

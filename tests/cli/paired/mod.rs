@@ -1,6 +1,7 @@
 //! `run --against` and `run --confirm`. Most cases here print fixed numbers, so that no verdict
 //! depends on timing.
 
+mod builds;
 mod cache;
 mod checkouts;
 mod clones;

@@ -98,10 +98,12 @@ impl Kind for Compiled {
     fn prepare(&mut self, runner: &mut Runner, side: Side, target: &Target) -> Result<(), Failure> {
         runner.setup(target.case, &target.built)?;
         let folder = files::temporary_folder(runner.scratch())?.keep();
-        let mut builder = SuiteBuilder { runner, target, folder, driver: self.driver, left_out: Vec::new() };
-        let programs = (self.driver.programs)(&mut builder, command_of(target)?)?;
-        self.sides[side] = Some(Native { programs, entries: HashMap::new(), left_out: builder.left_out });
-        Ok(())
+        runner.building(target.case, &target.built, |runner| {
+            let mut builder = SuiteBuilder { runner, target, folder, driver: self.driver, left_out: Vec::new() };
+            let programs = (self.driver.programs)(&mut builder, command_of(target)?)?;
+            self.sides[side] = Some(Native { programs, entries: HashMap::new(), left_out: builder.left_out });
+            Ok(())
+        })
     }
 
     fn list(&mut self, runner: &mut Runner, side: Side, _: &Target, limit: Duration) -> Result<Listing, Failure> {
