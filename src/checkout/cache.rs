@@ -14,6 +14,7 @@ use crate::manifest::Manifest;
 use crate::results::digest;
 use crate::system::files;
 use crate::system::git::Git;
+use crate::workload::Unfinished;
 
 /// In place of the stamp that says what a checkout holds.
 const DISTRUSTED: &str = "distrusted";
@@ -82,8 +83,8 @@ impl Cache {
         if found == DISTRUSTED || growth::is_overgrown(&root) {
             files::remove_folder(&root);
         }
-        let is_current = found == stamp;
         files::remove_if_present(&stamp_file)?;
+        let is_current = !Unfinished::take_all(&root) && found == stamp;
         let fill = |leftovers| populate(&self.working_tree, &root, commit, leftovers);
         let filled = fill(if is_current { Leftovers::Keep } else { Leftovers::Remove }).or_else(|_| {
             // It is only a cache, and a killed run or a pruned object may have spoilt it.

@@ -18,6 +18,9 @@ use crate::system::git::{self, Git};
 /// behind when a commit no longer has them.
 const CARGO_CACHES: [&str; 5] = ["deps", "build", ".fingerprint", "incremental", "CACHEDIR.TAG"];
 
+/// Of what the builds in a checkout have read and made.
+pub const BUILD_RECORDS: &str = ".git/bench-gate-made";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Leftovers {
     /// From a build of this same commit.
@@ -31,6 +34,7 @@ pub fn populate(source: &Git, folder: &Path, commit: &str, leftovers: Leftovers)
     tracked_files::write(source, &own, commit)?;
     lfs::fill_like(source, &own)?;
     if leftovers == Leftovers::Remove {
+        files::remove_folder(&folder.join(BUILD_RECORDS));
         let kept = CARGO_CACHES.map(|name| format!("--exclude=**/target/**/{name}"));
         own.run(["clean", "-ffdxq"].into_iter().chain(kept.iter().map(String::as_str)))?;
     }

@@ -15,6 +15,7 @@ mod runner;
 mod service;
 pub mod suite;
 mod tree;
+mod unfinished;
 mod worker;
 
 use std::ops::Index;
@@ -29,6 +30,7 @@ pub use prepared::Prepared;
 pub use reach::{Difference, Reach, Spared};
 pub use runner::{OnBuild, Runner};
 pub use tree::{Tree, named_files};
+pub use unfinished::{Unfinished, build_name};
 pub use worker::program_name;
 
 /// One side of a case, whose `build` has run.

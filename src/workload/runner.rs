@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::Tree;
 use super::builds::Builds;
 use super::kernel::Comparer;
+use super::{Tree, Unfinished};
 use crate::input::text::DATA_LIMIT;
 use crate::instrument::Counter;
 use crate::manifest::{Case, Invocation};
@@ -81,7 +81,7 @@ impl Runner {
         work: impl FnOnce(&mut Self) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let _shown = self.on_build.as_ref().map(|show| show(case, tree));
-        work(self)
+        Unfinished::during(case, tree, || work(self))
     }
 
     pub fn has_built(&self, case: &Case, tree: &Tree) -> bool {

@@ -14,6 +14,7 @@ mod observer;
 mod origin;
 mod python;
 mod touch;
+mod stale;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -39,6 +40,7 @@ pub struct Isolation {
     observer: Observer,
     dependencies: Dependencies,
     change: Option<Change>,
+    freshness: stale::Freshness,
     /// The Git LFS pointers under each root.
     pointers: BTreeMap<PathBuf, BTreeSet<PathBuf>>,
     /// The cases that have run alone and read none of them.
@@ -63,6 +65,7 @@ impl Isolation {
         self.change = None;
         self.pointers.remove(root);
         self.observer.forget(root);
+        self.freshness = stale::Freshness::default();
         self.dependencies = Dependencies::default();
     }
 
@@ -144,10 +147,12 @@ impl Isolation {
     ) -> Result<Result<(Prepared<'a>, Touch), Leak>, SideFailure> {
         let changed = &self.change(sides)?.tracked.clone();
         let node = self.dependencies.install_for_node(runner, cases, sides, changed)?;
+        let began = std::time::SystemTime::now();
         Both::in_turn(&Side::HEAD_FIRST, |side| {
             let target = self.observer.target(runner, cases[side], &sides.built[side], &sides.built[side]);
             self.observer.build(runner, &target)
         })?;
+        self.rebuild_if_stale(runner, cases, sides, began)?;
         let python = self.dependencies.install_for_python(runner, cases, sides, changed)?;
         let mut try_both = |isolation: &mut Self, imports: &BTreeSet<PathBuf>| {
             let imports = Both::from_fn(|side| imports.iter().chain(&python.folders[side]).cloned().collect());

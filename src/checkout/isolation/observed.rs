@@ -15,7 +15,7 @@ use crate::system::git::Git;
 use crate::workload::Tree;
 
 /// A file's times come from a clock that lags by up to a tick.
-const TICK: Duration = Duration::from_millis(10);
+pub const TICK: Duration = Duration::from_millis(10);
 
 /// Parts of the paths of sockets that any program may ask for a user's name, log to, or reach a device by.
 const SYSTEM_SOCKETS: [&str; 8] = ["nscd", "systemd", "/sss/", "dbus", "/bus", "/dev/log", "X11", "nvidia"];
@@ -105,18 +105,20 @@ impl ObservedBuild {
     }
 
     pub fn wrote(&self, file: &Path) -> bool {
-        let changed = || {
-            let found = file.metadata().ok()?;
-            Some(SystemTime::UNIX_EPOCH + Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec() as u32))
-        };
         self.products.contains_key(file)
-            || self.untraced.iter().any(|span| changed().is_some_and(|at| span.contains(&at)))
+            || self.untraced.iter().any(|span| changed_at(file).is_some_and(|at| span.contains(&at)))
     }
 }
 
 fn daemons(accesses: &Accesses) -> BTreeSet<String> {
     let is_daemon = |peer: &&String| !accesses.has_served && !SYSTEM_SOCKETS.iter().any(|it| peer.contains(it));
     accesses.peers.iter().filter(is_daemon).cloned().collect()
+}
+
+/// Unlike the time of writing, it is not carried along when an older file is moved or unpacked into place.
+pub fn changed_at(file: &Path) -> Option<SystemTime> {
+    let found = file.metadata().ok()?;
+    Some(SystemTime::UNIX_EPOCH + Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec() as u32))
 }
 
 /// Those that are files. Compiled Python stands for its source, which is then never opened.

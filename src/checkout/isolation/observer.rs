@@ -179,6 +179,10 @@ impl Observer {
         Ok(lost.is_none_or(|file| is_own(self, file)))
     }
 
+    pub fn build_of(&self, target: &Target) -> Option<&ObservedBuild> {
+        self.builds.get(&Recipe::of_build(target))
+    }
+
     fn foreign_to(&self, Target { built, .. }: &Target) -> &[PathBuf] {
         if built.root == built.stands_for { &[] } else { &self.edited }
     }

@@ -7,6 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::{io, thread};
 
 use super::breakpoints::Breakpoints;
@@ -49,10 +51,13 @@ pub fn trace(mut command: Command, log: &File, breakpoints: Breakpoints) -> Opti
     }
     let mut tracer =
         Tracer { log, breakpoints, recorded: HashSet::new(), threads: HashSet::new(), needs_untraced_rerun: false };
+    // The job's whole group is asked to end. If we went first, make could not remove a half-written file.
+    let is_ending = Arc::new(AtomicBool::new(false));
+    signal_hook::flag::register(libc::SIGTERM, Arc::clone(&is_ending)).ok()?;
     // When the thread ends, the kernel kills whatever it still traces.
     let follow = || tracer.follow(command.spawn().ok()?.id() as i32).ok();
     let status = thread::scope(|scope| scope.spawn(follow).join().ok()?);
-    status.filter(|_| !tracer.needs_untraced_rerun)
+    status.filter(|_| !tracer.needs_untraced_rerun || is_ending.load(Ordering::Relaxed))
 }
 
 impl Tracer<'_> {
