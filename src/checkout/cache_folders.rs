@@ -10,6 +10,7 @@ use anyhow::{Result, bail, ensure};
 use rustix::fs::{Access, access};
 
 use crate::results::digest;
+use crate::system::files::entries;
 use crate::system::{console, files, sudo};
 
 /// A link to the working tree that a cache belongs to. Every run makes it anew.
@@ -67,10 +68,6 @@ fn outside(root: &Path) -> Option<PathBuf> {
 fn user_caches() -> Option<PathBuf> {
     let configured = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
     Some(configured.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("bench-gate/checkouts"))
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// Its working tree is gone, or has long had no paired run.

@@ -2,6 +2,7 @@
 
 mod cache;
 mod cache_folders;
+mod cargo_units;
 mod dependencies;
 mod growth;
 mod isolation;

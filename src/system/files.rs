@@ -126,6 +126,11 @@ pub fn remove_folder(folder: &Path) {
     }
 }
 
+/// Those that can be read.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
 pub fn remove_if_present(path: &Path) -> Result<()> {
     if path.is_file() {
         fs::remove_file(path).with_context(|| format!("cannot remove the old {}", path.display()))?;

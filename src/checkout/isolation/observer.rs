@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use super::observed::{ObservedBuild, ObservedRun, Products};
 use super::touch::{BuildRecord, Footprint};
 use super::{contents, includes, python};
+use crate::checkout::cargo_units::CargoUnits;
 use crate::manifest::{Case, Invocation};
 use crate::process::Watch;
 use crate::results::{Failure, digest};
@@ -25,6 +26,7 @@ pub struct Observer {
     products: BTreeMap<PathBuf, Products>,
     /// By the root of each checkout.
     records: HashMap<PathBuf, BuildRecord>,
+    cargo_units: CargoUnits,
 }
 
 pub struct Observation {
@@ -199,8 +201,10 @@ impl Observer {
         work: impl FnOnce(&mut Runner) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         self.record(&target.built).inspect(|record| record.begin());
+        self.cargo_units.supply(&recipe.digest(), &target.built, &self.edited);
         let (root, began) = (&target.built.root, SystemTime::now());
         let (outcome, accesses) = watch(runner).during(self.foreign_to(target), || work(runner))?;
+        self.cargo_units.note(recipe.digest(), &target.built, &accesses);
         // The folder of temporary files is ours, and holds each side's things apart.
         let scratch = runner.scratch().canonicalize().unwrap_or_default();
         let is_private = |file: &Path| {

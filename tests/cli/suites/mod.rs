@@ -1,5 +1,6 @@
 //! Suite cases, with the real harnesses.
 
+mod cargo_units;
 mod codspeed;
 mod criterion;
 mod dependencies;
