@@ -45,6 +45,12 @@ jobs:
           overwrite: true
           path: ${{ runner.temp }}/results
           retention-days: 7
+      # For pull requests, a fork's included, to read. Each night starts from nothing, so it does not grow.
+      - uses: actions/cache/save@v5 # zizmor: ignore[unpinned-uses] GitHub's own action
+        with:
+          path: |
+            ~/.cache/bench-gate
+          key: bench-builds-${{ matrix.device }}-${{ matrix.shard }}-${{ github.run_id }}
 
   # Records what there is, whichever devices failed. Only this job may push, and it runs no benchmark.
   record:

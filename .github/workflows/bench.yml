@@ -29,6 +29,13 @@ jobs:
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
       - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the $/ form
+      # Only the nightly saves these, so no pull request's code can reach a later run's base.
+      - uses: actions/cache/restore@v5 # zizmor: ignore[unpinned-uses] GitHub's own action
+        with:
+          path: |
+            ~/.cache/bench-gate
+          key: bench-builds-${{ matrix.device }}-${{ matrix.shard }}-${{ github.run_id }}
+          restore-keys: bench-builds-${{ matrix.device }}-${{ matrix.shard }}-
       - name: Measure
         env:
           DEVICE: ${{ matrix.device }}

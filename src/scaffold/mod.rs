@@ -1,5 +1,6 @@
 //! The files that `init` writes: a manifest for the benchmarks that it finds, thresholds, and workflows.
 
+mod caches;
 mod detect;
 #[cfg(test)]
 mod properties;
@@ -20,9 +21,10 @@ use crate::verdict::baseline::{DEFAULT_FLOOR_PCT, DEFAULT_K};
 /// The action's copy, for a repository that names no published one.
 pub const OWN_ACTION: &str = ".github/actions/bench-gate/action.yml";
 
-const PARTS: [(&str, &str); 5] = [
+const PARTS: [(&str, &str); 6] = [
     ("checkout", include_str!("templates/parts/checkout.yml")),
     ("measuring_job", include_str!("templates/parts/measuring_job.yml")),
+    ("cache", include_str!("templates/parts/cache.yml")),
     ("upload", include_str!("templates/parts/upload.yml")),
     ("download", include_str!("templates/parts/download.yml")),
     ("report", include_str!("templates/parts/report.yml")),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use minijinja::{Value, context};
 
-use super::{OWN_ACTION, Runner, Scaffold, quoted, render, shell_word};
+use super::{OWN_ACTION, Runner, Scaffold, caches, quoted, render, shell_word};
 use crate::manifest::DEFAULT_NAME;
 
 const WORKFLOWS: [(&str, &str); 3] = [
@@ -39,6 +39,7 @@ fn values(plan: &Scaffold) -> Value {
         submodules => plan.has_submodules,
         has_lfs => plan.has_lfs,
         setup => setup_steps(plan),
+        cached => Vec::from_iter(caches::folders(&plan.findings)),
         action_exception => if action.starts_with("./") { LOCAL_EXCEPTION } else { PUBLISHED_EXCEPTION },
         action => action,
         source_input => plan.action.is_some() && plan.source.is_some(),

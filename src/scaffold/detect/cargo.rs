@@ -19,6 +19,7 @@ const NIGHTLY: &str = "env = { RUSTC_BOOTSTRAP = \"1\" } # #[bench] needs this, 
 #[derive(Deserialize)]
 struct Workspace {
     packages: Vec<Package>,
+    target_directory: PathBuf,
 }
 
 #[derive(Clone, Deserialize)]
@@ -43,6 +44,8 @@ struct Benches<'a> {
     tree: &'a Tree,
     package: Package,
     folder: String,
+    /// Its workspace's, from the root.
+    target_folder: Option<String>,
     /// The options that choose the targets. With none, the library's own `#[bench]` functions run too.
     targets: Vec<String>,
     features: BTreeSet<String>,
@@ -66,12 +69,15 @@ pub fn detect(tree: &Tree) -> Candidates<'_> {
         let answer = tree.ask(split(manifest).0, &["cargo", "metadata", "--no-deps", "--format-version=1"]);
         let workspace = answer.and_then(|it| serde_json::from_str::<Workspace>(&it).map_err(|error| error.to_string()));
         let workspace = workspace.inspect_err(|why| console::warn(format_args!("skipped {manifest}: {why}")));
+        let target_folder =
+            workspace.as_ref().ok().and_then(|it| it.target_directory.strip_prefix(&root).ok()?.to_str());
+        let target_folder = target_folder.map(String::from);
         for package in workspace.into_iter().flat_map(|workspace| workspace.packages) {
             let own = package.manifest_path.strip_prefix(&root).ok().and_then(Path::to_str).filter(|it| tree.has(it));
             if let Some(folder) =
                 own.map(|it| split(it).0.to_owned()).filter(|_| known.insert(package.manifest_path.clone()))
             {
-                found.extend(Benches::of(tree, package, folder).map(|it| Box::new(it) as _));
+                found.extend(Benches::of(tree, package, folder, target_folder.clone()).map(|it| Box::new(it) as _));
             }
         }
     }
@@ -83,12 +89,13 @@ fn option_for(target: &str) -> String {
 }
 
 impl<'a> Benches<'a> {
-    fn of(tree: &'a Tree, package: Package, folder: String) -> Option<Self> {
+    fn of(tree: &'a Tree, package: Package, folder: String, target_folder: Option<String>) -> Option<Self> {
         let (targets, features, undriven) = Default::default();
         let mut own = Self {
             tree,
             package,
             folder,
+            target_folder,
             targets,
             features,
             needs_nightly: false,
@@ -158,7 +165,7 @@ impl<'a> Candidate<'a> for Benches<'a> {
                 .text("format", "auto"),
         };
         let finding = if self.needs_nightly { finding.line(NIGHTLY) } else { finding };
-        Finding { needs: vec![CARGO], cost: 3, ..finding }
+        Finding { needs: vec![CARGO], cached_folder: self.target_folder.clone(), cost: 3, ..finding }
     }
 
     fn mend(&mut self, trial: &Trial) -> Option<String> {

@@ -40,6 +40,8 @@ pub struct Finding {
     /// Does that here, where it has not been done.
     pub(super) before_trial: Option<String>,
     pub(super) needs: Vec<Tool>,
+    /// A folder of builds that is safe to restore under another commit, from the root.
+    pub(super) cached_folder: Option<String>,
     /// How long its trial takes, as a rank.
     pub(super) cost: u8,
     pub trial: Option<Outcome>,

@@ -25,6 +25,11 @@ jobs:
           bench-gate run --reference<% if not dedicated %> --anchor<% endif %><< run_options >> --device "$DEVICE" --shard "$SHARD" \
             --out "$RUNNER_TEMP/results/$INDEX.json"
 <% include "upload" %>
+<% if not dedicated %>
+      # For pull requests, a fork's included, to read. Each night starts from nothing, so it does not grow.
+      - uses: actions/cache/save@v5 # zizmor: ignore[unpinned-uses] GitHub's own action
+<% include "cache" %>
+<% endif %>
 
   # Records what there is, whichever devices failed. Only this job may push, and it runs no benchmark.
   record:

@@ -43,7 +43,7 @@ jobs:
     needs: approve
     if: ${{ !cancelled() && (needs.approve.result == 'success' || needs.approve.result == 'skipped') }}
 <% endif %>
-<% include "measuring_job" %>
+<% with restores = true %><% include "measuring_job" %><% endwith %>
       - name: Measure
         env:
           DEVICE: ${{ matrix.device }}

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::runner::{entries, load};
+use crate::suites::native::{cargo_project, gate};
 use crate::support::{Project, finish};
 
 const OWN_OPTIONS: &str = "--runner hosted --manifest manifests/cpu.toml --action ./";
@@ -57,6 +58,28 @@ fn only_jobs_that_run_no_benchmark_may_write() {
     let expected =
         ["report pull-requests", "record contents", "publish pages", "publish id-token", "comment pull-requests"];
     assert_eq!(writers, expected);
+}
+
+#[test]
+fn pull_requests_read_the_caches_that_only_the_nightly_writes() {
+    let steps = |project: &Project, name: &str| {
+        let workflow = load(&project.read(&format!(".github/workflows/{name}.yml")));
+        let all = entries(&workflow["jobs"]).flat_map(|(_, job)| job["steps"].as_array().unwrap().clone());
+        Vec::from_iter(all.filter(|step| step["uses"].as_str().is_some_and(|it| it.starts_with("actions/cache"))))
+    };
+    let project = cargo_project("");
+    project.write("benches/speed.rs", "");
+    gate(&project, "init --runner hosted --no-trial").exits(0);
+    let ([read], [written]) = (&steps(&project, "bench")[..], &steps(&project, "bench-nightly")[..]) else {
+        panic!("each needs one step")
+    };
+    assert_eq!([&read["uses"], &written["uses"]], ["actions/cache/restore@v5", "actions/cache/save@v5"]);
+    let folders = "target\n~/.cache/bench-gate\n~/.cargo/git/db\n~/.cargo/registry/cache\n~/.cargo/registry/index\n";
+    assert_eq!([&read["with"]["path"], &written["with"]["path"]], [folders; 2]);
+    assert!(written["with"]["key"].as_str().unwrap().starts_with(read["with"]["restore-keys"].as_str().unwrap()));
+    assert!(steps(&project, "bench-fork").is_empty());
+    let dedicated = initialised("--runner dedicated --no-trial");
+    assert!(steps(&dedicated, "bench").is_empty() && steps(&dedicated, "bench-nightly").is_empty());
 }
 
 #[test]

@@ -186,6 +186,13 @@ impl Job<'_> {
         let input = |name: &str| with[name].as_str().unwrap();
         let run = with["run-id"].as_str().map_or(self.run.id.to_string(), str::to_owned);
         let artifacts = self.run.storage.join(run);
+        let (caches, key) =
+            (self.run.storage.join("caches"), with["key"].as_str().unwrap_or_default().replace('/', "_"));
+        let cached = |entry: PathBuf| {
+            let whole =
+                |path: &str| path.strip_prefix("~/").map_or(self.machine.path(path), |it| self.machine.outside(it));
+            input("path").lines().enumerate().map(move |(at, path)| (whole(path), entry.join(at.to_string())))
+        };
         match action {
             "actions/checkout" => {
                 self.machine.git(&["init", "-q"]);
@@ -196,9 +203,15 @@ impl Job<'_> {
             "actions/upload-artifact" => drop(copy(input("path"), artifacts.join(input("name")))),
             "actions/upload-pages-artifact" => drop(copy(input("path"), artifacts.join("github-pages"))),
             "actions/download-artifact" => drop(copy(artifacts, input("path"))),
-            "actions/cache/save" => drop(copy(input("path"), self.run.storage.join(input("key")))),
+            "actions/cache/save" => {
+                cached(caches.join(&key)).for_each(|(folder, saved)| _ = copy(folder, saved));
+            }
             "actions/cache/restore" => {
-                return json!({"cache-hit": copy(self.run.storage.join(input("key")), input("path"))});
+                let start = with["restore-keys"].as_str().map_or(key.clone(), |start| start.replace('/', "_"));
+                let saved = fs::read_dir(&caches).into_iter().flatten().map(|entry| entry.unwrap().file_name());
+                let found = saved.filter(|name| name.to_str().unwrap().starts_with(&start)).max();
+                found.iter().flat_map(|name| cached(caches.join(name))).for_each(|(to, saved)| _ = copy(saved, to));
+                return json!({"cache-hit": found.is_some_and(|name| name == *key)});
             }
             other => panic!("no stand-in for {other}"),
         }
@@ -212,7 +225,9 @@ fn copy(from: impl AsRef<Path>, to: impl AsRef<Path>) -> bool {
     fs::create_dir_all(&to).unwrap();
     for entry in entries.map(Result::unwrap) {
         let target = to.as_ref().join(entry.file_name());
-        if !copy(entry.path(), &target) {
+        if let Ok(destination) = fs::read_link(entry.path()) {
+            std::os::unix::fs::symlink(destination, target).unwrap();
+        } else if !copy(entry.path(), &target) {
             fs::copy(entry.path(), target).unwrap();
         }
     }

@@ -21,6 +21,12 @@
       contents: read
     steps:
 <% with lfs = has_lfs %><% include "checkout" %><% endwith %>
+<% if restores is defined and not dedicated %>
+      # Only the nightly saves these, so no pull request's code can reach a later run's base.
+      - uses: actions/cache/restore@v5 # zizmor: ignore[unpinned-uses] GitHub's own action
+<% include "cache" %>
+          restore-keys: bench-builds-${{ matrix.device }}-${{ matrix.shard }}-
+<% endif %>
 <% if setup %>
 << setup >>
 <% endif %>
