@@ -81,7 +81,8 @@ impl Isolation {
         let mut is_open = |folder: &Path| {
             let checks_itself = SELF_CHECKING_MARKS.iter().any(|mark| folder.join(mark).exists());
             record.has_self_checking_part |= checks_itself;
-            !checks_itself && !folder.ends_with(".git") && !folder.ends_with("node_modules")
+            let is_installed = folder.ends_with("node_modules") || folder.join("pyvenv.cfg").exists();
+            !checks_itself && !is_installed && !folder.ends_with(".git")
         };
         let entries = WalkDir::new(root).into_iter().filter_entry(|it| !it.file_type().is_dir() || is_open(it.path()));
         let made =
