@@ -55,6 +55,7 @@ pub fn execute(args: Args) -> Result<Exit> {
             added += store.record(&std::mem::take(&mut runs))?;
         }
         match admit(path, &args, &actions) {
+            Ok(Some(results)) if results.is_idle_shard() => {}
             Ok(Some(results)) => runs.push(results),
             Ok(None) if exit == Exit::Pass => exit = Exit::NoVerdict,
             Ok(None) => {}
@@ -93,7 +94,8 @@ fn admit(path: &Path, args: &Args, actions: &Actions) -> Result<Option<Results>>
         args.allow_dirty || !made.dirty,
         "{name} was measured with uncommitted changes; commit them and run again, or add --allow-dirty"
     );
-    if !results.finished || results.metrics.iter().all(|metric| metric.inconclusive.is_some()) {
+    let is_empty = results.metrics.iter().all(|metric| metric.inconclusive.is_some()) && !results.is_idle_shard();
+    if !results.finished || is_empty {
         let why = if results.finished { "has no metric to keep" } else { "is unfinished" };
         console::warn(format_args!("{name} {why}, and was not recorded"));
         return Ok(None);

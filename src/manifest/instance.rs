@@ -134,6 +134,7 @@ impl CaseSpec {
                 harness,
                 command,
                 filter: Vec::new(),
+                shard: None,
                 other_cases_targets: Vec::new(),
                 has_sibling: false,
             }));

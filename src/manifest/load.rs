@@ -44,7 +44,8 @@ fn load_source(source: Source, selection: &Selection) -> Result<Manifest> {
     let Plans { wanted: plan, overridden, references } = loader.plans(&selection.overrides())?;
     let shapes = variants::shapes(&plan, &spec.case);
     let benchmark_filters = selection.benchmark_filters(&plan, &spec.case)?;
-    let chosen = selection.choose(&plan, &spec.case, shapes.iter().map(|shape| shape.positions.clone()).collect());
+    let (chosen, divided) =
+        selection.choose(&plan, &spec.case, shapes.iter().map(|shape| shape.positions.clone()).collect());
     let comparisons = shapes.into_iter().filter_map(|shape| shape.comparison(&plan, &chosen, &spec.case, &references));
     let sweeps = Sweeps {
         steps: steps(&plan, &overridden, &chosen, selection),
@@ -62,6 +63,7 @@ fn load_source(source: Source, selection: &Selection) -> Result<Manifest> {
         variants::set_reference(case, &spec.case, &references)?;
         if let Workload::Suite(suite) = &mut case.workload {
             suite.filter = selection.filter_within(&case.name);
+            suite.shard = selection.shard.filter(|_| divided.contains(&case.name));
             suite.has_sibling = has_sibling;
             suite.other_cases_targets = targets.iter().filter(|it| it.0 != at).map(|it| it.1.clone()).collect();
         }

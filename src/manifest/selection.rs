@@ -1,5 +1,6 @@
 //! The flags that say which manifest to read and which of its cases are wanted.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
@@ -23,7 +24,7 @@ pub struct Selection {
     /// Only the cases, steps and CASE/BENCHMARK of suites whose full name matches; `*` matches anything
     #[arg(long, value_name = "GLOB")]
     pub filter: Vec<Glob>,
-    /// Only part I of N of the cases
+    /// Only part I of N of the cases, and of each suite's benchmarks
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
     /// Use these models wherever the manifest lists `models`
@@ -90,8 +91,7 @@ impl Selection {
                 matched => matched?,
             }
         }
-        // The benchmark may be in another shard's suite.
-        Ok(if self.shard.is_some() { Vec::new() } else { filters })
+        Ok(filters)
     }
 
     /// What a chosen suite's benchmarks must match. Nothing, if it is chosen whole.
@@ -102,7 +102,13 @@ impl Selection {
 
     /// For each of the plan's points, whether it is wanted. The points of each of `together`, and
     /// those of a whole step, go to one shard, so that each results file can be judged alone.
-    pub(super) fn choose(&self, plan: &Plan, tables: &[CaseSpec], together: Vec<Vec<usize>>) -> Vec<bool> {
+    /// Every shard has the other suites, whose names come second, and takes some of their benchmarks.
+    pub(super) fn choose(
+        &self,
+        plan: &Plan,
+        tables: &[CaseSpec],
+        together: Vec<Vec<usize>>,
+    ) -> (Vec<bool>, HashSet<String>) {
         let is_wanted = |point: &Point| {
             self.admits(&point.name) || self.filter.iter().any(|glob| could_match_in(glob, point, tables))
         };
@@ -112,12 +118,19 @@ impl Selection {
         for (_, called) in plan.steps.iter().zip(&steps).filter(|(step, _)| self.admits(&step.name)) {
             called.iter().for_each(|&position| chosen[position] = true);
         }
+        let mut divided = Vec::new();
         if let Some(shard) = self.shard {
             steps.retain(|called| called.iter().all(|&position| chosen[position]));
             let is_here = |position: usize| !self.leaves_out(tables[plan.points[position].table].devices.items());
-            keep_shard(shard, &mut chosen, &[steps, together].concat(), is_here);
+            let groups = [steps, together].concat();
+            let grouped: HashSet<usize> = groups.iter().flatten().copied().collect();
+            let is_suite = |position: &usize| tables[plan.points[*position].table].suite.is_some();
+            divided.extend((0..chosen.len()).filter(|it| chosen[*it] && !grouped.contains(it)).filter(is_suite));
+            divided.iter().for_each(|&position| chosen[position] = false);
+            keep_shard(shard, &mut chosen, &groups, is_here);
+            divided.iter().for_each(|&position| chosen[position] = true);
         }
-        chosen
+        (chosen, divided.into_iter().map(|position| plan.points[position].name.clone()).collect())
     }
 }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::case::{Case, Invocation, Workload};
 use crate::input::glob::Glob;
+use crate::results::Shard;
 
 /// The harnesses that bench-gate can run benchmark by benchmark. Each is named as its format is, if it has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +31,8 @@ pub struct SuiteCase {
     pub command: Invocation,
     /// Globs over `CASE/BENCHMARK`. With none, every benchmark is wanted.
     pub filter: Vec<Glob>,
+    /// Where the shards divide its benchmarks.
+    pub shard: Option<Shard>,
     /// The bench targets that the manifest's other cases name to Cargo.
     pub other_cases_targets: Vec<Glob>,
     /// Another case has its harness and its folder, and so may run what it does not.
@@ -49,7 +52,9 @@ pub fn without_mark(name: &str) -> &str {
 
 impl SuiteCase {
     pub fn admits(&self, case: &str, benchmark: &str) -> bool {
-        self.filter.is_empty() || self.filter.iter().any(|glob| matches_benchmark(glob, &format!("{case}/{benchmark}")))
+        let name = format!("{case}/{benchmark}");
+        (self.filter.is_empty() || self.filter.iter().any(|glob| matches_benchmark(glob, &name)))
+            && self.shard.is_none_or(|shard| shard.takes_name(&name))
     }
 }
 

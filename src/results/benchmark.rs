@@ -192,6 +192,14 @@ impl<'a> BenchmarkList<'a> {
 
     /// For history and imports, which have only names.
     pub fn owner_by_name(&self, metric: &str) -> BenchmarkId {
+        // What tells namesakes apart follows both the benchmark's name and the metric's.
+        let namesake = metric.rfind(" [").map(|at| metric.split_at(at)).and_then(|(name, mark)| {
+            let place = |start: &str| self.places.get(&format!("{start}{mark}"));
+            place(owning_case(name, |start| place(start).is_some())?)
+        });
+        if let Some(&place) = namesake {
+            return self.benchmarks[place].id.clone();
+        }
         let start = owning_case(metric, |start| self.places.contains_key(start) || self.cases.contains_key(start));
         let parent = metric.rsplit_once('/').map_or(metric, |(parent, _)| parent);
         match start.map(|start| (start, self.places.get(start))) {

@@ -110,6 +110,13 @@ pub enum Mode {
 }
 
 impl Results {
+    /// Whether the other shards have all of its suites' benchmarks that could be measured.
+    pub fn is_idle_shard(&self) -> bool {
+        let is_elsewhere = |it: &Benchmark| it.head == super::State::Omitted && !it.id.benchmark.is_empty();
+        let is_empty = self.finished && self.metrics.is_empty() && self.broken.is_empty();
+        self.shard.is_some_and(|shard| shard.count > 1) && is_empty && self.benchmarks.iter().any(is_elsewhere)
+    }
+
     pub fn new(device: String, commit: Option<String>, time: Timestamp) -> Self {
         Self { schema: SCHEMA, device, commit, time, finished: true, ..Self::default() }
     }
@@ -135,6 +142,11 @@ impl Shard {
     /// Deals cases out in turn by their place in the manifest, which every machine agrees on.
     pub fn takes(self, position: usize) -> bool {
         position % usize::from(self.count) + 1 == usize::from(self.index)
+    }
+
+    /// By the name alone, so that shards agree even where they list different benchmarks.
+    pub fn takes_name(self, name: &str) -> bool {
+        usize::from_str_radix(&super::digest(name)[..7], 16).is_ok_and(|number| self.takes(number))
     }
 }
 

@@ -47,7 +47,7 @@ impl Checkout {
         let mut workload =
             if own.workload.kind() == ours.workload.kind() { &own.workload } else { &ours.workload }.clone();
         if let (Workload::Suite(theirs), Workload::Suite(suite)) = (&mut workload, &ours.workload) {
-            theirs.filter.clone_from(&suite.filter);
+            (theirs.filter, theirs.shard) = (suite.filter.clone(), suite.shard);
         }
         Case { workload, budget: ours.budget, counts_instructions: ours.counts_instructions, ..own.clone() }
     }

@@ -6,6 +6,7 @@ pub mod bisect;
 mod comparison;
 mod counters;
 mod explain;
+mod filters;
 mod groups;
 mod layouts;
 mod memory_check;
@@ -143,7 +144,7 @@ impl<'a> Run<'a> {
             self.attempt(&group, &mut progress);
             self.record.checkpoint()?;
         }
-        self.record.require_filtered_benchmarks()
+        Ok(())
     }
 
     /// Measures again whatever `reds` names, until each red has been. It comes after the rest of
@@ -216,7 +217,7 @@ impl<'a> Run<'a> {
                 slot.base = Some(base.fit(case, &mut check, &mut self.runner, &config));
             }
         }
-        self.record.require_filtered_benchmarks()
+        Ok(())
     }
 
     /// So that a change to the documents need not find out what each suite reads.

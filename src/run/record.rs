@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::PairingConfig;
 use super::attempts::{self, Attempt};
 use super::retry::Source;
-use crate::input::toml_file::did_you_mean;
-use crate::manifest::{Case, Exemption, Manifest, matches_benchmark};
+use crate::manifest::{Case, Exemption, Manifest};
 use crate::results::{
     Benchmark, BenchmarkId, Broken, CaseRecord, DEVICES_DETAIL, Failure, FailureKind, Metric, Results, State, Untouched,
 };
@@ -154,20 +153,6 @@ impl<'a> Record<'a> {
             }
         }
         sources
-    }
-
-    /// A filter that names no case must name a benchmark, which only a built suite can tell.
-    pub fn require_filtered_benchmarks(&self) -> Result<()> {
-        if self.slots.iter().any(|slot| slot.ending.as_ref().is_some_and(|ending| *ending != State::Omitted)) {
-            return Ok(());
-        }
-        let suites = self.manifest.cases.iter().zip(&self.slots).filter(|(case, _)| case.suite().is_some());
-        let listed = suites.flat_map(|(case, slot)| attempts::benchmarks(&case.name, slot.all()));
-        let names: Vec<String> = listed.map(|benchmark| benchmark.id.to_string()).collect();
-        let matches = |glob| names.iter().any(|name| matches_benchmark(glob, name));
-        let Some(glob) = self.manifest.benchmark_filters.iter().find(|glob| !matches(glob)) else { return Ok(()) };
-        let hint = did_you_mean(&glob.to_string(), names.iter().map(String::as_str));
-        bail!("--filter `{glob}` matches no case, and no benchmark of a suite (write CASE/BENCHMARK){hint}")
     }
 
     pub fn refresh(&mut self) -> &mut Results {

@@ -47,7 +47,8 @@ impl Trial {
         if is_empty {
             return Err(why_empty);
         }
-        if goes_on(self) {
+        let is_elsewhere = self.benchmarks.is_empty() && case.suite().is_some_and(|suite| suite.shard.is_some());
+        if !is_elsewhere && goes_on(self) {
             say(&format!("trying {}", count(self.benchmarks.len(), "benchmark")));
             self.was_executed = true;
             let tried = prepared.try_out(runner, Side::Head)?;

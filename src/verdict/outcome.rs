@@ -48,6 +48,8 @@ pub enum Gap {
     /// There is nothing to compare with yet.
     FirstRun,
     Unpinned,
+    /// The other shards have all the benchmarks.
+    IdleShard,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -157,6 +159,7 @@ impl Gap {
             Self::Unreported | Self::Unfinished | Self::NothingMeasured => Severity::Fails,
             Self::NothingCompared if !is_nightly => Severity::Fails,
             Self::NothingCompared | Self::FirstRun | Self::Unpinned => Severity::FailsStrict,
+            Self::IdleShard => Severity::Informs,
         }
     }
 }

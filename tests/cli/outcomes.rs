@@ -305,7 +305,7 @@ fn a_base_that_lacks_a_file_or_does_not_build_is_not_mended() {
     project.gate("run --against HEAD").exits(3).never_says("Mended");
 }
 
-fn suite(table: &str) -> Project {
+pub fn suite(table: &str) -> Project {
     let project = Project::new();
     project.write("bench-gate.toml", "[[case]]\nname = 's'\nsuite = 'gbench'\ncommand = 'sh suite.sh'");
     project.write("suite.sh", GBENCH.replace("echo '{", "test $time = crash && exit 1\necho '{"));

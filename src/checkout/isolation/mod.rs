@@ -12,6 +12,7 @@ mod needs;
 mod observed;
 mod observer;
 mod origin;
+mod outside_pairs;
 mod python;
 mod touch;
 mod stale;

@@ -29,6 +29,7 @@ pub struct Driver<'a> {
 impl Driver<'_> {
     /// The finished results, and the history to judge them against.
     pub fn drive(mut self, mut base: Option<Base>) -> Result<(Results, Timeline)> {
+        self.run.require_filtered_benchmarks()?;
         match (self.args.mode(), &mut base) {
             (Mode::Reference, _) => self.reference()?,
             (Mode::Against, Some(base)) => self.against(base)?,

@@ -21,7 +21,9 @@ pub(super) fn add(report: &mut Report, files: &[Judged], rows: &[Row]) {
     let measured: Vec<&Row> = rows.iter().filter(|row| row.value.is_some()).collect();
     let is_untrusted = |file: &Judged| file.results.metrics.iter().all(|metric| metric.inconclusive.is_some());
     let has_untouched = files.iter().any(|file| !file.results.untouched.is_empty());
-    if measured.is_empty() && !has_untouched {
+    if files.len() == 1 && newest.results.is_idle_shard() {
+        say(Some(Gap::IdleShard), "The other shards have all the benchmarks.");
+    } else if measured.is_empty() && !has_untouched {
         say(Some(Gap::NothingMeasured), "Nothing was measured.");
     } else if is_nightly && files.iter().all(is_untrusted) {
         say(Some(Gap::NothingMeasured), "Nothing was measured that can be trusted; the notes say why.");

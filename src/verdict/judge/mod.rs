@@ -106,6 +106,12 @@ impl<'a> Judged<'a> {
     fn add_lists(&self, report: &mut Report) {
         let (results, device) = (self.results, || self.results.device.clone());
         for broken in &results.broken {
+            // Every shard builds a suite.
+            if results.shard.is_some()
+                && report.broken.iter().any(|it| it.device == results.device && it.broken.case == broken.case)
+            {
+                continue;
+            }
             let is_optional = self.is_optional(&self.list.owner_by_name(&format!("{}/", broken.case)));
             report.broken.push(BrokenCase { device: device(), broken: broken.clone(), is_optional });
         }
