@@ -1,5 +1,6 @@
 //! Other commits' files, in folders of our own that keep their builds from run to run.
 
+mod benchmarks;
 mod cache;
 mod cache_folders;
 mod cargo_units;
@@ -14,6 +15,7 @@ pub mod revision;
 mod sides;
 mod tracked_files;
 
+pub use benchmarks::{EditedBenchmarks, Laid, Overlay};
 pub use cache::{Cache, Slot};
 pub use cache_folders::clean_caches;
 pub use dependencies::node_install;

@@ -77,6 +77,8 @@ pub struct Case {
     pub link: Vec<PathBuf>,
     /// Files that both sides of a pair may use, whatever they seem to be.
     pub shared: Vec<PathBuf>,
+    /// Whether the base may run the head's benchmark files.
+    pub same_benchmarks: bool,
     pub memory: Option<Memory>,
     pub workload: Workload,
     /// Instead of timing.

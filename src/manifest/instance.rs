@@ -65,6 +65,8 @@ impl CaseSpec {
         refuse("samples", own_samples, "a command with a `format` takes its own samples; remove it")?;
         refuse("derive", !self.derive.is_empty() && self.format.is_none(), "it needs a `format`, such as \"lines\"")?;
         refuse("budget", self.budget.is_some() && self.samples.is_some(), "give `samples` or `budget`, not both")?;
+        let has_files = self.suite.is_some() || self.python.is_some();
+        refuse("same_benchmarks", self.same_benchmarks.is_some() && !has_files, "it is for suites and ops; remove it")?;
         let has_blank_device = self.devices.items().iter().any(|glob| glob.trim().is_empty());
         refuse("devices", has_blank_device, "an empty name matches no device; write one such as \"h100*\"")?;
         refuse("samples", self.samples == Some(0), "it must be at least 1")?;
@@ -101,6 +103,7 @@ impl CaseSpec {
             budget: self.budget.map(|budget| budget.0),
             link: self.links(point).context(At::Key("link"))?,
             shared: shared.collect::<Result<_>>().context(At::Key("shared"))?,
+            same_benchmarks: self.same_benchmarks.unwrap_or(true),
             memory: None,
             workload,
             counts_instructions: self.instructions,
@@ -135,6 +138,7 @@ impl CaseSpec {
                 command,
                 filter: Vec::new(),
                 shard: None,
+                settled: Default::default(),
                 other_cases_targets: Vec::new(),
                 has_sibling: false,
             }));

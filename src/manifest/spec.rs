@@ -109,6 +109,8 @@ pub struct CaseSpec {
     /// Files or folders that both sides of a paired run may use, since they are not built from this repository.
     #[serde(default)]
     pub shared: OrList<String>,
+    /// `false` when the base of a paired run must keep its own benchmark files, since they are the code under test.
+    pub same_benchmarks: Option<bool>,
     /// The bytes that the command needs, or how to find out. What will not fit is skipped.
     pub memory: Option<OrTable<Expression, MemorySpec>>,
     /// The value of the `variant` axis that the others are compared with. Default: the first.

@@ -1,5 +1,7 @@
 //! A case that is a project's own benchmark suite.
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -33,6 +35,8 @@ pub struct SuiteCase {
     pub filter: Vec<Glob>,
     /// Where the shards divide its benchmarks.
     pub shard: Option<Shard>,
+    /// Benchmarks that have been paired already, with other files in the base.
+    pub settled: HashSet<String>,
     /// The bench targets that the manifest's other cases name to Cargo.
     pub other_cases_targets: Vec<Glob>,
     /// Another case has its harness and its folder, and so may run what it does not.
@@ -55,6 +59,7 @@ impl SuiteCase {
         let name = format!("{case}/{benchmark}");
         (self.filter.is_empty() || self.filter.iter().any(|glob| matches_benchmark(glob, &name)))
             && self.shard.is_none_or(|shard| shard.takes_name(&name))
+            && !self.settled.contains(benchmark)
     }
 }
 

@@ -1,15 +1,16 @@
 //! Another commit's checkout, and each case as that commit's own manifest defines it.
 
 use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 
 use super::new_case::BaseFailure;
+use super::same_benchmarks::{Carried, SameBenchmarks};
 use super::{Attempt, Measurer, MemoryCheck, PairingConfig, groups, renames};
-use crate::checkout::{BaseFault, Cache, Sides, Slot};
+use crate::checkout::{BaseFault, Cache, EditedBenchmarks, Overlay, Sides, Slot};
 use crate::manifest::{self, Case, Manifest, Workload};
 use crate::results::{Failure, FailureKind, REDEFINED_DETAIL, State};
 use crate::sample::{Both, Side, SideFailure};
@@ -161,11 +162,45 @@ pub struct Base<'a> {
     began: SystemTime,
     /// Made for the first case, since `--confirm` may have none.
     checkout: Option<Result<(Cache, Checkout), Failure>>,
+    /// A nightly's pairs explain its own values, which an edited benchmark does move.
+    takes_benchmarks: bool,
+    /// By case, what was paired with the head's files in the base.
+    carried: HashMap<String, Vec<Carried>>,
+    /// For the report, on whose benchmarks it ran.
+    pub notes: Vec<String>,
 }
 
 impl<'a> Base<'a> {
     pub fn new(commit: String, manifest: &'a Manifest) -> Self {
-        Self { manifest, commit, began: SystemTime::now(), checkout: None }
+        let (carried, notes) = Default::default();
+        Self { manifest, commit, began: SystemTime::now(), checkout: None, takes_benchmarks: false, carried, notes }
+    }
+
+    /// It runs the head's new and edited benchmarks where it can.
+    pub fn with_same_benchmarks(self) -> Self {
+        Self { takes_benchmarks: true, ..self }
+    }
+
+    /// Whether the change adds to a case's benchmarks, or edits them.
+    pub fn has_other_benchmarks(&mut self, ours: &Case, config: &PairingConfig) -> bool {
+        let working_tree: &Path = &self.manifest.root;
+        (ours.suite().is_some() || ours.op().is_some())
+            && self.check_out(config).as_ref().is_ok_and(|(_, checkout)| {
+                let cases = Both { base: &checkout.case(ours), head: ours };
+                let edited = EditedBenchmarks::find(cases, Both { base: &checkout.root, head: working_tree });
+                edited.is_ok_and(|edited| edited.sure.is_some() || edited.doubtful.is_some())
+            })
+    }
+
+    /// Whether its builds may be of other files than it now has.
+    pub fn has_carried(&self) -> bool {
+        !self.carried.is_empty()
+    }
+
+    /// The head's files that it had when this benchmark was paired.
+    pub fn overlay_of(&self, case: &Case, benchmark: &str) -> Option<&Overlay> {
+        let mut tries = self.carried.get(&case.name).into_iter().flatten();
+        tries.find(|it| it.benchmarks.contains(benchmark)).map(|it| &it.overlay)
     }
 
     fn check_out(&mut self, config: &PairingConfig) -> &Result<(Cache, Checkout), Failure> {
@@ -198,6 +233,7 @@ impl<'a> Base<'a> {
     /// For each of `cases`, which can share their processes. `None` for one that the base lacks.
     pub fn compare(&mut self, measurer: &mut Measurer, cases: &[&Case], config: &PairingConfig) -> Vec<Compared> {
         let (working_tree, began): (&Path, _) = (&self.manifest.root, self.began);
+        let (takes_benchmarks, mut carried, mut notes) = (self.takes_benchmarks, Vec::new(), Vec::new());
         let (cache, checkout) = match self.check_out(config) {
             Ok(opened) => opened,
             Err(failure) => return vec![Err(Side::Base.failed(failure.clone())); cases.len()],
@@ -209,9 +245,19 @@ impl<'a> Base<'a> {
             let base = &Case::group(&places.iter().map(|&at| &theirs[at]).collect::<Vec<_>>());
             let both = Both { base, head: &Case::group(&places.iter().map(|&at| cases[at]).collect::<Vec<_>>()) };
             let config = PairingConfig { risk: config.risk * places.len() as f64, ..*config };
-            let sides = Sides::new(both, Both { base: &checkout.root, head: working_tree }, cache);
-            let sides = sides.map_err(|error| Side::Base.failed(error));
-            let outcome = sides.as_ref().map_err(Clone::clone).and_then(|sides| measurer.compare(both, sides, &config));
+            let roots = Both { base: &*checkout.root, head: working_tree };
+            let sides = Sides::new(both, roots, cache).map_err(|error| Side::Base.failed(error));
+            let outcome = sides.as_ref().map_err(Clone::clone).and_then(|sides| {
+                let edited = takes_benchmarks.then(|| EditedBenchmarks::find(both, roots)).transpose();
+                let Some(edited) = edited.map_err(|error| Side::Base.failed(error))?.filter(|it| !it.is_empty()) else {
+                    return measurer.compare(both, sides, &config);
+                };
+                let mut same = SameBenchmarks::new(both, sides, &config);
+                let outcome = same.compare(measurer, edited);
+                carried.push((both.head.name.clone(), same.carried));
+                notes.extend(same.notes);
+                outcome
+            });
             let fault = measurer.isolation.base_fault.take();
             let was_built =
                 base.build.is_some() && sides.is_ok_and(|it| measurer.runner.has_built(base, &it.built.base));
@@ -220,6 +266,8 @@ impl<'a> Base<'a> {
                 compared[at] = checkout.interpret(outcome, point, (was_built, fault.as_ref()), (working_tree, began));
             }
         }
+        self.carried.extend(carried);
+        self.notes.extend(notes);
         compared
     }
 

@@ -7,7 +7,7 @@ use super::layouts::SMALL_PCT;
 use super::progress::Progress;
 use super::retry::Source;
 use super::{Base, Run, groups};
-use crate::checkout::changed_files;
+use crate::checkout::{Laid, changed_files};
 use crate::instrument::profile::{Comparison, Sources};
 use crate::manifest::Case;
 use crate::results::{Cause, Failure, Finding, PairedMethod, Role, Unit};
@@ -43,13 +43,33 @@ impl Run<'_> {
                 continue;
             }
             progress.start(&case.name, reds.len());
-            if let Err(Failure { reason, .. }) = self.explain_case(reds[0].0, &reds, base, deadline) {
+            if let Err(Failure { reason, .. }) = self.explain_as_paired(reds, base, deadline) {
                 let notes = &mut self.record.results.notes;
                 if !notes.iter().any(|note| note.ends_with(&reason)) {
                     notes.push(format!("{} was not profiled: {reason}", case.name));
                 }
             }
         }
+    }
+
+    /// With the benchmark files in the base that it had for each of one case's `reds`.
+    fn explain_as_paired(&mut self, reds: Vec<(usize, &Row)>, base: &Base, deadline: Instant) -> Result<(), Failure> {
+        let at = reds[0].0;
+        let case = &self.manifest.cases[at];
+        let trees = self.record.slots[at].paired.as_ref().and_then(|paired| paired.trees.clone());
+        let Some((trees, (theirs, _))) = trees.zip(base.side_of(case)).filter(|_| base.has_carried()) else {
+            return self.explain_case(at, &reds, base, deadline);
+        };
+        let (tree, overlay) = (&trees.built.base, |red: &Row| base.overlay_of(case, &red.owner.benchmark));
+        for reds in groups::by_key(reds, |(_, red)| Some(overlay(red).map(|it| &it.names))) {
+            let laid = overlay(reds[0].1).map(|it| it.lay(&tree.root, false)).transpose()?;
+            self.isolation.forget_benchmarks(&mut self.runner, &tree.root);
+            let explained =
+                self.runner.build(&theirs, tree).and_then(|()| self.explain_case(at, &reds, base, deadline));
+            laid.map(Laid::lift).transpose()?;
+            explained?;
+        }
+        Ok(())
     }
 
     fn explain_case(

@@ -17,6 +17,7 @@ mod quarantine;
 mod record;
 mod renames;
 mod retry;
+mod same_benchmarks;
 mod stop_rules;
 mod stretches;
 #[cfg(test)]
@@ -111,9 +112,13 @@ impl<'a> Run<'a> {
         retry::by_case(sources)
     }
 
-    /// Those that history may clear, and the kernels, for which comparing the two builds is cheaper and surer.
-    pub fn split_off_kernels(&self, tasks: Vec<Task>) -> (Vec<Task>, Vec<Task>) {
-        tasks.into_iter().partition(|task| self.manifest.cases[task.case].kernel().is_none())
+    /// Those that history may clear, and the rest: kernels, for which comparing the two builds is cheaper and surer,
+    /// and cases whose benchmarks are not those that history measured.
+    pub fn split_for_screening(&self, base: &mut Base, tasks: Vec<Task>) -> (Vec<Task>, Vec<Task>) {
+        tasks.into_iter().partition(|task| {
+            let case = &self.manifest.cases[task.case];
+            case.kernel().is_none() && !base.has_other_benchmarks(case, &self.config)
+        })
     }
 
     /// Gives untouched cases their times by `nightly`, where a step calls them beside a case that is touched.
@@ -208,6 +213,7 @@ impl<'a> Run<'a> {
                 ready.into_iter().filter(|task| self.record.slots[task.case].is_untried()).collect();
             self.attempt(&untried, &mut progress);
             self.record.results.removed = base.removed_cases();
+            self.record.results.notes.append(&mut base.notes);
             self.record.checkpoint()?;
         }
         // What lacks memory has not been paired, yet it matters whether it fits in the base.

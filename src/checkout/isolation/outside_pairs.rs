@@ -2,6 +2,9 @@
 //!
 //! A build that finds everything up to date does not show again what it was made from.
 
+use std::mem::take;
+use std::path::Path;
+
 use super::Isolation;
 use crate::manifest::Case;
 use crate::results::Failure;
@@ -9,6 +12,14 @@ use crate::sample::Side;
 use crate::workload::{Prepared, Runner, Targets, Tree};
 
 impl Isolation {
+    /// For a checkout whose benchmarks are now others. Its dependencies, and what its builds have used, still hold.
+    pub fn forget_benchmarks(&mut self, runner: &mut Runner, root: &Path) {
+        let kept = (take(&mut self.observer), take(&mut self.dependencies));
+        self.forget(root);
+        (self.observer, self.dependencies) = kept;
+        runner.forget_builds_in(root);
+    }
+
     /// Builds and prepares the working tree's side of a case that will be paired.
     pub fn prepare_ahead<'a>(
         &mut self,

@@ -95,7 +95,7 @@ pub fn execute(args: Args) -> Result<Exit> {
     let thresholds = args.thresholds.load()?;
     let gpu = if args.compile_only { None } else { kernel::identify() };
     let Start { manifest, mut results, timeline } = Start::new(&args, gpu.as_ref())?;
-    let base = results.base_commit.clone().map(|commit| Base::new(commit, &manifest));
+    let base = results.base_commit.clone().map(|commit| Base::new(commit, &manifest).with_same_benchmarks());
 
     let profiler =
         args.counters.then(Profiler::find).transpose().map_err(|problem| anyhow!("--counters: {problem}"))?;

@@ -94,13 +94,13 @@ impl Driver<'_> {
     fn confirm(&mut self, base: &mut Base) -> Result<()> {
         let (all, most_cases) = (self.run.all_cases(), self.run.all_cases().len());
         let has_base = Judged::new(self.run.results(), &self.timeline, self.thresholds).history_is_of_base();
-        let (screened, kernels) = self.run.split_off_kernels(all);
+        let (screened, unscreened) = self.run.split_for_screening(base, all);
         if !has_base || screened.is_empty() {
             return self.run.pair(base, &self.run.all_cases(), most_cases);
         }
         self.run.pass("screening", &screened)?;
         let (suspects, cleared): (Vec<Row>, Vec<Row>) = self.rows(|_| true).into_iter().partition(Row::is_suspect);
-        let tasks = self.run.cases_behind(&suspects).into_iter().chain(kernels).chain(self.run.reopen_unfitting());
+        let tasks = self.run.cases_behind(&suspects).into_iter().chain(unscreened).chain(self.run.reopen_unfitting());
         self.run.pair(base, &Task::merged(tasks), most_cases)?;
 
         // A machine that is faster than on those nights hides a slowdown of the same size in what they cleared.

@@ -170,7 +170,7 @@ fn glob_over(rows: &[&Row]) -> String {
     }
 }
 
-pub(super) fn sentence<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
+pub fn sentence<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     let (count, mut length) = (names.len(), 0);
     let has_room = |name: &&str| {
         length += name.len();

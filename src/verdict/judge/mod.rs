@@ -16,6 +16,7 @@ mod shares;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+pub use advice::sentence;
 pub use fleet::{note_cases_without_a_device, note_unreported};
 pub use idle_rules::note_idle_rules;
 pub use limits::{baseline, export};

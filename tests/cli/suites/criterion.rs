@@ -1,4 +1,4 @@
-use super::native::{assert_regressed, broken, cargo_project, edit, gate, imported, manifest, names};
+use super::native::{OWN_BENCHMARKS, assert_regressed, broken, cargo_project, edit, gate, imported, manifest, names};
 
 /// A slice that kept the group's own times would be taken to hang.
 const BENCHMARKS: &str = r#"
@@ -34,7 +34,7 @@ fn check(package: &str, version: &str) {
     let project =
         cargo_project(&format!("[dev-dependencies]\n{dependency}\n[[bench]]\nname = 'all'\nharness = false\n"));
     project.write("benches/all.rs", BENCHMARKS);
-    project.write("bench-gate.toml", manifest("criterion", COMMAND, "timeout = '30s'"));
+    project.write("bench-gate.toml", manifest("criterion", COMMAND, "timeout = '30s'") + OWN_BENCHMARKS);
     project.commit("Add a suite");
     edit(&project, "benches/all.rs", "work(100)", "work(1000)");
 
@@ -78,7 +78,7 @@ fn the_fork_whose_filters_are_plain_text() {
     let project =
         cargo_project(&format!("[dev-dependencies]\n{dependency}\n[[bench]]\nname = 'all'\nharness = false\n"));
     project.write("benches/all.rs", BENCHMARKS.replace(r#"["one", "two"]"#, "[0; 0]"));
-    project.write("bench-gate.toml", manifest("cargo", "cargo bench", "timeout = '30s'"));
+    project.write("bench-gate.toml", manifest("cargo", "cargo bench", "timeout = '30s'") + OWN_BENCHMARKS);
     project.commit("Add a suite");
     edit(&project, "benches/all.rs", "work(100)", "work(1000)");
     let ran = gate(&project, "run --against HEAD --json").exits(1).says("longlong").says("s/left out/time");

@@ -1,4 +1,4 @@
-use super::native::{assert_regressed, broken, cargo_project, edit, gate, imported, manifest, names};
+use super::native::{OWN_BENCHMARKS, assert_regressed, broken, cargo_project, edit, gate, imported, manifest, names};
 
 const BENCHMARKS: &str = r#"
 #[global_allocator]
@@ -50,7 +50,7 @@ fn check(version: &str) {
     let project =
         cargo_project(&format!("[dev-dependencies]\ndivan = '{version}'\n[[bench]]\nname = 'all'\nharness = false\n"));
     project.write("benches/all.rs", BENCHMARKS);
-    project.write("bench-gate.toml", manifest("divan", COMMAND, ""));
+    project.write("bench-gate.toml", manifest("divan", COMMAND, OWN_BENCHMARKS));
     project.commit("Add a suite");
     let mut plain = names(&imported(&project, "divan", COMMAND));
     edit(&project, "benches/all.rs", "{ 100 }", "{ 1000 }");

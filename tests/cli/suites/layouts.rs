@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::native::{cargo_project, edit, gate, manifest, with_tools};
+use super::native::{OWN_BENCHMARKS, cargo_project, edit, gate, manifest, with_tools};
 use crate::support::{Project, finish};
 
 const GO: &str = r#"package p
@@ -47,7 +47,7 @@ fn cargo_is_not_built_again_without_the_projects_own_wrapper() {
     project.write("wrap", "#!/bin/sh\nexec \"$@\" --cfg wrapped\n");
     finish(project.program("chmod").args(["+x", "wrap"])).exits(0);
     project.write(".cargo/config.toml", "build.rustc-workspace-wrapper = './wrap'");
-    project.write("bench-gate.toml", manifest("libtest", "cargo bench --bench work", ""));
+    project.write("bench-gate.toml", manifest("libtest", "cargo bench --bench work", OWN_BENCHMARKS));
     project.commit("Add a suite");
     edit(&project, "benches/work.rs", "100", "1000");
     finish(with_tools(project.command("run --against HEAD")).env("BENCH_GATE_PROFILE", "on")).exits(1);

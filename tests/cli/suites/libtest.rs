@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Stdio;
 
-use super::native::{assert_regressed, broken, cargo_project, edit, gate, imported, manifest, names, with_tools};
+use super::native::{
+    OWN_BENCHMARKS, assert_regressed, broken, cargo_project, edit, gate, imported, manifest, names, with_tools,
+};
 use crate::support::{Project, wait_until};
 
 /// `benchmarks` are names with the bodies of their loops. Each process logs which it ran.
@@ -25,7 +27,7 @@ fn source(project: &Project, benchmarks: &[(&str, &str)]) -> String {
 fn suite(benchmarks: &[(&str, &str)], command: &str, keys: &str) -> Project {
     let project = cargo_project("");
     project.write("benches/first.rs", source(&project, benchmarks));
-    project.write("bench-gate.toml", manifest("libtest", command, keys));
+    project.write("bench-gate.toml", manifest("libtest", command, keys) + OWN_BENCHMARKS);
     project.commit("Add a suite");
     project
 }
@@ -158,7 +160,7 @@ fn a_space_in_tmpdir_keeps_the_stopwatch_and_its_loss_is_explained() {
     let source =
         "#![feature(test)]\nextern crate test;\n#[bench]\nfn work(b: &mut test::Bencher) { b.iter(|| lib::work(100)) }";
     project.write("benches/all.rs", source);
-    project.write("bench-gate.toml", manifest("libtest", "cargo bench --bench all", ""));
+    project.write("bench-gate.toml", manifest("libtest", "cargo bench --bench all", OWN_BENCHMARKS));
     project.commit("Add a suite");
     edit(&project, "benches/all.rs", "work(100)", "work(1000)");
     let spaced = project.outside("with space");

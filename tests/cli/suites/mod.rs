@@ -12,6 +12,7 @@ mod libtest;
 pub mod native;
 mod pytest;
 mod pytest_collection;
+mod same_benchmarks;
 mod selection;
 mod talkative;
 mod totals;

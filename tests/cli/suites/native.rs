@@ -18,6 +18,9 @@ pub fn manifest(harness: &str, command: &str, keys: &str) -> String {
     format!("[[case]]\nname = 's'\nsuite = '{harness}'\ncommand = '{command}'\n{keys}\n")
 }
 
+/// For a test that plants its slowdown in a benchmark of such a library as `cargo_project` has.
+pub const OWN_BENCHMARKS: &str = "same_benchmarks = false\n";
+
 /// A library `lib` with `work` in it. `rest` ends its Cargo.toml. Dependencies are built quickly.
 pub fn cargo_project(rest: &str) -> Project {
     let project = Project::new();

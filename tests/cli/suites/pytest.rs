@@ -299,7 +299,7 @@ fn a_benchmark_that_fails_in_the_base_is_mended_unless_it_lacks_a_file_there() {
     for (before, code, said) in
         [("assert False", 0, "Mended by this change"), ("open('data')", 3, "the head uses data")]
     {
-        let project = flat(&tests(before), "");
+        let project = flat(&tests(before), "same_benchmarks = false");
         project.commit("Add the shop");
         project.write("data", "");
         project.write("tests/test_shop.py", format!("{HEADER}{}# Edited\n", tests(&before.replace("False", "True"))));

@@ -48,6 +48,9 @@ fn a_skip_in_the_base_alone_has_no_verdict_unless_the_change_lifts_it() {
         project.commit("Add the shop");
         project.gate("run --against HEAD").exits(3).says("skips itself there, and not here").says("`link`");
         project.write("tests/test_shop.py", project.read("tests/test_other.py"));
+        assert!(project.gate("run --against HEAD --json").exits(0).metric(WORK)["paired"].is_object());
+        project.write("bench-gate.toml", project.read("bench-gate.toml") + "same_benchmarks = false\n");
+        project.git(&["commit", "-qm", "Keep the base's benchmarks", "bench-gate.toml"]);
         assert_eq!(project.gate("run --against HEAD --json").exits(0).metric(WORK)["verdict"], "new");
     }
 }

@@ -24,7 +24,7 @@ const HEADER: &str = "import { appendFileSync } from 'node:fs';\nimport { bench,
                       const brief = { time: 1, iterations: 3, warmupTime: 1, warmupIterations: 1 };\n";
 
 /// A project for each major version, oldest first.
-fn projects(files: &[(&str, &str)], more: &str) -> Vec<(u32, Project)> {
+pub fn projects(files: &[(&str, &str)], more: &str) -> Vec<(u32, Project)> {
     let folder = PathBuf::from(env::var_os("VITEST_VERSIONS").expect("VITEST_VERSIONS names a folder"));
     let versions: BTreeSet<u32> =
         fs::read_dir(&folder).unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
@@ -45,7 +45,7 @@ fn projects(files: &[(&str, &str)], more: &str) -> Vec<(u32, Project)> {
     versions.into_iter().map(project).collect()
 }
 
-fn full_name(version: u32, name: &str) -> String {
+pub fn full_name(version: u32, name: &str) -> String {
     if version < 5 { format!("js/bench/{name}") } else { format!("js/{name} > it") }
 }
 
