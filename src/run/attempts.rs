@@ -10,7 +10,7 @@ use crate::results::{
 use crate::sample::{Both, Crashes, Samples, Side};
 use crate::workload::{self, LeftOut, Listed, Spared, Tree};
 
-const SAME_PROGRAM: &str = "its executable, and all that it reads, equal the base's";
+pub const SAME_INPUTS: &str = "all that it runs and reads is the same as in the base";
 
 /// Names are within the case.
 #[derive(Clone, Default)]
@@ -73,7 +73,7 @@ impl Attempt {
     pub fn add_reach(&mut self, reach: &workload::Reach) {
         for benchmark in &mut self.benchmarks {
             match reach.spared.get(&benchmark.id.benchmark) {
-                Some(Spared::Untouched) => benchmark.head = State::Untouched { reason: SAME_PROGRAM.into() },
+                Some(Spared::Untouched) => benchmark.head = State::Untouched { reason: SAME_INPUTS.into() },
                 Some(Spared::NotReached) => benchmark.reach = Some(Reach::NotReached),
                 None if benchmark.base == Some(State::Measured) => benchmark.reach = Some(Reach::Reached),
                 None => {}

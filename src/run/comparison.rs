@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::attempts::{Attempt, Trees};
+use super::attempts::{Attempt, SAME_INPUTS, Trees};
 use super::stop_rules::{EnoughSamples, UntilJudged};
 use super::{layouts, stretches, vanishing};
 use crate::checkout::{Isolation, Sides, Touch};
@@ -43,11 +43,11 @@ pub struct PairingConfig<'a> {
 pub enum Spares {
     Nothing,
     UntouchedKernels,
-    /// Whatever the change does not touch, or does not reach.
-    Everything,
+    /// Each benchmark that the change does not touch, or does not reach.
+    Benchmarks,
+    /// The same, and a whole case where it can, without listing it.
+    Cases,
 }
-
-const SAME_INPUTS: &str = "nothing that it is built from, runs or reads differs from the base";
 
 pub struct Measurer<'a> {
     pub runner: &'a mut Runner,
@@ -92,17 +92,19 @@ impl Measurer<'_> {
         sides: &Sides,
         config: &PairingConfig,
     ) -> Result<Attempt, SideFailure> {
-        let spares_everything = config.spares == Spares::Everything;
-        if spares_everything && self.isolation.is_known_untouched(self.runner, cases, sides)? {
+        if config.spares == Spares::Cases && self.isolation.is_known_untouched(self.runner, cases, sides)? {
             return Ok(Attempt::untouched(cases.head, SAME_INPUTS));
         }
         let (mut prepared, touch) = self.isolation.prepare_apart(self.runner, cases, sides, self.only)?;
         if let Some(reason) = (config.spares != Spares::Nothing).then(|| prepared.untouched(self.runner)).flatten() {
             return Ok(Attempt::untouched(cases.head, reason));
         }
-        let reach = match Some(touch).filter(|_| spares_everything) {
+        let reach = match Some(touch).filter(|_| matches!(config.spares, Spares::Benchmarks | Spares::Cases)) {
             None => Err(None),
-            Some(Touch::Nothing) => return Ok(Attempt::untouched(cases.head, SAME_INPUTS)),
+            Some(Touch::Nothing) if config.spares == Spares::Cases => {
+                return Ok(Attempt::untouched(cases.head, SAME_INPUTS));
+            }
+            Some(Touch::Nothing) => Ok(Reach::sparing(prepared.in_both(), Spared::Untouched)),
             Some(Touch::Only(difference)) => prepared.reach(self.runner, &difference).map_err(Some),
             Some(Touch::Anything(why)) => Err(Some(why)),
         };

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Attempt, Measurer, PairingConfig};
+use super::{Attempt, Measurer, PairingConfig, Spares};
 use crate::checkout::{EditedBenchmarks, Overlay, Sides};
 use crate::manifest::{Case, Harness, Workload};
 use crate::results::{Benchmark, Failure, Metric, PairedVerdict, State};
@@ -89,7 +89,7 @@ impl<'a> SameBenchmarks<'a> {
         if is_whole {
             return Ok(attempt);
         }
-        match self.compare_open(measurer, &PairingConfig { skips_untouched: false, ..*self.config }) {
+        match self.compare_open(measurer, &self.one_by_one()) {
             // Its code works, so it has no benchmarks of its own, or none that do.
             Err(SideFailure { side: Side::Base, failure }) if has_settled => {
                 if only_adds {
@@ -114,11 +114,7 @@ impl<'a> SameBenchmarks<'a> {
         let root = &*self.sides.built.base.root;
         let laid = overlay.lay(root, leaves_products(self.cases.base)).map_err(|error| Side::Base.failed(error))?;
         measurer.isolation.forget_benchmarks(measurer.runner, root);
-        let mut outcome = self.compare_open(measurer, self.config);
-        // The sides may be equal only now, and a new benchmark that has not run may be broken.
-        if outcome.as_ref().is_ok_and(|it| it.whole().is_some_and(|it| matches!(it.head, State::Untouched { .. }))) {
-            outcome = self.compare_open(measurer, &PairingConfig { skips_untouched: false, ..*self.config });
-        }
+        let mut outcome = self.compare_open(measurer, &self.one_by_one());
         if let Some(package) = laid.upgraded() {
             outcome = Err(Side::Base.failed(Failure::new(format!("they need another version of {package}"))));
         }
@@ -127,6 +123,12 @@ impl<'a> SameBenchmarks<'a> {
         // No side can be trusted after that, so it must not pass for a reason to fall back.
         laid.lift().map_err(|error| Side::Head.failed(error))?;
         outcome
+    }
+
+    /// A try settles benchmarks by name, so it must list even those of a case that is untouched as a whole.
+    fn one_by_one(&self) -> PairingConfig<'a> {
+        let spares = if self.config.spares == Spares::Cases { Spares::Benchmarks } else { self.config.spares };
+        PairingConfig { spares, ..*self.config }
     }
 
     /// Measures what is not settled, and adds what is.
@@ -158,6 +160,9 @@ impl Carried {
         }
         later.benchmarks.retain(|it| !self.benchmarks.contains(&it.id.benchmark));
         later.benchmarks.extend(benchmarks.iter().filter(|it| self.benchmarks.contains(&it.id.benchmark)).cloned());
+        for (function, is_run) in &self.attempt.edited_functions {
+            *later.edited_functions.entry(function.clone()).or_default() |= is_run;
+        }
         later.measured.details.extend(measured.details.clone());
         later
     }

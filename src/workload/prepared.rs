@@ -65,12 +65,18 @@ impl<'a> Prepared<'a> {
         self.kind.untouched(runner, self.targets.base.as_ref()?, &self.targets.head)
     }
 
-    /// Among the wanted benchmarks that both sides have listed.
-    pub fn reach(&mut self, runner: &mut Runner, difference: &Difference) -> Result<Reach, String> {
+    /// The wanted benchmarks that both sides have listed.
+    pub fn in_both(&self) -> Vec<String> {
         let Both { base, head } = self.listings.map(|listing| listing.as_ref().map_or(&[][..], |it| &it.names));
         let base: HashSet<&String> = base.iter().collect();
-        let names: Vec<String> = head.iter().filter(|name| base.contains(name) && self.wants(name)).cloned().collect();
-        self.kind.reach(runner, &self.targets, difference, &names)
+        head.iter().filter(|name| base.contains(name) && self.wants(name)).cloned().collect()
+    }
+
+    pub fn reach(&mut self, runner: &mut Runner, difference: &Difference) -> Result<Reach, String> {
+        match self.in_both() {
+            names if names.is_empty() => Ok(Reach::default()),
+            names => self.kind.reach(runner, &self.targets, difference, &names),
+        }
     }
 
     /// Whether both sides have listed the same benchmarks, and some that are wanted.

@@ -28,6 +28,10 @@ pub enum Spared {
 }
 
 impl Reach {
+    pub fn sparing(benchmarks: impl IntoIterator<Item = String>, why: Spared) -> Self {
+        Self { spared: benchmarks.into_iter().map(|name| (name, why)).collect(), ..Self::default() }
+    }
+
     pub fn add_edited(&mut self, function: String, is_run: bool) {
         *self.edited.entry(function).or_default() |= is_run;
     }

@@ -14,8 +14,8 @@ mod observer;
 mod origin;
 mod outside_pairs;
 mod python;
-mod touch;
 mod stale;
+mod touch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};

@@ -97,7 +97,9 @@ impl Isolation {
             }
         }
         if build.is_partial() {
-            record.read.extend(self.changed.iter().flatten().filter_map(|file| file.to_str().map(String::from)));
+            record.read.extend(
+                self.change.iter().flat_map(|it| &it.tracked).filter_map(|file| file.to_str().map(String::from)),
+            );
         }
         Ok(record)
     }
@@ -115,7 +117,7 @@ impl Isolation {
             let untracked = record.made.iter().filter(|file| !tracked.contains(file.as_str()));
             untracked.filter_map(|file| Some((file, written_at(&root.join(file))?))).collect()
         };
-        let is_edited = |file: &str| self.changed.as_ref().is_some_and(|changed| changed.contains(Path::new(file)));
+        let is_edited = |file: &str| self.change.as_ref().is_some_and(|it| it.tracked.contains(Path::new(file)));
         let sources = record.read.iter().filter(|file| tracked.contains(file.as_str()) || is_edited(file));
         let sources: Vec<&String> = sources.filter(|file| !record.made.contains(*file)).collect();
         let edited: Vec<&String> = sources.iter().copied().filter(|file| is_edited(file)).collect();

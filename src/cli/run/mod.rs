@@ -112,7 +112,7 @@ pub fn execute(args: Args) -> Result<Exit> {
         ..args.paired.args.config(&thresholds, &device)
     };
     let save = |results: &Results| results_files::write(&out, results);
-    let spares = if args.paired.all { Spares::Nothing } else { Spares::Everything };
+    let spares = if args.paired.all { Spares::Nothing } else { Spares::Cases };
     let run = Run::new(&manifest, &guard, PairingConfig { spares, ..config }, results, &save)?;
     let (mut results, timeline) =
         Driver { args: &args, run, timeline, thresholds: &thresholds, profiler }.drive(base)?;

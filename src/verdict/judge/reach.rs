@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Judged;
-use super::advice::sentence;
+use super::{Judged, sentence};
 use crate::results::{Reach, State};
 use crate::verdict::Report;
 

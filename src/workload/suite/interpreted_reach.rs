@@ -22,16 +22,15 @@ type Ran = Option<Vec<String>>;
 
 /// A watched benchmark takes `slowdown` times as long.
 pub fn find(workers: &mut Workers, difference: &Difference, names: &[String], slowdown: u32) -> Result<Reach, String> {
-    let spare = |names: &[&String]| names.iter().map(|&name| (name.clone(), Spared::NotReached)).collect();
     if difference.read.is_empty() {
-        return Ok(Reach { spared: spare(&Vec::from_iter(names)), ..Reach::default() });
+        return Ok(Reach::sparing(names.iter().cloned(), Spared::NotReached));
     }
     let mut watch = |files| workers.base.iter_mut().chain(&mut workers.head).for_each(|it| it.watch(files));
     watch(Some(&difference.read));
     let found = search(workers, difference, names, slowdown);
     workers.base.iter_mut().chain(&mut workers.head).for_each(|it| it.watch(None));
     let (clear, edited) = found?;
-    let mut reach = Reach { spared: spare(&clear), ..Reach::default() };
+    let mut reach = Reach::sparing(clear.into_iter().cloned(), Spared::NotReached);
     edited.into_iter().for_each(|(function, is_run)| reach.add_edited(function, is_run));
     Ok(reach)
 }

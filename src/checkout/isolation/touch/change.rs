@@ -40,7 +40,10 @@ impl Change {
         let entries =
             paths.filter(|path| kind(roots.base, path) != kind(roots.head, path)).map(Path::to_owned).collect();
         let base_commit = unedited_commit(roots.base);
-        let is_none = tracked.is_empty() && Git::at(roots.base).commit("HEAD") == Git::at(roots.head).commit("HEAD");
+        let is_new_document = |file: &PathBuf| is_document(file) && !file.starts_with(".github");
+        let is_none = tracked.is_empty()
+            && !untracked.iter().any(is_new_document)
+            && Git::at(roots.base).commit("HEAD") == Git::at(roots.head).commit("HEAD");
         Self { tracked, base_commit, is_none, untracked, entries }
     }
 

@@ -77,10 +77,9 @@ impl Isolation {
         let Both { base, head } = seen;
         let (cases, roots) =
             (Both::from_fn(|side| prepared.targets[side].case), Both::from_fn(|side| &*sides.built[side].root));
-        if let Some(commit) =
-            self.change.as_ref().and_then(|it| it.base_commit.clone()).filter(|_| all && base.failures == 0)
-        {
-            StoredRun::save(&sides.cache.join(FOOTPRINTS), cases.base, commit, base.footprint.clone());
+        let is_whole = all && base.failures == 0 && cases.base.definition == cases.head.definition;
+        if let Some(commit) = self.change.as_ref().and_then(|it| it.base_commit.clone()).filter(|_| is_whole) {
+            StoredRun::save(&sides.cache.join(FOOTPRINTS), cases.head, commit, base.footprint.clone());
         }
         let mut run = base.footprint.clone();
         run.add(&head.footprint);
