@@ -60,6 +60,13 @@ class Repository:
         self.run(["git", "clean", "-fdq"])
         self.run([str(self.binary), "init"])
 
+    def commit_manifest(self) -> None:
+        """Does nothing where main has one."""
+        if not self.run(["git", "ls-tree", "main", "bench-gate.toml"]):
+            self.initialise()
+            self.run(["git", "add", "-A"])
+            self.run(COMMIT)
+
     def edit(self, change: str | None, size: int = 0) -> None:
         original = self.run(["git", "show", f"HEAD:{self.project.source}"])
         wanted = self.project.edited(original, change, size) if change else original

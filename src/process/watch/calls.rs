@@ -59,7 +59,6 @@ const SHAPES: &[Shape] = &[
     shape(libc::SYS_faccessat, Some(0), 1, Mode::Checks),
     shape(libc::SYS_faccessat2, Some(0), 1, Mode::Checks),
     shape(libc::SYS_readlinkat, Some(0), 1, Mode::Checks),
-    shape(libc::SYS_execve, None, 0, Mode::Checks),
     shape(libc::SYS_chdir, None, 0, Mode::Checks),
     #[cfg(target_arch = "aarch64")]
     shape(38, Some(2), 3, Mode::Creates), // renameat, which libc does not name here
@@ -159,6 +158,15 @@ pub fn pending(thread: i32) -> io::Result<Call> {
         _ if flags & libc::O_APPEND != 0 => Call::Append(path),
         _ => Call::Write(path),
     })
+}
+
+/// The path that a process was started by, with its links. The filter cannot stop `execve`, since the first comes
+/// before there is a tracer to ask.
+pub fn started_as(process: i32) -> io::Result<PathBuf> {
+    let vector = fs::read(format!("/proc/{process}/auxv"))?;
+    let words = Vec::from_iter(vector.as_chunks().0.iter().map(|word| u64::from_ne_bytes(*word)));
+    let entry = words.chunks_exact(2).find(|entry| entry[0] == libc::AT_EXECFN).ok_or(io::ErrorKind::NotFound)?;
+    Ok(opened_as(process, libc::AT_FDCWD)?.join(string(process, entry[1])?))
 }
 
 fn opened_as(thread: i32, descriptor: i32) -> io::Result<PathBuf> {

@@ -118,6 +118,7 @@ impl Tracer<'_> {
         if runs(process, &["git"]) && !only_asks_git(&command_line(process)) {
             self.note(process, OPAQUE, PathBuf::new())?;
         }
+        calls::started_as(process).map_or(Ok(()), |path| self.note(process, CHECKED, path))?;
         let Ok(program) = fs::read_link(link) else { return Ok(()) };
         if self.breakpoints.set(process, &program) {
             self.note(process, ENTERED, PathBuf::new())?;

@@ -1,0 +1,160 @@
+#!/usr/bin/env python3
+"""What a verdict costs on whole real suites, for a change to the docs and for 1% more work in one function.
+
+    cargo build --release
+    benches/suites/reach.py FOLDER
+
+It needs what gate.py needs, and goes on from FOLDER/reach.jsonl.
+"""
+
+import argparse
+import json
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import registries
+from gate import read
+from projects import PROJECTS, Project, again_in_rust
+from repository import Record, Repository
+from tables import middle, share, table
+
+SNAPPY, LEX_JSON = (next(it for it in PROJECTS if it.name == name) for name in ["snappy", "lex-json"])
+SUITES = [
+    Project(
+        name="base64",
+        harness="criterion",
+        registry=registries.crate,
+        package="base64",
+        version="0.23.1",
+        ignored="/target",
+        plain=["cargo", "bench", "--bench", "benchmarks"],
+        source="src/display.rs",
+        anchor="    fn fmt(&self, formatter: &mut Formatter) -> Result<(), fmt::Error> {",
+        extra=again_in_rust('alloc::format!("{}", core::hint::black_box(self))', every=100),
+        slowed="encode_display",
+    ),
+    Project(
+        name="stats",
+        harness="go",
+        registry=registries.debian_go,
+        package="golang-github-montanaflynn-stats-dev",
+        version="0.6.4-2",
+        plain=["go", "test", "-run", "^$", "-bench", "."],
+        source="max.go",
+        anchor="func Max(input Float64Data) (max float64, err error) {\n",
+        extra="\tif len(input) > 10000 {\n\t\tMax(input[:len(input)/100])\n\t}\n",
+        slowed="BenchmarkMaxLarge",
+    ),
+    replace(
+        SNAPPY,
+        filters=[],
+        plain=SNAPPY.plain[:1],
+        extra=SNAPPY.extra.replace("% 21", "% 101"),
+        slowed="BM_UIOVec",
+    ),
+    Project(
+        name="multidict",
+        harness="pytest-codspeed",
+        registry=registries.sdist,
+        package="multidict",
+        version="7.3.0",
+        setup=[
+            [sys.executable, "-m", "venv", ".venv"],
+            [".venv/bin/pip", "install", "setuptools", "-r", "requirements/pytest.txt"],
+        ],
+        ignored="/.venv\n/build\n*.so\n__pycache__\n.codspeed\n.coverage",
+        plain=[".venv/bin/python", "-m", "pytest", "--codspeed", "--no-cov", "tests"],
+        source="multidict/_multidict_py.py",
+        anchor='        body = ", ".join(f"{e.key!r}: {e.value!r}" for e in self._keys.iter_entries())\n',
+        extra='        f"{self._version!r}: {self._version!r}"\n',
+        slowed="test_multidict_repr",
+    ),
+    replace(
+        LEX_JSON,
+        filters=[],
+        plain=LEX_JSON.plain[:-1],
+        source="src/json-bytes-decoder.ts",
+        anchor="  decode(): LexValue {\n",
+        extra="    const own = JsonBytesDecoder\n"
+        "    if ((own.calls = (own.calls ?? 0) + 1) % 101 === 0) new own(this.data, this.strict).decode()\n",
+        slowed="lexParseJsonBytesDecoder",
+    ),
+]
+
+
+def trial(repository: Repository, change: str) -> Record:
+    began = time.perf_counter()
+    done = repository.gate([], "--floor=0.5")
+    seconds, report = time.perf_counter() - began, json.loads(done.stdout)
+    repository.kept(f"{change}.log").write_text(done.stderr)
+    slowed = [it for it in report["metrics"] if repository.project.slowed in it["name"]]
+    return {
+        "suite": repository.project.name,
+        "change": change,
+        "exit_code": done.returncode,
+        "seconds": round(seconds, 2),
+        "benchmarks": len(report["benchmarks"]),
+        "reached": sum(it["reach"] != "not-reached" and it["outcome"] != "untouched" for it in report["benchmarks"]),
+        "is_caught": any(it["verdict"] == "regressed" for it in slowed),
+        "estimates_pct": [round(it["change_pct"], 1) for it in slowed if it["name"].endswith("/time")],
+    }
+
+
+def prepare(repository: Repository, change: str) -> None:
+    """The first run of a change builds both sides, and measures main."""
+    repository.run(["git", "clean", "-fq", "NEWS.md"])
+    repository.edit("slower" if change == "function" else None)
+    if change == "docs":
+        (repository.root / "NEWS.md").write_text("Only this file is new.\n")
+        repository.gate([])
+    else:
+        repository.build()
+
+
+def row(repository: Repository, trials: list[Record]) -> list[str]:
+    docs, function = ([it for it in trials if it["change"] == change] for change in ["docs", "function"])
+    return [
+        f"{repository.project.name} {repository.project.version} ({repository.project.harness})",
+        str(max(it["benchmarks"] for it in trials)),
+        f"{repository.plain_seconds():.0f} s",
+        middle((it["seconds"] for it in docs), " s"),
+        middle((it["reached"] for it in function), ""),
+        middle((it["seconds"] for it in function), " s"),
+        share(function, lambda it: it["is_caught"]),
+    ]
+
+
+def main() -> None:
+    names = [project.name for project in SUITES]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--suites", nargs="+", choices=names, default=names)
+    parser.add_argument("--trials", type=int, default=20, help="of the slower function; the docs get three")
+    parser.add_argument("--no-table", action="store_true", help="leaves out the plain runs, which take long")
+    parser.add_argument("--binary", type=Path, default=Path(__file__).parents[2] / "target/release/bench-gate")
+    args = parser.parse_args()
+    home = args.folder.resolve()
+    log = home / "reach.jsonl"
+    repositories = [Repository(it, home, args.binary.resolve()) for it in SUITES if it.name in args.suites]
+    for repository in repositories:
+        repository.fetch()
+        repository.commit_manifest()
+        for change, wanted in [("docs", 3), ("function", args.trials)]:
+            done = sum((it["suite"], it["change"]) == (repository.project.name, change) for it in read(log))
+            for number in range(done, wanted):
+                if number == done:
+                    prepare(repository, change)
+                line = json.dumps(trial(repository, change))
+                with log.open("a") as appended:
+                    print(line, file=appended)
+                print(line, flush=True)
+    if not args.no_table:
+        header = ["Suite", "Benchmarks", "One plain run", "The docs", "Reached", "One function", "1% more: red"]
+        rows = [row(each, [it for it in read(log) if it["suite"] == each.project.name]) for each in repositories]
+        print(table(header, rows), end="")
+
+
+if __name__ == "__main__":
+    main()
