@@ -153,8 +153,9 @@ impl Tracer<'_> {
         if entry.1.starts_with("/proc") || entry.1.starts_with("/dev/fd") || self.recorded.contains(&entry) {
             return Ok(());
         }
-        // To say whether a tree is dirty, git reads files that the case does not use.
-        if [READ, CHECKED, LISTED].contains(&kind) && runs(thread, &["git", "git-lfs"]) {
+        // To say whether a tree is dirty, git reads files that the case does not use, and refreshes its index.
+        let is_bookkeeping = [READ, CHECKED, LISTED].contains(&kind) || entry.1.iter().any(|part| part == ".git");
+        if is_bookkeeping && runs(thread, &["git", "git-lfs"]) {
             return Ok(());
         }
         record(self.log, kind, &entry.1)?;

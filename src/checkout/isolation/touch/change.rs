@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::super::changes::is_alike;
 use super::super::contents::has_extension;
 use super::Footprint;
+use super::late_reads::is_source;
 use crate::sample::Both;
 use crate::system::files::OWN_FOLDER;
 use crate::system::git::Git;
@@ -80,21 +81,27 @@ impl Change {
             || path.ancestors().any(|it| self.tracked.contains(it) || self.untracked.contains(it))
     }
 
+    /// Whether a footprint depends on a `path` that it uses, and that differs. Cargo looks whether there is a README, and
+    /// Go and pytest ask about every file beside their sources.
+    pub fn matters_to(&self, footprint: &Footprint, path: &Path) -> bool {
+        self.has(path) && (footprint.opened.contains(path) || self.entries.contains(path) || !is_document(path))
+    }
+
     /// The folders of `footprint` in which it adds or removes something.
     pub fn listed_by<'a>(&'a self, footprint: &'a Footprint) -> impl Iterator<Item = &'a Path> {
-        self.entries.iter().filter_map(|entry| entry.parent()).filter(|folder| footprint.listed.contains(*folder))
+        self.entries.iter().filter_map(|entry| {
+            let folder = entry.parent().filter(|folder| footprint.listed.contains(*folder))?;
+            let inside = || footprint.opened.iter().filter(|file| file.parent() == Some(folder));
+            let is_searched_for_code =
+                (folder == "" || inside().any(|it| is_source(it))) && !inside().any(|it| is_document(it));
+            (!is_document(entry) || !is_searched_for_code).then_some(folder)
+        })
     }
 
-    pub fn touches_build(&self, build: &Footprint) -> bool {
-        // Cargo looks whether there is a README, and Go asks about every file beside a package's sources.
-        let matters = |path: &&PathBuf| self.entries.contains(*path) || !is_document(path);
-        build.is_incomplete
-            || build.opened.iter().chain(build.checked.iter().filter(matters)).any(|path| self.has(path))
-            || self.listed_by(build).next().is_some()
-    }
-
-    pub fn touches_run(&self, run: &Footprint) -> bool {
-        run.is_incomplete || run.used().any(|path| self.has(path)) || self.listed_by(run).next().is_some()
+    pub fn touches(&self, footprint: &Footprint) -> bool {
+        footprint.is_incomplete
+            || footprint.used().any(|path| self.matters_to(footprint, path))
+            || self.listed_by(footprint).next().is_some()
     }
 }
 

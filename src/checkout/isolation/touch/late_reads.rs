@@ -35,6 +35,10 @@ pub fn suspect<'c>(change: &'c Change, root: &Path, build: &Footprint, run: &Foo
     unused.first().and_then(|_| unused.iter().copied().find(is_among_data).or_else(named))
 }
 
+pub fn is_source(file: &Path) -> bool {
+    is_script(file) || has_extension(file, &COMPILED)
+}
+
 fn is_script(file: &Path) -> bool {
     has_extension(file, &SCRIPTS)
 }

@@ -54,8 +54,8 @@ impl Isolation {
         let Some(build) = self.observer.inputs_of_builds(runner, cases.base, base, &run) else { return Ok(false) };
         let is_clear = |change: &Change| {
             change.files().all(|file| is_document(file) || is_our_setting(file))
-                && !change.touches_run(&run)
-                && !change.touches_build(&build)
+                && !change.touches(&run)
+                && !change.touches(&build)
                 && late_read(cases.head, change, &head.root, &build, &run).is_none()
         };
         Ok(is_clear(&change.without_products_of(&build)) && is_clear(&older))
@@ -83,6 +83,8 @@ impl Isolation {
         }
         let mut run = base.footprint.clone();
         run.add(&head.footprint);
+        // The head can only have come by such a name through something else that differs, such as a listing.
+        run.checked.retain(|path| !is_document(path) || base.footprint.checked.contains(path));
         let mut build = self.observer.built_from(&prepared.targets[Side::Base], &run);
         let mut made = build.clone();
         made.add(&base.footprint);
@@ -114,7 +116,7 @@ struct Compared<'a> {
 impl Compared<'_> {
     fn touch(&self) -> Touch {
         let Self { roots, change, build, run, .. } = *self;
-        let (programs, is_built_alike) = (self.prepared.programs(), !change.touches_build(build));
+        let (programs, is_built_alike) = (self.prepared.programs(), !change.touches(build));
         let mut difference =
             Difference { changed: change.files().cloned().collect(), read: BTreeSet::new(), is_exact: true };
         for path in run.used().filter(|path| !path.starts_with(".git") || run.opened.contains(*path)) {
@@ -131,7 +133,7 @@ impl Compared<'_> {
                     || is_alike(&files.base, &files.head)
                     || is_alike_but_for_roots(&files, roots)
             };
-            if change.has(path) {
+            if change.matters_to(run, path) {
                 difference.read.insert(path.clone());
             } else if may_differ && !is_program && !is_bookkeeping(path) && !is_alike() {
                 difference.is_exact = false;
