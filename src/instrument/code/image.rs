@@ -18,6 +18,8 @@ use crate::input::pattern;
 static SERIAL_NUMBER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"17h[0-9a-f]{16}E|\.llvm\.\d+|\.\d+\b|[0-9a-f]{16,}"));
 
+const PAGE: u64 = 4096;
+
 pub struct Image<'a> {
     pub sections: Vec<Section<'a>>,
     /// In the order of their addresses.
@@ -104,9 +106,11 @@ impl<'a> Image<'a> {
                 }
                 _ => None,
             };
-        let start = |name: &str| file.symbol_by_name(name).map_or(0, |symbol| symbol.address());
+        let start = |name: &str| Some(file.symbol_by_name(name)?.address());
         let is_go = file.section_by_name(".go.buildinfo").is_some();
-        let between = |first, next| if is_go { start(first)..start(next) } else { 0..0 };
+        let between = |first, next| Some(start(first)?..start(next)?);
+        // Go 1.26 has moved all else out of the second.
+        let closures = ["go:funcdesc", "go:func.*"].into_iter().find_map(|first| between(first, "runtime.gcbits.*"));
         let image = Self {
             sections: file.sections().filter_map(section).collect(),
             functions: symbols(SymbolKind::Text),
@@ -114,8 +118,8 @@ impl<'a> Image<'a> {
             relocations: file.dynamic_relocations().into_iter().flatten().filter_map(relocation).collect(),
             is_at_fixed_address: file.kind() == ObjectKind::Executable,
             is_go,
-            go_types: between("type:*", "go:string.*"),
-            go_closures: between("go:func.*", "runtime.gcbits.*"),
+            go_types: between("type:*", "go:string.*").unwrap_or_default(),
+            go_closures: closures.unwrap_or_default(),
         };
         // With local symbols alone stripped, most code would belong to no function.
         let named: u64 =
@@ -150,9 +154,14 @@ impl<'a> Image<'a> {
     /// What the word at an address points to, if it is a pointer.
     pub fn pointer_at(&self, address: u64) -> Option<Pointer> {
         let plain = || {
-            let may_hold_one = self.section(address).is_some_and(|it| it.name != ".noptrdata");
+            // A number that is taken for an address seems to change whenever something moves.
+            let is_go_type_or_text = (self.go_types.start..self.go_closures.start).contains(&address);
+            let may_hold_one = !is_go_type_or_text && self.section(address).is_some_and(|it| it.name != ".noptrdata");
             let word = u64::from_le_bytes(self.bytes(&(address..address.saturating_add(8))).try_into().ok()?);
-            (may_hold_one && self.section(word).is_some()).then_some(Pointer::To(word))
+            let is_likely = |section: &Section| {
+                !section.bytes.is_empty() || self.variable_at(word).is_some_and(|it| word - it.addresses.start < PAGE)
+            };
+            (may_hold_one && self.section(word).is_some_and(is_likely)).then_some(Pointer::To(word))
         };
         self.relocations.get(&address).copied().or_else(|| self.is_at_fixed_address.then(plain)?)
     }

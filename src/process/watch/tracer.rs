@@ -27,8 +27,8 @@ const OPTIONS: i32 = libc::PTRACE_O_TRACESECCOMP
     | libc::PTRACE_O_EXITKILL;
 
 /// What git says of a commit, as for a version string. Its other commands hand out files that nobody opens.
-const GIT_QUESTIONS: &str =
-    "describe rev-parse rev-list log show status config version diff diff-index symbolic-ref branch tag remote";
+const GIT_QUESTIONS: &str = "describe rev-parse rev-list log show status config version diff diff-index symbolic-ref \
+    for-each-ref branch tag remote";
 
 struct Tracer<'a> {
     log: &'a File,
@@ -174,7 +174,9 @@ fn only_asks_git(line: &str) -> bool {
     let is_command = |pair: &&[&str]| !pair[1].starts_with('-') && !["-c", "-C", "--git-dir"].contains(&pair[0]);
     let names_a_blob = |word: &&str| word.contains(':') && !word.contains(['%', '=']);
     let command = words.windows(2).find(is_command).map(|pair| pair[1]);
-    command.is_none_or(|command| GIT_QUESTIONS.split(' ').any(|it| it == command)) && !words.iter().any(names_a_blob)
+    let is_question = command.is_none_or(|command| GIT_QUESTIONS.split(' ').any(|it| it == command));
+    // Go asks for that to work out a version, and opens the file too.
+    (is_question && !words.iter().any(names_a_blob)) || words.last().is_some_and(|last| last.ends_with(":go.mod"))
 }
 
 fn delegation(process: i32) -> Option<String> {

@@ -77,14 +77,19 @@ impl Change {
 
     /// A whole submodule can differ, or a file become a folder.
     pub fn has(&self, path: &Path) -> bool {
-        self.entries.contains(path)
-            || path.ancestors().any(|it| self.tracked.contains(it) || self.untracked.contains(it))
+        self.entries.contains(path) || self.changed_part(path).is_some()
+    }
+
+    fn changed_part<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        path.ancestors().find(|it| self.tracked.contains(*it) || self.untracked.contains(*it))
     }
 
     /// Whether a footprint depends on a `path` that it uses, and that differs. Cargo looks whether there is a README, and
     /// Go and pytest ask about every file beside their sources.
     pub fn matters_to(&self, footprint: &Footprint, path: &Path) -> bool {
-        self.has(path) && (footprint.opened.contains(path) || self.entries.contains(path) || !is_document(path))
+        let is_more_than_prose = |part: &Path| self.entries.contains(part) || !is_document(part);
+        self.entries.contains(path)
+            || self.changed_part(path).is_some_and(|part| footprint.opened.contains(path) || is_more_than_prose(part))
     }
 
     /// The folders of `footprint` in which it adds or removes something.

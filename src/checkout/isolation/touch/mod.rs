@@ -84,7 +84,7 @@ impl Isolation {
         let mut run = base.footprint.clone();
         run.add(&head.footprint);
         // The head can only have come by such a name through something else that differs, such as a listing.
-        run.checked.retain(|path| !is_document(path) || base.footprint.checked.contains(path));
+        run.checked.retain(|path| !path.ancestors().any(is_document) || base.footprint.checked.contains(path));
         let mut build = self.observer.built_from(&prepared.targets[Side::Base], &run);
         let mut made = build.clone();
         made.add(&base.footprint);

@@ -7,6 +7,7 @@ import hashlib
 import os
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
@@ -33,7 +34,7 @@ class Reach:
         # By identity, since equal functions of two files compare as equal.
         self.entered: dict[int, CodeType] = {}
         self.is_blind = False
-        self.at_start: tuple[list[str], bool] = ([], False)
+        self.at_start: tuple[list[str], bool] | None = None
         self.files: dict[str, str | None] = {}
         loaded = (getattr(module, "__file__", None) for module in list(sys.modules.values()))
         self.began_late = any(self.own_file(file) for file in loaded if isinstance(file, str))
@@ -43,17 +44,22 @@ class Reach:
             code = frame.f_code
             entered[id(code)] = code
 
-        self.trace = trace
+        self.trace, self.set_trace = trace, sys.settrace
         sys.addaudithook(self.audit)
         threading.settrace(trace)
         sys.settrace(trace)
+        # pytest-benchmark switches tracing off around the calls that it times.
+        sys.settrace = lambda wanted: self.set_trace(wanted) if wanted and wanted is not sys.gettrace() else None
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         is_source = event == "open" and os.path.basename(str(arguments[0])) in self.names
         if event == "sys.settrace":
             self.is_blind |= sys.gettrace() is self.trace
         elif event in STARTS_A_PROCESS:
-            self.is_blind |= "'git'" not in str(arguments[:2])
+            # pytest's plugins describe the machine as they start.
+            callers = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+            is_own = self.at_start is not None or any(map(self.own_file, callers))
+            self.is_blind |= is_own and "'git'" not in str(arguments[:2])
         elif is_source and self.own_file(str(arguments[0])) in self.differing:
             frame = sys._getframe(1)
             while frame.f_back and frame.f_globals.get("__name__", "").startswith(("pathlib", "tokenize")):
@@ -83,16 +89,15 @@ class Reach:
 
     def ran(self) -> list[str] | None:
         """Since it was last asked. `None` if edited code may have been used unseen."""
-        ids, is_blind = self.take()
-        is_blind = is_blind or self.at_start[1] or not COMPILERS.isdisjoint(sys.modules)
-        return None if is_blind else [*self.at_start[0], *ids]
+        (earlier, was_blind), (ids, is_blind) = self.at_start or ([], True), self.take()
+        return None if was_blind or is_blind or not COMPILERS.isdisjoint(sys.modules) else [*earlier, *ids]
 
     def outline(self) -> dict[str, object]:
-        sys.settrace(None)
+        self.set_trace(None)
         files = sorted({file for file in self.files.values() if file})
         functions = [function for file in files for function in self.functions_of(file)]
         self.is_blind = False
-        sys.settrace(self.trace)
+        self.set_trace(self.trace)
         return {"files": files, "functions": functions}
 
     def functions_of(self, file: str) -> Iterator[dict[str, object]]:
