@@ -42,10 +42,10 @@ SUITES = [
         package="golang-github-montanaflynn-stats-dev",
         version="0.6.4-2",
         plain=["go", "test", "-run", "^$", "-bench", "."],
-        source="max.go",
-        anchor="func Max(input Float64Data) (max float64, err error) {\n",
-        extra="\tif len(input) > 10000 {\n\t\tMax(input[:len(input)/100])\n\t}\n",
-        slowed="BenchmarkMaxLarge",
+        source="entropy.go",
+        anchor="\tvar result float64\n",
+        extra="\tfor i := 0; i < input.Len()/100; i++ {\n\t\tresult += math.Log(input.Get(i)) / 1e300\n\t}\n",
+        slowed="BenchmarkEntropyLarge",
     ),
     replace(
         SNAPPY,
@@ -89,7 +89,7 @@ def trial(repository: Repository, change: str) -> Record:
     done = repository.gate([], "--floor=0.5")
     seconds, report = time.perf_counter() - began, json.loads(done.stdout)
     repository.kept(f"{change}.log").write_text(done.stderr)
-    slowed = [it for it in report["metrics"] if repository.project.slowed in it["name"]]
+    slowed = [it for it in report["metrics"] if repository.project.slowed in it["name"] and it["name"].endswith("/time")]
     return {
         "suite": repository.project.name,
         "change": change,
@@ -98,7 +98,7 @@ def trial(repository: Repository, change: str) -> Record:
         "benchmarks": len(report["benchmarks"]),
         "reached": sum(it["reach"] != "not-reached" and it["outcome"] != "untouched" for it in report["benchmarks"]),
         "is_caught": any(it["verdict"] == "regressed" for it in slowed),
-        "estimates_pct": [round(it["change_pct"], 1) for it in slowed if it["name"].endswith("/time")],
+        "estimates_pct": [round(it["change_pct"], 1) for it in slowed],
     }
 
 

@@ -16,7 +16,7 @@ use crate::sample::{
 use crate::verdict::limit::Policy;
 use crate::workload::Listed;
 
-/// Layout alone has not been seen to cost more, except in an empty loop.
+/// Layout alone seldom costs more, except in the smallest loops.
 pub const SMALL_PCT: f64 = 20.0;
 /// One cycle or two.
 const EMPTY_LOOP_PCT: f64 = 150.0;
@@ -34,8 +34,14 @@ const EXTRA_FOR_A_SIZE: Allowance = Allowance { time: Duration::from_secs(45), .
 struct Shuffled<'a>(&'a mut dyn Session);
 
 /// Whether it is a red that no other layout could clear.
-pub fn is_final_red(found: &Paired) -> bool {
-    found.verdict == PairedVerdict::Regressed && found.change_pct.is_none_or(|pct| pct >= SMALL_PCT)
+pub fn is_final_red(metric: &Metric, found: &Paired) -> bool {
+    let is_large = found.change_pct.is_none_or(|pct| pct >= SMALL_PCT);
+    found.verdict == PairedVerdict::Regressed && is_large && !is_not_reached(metric)
+}
+
+/// Then layout is the likeliest cause of any slowdown.
+fn is_not_reached(metric: &Metric) -> bool {
+    metric.pairs.as_ref().is_some_and(|pairs| pairs.is_not_reached)
 }
 
 /// Replaces the pairs of each small red in `measured` that other layouts decide, or of every speed whose size is
@@ -60,7 +66,8 @@ pub fn measure_again(
         let paired = judge(metric).filter(|paired| paired.method != PairedMethod::Totals)?;
         // A ratio as built would step with every commit that moves the code.
         let is_red = paired.verdict == PairedVerdict::Regressed;
-        paired.change_pct.filter(|pct| config.measures_size || (is_red && (*pct < SMALL_PCT || may_be_empty(metric))))
+        let may_be_layout = |pct: f64| pct < SMALL_PCT || may_be_empty(metric) || is_not_reached(metric);
+        paired.change_pct.filter(|&pct| config.measures_size || (is_red && may_be_layout(pct)))
     };
     let owner = |metric: &Metric| list.iter().position(|listed| listed.name == metric.owner.benchmark);
     let benchmarks: Vec<usize> =
@@ -77,10 +84,12 @@ pub fn measure_again(
         clock: &|| began.elapsed(),
         observe,
     };
-    let samples = sampler.collect(&mut Shuffled(session), Samples::new(&benchmarks, Some(former_name)));
+    let mut samples = Samples::new(&benchmarks, Some(former_name));
+    samples.not_reached = measured.metrics.iter().filter(|it| is_not_reached(it)).filter_map(owner).collect();
+    let samples = sampler.collect(&mut Shuffled(session), samples);
     for again in samples.iter().flat_map(|samples| samples.measured(|_| String::new()).metrics) {
         let Some(metric) = measured.metrics.iter_mut().find(|metric| metric.name == again.name) else { continue };
-        let Some(pairs) = again.pairs.filter(|pairs| pairs.head.len() >= FEWEST_LAYOUTS) else { continue };
+        let Some(pairs) = again.pairs.filter(|pairs| pairs.head.len() >= FEWEST_LAYOUTS || pairs.is_not_reached) else { continue };
         let Some(pct) = small_red(metric) else { continue };
         let value = stats::median(&pairs.head).unwrap_or(metric.value);
         let mut shuffled = Metric { value, pairs: Some(Pairs { as_built_pct: Some(pct), ..pairs }), ..metric.clone() };

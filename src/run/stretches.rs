@@ -61,7 +61,7 @@ impl UntilTotalsAgree<'_> {
         let Some(pairs) = metric.pairs.as_ref().filter(|_| policy.gated && metric.unit.is_speed()) else {
             return Some(false);
         };
-        let is_red = pairs::compare(metric, &policy).is_some_and(|found| is_final_red(&found));
+        let is_red = pairs::compare(metric, &policy).is_some_and(|found| is_final_red(metric, &found));
         (!is_red).then(|| pairs::wants_a_stretch(pairs, &policy))
     }
 }

@@ -230,6 +230,12 @@ impl Row {
         gap_pct().zip(screened.threshold_pct).is_some_and(|(gap, threshold)| gap >= threshold)
     }
 
+    /// By its threshold or more.
+    pub fn has_gained(&self) -> bool {
+        let gain_pct = || self.better?.change_pct(self.value?, self.baseline?);
+        gain_pct().zip(self.threshold_pct).is_some_and(|(gain, threshold)| gain >= threshold)
+    }
+
     /// A would-be red or gain, or a value that would deny the run its verdict if it held.
     pub fn needs_retry(&self) -> bool {
         self.verdict == Verdict::Improved || self.looks_worse()

@@ -281,7 +281,7 @@ fn a_paired_total_weighs_its_cases_changes() {
     let project = decoder(CALLS);
     set_times(&project, "times/gemm32", &[96.0]);
     project.commit("Slow down");
-    let total = run(&project, "--against HEAD~1").exits(1).metric(TOTAL);
+    let total = run(&project, "--against HEAD~1 --all").exits(1).metric(TOTAL);
     assert_eq!(total["verdict"], "regressed");
     assert_near(&total["paired"]["base"], 1.0);
     assert_near(&total["change_pct"], 16.0);

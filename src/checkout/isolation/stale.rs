@@ -87,7 +87,9 @@ impl Isolation {
         let entries = WalkDir::new(root).into_iter().filter_entry(|it| !it.file_type().is_dir() || is_open(it.path()));
         let made =
             entries.flatten().filter(|it| it.file_type().is_file() && changed_at(it.path()) >= Some(since - TICK));
-        record.made.extend(made.filter_map(|entry| within(entry.path())));
+        // A checkout's sources are touched before its first traced build.
+        let is_product = |file: &String| build.is_partial() || build.footprint.wrote(Path::new(file));
+        record.made.extend(made.filter_map(|entry| within(entry.path())).filter(is_product));
         files::write_atomic(&file, serde_json::to_vec(&record)?)?;
         // Another case's build may have done a part of its work.
         for other in fs::read_dir(folder)?.filter_map(|entry| load(&entry.ok()?.path())) {

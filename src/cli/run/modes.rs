@@ -1,14 +1,14 @@
 //! The order in which each mode measures.
 
 use std::cell::LazyCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
 use super::{Args, start};
 use crate::cli::baseline_source;
 use crate::history::Timeline;
-use crate::results::{Mode, Results};
+use crate::results::{Mode, Results, State};
 use crate::run::{Base, Run, Task};
 use crate::verdict::judge::{self, Judged};
 use crate::verdict::{Row, Thresholds, Verdict};
@@ -107,7 +107,10 @@ impl Driver<'_> {
         let by_history: HashMap<&String, &Row> = suspects.iter().map(|row| (&row.name, row)).collect();
         let is_base_faster =
             |row: &Row| by_history.get(&row.name).is_some_and(|screened| row.has_better_base_than(screened));
-        if self.rows(|row| row.paired.is_some()).iter().any(is_base_faster) {
+        let untouched = self.run.results().benchmarks.iter().filter(|it| matches!(it.head, State::Untouched { .. }));
+        let untouched: HashSet<&String> = untouched.map(|it| &it.id.case).collect();
+        let has_gained_untouched = suspects.iter().any(|row| row.has_gained() && untouched.contains(&row.owner.case));
+        if has_gained_untouched || self.rows(|row| row.paired.is_some()).iter().any(is_base_faster) {
             let gated: Vec<Row> = cleared.into_iter().filter(Row::could_be_red).collect();
             self.run.pair(base, &self.run.cases_behind(&gated), most_cases)?;
         }

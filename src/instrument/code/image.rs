@@ -1,8 +1,10 @@
 //! What is at each address of an x86-64 ELF file.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use object::elf::{R_X86_64_IRELATIVE, R_X86_64_RELATIVE, SHF_ALLOC};
@@ -13,6 +15,7 @@ use object::{
 use regex::Regex;
 
 use crate::input::pattern;
+use crate::sample::Both;
 
 /// What a compiler adds to a name to make it unique, which any edit can change.
 static SERIAL_NUMBER: LazyLock<Regex> =
@@ -62,6 +65,16 @@ pub fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
+}
+
+/// Whether two programs differ only in what never runs, such as the paths in their debugging information.
+pub fn load_alike(files: Both<&Path>) -> bool {
+    let loaded = |file: &Path| {
+        let bytes = fs::read(file).ok()?;
+        let sections = Image::parse(&bytes)?.sections.into_iter().filter(|it| !it.name.starts_with(".note"));
+        Some(Vec::from_iter(sections.map(|it| (it.addresses, it.bytes.to_vec()))))
+    };
+    loaded(files.base).is_some_and(|base| Some(base) == loaded(files.head))
 }
 
 impl<'a> Image<'a> {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic, OpKind};
 use regex::bytes::Regex;
@@ -12,7 +13,11 @@ use regex::bytes::Regex;
 use super::Function;
 use super::data::Data;
 use super::image::{Image, Pointer, hash};
+use crate::input::pattern;
 use crate::sample::Both;
+
+/// Only Go's harness calls these through its tables.
+static GO_TEST: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"^[^(]*\.(Test|Benchmark|Example|Fuzz)\w*$"));
 
 /// A function's bytes with zeros for its addresses, and those.
 #[derive(Default)]
@@ -59,7 +64,7 @@ pub fn functions_of(program: &Path, root: &Path) -> Option<Vec<Function>> {
             offset: section.offset.checked_add(symbol.addresses.start - section.addresses.start)?,
             calls: addresses(true).filter_map(|address| image.function_at(address)).collect(),
             refers_to: addresses(false).flat_map(|it| data.functions_in(it).chain(image.function_at(it))).collect(),
-            is_stored: stored.contains(&at),
+            is_stored: stored.contains(&at) && !(image.is_go && GO_TEST.is_match(symbol.name)),
         })
     };
     codes.into_iter().enumerate().map(function).collect()

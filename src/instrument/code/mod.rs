@@ -6,6 +6,7 @@ mod machine;
 
 use std::collections::HashSet;
 
+pub use image::load_alike;
 pub use machine::{functions_of, have_same_code};
 
 #[derive(Default)]
@@ -49,7 +50,11 @@ impl Edits {
         let mut harness: HashSet<usize> = all().next().map_or_else(HashSet::new, |first| (*first).clone());
         harness.retain(|function| all().all(|it| it.contains(function)));
         let unrun: HashSet<usize> = self.edited.iter().copied().filter(|at| all().all(|it| !it.contains(at))).collect();
-        let is_callable_by_anyone = unrun.iter().any(|&at| self.functions[at].is_stored);
+        // Whoever else holds a table of methods got it from one of these.
+        let known: HashSet<usize> = self.functions.iter().flat_map(|it| it.refers_to.iter().copied()).collect();
+        let common: HashSet<usize> = harness.iter().flat_map(|&at| self.functions[at].refers_to.iter().copied()).collect();
+        let is_callable_by_anyone =
+            unrun.iter().any(|at| self.functions[*at].is_stored && (!known.contains(at) || common.contains(at)));
         let mut callers = self.leading_to(self.edited.clone(), true, &harness);
         callers.extend(self.leading_to(unrun, false, &HashSet::new()));
         entered.iter().map(|entered| is_callable_by_anyone || !entered.is_disjoint(&callers)).collect()

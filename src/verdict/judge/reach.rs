@@ -3,11 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::{Judged, sentence};
-use crate::results::{Reach, State};
+use crate::results::{Reach, State, TOUCHED_DETAIL};
 use crate::verdict::Report;
 
 /// `files` are one device's.
 pub(super) fn add_remarks(report: &mut Report, device: &str, files: &[Judged]) {
+    for case in files.iter().flat_map(|file| &file.results.cases).filter(|case| case.is_suite) {
+        if let Some(why) = case.details.get(TOUCHED_DETAIL) {
+            report.note(device, format!("All of {} was measured, as {why}.", case.name));
+        }
+    }
     let benchmarks = || files.iter().flat_map(|file| &file.results.benchmarks);
     let count = |reach| benchmarks().filter(|it| it.head == State::Measured && it.reach == reach).count();
     let [reached, not_reached, unknown] = [Some(Reach::Reached), Some(Reach::NotReached), None].map(count);

@@ -49,7 +49,7 @@ fn history_clears_a_case_only_when_its_last_nightly_measured_the_base() {
     nights.change("a", "t 100");
     let lost_gain = nights.gate("run --confirm main --json").exits(1);
     assert_eq!(lost_gain.metric("a/t")["change_pct"].as_f64().unwrap().round(), 43.0);
-    assert!(lost_gain.metric("b/t")["paired"].is_object());
+    assert_eq!(lost_gain.json()["untouched"][0]["case"], "b");
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn a_faster_machine_hides_no_slowdown_whether_or_not_its_software_is_new() {
         nights.branch();
         nights.change("a", "t 125");
         let ran = nights.gate("run --confirm main --json").exits(1);
-        assert_eq!([&ran.metric("a/t")["verdict"], &ran.metric("b/t")["verdict"]], ["regressed", "unchanged"]);
+        assert_eq!([&ran.metric("a/t")["verdict"], &ran.json()["untouched"][0]["case"]], ["regressed", "b"]);
     }
 }
 

@@ -5,7 +5,7 @@ use crate::support::{Project, finish};
 
 #[track_caller]
 fn baseline(project: &Project, revision: &str) -> f64 {
-    project.gate(&format!("run --against {revision} --json")).metric("c/x")["baseline"].as_f64().unwrap()
+    project.gate(&format!("run --against {revision} --all --json")).metric("c/x")["baseline"].as_f64().unwrap()
 }
 
 fn commit_value(project: &Project, value: u32) -> String {
@@ -139,7 +139,7 @@ fn link_lends_ignored_files_and_their_absence_suggests_it() {
     project.commit("Read the weights");
     project.gate("run --against HEAD").exits(3).says("git ignores weights/model; `link` lends");
     project.write("bench-gate.toml", case("c", &format!("{keys}\nlink = ['weights']")));
-    assert_eq!(project.gate("run --against HEAD --json").exits(0).metric("c/y")["verdict"], "unchanged");
+    assert_eq!(project.gate("run --against HEAD --all --json").exits(0).metric("c/y")["verdict"], "unchanged");
     // Cleaning the checkout for another commit removes the link, and not what it points to.
     project.commit("Link");
     project.gate("run --against HEAD").exits(0);
@@ -159,7 +159,7 @@ fn a_build_is_kept_for_its_commit_and_only_cargos_caches_for_another() {
     project.commit("Count the builds");
     project.commit("Change nothing");
     assert_eq!([baseline(&project, "HEAD"), baseline(&project, "HEAD")], [1.0, 2.0]);
-    let ran = project.gate("run --against HEAD~1 --json");
+    let ran = project.gate("run --against HEAD~1 --all --json");
     assert_eq!(["c/x", "c/cache", "c/program"].map(|name| ran.metric(name)["baseline"].clone()), [1.0, 3.0, 1.0]);
 }
 

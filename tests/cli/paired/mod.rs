@@ -8,6 +8,8 @@ mod clones;
 mod isolation;
 mod lfs;
 mod timing;
+#[cfg(target_os = "linux")]
+mod untouched;
 
 use crate::support::{Project, Ran, finish, steady};
 

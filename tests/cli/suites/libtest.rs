@@ -56,7 +56,7 @@ fn namesakes_in_two_executables_stay_apart_under_the_names_that_import_gives() {
     project.write("benches/second-one.rs", source(&project, &[("parse", "lib::work(100)")]));
     project.commit("Add a namesake");
     edit(&project, "benches/second-one.rs", "work(100)", "work(1000)");
-    let ran = gate(&project, "run --against HEAD --json").exits(1);
+    let ran = gate(&project, "run --against HEAD --all --json").exits(1);
     assert_regressed(&ran, "s/parse/time [second_one]", "shared-core");
     assert_eq!(names(&ran.json()), names(&imported(&project, "libtest", "cargo bench pars")));
     assert_eq!(names(&ran.json()).len(), 2);

@@ -12,6 +12,8 @@ mod libtest;
 pub mod native;
 mod pytest;
 mod pytest_collection;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod reach;
 mod same_benchmarks;
 mod selection;
 mod talkative;

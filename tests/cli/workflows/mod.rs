@@ -33,6 +33,9 @@ fn a_dedicated_runner_goes_from_a_nightly_to_a_clean_and_then_a_slow_pull_reques
 
     let clean = site.propose(REPOSITORY, "Take notes", &[HARMLESS]);
     site.execute(&site.pull_request(&clean), "bench").job("approve", "skipped").job("report", "success");
+    assert!(site.github.writes().is_empty());
+    let clean = site.propose(REPOSITORY, "Tidy up", &[("decode.txt", "time 100.0 ms\n")]);
+    site.execute(&site.pull_request(&clean), "bench").job("report", "success");
     let green = site.only_comment();
 
     let slow = site.propose(REPOSITORY, "Decode with care", &[SLOW]);

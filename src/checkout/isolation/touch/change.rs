@@ -13,7 +13,7 @@ use crate::system::git::Git;
 
 const DOCUMENT_EXTENSIONS: [&str; 11] =
     ["md", "markdown", "mdx", "rst", "adoc", "png", "jpg", "jpeg", "gif", "svg", "pdf"];
-const DOCUMENT_NAMES: &str =
+const NOTICES: &str =
     "README LICENSE LICENCE COPYING NOTICE AUTHORS CHANGES CHANGELOG CODEOWNERS .gitignore .editorconfig .mailmap";
 
 /// Its paths are from the root.
@@ -92,22 +92,43 @@ impl Change {
             || self.changed_part(path).is_some_and(|part| footprint.opened.contains(path) || is_more_than_prose(part))
     }
 
-    /// The folders of `footprint` in which it adds or removes something.
-    pub fn listed_by<'a>(&'a self, footprint: &'a Footprint) -> impl Iterator<Item = &'a Path> {
-        self.entries.iter().filter_map(|entry| {
-            let folder = entry.parent().filter(|folder| footprint.listed.contains(*folder))?;
-            let inside = || footprint.opened.iter().filter(|file| file.parent() == Some(folder));
-            let is_searched_for_code =
-                (folder == "" || inside().any(|it| is_source(it))) && !inside().any(|it| is_document(it));
-            (!is_document(entry) || !is_searched_for_code).then_some(folder)
-        })
+    /// The folders of a `run` in which it adds or removes something.
+    pub fn listed_by<'a>(&'a self, run: &'a Footprint) -> impl Iterator<Item = &'a Path> {
+        self.listed_unless(run, |folder, opened| holds_code(folder, opened) && !opened.iter().any(|it| is_document(it)))
     }
 
-    pub fn touches(&self, footprint: &Footprint) -> bool {
-        footprint.is_incomplete
-            || footprint.used().any(|path| self.matters_to(footprint, path))
-            || self.listed_by(footprint).next().is_some()
+    pub fn touches_run(&self, run: &Footprint) -> bool {
+        self.is_used_by(run) || self.listed_by(run).next().is_some()
     }
+
+    /// Packaging walks the whole tree, and takes the README by its name.
+    pub fn touches_build(&self, build: &Footprint) -> bool {
+        let passes_documents = |folder: &Path, opened: &[&PathBuf]| {
+            (opened.is_empty() || holds_code(folder, opened)) && opened.iter().all(|it| !is_document(it) || is_notice(it))
+        };
+        self.is_used_by(build) || self.listed_unless(build, passes_documents).next().is_some()
+    }
+
+    fn is_used_by(&self, footprint: &Footprint) -> bool {
+        footprint.is_incomplete || footprint.used().any(|path| self.matters_to(footprint, path))
+    }
+
+    /// Whether a listing `passes_documents` over is told from the folder, and the files that were opened in it.
+    fn listed_unless<'a>(
+        &'a self,
+        footprint: &'a Footprint,
+        passes_documents: fn(&Path, &[&PathBuf]) -> bool,
+    ) -> impl Iterator<Item = &'a Path> {
+        self.entries.iter().filter_map(move |entry| {
+            let folder = entry.parent().filter(|folder| footprint.listed.contains(*folder))?;
+            let opened = Vec::from_iter(footprint.opened.iter().filter(|file| file.parent() == Some(folder)));
+            (!is_document(entry) || !passes_documents(folder, &opened)).then_some(folder)
+        })
+    }
+}
+
+fn holds_code(folder: &Path, opened: &[&PathBuf]) -> bool {
+    folder == "" || opened.iter().any(|file| is_source(file))
 }
 
 /// `None` where a tracked file differs from it.
@@ -118,11 +139,14 @@ pub fn unedited_commit(root: &Path) -> Option<String> {
 
 /// Whether no earlier step of a job is likely to have made a program of it, or installed what it names.
 pub fn is_document(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let is_named = |known: &str| {
-        name.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest == ".txt" || rest.starts_with('-'))
-    };
     has_extension(file, &DOCUMENT_EXTENSIONS)
-        || DOCUMENT_NAMES.split(' ').any(is_named)
+        || (is_notice(file) && file.extension().is_none_or(|it| it == "txt"))
         || (file.starts_with(".github") && has_extension(file, &["yml", "yaml"]))
+}
+
+/// One of the files that every project has under the same names.
+fn is_notice(file: &Path) -> bool {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let is_named = |known: &str| stem.strip_prefix(known).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+    NOTICES.split(' ').any(is_named)
 }

@@ -14,7 +14,7 @@ use super::observer::Observation;
 use super::{Isolation, contents};
 use crate::checkout::{Cache, Sides};
 use crate::input::text::{self, CONFIG_LIMIT};
-use crate::instrument::code::have_same_code;
+use crate::instrument::code::{have_same_code, load_alike};
 use crate::manifest::{Case, Harness, Workload};
 use crate::sample::{Both, Side, SideFailure};
 use crate::workload::{Difference, Prepared, Runner, Targets, Tree};
@@ -54,8 +54,9 @@ impl Isolation {
         let Some(build) = self.observer.inputs_of_builds(runner, cases.base, base, &run) else { return Ok(false) };
         let is_clear = |change: &Change| {
             change.files().all(|file| is_document(file) || is_our_setting(file))
-                && !change.touches(&run)
-                && !change.touches(&build)
+                && !uses_no_file(&build, &run)
+                && !change.touches_run(&run)
+                && !change.touches_build(&build)
                 && late_read(cases.head, change, &head.root, &build, &run).is_none()
         };
         Ok(is_clear(&change.without_products_of(&build)) && is_clear(&older))
@@ -93,6 +94,7 @@ impl Isolation {
         build.opened.extend(head.build.footprint.opened.iter().filter(|file| change.has(file)).cloned());
         let why = cannot_tell(cases, &change)
             .or((run.is_incomplete).then_some("not all that it reads can be traced"))
+            .or(uses_no_file(&build, &run).then_some("it reads no file of the repository"))
             .or((base.failures == usize::MAX || head.failures == usize::MAX).then_some("its trial failed"))
             .or(prepared.note.is_some().then_some("its dependencies differ"));
         let late = late_read(cases.head, &change, roots.head, &build, &run);
@@ -116,7 +118,7 @@ struct Compared<'a> {
 impl Compared<'_> {
     fn touch(&self) -> Touch {
         let Self { roots, change, build, run, .. } = *self;
-        let (programs, is_built_alike) = (self.prepared.programs(), !change.touches(build));
+        let (programs, is_built_alike) = (self.prepared.programs(), !change.touches_build(build));
         let mut difference =
             Difference { changed: change.files().cloned().collect(), read: BTreeSet::new(), is_exact: true };
         for path in run.used().filter(|path| !path.starts_with(".git") || run.opened.contains(*path)) {
@@ -132,6 +134,7 @@ impl Compared<'_> {
                 (!files.base.is_file() && !files.head.is_file())
                     || is_alike(&files.base, &files.head)
                     || is_alike_but_for_roots(&files, roots)
+                    || load_alike(files.map(PathBuf::as_path))
             };
             if change.matters_to(run, path) {
                 difference.read.insert(path.clone());
@@ -193,6 +196,11 @@ fn cannot_tell(cases: Both<&Case>, change: &Change) -> Option<&'static str> {
     } else {
         None
     }
+}
+
+/// Then an earlier step has most likely made what it runs, from who knows what.
+fn uses_no_file(build: &Footprint, run: &Footprint) -> bool {
+    build.opened.is_empty() && run.opened.is_empty()
 }
 
 /// A command's trial is a whole execution.

@@ -27,6 +27,11 @@ pub trait Benchmark {
     /// One slice. A harness that counts time itself ignores `iterations`.
     fn call(&self, program: &Program, iterations: u64, on_one_core: bool) -> Call;
 
+    /// One iteration with no timing, where that is quicker than the shortest slice; and what it prints if it has run.
+    fn untimed(&self, _: &Program) -> Option<(Call, &'static str)> {
+        None
+    }
+
     /// A stretch of `iterations`, which take about `time`. `None` where a slice is as long as it can make one.
     fn stretch(&self, program: &Program, iterations: u64, _time: Duration, on_one_core: bool) -> Option<Call> {
         Some(self.call(program, iterations, on_one_core))

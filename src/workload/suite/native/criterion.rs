@@ -173,6 +173,10 @@ impl Benchmark for Criterion {
         self.at(self.pace, program)
     }
 
+    fn untimed(&self, program: &Program) -> Option<(Call, &'static str)> {
+        Some((at_home(program).and(&self.selection).and(["--test"]), "Success"))
+    }
+
     fn stretch(&self, program: &Program, _: u64, time: Duration, _: bool) -> Option<Call> {
         let (Pace { clock_speedup, .. }, seconds) = (self.pace, time.as_secs_f64());
         let pace = match clock_speedup {

@@ -136,11 +136,10 @@ impl Kind for Compiled {
 
     fn try_each(&mut self, runner: &mut Runner, side: Side, _: &Target, benchmarks: &[String]) -> Tried {
         let native = &*self.sides.get(side)?;
-        let mut was_timed = |name| native.run(runner, name, 1, Duration::MAX).map(|metrics| !metrics.is_empty());
         let untried = benchmarks
             .iter()
             .filter(|name| native.find(name).is_ok_and(|(it, _)| it.benchmark.seen() != Seen::Working));
-        Ok(untried.filter_map(|name| LeftOut::after(name, was_timed(name))).collect())
+        Ok(untried.filter_map(|name| LeftOut::after(name, native.try_once(runner, name))).collect())
     }
 
     fn reach(
@@ -202,11 +201,14 @@ impl Native {
         Ok(Plan { iterations: probe.iterations, limit, needs_wall_time })
     }
 
-    /// One slice, by wall time. A failure, such as a crash or a hang, breaks this benchmark alone.
-    fn run(&self, runner: &mut Runner, name: &str, iterations: u64, limit: Duration) -> Result<Vec<Metric>, Failure> {
+    /// Whether it runs, rather than skip itself.
+    fn try_once(&self, runner: &mut Runner, name: &str) -> Result<bool, Failure> {
         let (entry, program) = self.find(name)?;
-        let call = entry.benchmark.call(program, iterations, false);
-        entry.read(program, &Caller { runner, program, limit }.run(call, Mode::Wall)?)
+        let mut caller = Caller { runner, program, limit: Duration::MAX };
+        match entry.benchmark.untimed(program) {
+            Some((call, sign)) => Ok(caller.run(call, Mode::Wall)?.stdout.contains(sign)),
+            None => Ok(!entry.read(program, &caller.run(entry.benchmark.call(program, 1, false), Mode::Wall)?)?.is_empty()),
+        }
     }
 
     /// Links the programs of these benchmarks again, in a new random order. False if it cannot.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::program::Caller;
 use super::stopwatch::Mode;
 use super::{Compiled, Native};
-use crate::instrument::code::{Edits, functions_of};
+use crate::instrument::code::{Edits, functions_of, load_alike};
 use crate::instrument::profile::Sources;
 use crate::process::Watch;
 use crate::results::Failure;
@@ -45,7 +45,8 @@ pub fn find(
     let native = suite.sides.head.as_mut().ok_or("it has no head")?;
     for ((base, head), names) in by_program {
         let mut spare = |names: &[&String], why| reach.spared.extend(names.iter().map(|&name| (name.clone(), why)));
-        if difference.is_exact && fs::read(&base).is_ok_and(|base| fs::read(&head).is_ok_and(|head| base == head)) {
+        let is_equal = || fs::read(&base).is_ok_and(|base| fs::read(&head).is_ok_and(|head| base == head));
+        if difference.is_exact && (is_equal() || load_alike(Both { base: &base, head: &head })) {
             spare(&names, Spared::Untouched);
             continue;
         }
@@ -93,7 +94,8 @@ impl Watched<'_> {
         let (Ok(probe), Ok((entry, program))) = (probe, self.native.find(name)) else { return Ok(None) };
         let count = probe.map(|probe| probe.iterations.saturating_mul(STRETCH.div_duration_f64(PROBE) as u64));
         let stretch = count.and_then(|count| entry.benchmark.stretch(program, count, STRETCH, false));
-        let call = stretch.unwrap_or_else(|| entry.benchmark.call(program, 1, false));
+        let untimed = || Some(entry.benchmark.untimed(program).filter(|_| !for_a_stretch)?.0);
+        let call = stretch.or_else(untimed).unwrap_or_else(|| entry.benchmark.call(program, 1, false));
         let mut caller = Caller { runner: self.runner, program, limit: Duration::MAX };
         let offsets = Vec::from_iter(self.places.keys().copied());
         let run = || -> Result<_, Failure> { caller.run(call, Mode::Wall) };
