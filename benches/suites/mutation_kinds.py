@@ -89,11 +89,13 @@ GO = {
     ),
     "embedded file": go("MANY * int(text§[0]-'a')", "//go:embed knobs/§.txt\nvar text§ string", '_ "embed"') | LETTER,
     "data file": go_once("text, _ := os.ReadFile(\"knobs/§.txt\"); return MANY * int(text[0]-'a')", '"os"') | LETTER,
-    "absent file": go_once('if _, err := os.Stat("knobs/slow§"); err == nil { return MANY }; return 0', '"os"') | SWITCH,
+    "absent file": go_once('if _, err := os.Stat("knobs/slow§"); err == nil { return MANY }; return 0', '"os"')
+    | SWITCH,
     "folder": go_once('all, _ := os.ReadDir("knobs/many§"); return MANY * (len(all) - 1)', '"os"') | FOLDER,
     "dependency": go("knob.Steps()", "", 'knob "github.com/google/uuid/knobs/n§"')
     | {"knobs/n§/knob.go": f"package knob\nfunc Steps() int {{ return {NUMBER} }}"},
-    "subprocess": go_once('if exec.Command("sh", "knobs/§.sh").Run() == nil { return MANY }; return 0', '"os/exec"') | SCRIPT,
+    "subprocess": go_once('if exec.Command("sh", "knobs/§.sh").Run() == nil { return MANY }; return 0', '"os/exec"')
+    | SCRIPT,
 }
 
 
@@ -120,7 +122,7 @@ CPP = {
     "late call": cpp(
         "++calls§ % 20 ? 0 : Own§()", f"int calls§;\n__attribute__((noipa)) int Own§() {{ return 20 * {NUMBER}; }}"
     ),
-    "embedded file": cpp("\n#include \"knobs/steps§.txt\"\n") | DATA,
+    "embedded file": cpp('\n#include "knobs/steps§.txt"\n') | DATA,
     "data file": cpp_once('int steps = 0; std::ifstream("knobs/steps§.txt") >> steps; return steps;') | DATA,
     "absent file": cpp_once('return std::ifstream("knobs/slow§") ? MANY : 0;') | SWITCH,
     "build flag": cpp("STEPS§") | {"CMakeLists.txt": f"target_compile_definitions(snappy PRIVATE STEPS§={NUMBER})"},

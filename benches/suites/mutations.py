@@ -34,8 +34,8 @@ class Subject:
 
 
 def rust_parser(name: str) -> tuple[str, str]:
-    start = f"impl FromStr for {name} {{\n    type Err = Error;\n\n    fn from_str(text: &str) -> Result<Self, Self::Err> {{"
-    return start, f"*/parse {name}"
+    signature = "fn from_str(text: &str) -> Result<Self, Self::Err> {"
+    return f"impl FromStr for {name} {{\n    type Err = Error;\n\n    {signature}", f"*/parse {name}"
 
 
 SUBJECTS = [

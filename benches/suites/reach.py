@@ -20,6 +20,8 @@ from projects import PROJECTS, Project, again_in_rust
 from repository import Record, Repository
 from tables import middle, share, table
 
+# A change to the docs, the slower function by default, and only its benchmarks with a floor of 0.5%.
+TRIALS = {"docs": 3, "function": 3, "sharp": 20}
 SNAPPY, LEX_JSON = (next(it for it in PROJECTS if it.name == name) for name in ["snappy", "lex-json"])
 SUITES = [
     Project(
@@ -33,7 +35,7 @@ SUITES = [
         source="src/display.rs",
         anchor="    fn fmt(&self, formatter: &mut Formatter) -> Result<(), fmt::Error> {",
         extra=again_in_rust('alloc::format!("{}", core::hint::black_box(self))', every=100),
-        slowed="encode_display",
+        slowed="small_input/encode_display",
     ),
     Project(
         name="stats",
@@ -84,29 +86,30 @@ SUITES = [
 ]
 
 
-def trial(repository: Repository, change: str) -> Record:
+def trial(repository: Repository, kind: str) -> Record:
+    slowed = repository.project.slowed
     began = time.perf_counter()
-    done = repository.gate([], "--floor=0.5")
+    done = repository.gate([f"*{slowed}*"], "--floor=0.5", "--profile=off") if kind == "sharp" else repository.gate([])
     seconds, report = time.perf_counter() - began, json.loads(done.stdout)
-    repository.kept(f"{change}.log").write_text(done.stderr)
-    slowed = [it for it in report["metrics"] if repository.project.slowed in it["name"] and it["name"].endswith("/time")]
+    repository.kept(f"{kind}.log").write_text(done.stderr)
+    times = [it for it in report["metrics"] if slowed in it["name"] and it["name"].endswith("/time")]
     return {
         "suite": repository.project.name,
-        "change": change,
+        "kind": kind,
         "exit_code": done.returncode,
         "seconds": round(seconds, 2),
         "benchmarks": len(report["benchmarks"]),
         "reached": sum(it["reach"] != "not-reached" and it["outcome"] != "untouched" for it in report["benchmarks"]),
-        "is_caught": any(it["verdict"] == "regressed" for it in slowed),
-        "estimates_pct": [round(it["change_pct"], 1) for it in slowed],
+        "is_caught": any(it["verdict"] == "regressed" for it in times),
+        "estimates_pct": [round(it["change_pct"], 1) for it in times],
     }
 
 
-def prepare(repository: Repository, change: str) -> None:
+def prepare(repository: Repository, kind: str) -> None:
     """The first run of a change builds both sides, and measures main."""
     repository.run(["git", "clean", "-fq", "NEWS.md"])
-    repository.edit("slower" if change == "function" else None)
-    if change == "docs":
+    repository.edit(None if kind == "docs" else "slower")
+    if kind == "docs":
         (repository.root / "NEWS.md").write_text("Only this file is new.\n")
         repository.gate([])
     else:
@@ -114,7 +117,7 @@ def prepare(repository: Repository, change: str) -> None:
 
 
 def row(repository: Repository, trials: list[Record]) -> list[str]:
-    docs, function = ([it for it in trials if it["change"] == change] for change in ["docs", "function"])
+    docs, function, sharp = ([it for it in trials if it["kind"] == kind] for kind in TRIALS)
     return [
         f"{repository.project.name} {repository.project.version} ({repository.project.harness})",
         str(max(it["benchmarks"] for it in trials)),
@@ -122,7 +125,7 @@ def row(repository: Repository, trials: list[Record]) -> list[str]:
         middle((it["seconds"] for it in docs), " s"),
         middle((it["reached"] for it in function), ""),
         middle((it["seconds"] for it in function), " s"),
-        share(function, lambda it: it["is_caught"]),
+        share(sharp, lambda it: it["is_caught"]),
     ]
 
 
@@ -131,7 +134,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--suites", nargs="+", choices=names, default=names)
-    parser.add_argument("--trials", type=int, default=20, help="of the slower function; the docs get three")
+    for kind, count in TRIALS.items():
+        parser.add_argument(f"--{kind}", type=int, default=count, metavar="TRIALS")
     parser.add_argument("--no-table", action="store_true", help="leaves out the plain runs, which take long")
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[2] / "target/release/bench-gate")
     args = parser.parse_args()
@@ -141,12 +145,12 @@ def main() -> None:
     for repository in repositories:
         repository.fetch()
         repository.commit_manifest()
-        for change, wanted in [("docs", 3), ("function", args.trials)]:
-            done = sum((it["suite"], it["change"]) == (repository.project.name, change) for it in read(log))
-            for number in range(done, wanted):
+        for kind in TRIALS:
+            done = sum((it["suite"], it["kind"]) == (repository.project.name, kind) for it in read(log))
+            for number in range(done, getattr(args, kind)):
                 if number == done:
-                    prepare(repository, change)
-                line = json.dumps(trial(repository, change))
+                    prepare(repository, kind)
+                line = json.dumps(trial(repository, kind))
                 with log.open("a") as appended:
                     print(line, file=appended)
                 print(line, flush=True)

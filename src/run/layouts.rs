@@ -10,8 +10,8 @@ use super::stop_rules::UntilJudged;
 use super::vanishing::may_be_empty;
 use crate::results::{Better, Measured, Metric, Paired, PairedMethod, PairedVerdict, Pairs, Unit, reversed_pct, stats};
 use crate::sample::{
-    Allowance, Budget, Crashes, FormerName, Pace, Reading, Request, Sampler, Samples, Session, SideFailure, Status,
-    Turns,
+    Allowance, Budget, Crashes, FormerName, Need, Pace, Reading, Request, Sampler, Samples, Session, SideFailure,
+    Status, StopRule, Turns,
 };
 use crate::verdict::limit::Policy;
 use crate::workload::Listed;
@@ -31,7 +31,15 @@ const EXTRA: Allowance = Allowance { time: Duration::from_secs(120), rounds: 16 
 /// A nightly shuffles every benchmark.
 const EXTRA_FOR_A_SIZE: Allowance = Allowance { time: Duration::from_secs(45), ..EXTRA };
 
+/// If half of a red is still there after this many, and it reaches the floor, more would hardly clear it.
+const LAYOUTS_TO_HOLD: usize = 8;
+
 struct Shuffled<'a>(&'a mut dyn Session);
+
+struct UntilJudgedOrHeld<'a> {
+    judged: UntilJudged<'a>,
+    has_held: &'a dyn Fn(&Metric) -> bool,
+}
 
 /// Whether it is a red that no other layout could clear.
 pub fn is_final_red(metric: &Metric, found: &Paired) -> bool {
@@ -76,8 +84,15 @@ pub fn measure_again(
     let (began, config) = (Instant::now(), PairingConfig { risk: RISK, ..*config });
     let observe = &mut |_: &Samples, status| observe(status, benchmarks.len());
     let extra = if config.measures_size { EXTRA_FOR_A_SIZE } else { EXTRA };
+    let has_held = &|shuffled: &Metric| {
+        let as_built = measured.metrics.iter().find(|it| it.name == shuffled.name).and_then(small_red);
+        judge(shuffled).zip(as_built).is_some_and(|(found, as_built)| {
+            let is_left = found.change_pct.is_some_and(|pct| pct >= found.floor_pct.max(as_built / 2.0));
+            !config.measures_size && found.pairs >= LAYOUTS_TO_HOLD && is_left
+        })
+    };
     let mut sampler = Sampler {
-        rule: &mut UntilJudged::new(case, &config, session.pace().paired),
+        rule: &mut UntilJudgedOrHeld { judged: UntilJudged::new(case, &config, session.pace().paired), has_held },
         budget: Budget([USUAL, extra, extra]),
         files: &[],
         crashes: &mut Crashes::after(0, true),
@@ -89,7 +104,9 @@ pub fn measure_again(
     let samples = sampler.collect(&mut Shuffled(session), samples);
     for again in samples.iter().flat_map(|samples| samples.measured(|_| String::new()).metrics) {
         let Some(metric) = measured.metrics.iter_mut().find(|metric| metric.name == again.name) else { continue };
-        let Some(pairs) = again.pairs.filter(|pairs| pairs.head.len() >= FEWEST_LAYOUTS || pairs.is_not_reached) else { continue };
+        let Some(pairs) = again.pairs.filter(|pairs| pairs.head.len() >= FEWEST_LAYOUTS || pairs.is_not_reached) else {
+            continue;
+        };
         let Some(pct) = small_red(metric) else { continue };
         let value = stats::median(&pairs.head).unwrap_or(metric.value);
         let mut shuffled = Metric { value, pairs: Some(Pairs { as_built_pct: Some(pct), ..pairs }), ..metric.clone() };
@@ -103,6 +120,16 @@ pub fn measure_again(
             shuffled.pairs.iter_mut().for_each(|pairs| pairs.totals.clone_from(&totals));
             *metric = shuffled;
         }
+    }
+}
+
+impl StopRule for UntilJudgedOrHeld<'_> {
+    fn needs(&mut self, samples: &mut Samples) -> Vec<Need> {
+        let mut needs = self.judged.needs(samples);
+        for held in samples.metrics.iter().filter(|it| (self.has_held)(&it.metric)) {
+            needs.retain(|need| need.benchmark != held.benchmark);
+        }
+        needs
     }
 }
 

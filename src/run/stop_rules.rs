@@ -204,7 +204,8 @@ impl StopRule for UntilJudged<'_> {
             doubts.entry(metric.benchmark).or_default().extend(is_gated.then(doubt));
         }
         // The job fails whatever the others turn out to be.
-        let mut reds = samples.metrics.iter().zip(&self.known).filter_map(|(it, known)| Some((it, known.red.as_ref()?)));
+        let mut reds =
+            samples.metrics.iter().zip(&self.known).filter_map(|(it, known)| Some((it, known.red.as_ref()?)));
         let has_failed = !self.config.may_accept_a_red && reds.any(|(it, red)| is_final_red(&it.metric, red));
         let need = |(&benchmark, &taken): (&usize, &usize)| {
             let need = |urgency, shared_core_helps| Need { benchmark, urgency, samples: 1, shared_core_helps };

@@ -52,7 +52,8 @@ impl Edits {
         let unrun: HashSet<usize> = self.edited.iter().copied().filter(|at| all().all(|it| !it.contains(at))).collect();
         // Whoever else holds a table of methods got it from one of these.
         let known: HashSet<usize> = self.functions.iter().flat_map(|it| it.refers_to.iter().copied()).collect();
-        let common: HashSet<usize> = harness.iter().flat_map(|&at| self.functions[at].refers_to.iter().copied()).collect();
+        let common: HashSet<usize> =
+            harness.iter().flat_map(|&at| self.functions[at].refers_to.iter().copied()).collect();
         let is_callable_by_anyone =
             unrun.iter().any(|at| self.functions[*at].is_stored && (!known.contains(at) || common.contains(at)));
         let mut callers = self.leading_to(self.edited.clone(), true, &harness);

@@ -177,7 +177,8 @@ fn outcomes(files: &[Judged], rows: &[Row], newest: &Results) -> Vec<BenchmarkOu
     // Where nothing works in the base, the fault may well be its checkout's.
     let is_compared = |it: &Benchmark| own.get(&it.id).is_some_and(|rows| rows.iter().any(|row| row.is_compared()));
     let mut listed = files.iter().flat_map(|file| &file.list.benchmarks);
-    let base_works = listed.any(|it| it.base_failure().is_none() && (is_compared(it) || matches!(it.head, State::Untouched { .. })));
+    let base_works =
+        listed.any(|it| it.base_failure().is_none() && (is_compared(it) || matches!(it.head, State::Untouched { .. })));
     let outcome = |benchmark: &Benchmark| {
         let needs_no_base = from_history.contains(&benchmark.id.case) || (benchmark.is_mended() && base_works);
         let rows = own.get(&benchmark.id).map_or(&[][..], Vec::as_slice);

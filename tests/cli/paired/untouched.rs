@@ -57,7 +57,9 @@ fn every_way_to_depend_on_a_file_counts_with_and_without_an_earlier_run() {
         ("test -s other.c && echo 2 || echo 1", "", |it| it.write("other.c", "int now;")),
         ("ls inputs | wc -l", "", |it| it.write("inputs/b.md", "")),
         ("git show HEAD:one", "", |it| it.write("one", "2")),
-        ("echo $TIME", "env.TIME = '1'", |it| it.write("bench-gate.toml", it.read("bench-gate.toml").replace("'1'", "'2'"))),
+        ("echo $TIME", "env.TIME = '1'", |it| {
+            it.write("bench-gate.toml", it.read("bench-gate.toml").replace("'1'", "'2'"))
+        }),
     ];
     for (number, keys, edit) in ways {
         for has_run_before in [false, true] {

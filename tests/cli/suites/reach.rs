@@ -109,7 +109,12 @@ fn a_reviewer_reads_how_many_benchmarks_run_the_edits_and_which_edits_none_runs(
 #[test]
 fn after_a_nightly_a_change_to_the_docs_starts_no_benchmark() {
     let (project, mark) = (rust_project(), "target/mark");
-    edit(&project, "benches/all.rs", "{ b.iter(lib::one)", &format!("{{ std::fs::write({mark:?}, \"\").unwrap(); b.iter(lib::one)"));
+    edit(
+        &project,
+        "benches/all.rs",
+        "{ b.iter(lib::one)",
+        &format!("{{ std::fs::write({mark:?}, \"\").unwrap(); b.iter(lib::one)"),
+    );
     project.commit("Add a suite");
     gate(&project, "run --reference").exits(0);
     std::fs::remove_file(project.path(mark)).unwrap();
@@ -132,7 +137,8 @@ fn go_functions_tables_texts_and_initialisers() {
          //go:noinline\nfunc flush() { Sink += 106 }\n\
          func Buffered() { if calls++; calls%100000 == 0 { flush() } }\n",
     );
-    let benchmark = |(name, call)| format!("func Benchmark{name}(b *testing.B) {{ for i := 0; i < b.N; i++ {{ {call}() }} }}\n");
+    let benchmark =
+        |(name, call)| format!("func Benchmark{name}(b *testing.B) {{ for i := 0; i < b.N; i++ {{ {call}() }} }}\n");
     let benchmarks = [("First", "One"), ("Second", "Other"), ("Late", "Buffered")].map(benchmark).concat();
     project.write("m_test.go", format!("package m\nimport \"testing\"\n{benchmarks}"));
     project.write("bench-gate.toml", manifest("go", "go test -bench .", ""));
@@ -186,7 +192,8 @@ fn pytest_bodies_and_all_that_runs_before_them_or_elsewhere() {
 #[test]
 #[ignore = "needs vitest"]
 fn vitest_bodies_and_module_code() {
-    let benchmarks = "import { one, other } from '../more.js';\nbench('first', one, brief); bench('second', other, brief);";
+    let benchmarks =
+        "import { one, other } from '../more.js';\nbench('first', one, brief); bench('second', other, brief);";
     for (_, project) in vitest::projects(&[("a.bench.js", benchmarks)], "") {
         project.write(
             "more.js",

@@ -104,7 +104,8 @@ impl Change {
     /// Packaging walks the whole tree, and takes the README by its name.
     pub fn touches_build(&self, build: &Footprint) -> bool {
         let passes_documents = |folder: &Path, opened: &[&PathBuf]| {
-            (opened.is_empty() || holds_code(folder, opened)) && opened.iter().all(|it| !is_document(it) || is_notice(it))
+            (opened.is_empty() || holds_code(folder, opened))
+                && opened.iter().all(|it| !is_document(it) || is_notice(it))
         };
         self.is_used_by(build) || self.listed_unless(build, passes_documents).next().is_some()
     }

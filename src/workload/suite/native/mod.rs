@@ -207,7 +207,9 @@ impl Native {
         let mut caller = Caller { runner, program, limit: Duration::MAX };
         match entry.benchmark.untimed(program) {
             Some((call, sign)) => Ok(caller.run(call, Mode::Wall)?.stdout.contains(sign)),
-            None => Ok(!entry.read(program, &caller.run(entry.benchmark.call(program, 1, false), Mode::Wall)?)?.is_empty()),
+            None => {
+                Ok(!entry.read(program, &caller.run(entry.benchmark.call(program, 1, false), Mode::Wall)?)?.is_empty())
+            }
         }
     }
 

@@ -144,4 +144,6 @@ def _cut_out_functions(node: ast.AST, prefix: str) -> Iterator[tuple[str, ast.AS
             body, child.body = child.body, []
             yield prefix + child.name, child, body
         elif not isinstance(child, ast.expr):
-            yield from _cut_out_functions(child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix)
+            yield from _cut_out_functions(
+                child, f"{prefix}{child.name}." if isinstance(child, ast.ClassDef) else prefix
+            )
