@@ -52,11 +52,14 @@ function ownFile(name) {
  */
 function watch(owner, methods, blinds) {
   /** @param {"apply" | "construct"} trap */
-  const noting = (trap) => (/** @type {any[]} */ ...call) => {
-    isBlind ||= blinds(call[trap === "apply" ? 2 : 1][0]);
-    return /** @type {any} */ (Reflect[trap])(...call);
-  };
-  for (const method of methods) owner[method] = new Proxy(owner[method], { apply: noting("apply"), construct: noting("construct") });
+  const noting =
+    (trap) =>
+    (/** @type {any[]} */ ...call) => {
+      isBlind ||= blinds(call[trap === "apply" ? 2 : 1][0]);
+      return /** @type {any} */ (Reflect[trap])(...call);
+    };
+  for (const method of methods)
+    owner[method] = new Proxy(owner[method], { apply: noting("apply"), construct: noting("construct") });
 }
 
 if (differing) {

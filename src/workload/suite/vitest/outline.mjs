@@ -14,7 +14,7 @@ import { settings, takeList } from "./channel.mjs";
  */
 const plain = (text) =>
   text
-    .replaceAll(/^\s*(\/\/.*|\/\*[^]*?\*\/)/gm, "")
+    .replaceAll(/^\s*(\/\/.*|\/\*[\s\S]*?\*\/)/gm, "")
     .replaceAll(/(["'`])[^"'`\n]*\/node_modules\//g, "$1")
     .replaceAll(settings.root, "")
     .replaceAll(settings.shown_as, "")
@@ -28,14 +28,18 @@ function functionsOf({ file, source, spans }) {
   const sorted = [...spans.values()].sort((one, other) => one.start - other.start || other.end - one.end);
   const texts = sorted.map(({ start, end }, place) => {
     let [text, from] = ["", start];
-    for (let next = place + 1, inner; (inner = sorted[next]) && inner.start < end; next++) {
+    for (const inner of sorted.slice(place + 1)) {
+      if (inner.start >= end) break;
       if (inner.start >= from) [text, from] = [`${text}${source.slice(from, inner.start)}<${inner.name}>`, inner.end];
     }
     return plain(text + source.slice(from, end));
   });
   // A module's own code is in a function that vite wraps round it, or is the script itself.
-  const isModule = (/** @type {Span} */ { start, end }) => start === 0 || source.startsWith("__vite_ssr_", source.indexOf("(", start) + 1) || end - start === source.length;
-  const atTop = sorted.flatMap((span, place) => (isModule(span) ? wordsOf(texts[place]?.replaceAll(/<[\w$ ]*>|"[\w$]+"/g, "") ?? "") : []));
+  const isModule = (/** @type {Span} */ { start, end }) =>
+    start === 0 || source.startsWith("__vite_ssr_", source.indexOf("(", start) + 1) || end - start === source.length;
+  const atTop = sorted.flatMap((span, place) =>
+    isModule(span) ? wordsOf(texts[place]?.replaceAll(/<[\w$ ]*>|"[\w$]+"/g, "") ?? "") : [],
+  );
   return sorted.map((span, place) => {
     const [name, text] = [span.name.replace(/^[gs]et /, ""), texts[place] ?? ""];
     return {
@@ -58,5 +62,8 @@ export function outline() {
     for (const span of spans) known.spans.set(span.id, span);
     scripts.set(script, known);
   }
-  return { files: [...scripts.values()].map(({ file }) => file), functions: [...scripts.values()].flatMap(functionsOf) };
+  return {
+    files: [...scripts.values()].map(({ file }) => file),
+    functions: [...scripts.values()].flatMap(functionsOf),
+  };
 }
