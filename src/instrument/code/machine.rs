@@ -47,7 +47,9 @@ pub fn functions_of(program: &Path, root: &Path) -> Option<Vec<Function>> {
             |calls: bool| references.iter().filter(move |it| it.is_call == calls).filter_map(Reference::address);
         for length in addresses(false).filter_map(|address| data.path_length(address)) {
             for &at in &numbers {
-                bytes[at..].first_chunk_mut().filter(|it| **it == (length as u32).to_le_bytes()).map(|it| *it = [0; 4]);
+                if let Some(word) = bytes[at..].first_chunk_mut().filter(|it| **it == (length as u32).to_le_bytes()) {
+                    *word = [0; 4];
+                }
             }
         }
         // Go's runtime keeps tables of every function and type.

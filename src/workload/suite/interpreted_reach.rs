@@ -29,18 +29,10 @@ pub fn find(workers: &mut Workers, difference: &Difference, names: &[String], sl
     watch(Some(&difference.read));
     let found = search(workers, difference, names, slowdown);
     workers.base.iter_mut().chain(&mut workers.head).for_each(|it| it.watch(None));
-    let (clear, edited) = found?;
-    let mut reach = Reach::sparing(clear.into_iter().cloned(), Spared::NotReached);
-    edited.into_iter().for_each(|(function, is_run)| reach.add_edited(function, is_run));
-    Ok(reach)
+    found
 }
 
-fn search<'n>(
-    workers: &mut Workers,
-    difference: &Difference,
-    names: &'n [String],
-    slowdown: u32,
-) -> Result<(Vec<&'n String>, Vec<(String, bool)>), String> {
+fn search(workers: &mut Workers, difference: &Difference, names: &[String], slowdown: u32) -> Result<Reach, String> {
     let ran: Vec<Ran> = names.iter().map(|name| run(workers, &[Side::Base, Side::Head], name, BRIEF)).collect();
     let mut outline = |side| workers.get(side)?.ask::<Outline>(&Request::Outline).map(Option::unwrap_or_default);
     let Both { base, head } = Both::from_fn(|side| outline(side).map_err(|it: Failure| format!("it {}", it.reason)));
@@ -77,15 +69,19 @@ fn search<'n>(
         for ((name, functions), is_near) in clear.iter_mut().zip(are_near) {
             let time =
                 if is_near && !has_looked_longer { Some(STRETCH * slowdown) } else { is_tainted.then_some(BRIEF) };
-            time.map(|time| *functions = entered(run(workers, &[Side::Head], name, time)));
+            if let Some(time) = time {
+                *functions = entered(run(workers, &[Side::Head], name, time));
+            }
         }
         (has_looked_longer, passes) = (true, passes + 1);
     }
     // Of a benchmark that could not be watched, nobody knows what it runs.
     let is_run = |at: &usize| reached.iter().any(|entered| entered.as_ref().is_none_or(|it| it.contains(at)));
-    let named = edits.edited.iter().filter(|&&at| !head.functions[at].name.is_empty());
-    let edited = named.map(|at| (edits.functions[*at].name.clone(), is_run(at))).collect();
-    Ok((clear.into_iter().map(|(name, _)| name).collect(), edited))
+    let mut reach = Reach::sparing(clear.into_iter().map(|(name, _)| name.clone()), Spared::NotReached);
+    for at in edits.edited.iter().filter(|&&at| !head.functions[at].name.is_empty()) {
+        reach.add_edited(edits.functions[*at].name.clone(), is_run(at));
+    }
+    Ok(reach)
 }
 
 /// On `sides` at once, for about `time`. It is the head's functions that are returned.

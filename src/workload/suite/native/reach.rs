@@ -38,7 +38,9 @@ pub fn find(
     let mut by_program: BTreeMap<_, Vec<&String>> = BTreeMap::new();
     for name in benchmarks {
         let file = |side: Side| Some(suite.sides[side].as_ref()?.find(name).ok()?.1.file());
-        file(Side::Base).zip(file(Side::Head)).map(|files| by_program.entry(files).or_default().push(name));
+        if let Some(files) = file(Side::Base).zip(file(Side::Head)) {
+            by_program.entry(files).or_default().push(name);
+        }
     }
     let (mut reach, mut run) = (Reach::default(), BTreeSet::new());
     let roots = Both::from_fn(|side| &*targets[side].built.root);
