@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 
 use super::new_case::BaseFailure;
 use super::same_benchmarks::{Carried, SameBenchmarks};
-use super::{Attempt, Measurer, MemoryCheck, PairingConfig, groups, renames};
-use crate::checkout::{BaseFault, Cache, EditedBenchmarks, Overlay, Sides, Slot};
+use super::{Attempt, Measurer, MemoryCheck, PairingConfig, Spares, groups, renames};
+use crate::checkout::{BaseFault, Cache, EditedBenchmarks, Isolation, Overlay, Sides, Slot};
 use crate::manifest::{self, Case, Manifest, Workload};
 use crate::results::{Failure, FailureKind, REDEFINED_DETAIL, State};
 use crate::sample::{Both, Side, SideFailure};
@@ -189,6 +189,22 @@ impl<'a> Base<'a> {
                 let cases = Both { base: &checkout.case(ours), head: ours };
                 let edited = EditedBenchmarks::find(cases, Both { base: &checkout.root, head: working_tree });
                 edited.is_ok_and(|edited| edited.sure.is_some() || edited.doubtful.is_some())
+            })
+    }
+
+    /// Whether that can be told without running it.
+    pub fn is_known_untouched(
+        &mut self,
+        ours: &Case,
+        run: (&mut Runner, &mut Isolation),
+        config: &PairingConfig,
+    ) -> bool {
+        let (working_tree, (runner, isolation)): (&Path, _) = (&self.manifest.root, run);
+        config.spares_of(ours) == Spares::Cases
+            && self.check_out(config).as_ref().is_ok_and(|(cache, checkout)| {
+                let cases = Both { base: &checkout.case(ours), head: ours };
+                let sides = Sides::new(cases, Both { base: &checkout.root, head: working_tree }, cache);
+                sides.is_ok_and(|sides| isolation.is_known_untouched(runner, cases, &sides).unwrap_or(false))
             })
     }
 

@@ -73,6 +73,12 @@ impl PairingConfig<'_> {
         Rule { paired_floor_pct: self.floor_pct.unwrap_or(rule.paired_floor_pct), gated, better, ..rule }
     }
 
+    /// A budget needs a value, and the change may have lowered it.
+    pub fn spares_of(&self, case: &Case) -> Spares {
+        let mut rules = self.thresholds.entries().iter().filter(|_| self.base_thresholds.is_some());
+        if rules.any(|rule| rule.has_budget() && rule.could_cover(&case.name)) { Spares::Nothing } else { self.spares }
+    }
+
     /// `name` is the metric's in full.
     pub fn judge(&self, name: &str, metric: &Metric) -> Option<Paired> {
         let judge = if self.measures_size { pairs::size } else { pairs::compare };
@@ -92,16 +98,17 @@ impl Measurer<'_> {
         sides: &Sides,
         config: &PairingConfig,
     ) -> Result<Attempt, SideFailure> {
-        if config.spares == Spares::Cases && self.isolation.is_known_untouched(self.runner, cases, sides)? {
+        let spares = config.spares_of(cases.head);
+        if spares == Spares::Cases && self.isolation.is_known_untouched(self.runner, cases, sides)? {
             return Ok(Attempt::untouched(cases.head, SAME_INPUTS));
         }
         let (mut prepared, touch) = self.isolation.prepare_apart(self.runner, cases, sides, self.only)?;
-        if let Some(reason) = (config.spares != Spares::Nothing).then(|| prepared.untouched(self.runner)).flatten() {
+        if let Some(reason) = (spares != Spares::Nothing).then(|| prepared.untouched(self.runner)).flatten() {
             return Ok(Attempt::untouched(cases.head, reason));
         }
-        let reach = match Some(touch).filter(|_| matches!(config.spares, Spares::Benchmarks | Spares::Cases)) {
+        let reach = match Some(touch).filter(|_| matches!(spares, Spares::Benchmarks | Spares::Cases)) {
             None => Err(None),
-            Some(Touch::Nothing) if config.spares == Spares::Cases => {
+            Some(Touch::Nothing) if spares == Spares::Cases => {
                 return Ok(Attempt::untouched(cases.head, SAME_INPUTS));
             }
             Some(Touch::Nothing) => Ok(Reach::sparing(prepared.in_both(), Spared::Untouched)),

@@ -113,11 +113,14 @@ impl<'a> Run<'a> {
     }
 
     /// Those that history may clear, and the rest: kernels, for which comparing the two builds is cheaper and surer,
-    /// and cases whose benchmarks are not those that history measured.
-    pub fn split_for_screening(&self, base: &mut Base, tasks: Vec<Task>) -> (Vec<Task>, Vec<Task>) {
+    /// cases whose benchmarks are not those that history measured, and suites that are known to be untouched.
+    pub fn split_for_screening(&mut self, base: &mut Base, tasks: Vec<Task>) -> (Vec<Task>, Vec<Task>) {
         tasks.into_iter().partition(|task| {
             let case = &self.manifest.cases[task.case];
-            case.kernel().is_none() && !base.has_other_benchmarks(case, &self.config)
+            let run = (&mut self.runner, &mut self.isolation);
+            case.kernel().is_none()
+                && !base.has_other_benchmarks(case, &self.config)
+                && !(case.suite().is_some() && base.is_known_untouched(case, run, &self.config))
         })
     }
 

@@ -198,6 +198,10 @@ impl RuleEntry {
         self.covers(&format!("{case}/")) || self.metric.as_ref().is_some_and(|glob| glob.could_match_under(case))
     }
 
+    pub fn has_budget(&self) -> bool {
+        self.budget.is_some()
+    }
+
     pub fn amounts(&self) -> impl Iterator<Item = (&'static str, Quantity)> {
         [("budget", self.budget), ("min_change", self.min_change)]
             .into_iter()

@@ -94,10 +94,7 @@ impl Observer {
         accesses
             .read
             .extend(prepared.sources(side).iter().flat_map(|code| includes::files_of(code, &target.built.root)));
-        let mut build = ObservedBuild::default();
-        for recipe in [Recipe::of_build(target), Recipe::of_setup(target)] {
-            self.builds.get(&recipe).into_iter().for_each(|step| build.add(step.clone()));
-        }
+        let mut build = self.builds_of(target);
         build.products = self.products.get(&target.built.root).cloned().unwrap_or_default();
         let is_fixed = |file: &&PathBuf| {
             let is_of_a_tool = contents::belongs_to_a_tool(file) || contents::has_extension(file, &["lock", "pyc"]);
@@ -108,6 +105,9 @@ impl Observer {
         let claimed = accesses.ports.iter().map(|port| format!("port {port}")).chain(files).collect();
         let (run, mut footprint) = (ObservedRun::of(&accesses), Footprint::of(&accesses, &target.built));
         footprint.is_incomplete |= !run.daemons.is_empty() || footprint.opened.iter().any(|it| it.starts_with(".git"));
+        if target.case.suite().is_none() {
+            footprint.count_checked_documents();
+        }
         let scratch = runner.scratch().canonicalize().unwrap_or_default();
         Ok(Observation { build, run, footprint, scratch, failures, failed, claimed })
     }
@@ -130,11 +130,25 @@ impl Observer {
         let target = self.target(runner, case, tree, tree);
         let record = self.record(tree)?;
         if ![Recipe::of_build(&target), Recipe::of_setup(&target)].iter().all(|it| record.is_current(&it.digest())) {
-            self.build(runner, &target).ok()?;
-            self.prepare(runner, &mut Prepared::new(Targets { head: target.clone(), base: None }, &[]), Side::Head)
-                .ok()?;
+            self.traced_build(runner, case, tree)?;
         }
         Some(self.built_from(&target, run))
+    }
+
+    /// Builds and prepares a case, and tells what that read. `None` if it fails.
+    pub fn traced_build(&mut self, runner: &mut Runner, case: &Case, tree: &Tree) -> Option<Footprint> {
+        let target = self.target(runner, case, tree, tree);
+        self.build(runner, &target).ok()?;
+        self.prepare(runner, &mut Prepared::new(Targets { head: target.clone(), base: None }, &[]), Side::Head).ok()?;
+        Some(self.builds_of(&target).footprint)
+    }
+
+    fn builds_of(&self, target: &Target) -> ObservedBuild {
+        let mut build = ObservedBuild::default();
+        for recipe in [Recipe::of_build(target), Recipe::of_setup(target)] {
+            self.builds.get(&recipe).into_iter().for_each(|step| build.add(step.clone()));
+        }
+        build
     }
 
     /// `None` for the working tree, whose old products nobody has watched being made.

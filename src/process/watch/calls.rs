@@ -13,6 +13,8 @@ pub enum Call {
     Read(PathBuf),
     Write(PathBuf),
     Append(PathBuf),
+    /// Gives the first a second name.
+    Link(PathBuf, PathBuf),
     /// Asks whether it is there, or what it is.
     Check(PathBuf),
     List(PathBuf),
@@ -42,6 +44,8 @@ enum Mode {
     /// The argument points to a structure that starts with the flags.
     FlagsBehind(usize),
     Creates,
+    /// The folder and the path of what it links to come first.
+    Links,
     Checks,
 }
 
@@ -53,7 +57,7 @@ const SHAPES: &[Shape] = &[
     shape(libc::SYS_openat, Some(0), 1, Mode::Flags(2)),
     shape(libc::SYS_openat2, Some(0), 1, Mode::FlagsBehind(2)),
     shape(libc::SYS_renameat2, Some(2), 3, Mode::Creates),
-    shape(libc::SYS_linkat, Some(2), 3, Mode::Creates),
+    shape(libc::SYS_linkat, Some(2), 3, Mode::Links),
     shape(libc::SYS_newfstatat, Some(0), 1, Mode::Checks),
     shape(libc::SYS_statx, Some(0), 1, Mode::Checks),
     shape(libc::SYS_faccessat, Some(0), 1, Mode::Checks),
@@ -71,7 +75,7 @@ const SHAPES: &[Shape] = &[
     #[cfg(target_arch = "x86_64")]
     shape(libc::SYS_rename, None, 1, Mode::Creates),
     #[cfg(target_arch = "x86_64")]
-    shape(libc::SYS_link, None, 1, Mode::Creates),
+    shape(libc::SYS_link, None, 1, Mode::Links),
     #[cfg(target_arch = "x86_64")]
     shape(libc::SYS_stat, None, 0, Mode::Checks),
     #[cfg(target_arch = "x86_64")]
@@ -142,17 +146,20 @@ pub fn pending(thread: i32) -> io::Result<Call> {
     let flags = match shape.mode {
         Mode::Flags(at) => stop.arguments[at] as i32,
         Mode::FlagsBehind(at) => u64::from_ne_bytes(memory(thread, stop.arguments[at])?) as i32,
-        Mode::Creates => libc::O_WRONLY,
+        Mode::Creates | Mode::Links => libc::O_WRONLY,
         Mode::Checks => libc::O_PATH,
     };
-    let mut path = string(thread, stop.arguments[shape.path])?;
-    if path.as_os_str().is_empty() {
-        // It asks about a file that is open already.
-        return Ok(Call::Other);
-    } else if path.is_relative() {
-        path = opened_as(thread, shape.folder.map_or(libc::AT_FDCWD, |at| stop.arguments[at] as i32))?.join(path);
-    }
+    let argument = |folder: Option<usize>, at: usize| match string(thread, stop.arguments[at])? {
+        path if path.is_absolute() || path.as_os_str().is_empty() => Ok(path),
+        path => {
+            opened_as(thread, folder.map_or(libc::AT_FDCWD, |at| stop.arguments[at] as i32)).map(|it| it.join(path))
+        }
+    };
+    let path = argument(shape.folder, shape.path)?;
     Ok(match flags & libc::O_ACCMODE {
+        // It asks about a file that is open already.
+        _ if path.as_os_str().is_empty() => Call::Other,
+        _ if matches!(shape.mode, Mode::Links) => Call::Link(argument(shape.folder.map(|_| 0), shape.path / 2)?, path),
         _ if flags & (libc::O_DIRECTORY | libc::O_PATH) != 0 => Call::Check(path),
         libc::O_RDONLY => Call::Read(path),
         _ if flags & libc::O_APPEND != 0 => Call::Append(path),

@@ -135,6 +135,7 @@ impl Tracer<'_> {
             Ok(Call::Ring) if !runs(thread, &["node"]) => return self.note(thread, OPAQUE, PathBuf::new()),
             Ok(Call::Write(path)) => return self.note(thread, WRITTEN, path),
             Ok(Call::Append(path)) => return self.note(thread, APPENDED, path),
+            Ok(Call::Link(file, name)) => return self.note(thread, READ, file).and(self.note(thread, WRITTEN, name)),
             Ok(Call::Bind(port)) => return record(self.log, LISTENED, port.to_string().as_ref()),
             Ok(Call::Listen) => return self.note(thread, SERVED, PathBuf::new()),
             Ok(Call::Connect(peer)) => return self.note(thread, CONNECTED, peer),

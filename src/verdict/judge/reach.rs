@@ -21,11 +21,11 @@ pub(super) fn add_remarks(report: &mut Report, device: &str, files: &[Judged]) {
     }
     let all =
         reached + not_reached + unknown + benchmarks().filter(|it| matches!(it.head, State::Untouched { .. })).count();
-    let (noun, verb) = (if all == 1 { "benchmark" } else { "benchmarks" }, if reached == 1 { "runs" } else { "run" });
+    let (noun, verb) =
+        (if all == 1 { "benchmark" } else { "benchmarks" }, if reached == 1 || all == 1 { "runs" } else { "run" });
     let mut text = format!("{reached} of {all} {noun} {verb} code that this change edits");
     text.extend((unknown > 0).then(|| format!(", and of {unknown} more that is not known")));
     text.extend((not_reached > 0).then(|| format!("; {not_reached} got only a brief check")));
-    report.note(device, text + ".");
 
     let mut edited: BTreeMap<&str, bool> = BTreeMap::new();
     for (function, is_run) in files.iter().flat_map(|file| &file.results.edited_functions) {
@@ -34,6 +34,8 @@ pub(super) fn add_remarks(report: &mut Report, device: &str, files: &[Judged]) {
     let unrun: Vec<&str> = edited.into_iter().filter(|(_, is_run)| !is_run).map(|(function, _)| function).collect();
     if unknown == 0 && !unrun.is_empty() {
         let subject = if unrun.len() == 1 { "this edited function" } else { "these edited functions" };
-        report.note(device, format!("No benchmark runs {subject}: {}.", sentence(unrun.into_iter())));
+        // A filter or a shard may have left out one that does.
+        text += &format!(". None of them runs {subject}: {}", sentence(unrun.into_iter()));
     }
+    report.note(device, text + ".");
 }

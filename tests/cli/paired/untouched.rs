@@ -48,13 +48,14 @@ fn what_a_change_leaves_alone_is_not_timed_and_starts_no_comment() {
 #[test]
 fn every_way_to_depend_on_a_file_counts_with_and_without_an_earlier_run() {
     type Edit = fn(&Project);
-    let ways: [(&str, &str, Edit); 9] = [
+    let ways: [(&str, &str, Edit); 10] = [
         ("cat README.md", "", |it| it.write("README.md", "2")),
         ("cat built", "build = 'cp README.md built'", |it| it.write("README.md", "2")),
         ("cat built", "build = 'test built -nt one || cp one built'", |it| it.write("one", "2")),
         ("test -e slow.md && echo 2 || echo 1", "", |it| it.write("slow.md", "")),
         ("test -e README.md && echo 1 || echo 2", "", |it| fs::remove_file(it.path("README.md")).unwrap()),
         ("test -s other.c && echo 2 || echo 1", "", |it| it.write("other.c", "int now;")),
+        ("stat -c %s README.md", "", |it| it.write("README.md", "22")),
         ("ls inputs | wc -l", "", |it| it.write("inputs/b.md", "")),
         ("git show HEAD:one", "", |it| it.write("one", "2")),
         ("echo $TIME", "env.TIME = '1'", |it| {
@@ -79,15 +80,70 @@ fn every_way_to_depend_on_a_file_counts_with_and_without_an_earlier_run() {
 }
 
 #[test]
+fn whatever_an_edited_build_makes_otherwise_counts() {
+    let start = "rm -rf built; mkdir built; cp one two built; echo 'int main() {}' > built/p.c";
+    for (number, before, after) in [
+        ("cat built/link", "ln -s one built/link", "ln -s two built/link"),
+        ("test -e built/slow && echo 2 || echo 1", "", "mkdir built/slow"),
+        ("ls built | wc -l", "", "touch built/more"),
+        ("wc -c < built/p", "cc built/p.c -o built/p", "cc -g3 built/p.c -o built/p"),
+    ] {
+        let project = project(number, "build = 'sh build.sh'");
+        project.write("build.sh", format!("{start}\n{before}"));
+        project.commit("Add a case");
+        project.write("build.sh", format!("{start}\n{after}"));
+        let ran = project.gate(RUN);
+        assert_eq!(ran.code, Some(1), "{after}: {}", ran.output());
+    }
+}
+
+#[test]
+fn a_build_may_link_to_a_file_or_find_a_new_document() {
+    for (build, file) in [
+        (r#"python3 -c "import os; os.link('one', 'built')""#, "one"),
+        ("cat *.md > built", "NEWS.md"),
+        ("find . -name 'a.md' | xargs cat > built", "a.md"),
+    ] {
+        let project = project("cat built", "build = 'sh build.sh'");
+        project.write("build.sh", format!("rm -f built; {build}"));
+        project.commit("Add a case");
+        project.write("two", "3");
+        assert_untouched(project.gate(RUN));
+        project.write("two", "2");
+        project.write(file, "2");
+        let ran = project.gate(RUN);
+        assert_eq!(ran.code, Some(1), "{build}: {}", ran.output());
+    }
+}
+
+#[test]
+fn what_was_stored_does_not_hide_a_document_that_a_variable_names() {
+    let project = project("cat ${INPUT:-one}", "");
+    project.commit("Add a case");
+    project.write("inputs/a.md", "2");
+    assert_untouched(project.gate(RUN));
+    finish(project.command(RUN).env("INPUT", "inputs/a.md")).exits(1);
+}
+
+#[test]
+fn a_lowered_budget_applies_at_once() {
+    let project = project("cat two", "");
+    project.write("thresholds.toml", "[[rule]]\nbudget = '5 ms'");
+    project.commit("Add a case");
+    project.write("thresholds.toml", "[[rule]]\nbudget = '1 ms'");
+    project.gate(RUN).exits(1);
+}
+
+#[test]
 fn an_untracked_file_and_a_link_count() {
-    let project = project("cat three || cat link", "");
-    symlink("one", project.path("link")).unwrap();
+    let project = project("cat three || cat link.md", "");
+    symlink("one", project.path("link.md")).unwrap();
     project.commit("Add a case");
     project.write("other.c", "int unused;");
     project.write("three", "3");
     project.gate(RUN).exits(1);
-    ["three", "link"].iter().for_each(|file| fs::remove_file(project.path(file)).unwrap());
-    symlink("two", project.path("link")).unwrap();
+    ["three", "link.md"].iter().for_each(|file| fs::remove_file(project.path(file)).unwrap());
+    symlink("two", project.path("link.md")).unwrap();
     project.gate(RUN).exits(1);
 }
 

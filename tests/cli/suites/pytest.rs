@@ -160,9 +160,9 @@ fn an_added_sleep_is_red_and_each_pair_has_new_interpreters_with_one_hash_seed()
 
     let log = fs::read_to_string(project.outside("log")).unwrap();
     let mut by_hash: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    // The first process of each side is the one that is watched.
+    // The first two processes of each side are watched, for the files and for the functions that they use.
     log.lines()
-        .skip(2)
+        .skip(4)
         .filter_map(|line| line.split_once(' '))
         .for_each(|(pid, hash)| by_hash.entry(hash).or_default().push(pid));
     assert!(by_hash.len() >= 8 && by_hash.values().all(|pids| pids.len() == 2 && pids[0] != pids[1]), "{log}");

@@ -101,7 +101,7 @@ fn a_reviewer_reads_how_many_benchmarks_run_the_edits_and_which_edits_none_runs(
     gate(&project, RUN);
     gate(&project, "report --floor 500 --markdown out.md")
         .says("1 of 3 benchmarks runs code that this change edits")
-        .says("No benchmark runs this edited function: idle (src/lib.rs).");
+        .says("None of them runs this edited function: idle (src/lib.rs).");
     assert!(project.read("out.md").contains("1 of 3 benchmarks"));
     assert_eq!(in_full(&gate(&project, &format!("{RUN} --all"))).len(), 3);
 }
@@ -117,9 +117,11 @@ fn after_a_nightly_a_change_to_the_docs_starts_no_benchmark() {
     );
     project.commit("Add a suite");
     gate(&project, "run --reference").exits(0);
+    gate(&project, "record --history ../history").exits(0);
     std::fs::remove_file(project.path(mark)).unwrap();
     project.write("README.md", "New");
     gate(&project, "run --against HEAD").exits(0).says("nothing was timed");
+    gate(&project, "run --confirm HEAD --history ../history").exits(0).says("nothing was timed");
     assert!(!project.path(mark).exists());
 }
 

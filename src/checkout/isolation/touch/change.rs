@@ -94,7 +94,14 @@ impl Change {
 
     /// The folders of a `run` in which it adds or removes something.
     pub fn listed_by<'a>(&'a self, run: &'a Footprint) -> impl Iterator<Item = &'a Path> {
-        self.listed_unless(run, |folder, opened| holds_code(folder, opened) && !opened.iter().any(|it| is_document(it)))
+        let reads_documents = run.opened.iter().any(|it| is_document(it) && !is_notice(it));
+        self.listed_unless(run, move |folder, opened| {
+            !reads_documents && holds_code(folder, opened) && !opened.iter().any(|it| is_document(it))
+        })
+    }
+
+    pub fn alters_a_listing(&self, footprint: &Footprint) -> bool {
+        self.listed_unless(footprint, |_, _| false).next().is_some()
     }
 
     pub fn touches_run(&self, run: &Footprint) -> bool {
@@ -118,7 +125,7 @@ impl Change {
     fn listed_unless<'a>(
         &'a self,
         footprint: &'a Footprint,
-        passes_documents: fn(&Path, &[&PathBuf]) -> bool,
+        passes_documents: impl Fn(&Path, &[&PathBuf]) -> bool + 'a,
     ) -> impl Iterator<Item = &'a Path> {
         self.entries.iter().filter_map(move |entry| {
             let folder = entry.parent().filter(|folder| footprint.listed.contains(*folder))?;

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::change::is_document;
 use crate::process::Accesses;
 use crate::workload::Tree;
 
@@ -41,11 +42,19 @@ impl Footprint {
         let mut own = |paths: &BTreeSet<PathBuf>| -> BTreeSet<PathBuf> {
             paths.iter().filter_map(|path| within(&resolver.real(path, &mut { MOST_LINKS }))).collect()
         };
-        let (opened, mut checked) = (own(&accesses.inputs.opened), own(&accesses.inputs.checked));
+        let (mut opened, mut checked) = (own(&accesses.inputs.opened), own(&accesses.inputs.checked));
         let (listed, written) = (own(&accesses.inputs.listed), own(&accesses.written));
-        checked.extend(resolver.links.iter().filter_map(|link| within(link)));
+        for link in resolver.links.iter().filter_map(|link| within(link)) {
+            // Merely to ask about a document is no use of it.
+            if is_document(&link) { &mut opened } else { &mut checked }.insert(link);
+        }
         let is_incomplete = accesses.is_partial || accesses.is_opaque || !accesses.delegations.is_empty();
         Self { opened, checked, listed, written, is_incomplete }
+    }
+
+    /// For a program that is no harness: it may add up their sizes, or build what is out of date.
+    pub fn count_checked_documents(&mut self) {
+        self.opened.extend(self.checked.iter().filter(|file| is_document(file)).cloned());
     }
 
     pub fn add(&mut self, other: &Self) {

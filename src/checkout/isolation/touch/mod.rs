@@ -2,25 +2,24 @@
 
 mod builds;
 mod change;
+mod compared;
 mod footprint;
 mod late_reads;
 mod stored;
 
-use std::collections::{BTreeSet, HashSet};
+use std::env;
 use std::path::{Path, PathBuf};
 
-use super::changes::is_alike;
+use super::Isolation;
 use super::observer::Observation;
-use super::{Isolation, contents};
 use crate::checkout::{Cache, Sides};
-use crate::input::text::{self, CONFIG_LIMIT};
-use crate::instrument::code::{have_same_code, load_alike};
-use crate::manifest::{Case, Harness, Workload};
+use crate::manifest::{Case, Workload};
 use crate::sample::{Both, Side, SideFailure};
 use crate::workload::{Difference, Prepared, Runner, Targets, Tree};
 pub use builds::BuildRecord;
 pub use change::Change;
 use change::{is_document, unedited_commit};
+use compared::Compared;
 pub use footprint::Footprint;
 use stored::StoredRun;
 
@@ -36,8 +35,8 @@ pub enum Touch {
 }
 
 impl Isolation {
-    /// Whether only documents differ, which an earlier run has shown that the case does not use. That takes neither a
-    /// build of the head nor a trial.
+    /// Whether only documents differ, which an earlier run has shown that the case does not use. That takes no
+    /// trial, and no build of the head unless a document is new in a folder that the build lists.
     pub fn is_known_untouched(
         &mut self,
         runner: &mut Runner,
@@ -57,9 +56,15 @@ impl Isolation {
                 && !uses_no_file(&build, &run)
                 && !change.touches_run(&run)
                 && !change.touches_build(&build)
+                && !is_named_by_a_variable(change, &head.root)
                 && late_read(cases.head, change, &head.root, &build, &run).is_none()
         };
-        Ok(is_clear(&change.without_products_of(&build)) && is_clear(&older))
+        let change = change.without_products_of(&build);
+        let mut is_left_by_the_build = || {
+            let traced = self.observer.traced_build(runner, cases.head, head);
+            traced.is_some_and(|traced| !traced.is_incomplete && !traced.opened.iter().any(|file| change.has(file)))
+        };
+        Ok(is_clear(&change) && is_clear(&older) && (!change.alters_a_listing(&build) || is_left_by_the_build()))
     }
 
     /// For a nightly: stores what a suite reads in the working tree, so that the next change need not find out.
@@ -99,88 +104,8 @@ impl Isolation {
             .or(prepared.note.is_some().then_some("its dependencies differ"));
         let late = late_read(cases.head, &change, roots.head, &build, &run);
         let why = why.map(String::from).or_else(|| Some(format!("it may read {}, which differs", late?.display())));
-        let compared = Compared { cases, roots, change: &change, build: &build, run: &run, seen, prepared };
+        let compared = Compared { roots, change: &change, build: &build, run: &run, seen, prepared };
         why.map_or_else(|| compared.touch(), Touch::Anything)
-    }
-}
-
-struct Compared<'a> {
-    cases: Both<&'a Case>,
-    roots: Both<&'a Path>,
-    change: &'a Change,
-    build: &'a Footprint,
-    /// Of both sides.
-    run: &'a Footprint,
-    seen: &'a Both<Observation>,
-    prepared: &'a Prepared<'a>,
-}
-
-impl Compared<'_> {
-    fn touch(&self) -> Touch {
-        let Self { roots, change, build, run, .. } = *self;
-        let (programs, is_built_alike) = (self.prepared.programs(), !change.touches_build(build));
-        let mut difference =
-            Difference { changed: change.files().cloned().collect(), read: BTreeSet::new(), is_exact: true };
-        for path in run.used().filter(|path| !path.starts_with(".git") || run.opened.contains(*path)) {
-            let files = roots.map(|root| root.join(path));
-            let is_program = programs.contains(&files.base) || programs.contains(&files.head);
-            let is_generated = build.wrote(path);
-            // Whether an ignored file is merely there, such as a cache, is not the change's doing.
-            let may_differ = match is_generated {
-                true => !is_built_alike,
-                false => run.opened.contains(path) && !self.is_written_by_the_run(path),
-            };
-            let is_alike = || {
-                (!files.base.is_file() && !files.head.is_file())
-                    || is_alike(&files.base, &files.head)
-                    || is_alike_but_for_roots(&files, roots)
-                    || load_alike(files.map(PathBuf::as_path))
-            };
-            if change.matters_to(run, path) {
-                difference.read.insert(path.clone());
-            } else if may_differ && !is_program && !is_bookkeeping(path) && !is_alike() {
-                difference.is_exact = false;
-                let is_rebuilt = have_same_code(files.map(PathBuf::as_path), roots);
-                difference.read.extend((!is_rebuilt).then(|| path.clone()));
-            }
-        }
-        for folder in change.listed_by(run) {
-            // Python lists each folder that it imports from.
-            let is_searched = self.cases.head.suite().is_some_and(|suite| suite.harness == Harness::PytestBenchmark)
-                && run.used().any(|file| {
-                    file.starts_with(folder)
-                        && contents::has_extension(file, &["py"])
-                        && roots.head.join(file).is_file()
-                });
-            if !is_searched {
-                return Touch::Anything(format!("it lists ./{}, which differs", folder.display()));
-            }
-            difference.is_exact = false;
-        }
-        if !is_built_alike && self.outside(Side::Base, &programs) != self.outside(Side::Head, &programs) {
-            return Touch::Anything("it uses files outside the repository that differ".into());
-        }
-        let has_failed = self.seen.base.failures + self.seen.head.failures > 0;
-        difference.is_exact &= difference.read.is_empty() && !has_failed;
-        match difference.is_exact && (is_built_alike || programs.is_empty()) && self.prepared.lists_alike() {
-            true => Touch::Nothing,
-            false => Touch::Only(difference),
-        }
-    }
-
-    fn is_written_by_the_run(&self, path: &Path) -> bool {
-        self.seen.base.footprint.wrote(path) || self.seen.head.footprint.wrote(path)
-    }
-
-    /// The contents of what only this side reads outside the trees, where its build may have put it.
-    fn outside(&self, side: Side, programs: &HashSet<PathBuf>) -> BTreeSet<Option<u64>> {
-        let (own, other) = (&self.seen[side].run, &self.seen[side.other()].run);
-        let is_outside = |file: &&PathBuf| !file.starts_with(self.roots.base) && !file.starts_with(self.roots.head);
-        let is_input =
-            |file: &&PathBuf| !programs.contains(*file) && !own.written.contains(*file) && !file.starts_with("/sys");
-        let is_ours = |file: &PathBuf| file.starts_with(&self.seen[side].scratch) && !contents::is_native(file);
-        let files = own.read.difference(&other.read).filter(is_outside).filter(is_input);
-        files.filter(|file| !is_ours(file)).map(|file| contents::hash(file)).collect()
     }
 }
 
@@ -198,6 +123,12 @@ fn cannot_tell(cases: Both<&Case>, change: &Change) -> Option<&'static str> {
     }
 }
 
+/// The run whose footprint was stored may have had another value.
+fn is_named_by_a_variable(change: &Change, root: &Path) -> bool {
+    let mut named = env::vars_os().map(|(_, value)| root.join(value)).filter(|it| it.starts_with(root) && it != root);
+    named.any(|path| change.files().any(|file| root.join(file).starts_with(&path)))
+}
+
 /// Then an earlier step has most likely made what it runs, from who knows what.
 fn uses_no_file(build: &Footprint, run: &Footprint) -> bool {
     build.opened.is_empty() && run.opened.is_empty()
@@ -212,18 +143,6 @@ fn late_read<'c>(
     run: &Footprint,
 ) -> Option<&'c PathBuf> {
     (case.suite().is_some() || case.op().is_some()).then(|| late_reads::suspect(change, root, build, run))?
-}
-
-/// For a text that a build has written its own tree's path into.
-fn is_alike_but_for_roots(files: &Both<PathBuf>, roots: Both<&Path>) -> bool {
-    let text = |side: Side| Some(text::read(&files[side], CONFIG_LIMIT).ok()?.replace(roots[side].to_str()?, ""));
-    text(Side::Base).is_some_and(|base| Some(base) == text(Side::Head))
-}
-
-/// Bytecode, which stands for its source, or an installed package's record of where it came from.
-fn is_bookkeeping(file: &Path) -> bool {
-    contents::has_extension(file, &["pyc"])
-        || file.parent().is_some_and(|folder| contents::has_extension(folder, &["dist-info", "egg-info"]))
 }
 
 /// What `init` writes, which may not be committed yet.

@@ -33,6 +33,8 @@ fn worker(runner: &mut Runner, target: &Target, command: &[String]) -> Result<Wo
     if worker::program_name(&job.program.to_string_lossy()) == "npm" && !job.args.iter().any(|word| word == "--") {
         job.args.push("--".into());
     }
+    // A suite that calls a server can never be shown to be untouched.
+    job.env.push(("npm_config_update_notifier".into(), "false".into()));
     job.args.push(format!("--reporter={}", folder.path().join(REPORTER).display()));
     // Vitest refuses to be told `--run` twice, and a package's script may already say it.
     job.args.push("--no-watch".into());
