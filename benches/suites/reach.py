@@ -17,11 +17,12 @@ from pathlib import Path
 import registries
 from gate import read
 from projects import PROJECTS, Project, again_in_rust
-from repository import Record, Repository
+from repository import COMMIT, Record, Repository
 from tables import middle, share, table
 
 # A change to the docs, the slower function by default, and only its benchmarks with a floor of 0.5%.
 TRIALS = {"docs": 3, "function": 3, "sharp": 20}
+DOCUMENTS = ["NEWS.md", ".gitignore"]
 SNAPPY, LEX_JSON = (next(it for it in PROJECTS if it.name == name) for name in ["snappy", "lex-json"])
 SUITES = [
     Project(
@@ -105,12 +106,22 @@ def trial(repository: Repository, kind: str) -> Record:
     }
 
 
+def commit_news(repository: Repository) -> None:
+    """Not every package comes with its docs."""
+    if not repository.run(["git", "ls-tree", "main", "NEWS.md"]):
+        (repository.root / "NEWS.md").write_text("# News\n")
+        repository.run(["git", "add", "NEWS.md"])
+        repository.run(COMMIT)
+
+
 def prepare(repository: Repository, kind: str) -> None:
     """The first run of a change builds both sides, and measures main."""
-    repository.run(["git", "clean", "-fq", "NEWS.md"])
+    repository.run(["git", "checkout", "-q", *DOCUMENTS])
     repository.edit(None if kind == "docs" else "slower")
     if kind == "docs":
-        (repository.root / "NEWS.md").write_text("Only this file is new.\n")
+        for name in DOCUMENTS:
+            with (repository.root / name).open("a") as document:
+                print("# One more line", file=document)
         repository.gate([])
     else:
         repository.build()
@@ -145,6 +156,7 @@ def main() -> None:
     for repository in repositories:
         repository.fetch()
         repository.commit_manifest()
+        commit_news(repository)
         for kind in TRIALS:
             done = sum((it["suite"], it["kind"]) == (repository.project.name, kind) for it in read(log))
             for number in range(done, getattr(args, kind)):
