@@ -35,7 +35,7 @@ SUITES = [
         plain=["cargo", "bench", "--bench", "benchmarks"],
         source="src/display.rs",
         anchor="    fn fmt(&self, formatter: &mut Formatter) -> Result<(), fmt::Error> {",
-        extra=again_in_rust('alloc::format!("{}", core::hint::black_box(self))', every=100),
+        extra=again_in_rust("self.chunked_encoder.encode(self.bytes, &mut FormatterSink { f: formatter })", every=100),
         slowed="small_input/encode_display",
     ),
     Project(

@@ -12,12 +12,15 @@ use regex::bytes::Regex;
 
 use super::Function;
 use super::data::Data;
-use super::image::{Image, Pointer, hash};
+use super::image::{Image, Pointer, Symbol, hash};
 use crate::input::pattern;
 use crate::sample::Both;
 
 /// Only Go's harness calls these through its tables.
 static GO_TEST: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"^[^(]*\.(Test|Benchmark|Example|Fuzz)\w*$"));
+
+/// Criterion's statistics. They are compiled anew with each suite, so an edit anywhere can alter their code.
+const ANALYSIS: &str = "9criterion8analysis6common";
 
 /// A function's bytes with zeros for its addresses, and those.
 #[derive(Default)]
@@ -37,7 +40,8 @@ struct Reference {
 pub fn functions_of(program: &Path, root: &Path) -> Option<Vec<Function>> {
     let bytes = fs::read(program).ok()?;
     let image = &Image::parse(&bytes)?;
-    let codes: Vec<Code> = image.functions.iter().map(|function| decode(image, &function.addresses)).collect();
+    let code = |it: &Symbol| if it.name.contains(ANALYSIS) { Code::default() } else { decode(image, &it.addresses) };
+    let codes: Vec<Code> = image.functions.iter().map(code).collect();
     let referred_to = codes.iter().flat_map(|code| &code.references).filter_map(Reference::address);
     let data = Data::new(image, referred_to, &Regex::new(&regex::escape(root.to_str()?)).ok()?);
     let stored = data.stored_functions();

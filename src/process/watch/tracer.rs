@@ -131,8 +131,8 @@ impl Tracer<'_> {
             Ok(Call::Read(path)) if path.is_file() => return self.note(thread, READ, path),
             Ok(Call::Read(path) | Call::Check(path)) => return self.note(thread, CHECKED, path),
             Ok(Call::List(path)) => return self.note(thread, LISTED, path),
-            // Node has a ring for its event loop alone.
-            Ok(Call::Ring) if !runs(thread, &["node"]) => return self.note(thread, OPAQUE, PathBuf::new()),
+            // These have a ring for libuv's event loop alone.
+            Ok(Call::Ring) if !runs(thread, &["node", "cmake"]) => return self.note(thread, OPAQUE, PathBuf::new()),
             Ok(Call::Write(path)) => return self.note(thread, WRITTEN, path),
             Ok(Call::Append(path)) => return self.note(thread, APPENDED, path),
             Ok(Call::Link(file, name)) => return self.note(thread, READ, file).and(self.note(thread, WRITTEN, name)),

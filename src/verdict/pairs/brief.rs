@@ -2,7 +2,7 @@
 
 use super::large_pct;
 use super::series::Series;
-use crate::results::{Paired, PairedVerdict, Pairs};
+use crate::results::{Paired, PairedMethod, PairedVerdict, Pairs};
 use crate::verdict::limit::Policy;
 
 const FEWEST: usize = 2;
@@ -19,10 +19,33 @@ pub fn cleared(pairs: &Pairs, policy: &Policy) -> Option<Paired> {
         |count: usize| Some(Series::new(pairs.base.get(..count)?, pairs.head.get(..count)?, policy, pairs.risk));
     let found = Some(pairs).filter(|it| it.is_not_reached).and_then(|_| first(1)?.exactly())?;
     let bound = if policy.unit.is_speed() { SUSPICIOUS * large_pct(&found) } else { found.floor_pct };
+    // A shuffled pair in which the base is the slow one is just what layout does.
+    let size = |pct: f64| if pairs.method == PairedMethod::Layouts { pct } else { pct.abs() };
     let is_plain =
-        |(&base, &head): (&f64, &f64)| policy.better.change_pct(base, head).is_some_and(|pct| pct.abs() < bound);
+        |(&base, &head): (&f64, &f64)| policy.better.change_pct(base, head).is_some_and(|pct| size(pct) < bound);
     let plain = |count: usize| pairs.base.iter().zip(&pairs.head).take(count).filter(|&pair| is_plain(pair)).count();
     let count = (FEWEST..=MOST).find(|&count| 2 * plain(count) > count)?;
     let found = first(count)?.exactly()?;
     Some(Paired { method: pairs.method, verdict: PairedVerdict::Unchanged, interval_pct: None, ..found })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::results::{Metric, Unit};
+    use crate::verdict::Thresholds;
+
+    #[test]
+    fn only_slower_pairs_are_suspicious_once_shuffled() {
+        let rule = Thresholds::default().rule("device", "c/time");
+        let policy = Policy::of_metric(&Metric::new("time", 1.0, Unit::Seconds), &rule);
+        let is_cleared = |method, head: [f64; 3]| {
+            let (base, head) = (vec![1.0; 3], head.into());
+            cleared(&Pairs { method, base, head, risk: 0.01, is_not_reached: true, ..Pairs::default() }, &policy)
+                .is_some()
+        };
+        assert!(is_cleared(PairedMethod::Layouts, [2.0, 0.5, 1.0]));
+        assert!(!is_cleared(PairedMethod::Layouts, [2.0, 0.5, 1.1]));
+        assert!(!is_cleared(PairedMethod::SharedCore, [2.0, 0.5, 1.0]));
+    }
 }

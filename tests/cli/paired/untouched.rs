@@ -126,6 +126,20 @@ fn what_was_stored_does_not_hide_a_document_that_a_variable_names() {
 }
 
 #[test]
+fn io_uring_hides_what_a_program_reads_unless_it_is_cmakes_event_loop() {
+    for (program, is_untouched) in [("cmake", true), ("loader", false)] {
+        let project = project(&format!("built/{program}"), "build = 'sh build.sh'");
+        project.write("build.sh", format!("mkdir -p built; cc ring.c -o built/{program}"));
+        let body = "syscall(SYS_io_uring_setup, 0, 0); write(1, \"1\", 1);";
+        project.write("ring.c", format!("#include <sys/syscall.h>\n#include <unistd.h>\nint main() {{ {body} }}"));
+        project.commit("Add a case");
+        project.write("two", "3");
+        let report = project.gate(RUN).exits(0).json();
+        assert_eq!(report["benchmarks"][0]["outcome"] == "untouched", is_untouched, "{report}");
+    }
+}
+
+#[test]
 fn a_lowered_budget_applies_at_once() {
     let project = project("cat two", "");
     project.write("thresholds.toml", "[[rule]]\nbudget = '5 ms'");

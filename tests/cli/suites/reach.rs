@@ -126,6 +126,28 @@ fn after_a_nightly_a_change_to_the_docs_starts_no_benchmark() {
 }
 
 #[test]
+#[ignore = "needs crates.io"]
+fn criterion_is_watched_for_a_stretch_without_its_statistics() {
+    let criterion = "criterion = { version = '0.5', default-features = false }";
+    let project =
+        cargo_project(&format!("[dev-dependencies]\n{criterion}\n[[bench]]\nname = 'all'\nharness = false\n"));
+    project.write(".gitignore", "target\nCargo.lock\n");
+    project.write("src/lib.rs", RUST);
+    project.write("src/embedded.txt", "abc");
+    project.write(
+        "benches/all.rs",
+        r#"fn main() {
+            let mut all = criterion::Criterion::default().configure_from_args();
+            all.bench_function("first", |b| b.iter(lib::one));
+            all.bench_function("second", |b| b.iter(lib::other));
+            all.bench_function("late", |b| b.iter(lib::buffered));
+        }"#,
+    );
+    project.write("bench-gate.toml", manifest("criterion", "cargo bench --bench all", ""));
+    check(&project, &[("src/lib.rs", "101", "201", "first"), ("src/lib.rs", "106", "206", "late")]);
+}
+
+#[test]
 #[ignore = "needs Go"]
 fn go_functions_tables_texts_and_initialisers() {
     let project = Project::new();

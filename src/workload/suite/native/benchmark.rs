@@ -32,6 +32,11 @@ pub trait Benchmark {
         None
     }
 
+    /// A stretch with no statistics after it, where the harness has many.
+    fn untimed_stretch(&self, _: &Program) -> Option<Call> {
+        None
+    }
+
     /// A stretch of `iterations`, which take about `time`. `None` where a slice is as long as it can make one.
     fn stretch(&self, program: &Program, iterations: u64, _time: Duration, on_one_core: bool) -> Option<Call> {
         Some(self.call(program, iterations, on_one_core))

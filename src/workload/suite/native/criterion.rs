@@ -177,6 +177,10 @@ impl Benchmark for Criterion {
         Some((at_home(program).and(&self.selection).and(["--test"]), "Success"))
     }
 
+    fn untimed_stretch(&self, program: &Program) -> Option<Call> {
+        Some(self.repeating(program, 0, Purpose::Sampling))
+    }
+
     fn stretch(&self, program: &Program, _: u64, time: Duration, _: bool) -> Option<Call> {
         let (Pace { clock_speedup, .. }, seconds) = (self.pace, time.as_secs_f64());
         let pace = match clock_speedup {

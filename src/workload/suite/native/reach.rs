@@ -95,7 +95,9 @@ impl Watched<'_> {
         let probe = for_a_stretch.then(|| self.native.probe(self.runner, name, PROBE, Duration::MAX)).transpose();
         let (Ok(probe), Ok((entry, program))) = (probe, self.native.find(name)) else { return Ok(None) };
         let count = probe.map(|probe| probe.iterations.saturating_mul(STRETCH.div_duration_f64(PROBE) as u64));
-        let stretch = count.and_then(|count| entry.benchmark.stretch(program, count, STRETCH, false));
+        let stretch = count.and_then(|count| {
+            entry.benchmark.untimed_stretch(program).or_else(|| entry.benchmark.stretch(program, count, STRETCH, false))
+        });
         let untimed = || Some(entry.benchmark.untimed(program).filter(|_| !for_a_stretch)?.0);
         let call = stretch.or_else(untimed).unwrap_or_else(|| entry.benchmark.call(program, 1, false));
         let mut caller = Caller { runner: self.runner, program, limit: Duration::MAX };
