@@ -38,7 +38,8 @@ mod tests {
     #[test]
     fn only_slower_pairs_are_suspicious_once_shuffled() {
         let rule = Thresholds::default().rule("device", "c/time");
-        let policy = Policy::of_metric(&Metric::new("time", 1.0, Unit::Seconds), &rule);
+        let metric = Metric::new("time", 1.0, Unit::Seconds);
+        let policy = Policy::of_metric(&metric, &rule);
         let is_cleared = |method, head: [f64; 3]| {
             let (base, head) = (vec![1.0; 3], head.into());
             cleared(&Pairs { method, base, head, risk: 0.01, is_not_reached: true, ..Pairs::default() }, &policy)
