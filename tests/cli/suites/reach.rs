@@ -214,6 +214,22 @@ fn pytest_bodies_and_all_that_runs_before_them_or_elsewhere() {
 }
 
 #[test]
+#[ignore = "needs pytest-benchmark"]
+fn pytest_sees_through_an_installed_copy_that_is_imported_inside_a_function() {
+    let tests = [("first", "one"), ("second", "other")].map(|(name, call)| {
+        format!("def test_{name}(benchmark):\n    from shop import more\n    benchmark(more.{call})\n")
+    });
+    let keys = "build = 'rm -rf site; mkdir site; cp -r src/shop site'\nenv = { PYTHONPATH = 'site' }";
+    let project = pytest::project("src/shop", &tests.concat(), &format!("{} -m pytest", pytest::python()), keys);
+    project.write(".gitignore", "site\n");
+    project.write(
+        "src/shop/more.py",
+        "import shop\ndef one():\n    return shop.work() + 101\ndef other():\n    return shop.work() + 102\n",
+    );
+    check(&project, &[("src/shop/more.py", "102", "202", "second")]);
+}
+
+#[test]
 #[ignore = "needs vitest"]
 fn vitest_bodies_and_module_code() {
     let benchmarks =

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::bytes::Regex;
 
+use super::super::changes::is_alike;
 use super::super::contents::has_extension;
 use super::{Change, Footprint};
 
@@ -14,9 +15,18 @@ const COMPILED: [&str; 11] = ["rs", "go", "c", "cc", "cpp", "cxx", "cu", "h", "h
 
 /// A changed file that lies among data of its kind that is read, or that the code under `root` names.
 pub fn suspect<'c>(change: &'c Change, root: &Path, build: &Footprint, run: &Footprint) -> Option<&'c PathBuf> {
-    let is_unused = |file: &&PathBuf| {
-        !run.opened.contains(*file) && !run.checked.contains(*file) && !has_extension(file, &COMPILED)
+    // An installed package stands for its sources, and is compared like them.
+    let is_copy = |copy: &Path, file: &Path| {
+        copy.iter().rev().take(2).eq(file.iter().rev().take(2))
+            && build.wrote(copy)
+            && is_alike(&root.join(copy), &root.join(file))
     };
+    let is_used = |file: &PathBuf| {
+        run.opened.contains(file)
+            || run.checked.contains(file)
+            || (is_script(file) && run.used().any(|copy| is_copy(copy, file)))
+    };
+    let is_unused = |file: &&PathBuf| !is_used(file) && !has_extension(file, &COMPILED);
     let unused: Vec<&PathBuf> =
         change.files().filter(is_unused).filter(|it| is_script(it) || !build.opened.contains(*it)).collect();
     let data = run.opened.iter().filter(|file| !is_script(file) && !build.wrote(file));
