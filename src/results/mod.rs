@@ -32,7 +32,9 @@ pub use digest::digest;
 pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin, UnconfirmedStep};
 pub use failure::{Broken, Failure, FailureKind, Flaky};
 pub use metric::{ALL_CALLS, COVERAGE_LABEL, Coverage, Metric, Role};
-pub use paired::{Paired, PairedMethod, PairedVerdict, Pairs, SharedCoreFitness, SharedCorePairs, TimeToSettle};
+pub use paired::{
+    BRIEF_PAIRS, Paired, PairedMethod, PairedVerdict, Pairs, SharedCoreFitness, SharedCorePairs, TimeToSettle,
+};
 pub use provenance::{Clocks, Environment, Fingerprint, Provenance};
 pub use run::{Mode, Results, SCHEMA, Shard, check_device};
 pub use stats::Stats;

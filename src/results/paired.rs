@@ -32,6 +32,9 @@ pub struct Pairs {
     pub as_built_pct: Option<f64>,
 }
 
+/// If these have not cleared a benchmark that is not reached, it is sampled and judged like any other.
+pub const BRIEF_PAIRS: usize = 5;
+
 impl Pairs {
     pub fn once(base: f64, head: f64) -> Self {
         Self { method: PairedMethod::Exact, base: vec![base], head: vec![head], ..Self::default() }

@@ -114,6 +114,7 @@ impl Sampler<'_> {
             page_cache::move_pages(&[&session.programs(&benchmarks), self.files].concat());
             let outcome = session.sample(&Request {
                 benchmarks: &benchmarks,
+                brief: &Vec::from_iter(benchmarks.iter().copied().filter(|&it| samples.is_brief(it))),
                 order: if samples.is_paired { &pair } else { &[Side::Head] },
                 most: needs.iter().map(|need| need.samples).min().unwrap_or(1),
                 within,

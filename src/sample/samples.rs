@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::{Both, Reading, Side};
 use crate::results::stats::median;
 use crate::results::{
-    ALL_CALLS, Broken, COVERAGE_LABEL, Coverage, Failure, Measured, Metric, PairedMethod, Pairs, SharedCorePairs,
-    State, Stats,
+    ALL_CALLS, BRIEF_PAIRS, Broken, COVERAGE_LABEL, Coverage, Failure, Measured, Metric, PairedMethod, Pairs,
+    SharedCorePairs, State, Stats,
 };
 
 /// A metric that gives no usable pair this often in a row is not waited for.
@@ -63,6 +63,10 @@ impl<'a> Samples<'a> {
     pub fn new(benchmarks: &[usize], former_name: Option<FormerName<'a>>) -> Self {
         let readings = benchmarks.iter().map(|&benchmark| (benchmark, 0)).collect();
         Self { is_paired: former_name.is_some(), readings, former_name, ..Self::default() }
+    }
+
+    pub fn is_brief(&self, benchmark: usize) -> bool {
+        self.not_reached.contains(&benchmark) && self.readings.get(&benchmark).is_some_and(|&it| it < BRIEF_PAIRS)
     }
 
     pub fn add(&mut self, Reading { benchmark, method, mut sides, shared_core_fitness }: Reading) {

@@ -79,6 +79,8 @@ impl Pace {
 pub struct Request<'a> {
     /// Places in the case's list.
     pub benchmarks: &'a [usize],
+    /// Those of them that are in their brief check, for which a rough sample will do.
+    pub brief: &'a [usize],
     /// The head alone, or both sides.
     pub order: &'a [Side],
     /// A lone side may be sampled this often in one go, while `within` has not passed.

@@ -2,12 +2,10 @@
 
 use super::large_pct;
 use super::series::Series;
-use crate::results::{Paired, PairedMethod, PairedVerdict, Pairs};
+use crate::results::{BRIEF_PAIRS, Paired, PairedMethod, PairedVerdict, Pairs};
 use crate::verdict::limit::Policy;
 
 const FEWEST: usize = 2;
-/// If these have not cleared it, it is sampled and judged like any other.
-pub const MOST: usize = 5;
 /// Of a large slowdown. Code that has only moved often costs less, and must not set off a long measurement.
 const SUSPICIOUS: f64 = 0.75;
 /// Of the risk that it would have if it were reached.
@@ -24,7 +22,7 @@ pub fn cleared(pairs: &Pairs, policy: &Policy) -> Option<Paired> {
     let is_plain =
         |(&base, &head): (&f64, &f64)| policy.better.change_pct(base, head).is_some_and(|pct| size(pct) < bound);
     let plain = |count: usize| pairs.base.iter().zip(&pairs.head).take(count).filter(|&pair| is_plain(pair)).count();
-    let count = (FEWEST..=MOST).find(|&count| 2 * plain(count) > count)?;
+    let count = (FEWEST..=BRIEF_PAIRS).find(|&count| 2 * plain(count) > count)?;
     let found = first(count)?.exactly()?;
     Some(Paired { method: pairs.method, verdict: PairedVerdict::Unchanged, interval_pct: None, ..found })
 }

@@ -13,7 +13,7 @@ pub use size::{doubt_of_size, size};
 
 use super::VISIBLE_SLOWDOWN_PCT;
 use super::limit::Policy;
-use crate::results::{Metric, Paired, PairedMethod, PairedVerdict, Pairs, Unit, reversed_pct};
+use crate::results::{BRIEF_PAIRS, Metric, Paired, PairedMethod, PairedVerdict, Pairs, Unit, reversed_pct};
 use estimate::Estimate;
 use series::Series;
 
@@ -58,7 +58,7 @@ pub fn compare(metric: &Metric, policy: &Policy) -> Option<Paired> {
 pub fn doubt(pairs: &Pairs, policy: &Policy) -> Option<Doubt> {
     if pairs.method == PairedMethod::Exact || brief::cleared(pairs, policy).is_some() {
         return None;
-    } else if pairs.is_not_reached && pairs.head.len() < brief::MOST {
+    } else if pairs.is_not_reached && pairs.head.len() < BRIEF_PAIRS {
         return Some(Doubt { blocks: true, ..Doubt::UNKNOWN });
     }
     let evidence = Evidence::new(pairs, policy);

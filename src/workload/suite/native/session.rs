@@ -16,6 +16,8 @@ use crate::workload::suite::SAMPLES;
 use crate::workload::{Context, Listed, Runner};
 
 const SLICE: Duration = Duration::from_millis(40);
+/// A brief check only looks for a large slowdown.
+const BRIEF_SLICE: Duration = Duration::from_millis(10);
 /// Within this factor both sides run the same count, so that fixed costs weigh the same on both.
 const SIMILAR_SPEED: u64 = 3;
 const SIMILAR_IN_A_STRETCH: f64 = 1.5;
@@ -31,6 +33,8 @@ pub struct Slices<'a> {
     list: &'a [Listed],
     /// By benchmark, once it has been asked for.
     plans: HashMap<usize, Plans>,
+    /// Those whose plans are for a brief check.
+    brief: HashSet<usize>,
     /// Two copies at once have failed where one alone did not, as over a port or a file.
     colliding: HashSet<usize>,
     /// By benchmark: the least time that an iteration has taken, in seconds.
@@ -79,14 +83,20 @@ fn calibrate(mut plan: impl FnMut(Side, Duration) -> Option<Result<Plan, Failure
 
 impl<'a> Slices<'a> {
     pub fn new(suite: &'a mut Compiled, Context { runner, list, .. }: Context<'a>) -> Self {
-        let (plans, colliding, fastest) = Default::default();
-        Self { suite, runner, list, plans, colliding, fastest, lacks_stopwatch: false }
+        let (plans, brief, colliding, fastest) = Default::default();
+        Self { suite, runner, list, plans, brief, colliding, fastest, lacks_stopwatch: false }
     }
 
-    fn reading(&mut self, at: usize, order: &[Side]) -> Reading {
-        let listed = &self.list[at];
+    fn reading(&mut self, at: usize, order: &[Side], is_brief: bool) -> Reading {
+        // A harness that needs more time than the others spends it around its slices.
+        if is_brief && !self.plans.contains_key(&at) && self.time_factor() == 1 {
+            self.brief.insert(at);
+        } else if !is_brief && self.brief.remove(&at) {
+            self.plans.remove(&at);
+        }
+        let (listed, slice) = (&self.list[at], if self.brief.contains(&at) { BRIEF_SLICE } else { SLICE });
         let plan = |side: Side, limit| {
-            Some(self.suite.sides[side].as_mut()?.calibrate(self.runner, listed.names[side].as_ref()?, SLICE, limit))
+            Some(self.suite.sides[side].as_mut()?.calibrate(self.runner, listed.names[side].as_ref()?, slice, limit))
         };
         let plans = self.plans.entry(at).or_insert_with(|| calibrate(plan)).clone();
         let ruled_out = needs_wall_time(&plans);
@@ -208,7 +218,7 @@ fn reading(benchmark: usize, method: PairedMethod, mut outcomes: Outcomes) -> Re
 
 impl Session for Slices<'_> {
     fn sample(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
-        Ok(request.benchmarks.iter().map(|&benchmark| self.reading(benchmark, request.order)).collect())
+        Ok(request.benchmarks.iter().map(|at| self.reading(*at, request.order, request.brief.contains(at))).collect())
     }
 
     fn stretch(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
