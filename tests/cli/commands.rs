@@ -48,7 +48,10 @@ fn a_case_is_built_set_up_warmed_and_sampled_in_its_folder_and_environment() {
     );
     project.write("sub/log", "");
     let ran = project.gate("run --json").exits(0);
-    assert_eq!(project.read("sub/log"), format!("build\nsetup\n{}", "run\n".repeat(5)));
+    let log = project.read("sub/log");
+    let later = log.strip_prefix(&format!("build\nsetup\n{}", "run\n".repeat(5))).expect(&log);
+    // A stall among the samples is followed up by a stretch, which has at least three runs.
+    assert!(later.lines().all(|it| it == "run") && !(1..3).contains(&later.lines().count()), "{log}");
     assert_eq!(stored(&project, "c/wall_time")["stats"]["count"], 3);
     assert_eq!(stored(&project, "c/cpu_time")["gated"], false);
     assert_eq!(ran.metric("c/peak_rss")["unit"], "B");
