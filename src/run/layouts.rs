@@ -31,7 +31,8 @@ const EXTRA: Allowance = Allowance { time: Duration::from_secs(120), rounds: 16 
 /// A nightly shuffles every benchmark.
 const EXTRA_FOR_A_SIZE: Allowance = Allowance { time: Duration::from_secs(45), ..EXTRA };
 
-/// If half of a red is still there after this many, and it reaches the floor, more would hardly clear it.
+/// If half of a red is still there after this many, and it reaches the floor, more would hardly clear it. What
+/// the change does not reach gets twice as many.
 const LAYOUTS_TO_HOLD: usize = 8;
 
 struct Shuffled<'a>(&'a mut dyn Session);
@@ -88,7 +89,8 @@ pub fn measure_again(
         let as_built = measured.metrics.iter().find(|it| it.name == shuffled.name).and_then(small_red);
         judge(shuffled).zip(as_built).is_some_and(|(found, as_built)| {
             let is_left = found.change_pct.is_some_and(|pct| pct >= found.floor_pct.max(as_built / 2.0));
-            !config.measures_size && found.pairs >= LAYOUTS_TO_HOLD && is_left
+            let enough = if is_not_reached(shuffled) { 2 * LAYOUTS_TO_HOLD } else { LAYOUTS_TO_HOLD };
+            !config.measures_size && found.pairs >= enough && is_left
         })
     };
     let mut sampler = Sampler {

@@ -17,12 +17,14 @@ pub fn cleared(pairs: &Pairs, policy: &Policy) -> Option<Paired> {
         |count: usize| Some(Series::new(pairs.base.get(..count)?, pairs.head.get(..count)?, policy, pairs.risk));
     let found = Some(pairs).filter(|it| it.is_not_reached).and_then(|_| first(1)?.exactly())?;
     let bound = if policy.unit.is_speed() { SUSPICIOUS * large_pct(&found) } else { found.floor_pct };
-    // A shuffled pair in which the base is the slow one is just what layout does.
-    let size = |pct: f64| if pairs.method == PairedMethod::Layouts { pct } else { pct.abs() };
+    // Code that has only moved is faster as often as it is slower, and that is no gain to report.
+    let size = |pct: f64| if policy.unit.is_speed() { pct } else { pct.abs() };
     let is_plain =
         |(&base, &head): (&f64, &f64)| policy.better.change_pct(base, head).is_some_and(|pct| size(pct) < bound);
     let plain = |count: usize| pairs.base.iter().zip(&pairs.head).take(count).filter(|&pair| is_plain(pair)).count();
-    let count = (FEWEST..=BRIEF_PAIRS).find(|&count| 2 * plain(count) > count)?;
+    // A small loop can have two speeds by where it lies, and then shuffled pairs never give a narrow interval.
+    let most = if pairs.method == PairedMethod::Layouts { pairs.head.len() } else { BRIEF_PAIRS };
+    let count = (FEWEST..=most).find(|&count| 2 * plain(count) > count)?;
     let found = first(count)?.exactly()?;
     Some(Paired { method: pairs.method, verdict: PairedVerdict::Unchanged, interval_pct: None, ..found })
 }
@@ -34,17 +36,19 @@ mod tests {
     use crate::verdict::Thresholds;
 
     #[test]
-    fn only_slower_pairs_are_suspicious_once_shuffled() {
+    fn only_slower_pairs_are_suspicious_and_shuffled_ones_may_clear_it_late() {
         let rule = Thresholds::default().rule("device", "c/time");
         let metric = Metric::new("time", 1.0, Unit::Seconds);
         let policy = Policy::of_metric(&metric, &rule);
-        let is_cleared = |method, head: [f64; 3]| {
-            let (base, head) = (vec![1.0; 3], head.into());
+        let is_cleared = |method, head: &[f64]| {
+            let (base, head) = (vec![1.0; head.len()], head.into());
             cleared(&Pairs { method, base, head, risk: 0.01, is_not_reached: true, ..Pairs::default() }, &policy)
                 .is_some()
         };
-        assert!(is_cleared(PairedMethod::Layouts, [2.0, 0.5, 1.0]));
-        assert!(!is_cleared(PairedMethod::Layouts, [2.0, 0.5, 1.1]));
-        assert!(!is_cleared(PairedMethod::SharedCore, [2.0, 0.5, 1.0]));
+        assert!(is_cleared(PairedMethod::SharedCore, &[2.0, 0.5, 1.0]));
+        assert!(!is_cleared(PairedMethod::Layouts, &[2.0, 0.5, 1.1]));
+        let late = &[1.4, 1.4, 1.4, 1.0, 0.7, 1.0, 1.0];
+        assert!(is_cleared(PairedMethod::Layouts, late));
+        assert!(!is_cleared(PairedMethod::SharedCore, late));
     }
 }
