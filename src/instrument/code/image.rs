@@ -171,8 +171,11 @@ impl<'a> Image<'a> {
             let is_go_type_or_text = (self.go_types.start..self.go_closures.start).contains(&address);
             let may_hold_one = !is_go_type_or_text && self.section(address).is_some_and(|it| it.name != ".noptrdata");
             let word = u64::from_le_bytes(self.bytes(&(address..address.saturating_add(8))).try_into().ok()?);
+            // Go gives no symbol to the zeros behind a slice or an interface.
+            let is_go_variable = self.is_go && self.section(address).is_some_and(|it| it.name == ".data");
             let is_likely = |section: &Section| {
-                !section.bytes.is_empty() || self.variable_at(word).is_some_and(|it| word - it.addresses.start < PAGE)
+                !section.bytes.is_empty()
+                    || self.variable_at(word).map_or(is_go_variable, |it| word - it.addresses.start < PAGE)
             };
             (may_hold_one && self.section(word).is_some_and(is_likely)).then_some(Pointer::To(word))
         };

@@ -177,7 +177,8 @@ fn only_asks_git(line: &str) -> bool {
     let command = words.windows(2).find(is_command).map(|pair| pair[1]);
     let is_question = command.is_none_or(|command| GIT_QUESTIONS.split(' ').any(|it| it == command));
     // Go asks for that to work out a version, and opens the file too.
-    (is_question && !words.iter().any(names_a_blob)) || words.last().is_some_and(|last| last.ends_with(":go.mod"))
+    let is_go_mod = |word: &&str| word.rsplit([':', '/']).next() == Some("go.mod");
+    (is_question && !words.iter().any(names_a_blob)) || words.last().is_some_and(is_go_mod)
 }
 
 fn delegation(process: i32) -> Option<String> {
