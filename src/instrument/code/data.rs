@@ -41,6 +41,7 @@ impl<'a> Data<'a> {
         let pointed_to =
             words.filter_map(|word| if let Pointer::To(to) = image.pointer_at(word)? { Some(to) } else { None });
         let edges = image.variables.values().flat_map(|it| [it.addresses.start, it.addresses.end]);
+        let edges = edges.chain([image.go_closures.start]);
         let is_unnamed = |address: &u64| image.variable_at(*address).is_none();
         let starts: BTreeSet<u64> = referred_to.chain(pointed_to).filter(is_unnamed).chain(edges).collect();
         let mut data = Self { image, pieces: BTreeMap::new() };
@@ -97,8 +98,10 @@ impl<'a> Data<'a> {
     fn read(&self, start: u64, &Piece { end, path_length, .. }: &Piece, root: &Regex) -> Piece {
         let image = self.image;
         let length = match start {
+            // Code may read a type's flags, which lie after its hash and before its pointers.
+            _ if image.go_types.contains(&start) && !start.is_multiple_of(8) => 8 - start % 8,
             _ if image.go_types.contains(&start) => GO_TYPE_START,
-            _ if image.go_closures.contains(&start) => 8,
+            _ if image.go_closures.contains(&start) || image.go_bitmaps.contains(&start) => 8,
             _ => u64::MAX,
         };
         let own = start..end.min(start.saturating_add(length));

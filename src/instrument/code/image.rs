@@ -36,6 +36,8 @@ pub struct Image<'a> {
     /// Go's descriptions of types, and its function values. Neither has symbols of its own.
     pub go_types: Range<u64>,
     pub go_closures: Range<u64>,
+    /// Those of its types' pointers. A short text is kept there if it has the same bytes as one.
+    pub go_bitmaps: Range<u64>,
 }
 
 pub struct Section<'a> {
@@ -133,6 +135,7 @@ impl<'a> Image<'a> {
             is_go,
             go_types: between("type:*", "go:string.*").unwrap_or_default(),
             go_closures: closures.unwrap_or_default(),
+            go_bitmaps: between("runtime.gcbits.*", "runtime.gcdata").unwrap_or_default(),
         };
         // With local symbols alone stripped, most code would belong to no function.
         let named: u64 =

@@ -19,6 +19,9 @@ use crate::sample::Both;
 /// Only Go's harness calls these through its tables.
 static GO_TEST: LazyLock<regex::Regex> = LazyLock::new(|| pattern(r"^[^(]*\.(Test|Benchmark|Example|Fuzz)\w*$"));
 
+/// Those tables. Every run passes them on, so a new test would otherwise reach every benchmark.
+const GO_TEST_TABLES: [&str; 4] = ["main.tests", "main.benchmarks", "main.examples", "main.fuzzTargets"];
+
 /// Criterion's statistics. They are compiled anew with each suite, so an edit anywhere can alter their code.
 const ANALYSIS: &str = "9criterion8analysis6common";
 
@@ -58,8 +61,9 @@ pub fn functions_of(program: &Path, root: &Path) -> Option<Vec<Function>> {
         }
         // Go's runtime keeps tables of every function and type.
         let has_own_data = !(image.is_go && symbol.name.starts_with("runtime."));
+        let is_test_table = |address| image.variable_at(address).is_some_and(|it| GO_TEST_TABLES.contains(&it.name));
         let identity = |reference: &Reference| match reference.target {
-            Pointer::To(address) if has_own_data => data.identity(address),
+            Pointer::To(address) if has_own_data && !is_test_table(address) => data.identity(address),
             Pointer::To(_) => 0,
             Pointer::Foreign(name) => name,
         };

@@ -180,6 +180,29 @@ fn go_functions_tables_texts_and_initialisers() {
 }
 
 #[test]
+#[ignore = "needs Go"]
+fn go_is_spared_in_a_later_major_version_with_a_program_and_a_server() {
+    let project = Project::new();
+    project.write("go.mod", "module example.com/m/v2\n\ngo 1.21\n");
+    project.write("README.md", "Old");
+    project.write("tool/main.go", "package main\nfunc main() {}\n");
+    project.write("m.go", "package m\nfunc Idle() []string { return []string{\"a text\"} }\n");
+    project.write(
+        "m_test.go",
+        "package m\nimport (\"go/token\"; \"net/http/httptest\"; \"testing\")\n\
+         func TestIdle(t *testing.T) { t.Log(Idle(), token.Lookup(\"if\")) }\n\
+         func BenchmarkFirst(b *testing.B) { for i := 0; i < b.N; i++ { httptest.NewRequest(\"GET\", \"/\", nil) } }\n",
+    );
+    project.write("bench-gate.toml", manifest("go", "go test -bench . ./...", ""));
+    // So much more that the sections after it move, and with them the standard library's data.
+    let more = format!("text\", \"*/*\", \"{}", "long ".repeat(1000)).leak();
+    let test = "func TestMore(t *testing.T) {}\nfunc TestIdle";
+    check(&project, &[("m.go", "text", more, ""), ("m_test.go", "func TestIdle", test, "")]);
+    project.write("README.md", "New");
+    gate(&project, "run --against HEAD").exits(0).says("nothing was timed");
+}
+
+#[test]
 #[ignore = "needs pytest-benchmark"]
 fn pytest_bodies_and_all_that_runs_before_them_or_elsewhere() {
     let tests = [("first", "one"), ("second", "other"), ("late", "buffered")]
