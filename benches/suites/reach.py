@@ -20,7 +20,7 @@ from projects import PROJECTS, Project, again_in_rust
 from repository import COMMIT, Record, Repository
 from tables import middle, share, table
 
-# A change to the docs, the slower function by default, and only its benchmarks with a floor of 0.5%.
+# A change to the docs, the slower function by default, and one of its benchmarks with a floor of 0.5%.
 TRIALS = {"docs": 3, "function": 3, "sharp": 20}
 DOCUMENTS = ["NEWS.md", ".gitignore"]
 SNAPPY, LEX_JSON = (next(it for it in PROJECTS if it.name == name) for name in ["snappy", "lex-json"])
@@ -36,7 +36,7 @@ SUITES = [
         source="src/display.rs",
         anchor="    fn fmt(&self, formatter: &mut Formatter) -> Result<(), fmt::Error> {",
         extra=again_in_rust("self.chunked_encoder.encode(self.bytes, &mut FormatterSink { f: formatter })", every=100),
-        slowed="small_input/encode_display",
+        slowed="small_input/encode_display/500",
     ),
     Project(
         name="stats",
@@ -47,7 +47,7 @@ SUITES = [
         plain=["go", "test", "-run", "^$", "-bench", "."],
         source="entropy.go",
         anchor="\tvar result float64\n",
-        extra="\tfor i := 0; i < input.Len()/100; i++ {\n\t\tresult += math.Log(input.Get(i)) / 1e300\n\t}\n",
+        extra="\tfor i := 0; i < input.Len()/300; i++ {\n\t\tresult += math.Log(input.Get(i)) / 1e300\n\t}\n",
         slowed="BenchmarkEntropyLarge",
     ),
     replace(
@@ -55,7 +55,7 @@ SUITES = [
         filters=[],
         plain=SNAPPY.plain[:1],
         extra=SNAPPY.extra.replace("% 21", "% 101"),
-        slowed="BM_UIOVec",
+        slowed="BM_UIOVec/0",
     ),
     Project(
         name="multidict",
@@ -72,7 +72,7 @@ SUITES = [
         source="multidict/_multidict_py.py",
         anchor='        body = ", ".join(f"{e.key!r}: {e.value!r}" for e in self._keys.iter_entries())\n',
         extra='        f"{self._version!r}: {self._version!r}"\n',
-        slowed="test_multidict_repr",
+        slowed="test_multidict_repr[cs-py]",
     ),
     replace(
         LEX_JSON,
@@ -82,7 +82,7 @@ SUITES = [
         anchor="  decode(): LexValue {\n",
         extra="    const own = JsonBytesDecoder\n"
         "    if ((own.calls = (own.calls ?? 0) + 1) % 101 === 0) new own(this.data, this.strict).decode()\n",
-        slowed="lexParseJsonBytesDecoder",
+        slowed="simple mixed structure > lexParseJsonBytesDecoder",
     ),
 ]
 
@@ -136,6 +136,7 @@ def row(repository: Repository, trials: list[Record]) -> list[str]:
         middle((it["seconds"] for it in docs), " s"),
         middle((it["reached"] for it in function), ""),
         middle((it["seconds"] for it in function), " s"),
+        middle((it["estimates_pct"][0] for it in sharp), "%"),
         share(sharp, lambda it: it["is_caught"]),
     ]
 
@@ -167,7 +168,7 @@ def main() -> None:
                     print(line, file=appended)
                 print(line, flush=True)
     if not args.no_table:
-        header = ["Suite", "Benchmarks", "One plain run", "The docs", "Reached", "One function", "1% more: red"]
+        header = ["Suite", "Benchmarks", "One plain run", "The docs", "Reached", "One function", "Its cost", "Red"]
         rows = [row(each, [it for it in read(log) if it["suite"] == each.project.name]) for each in repositories]
         print(table(header, rows), end="")
 

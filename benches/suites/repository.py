@@ -108,7 +108,7 @@ class Repository:
         results = self.kept(f"{number}.json")
         results.unlink(missing_ok=True)
         began = time.perf_counter()
-        done = self.gate(self.project.filters)
+        done = self.gate(self.project.filters, "--all")
         seconds = time.perf_counter() - began
         shutil.copy(self.root / ".bench-gate/results.json", results)
         results.with_suffix(".log").write_text(done.stderr)

@@ -7,9 +7,9 @@ use super::layouts::is_final_red;
 use super::{PairingConfig, vanishing};
 use crate::results::{Metric, Paired, PairedMethod, PairedVerdict, stats};
 use crate::sample::{Allowance, Budget, MetricSamples, Need, PairedLength, SampleCount, Samples, StopRule, Urgency};
-use crate::verdict::Rule;
 use crate::verdict::limit::Policy;
 use crate::verdict::pairs::{self, Doubt, FIRST_LOOK, MOST_PAIRS, fewest_pairs};
+use crate::verdict::{DEFAULT_PAIRED_FLOOR_PCT, Rule};
 
 const FEWEST_TO_BE_STEADY: usize = 50;
 /// The widest that the median's 95% interval may be, as a share of it: ±0.25%.
@@ -125,10 +125,13 @@ impl<'a> UntilJudged<'a> {
             }
             // With only the pairs that a red takes, a single disturbed one would deny a slow case its verdict.
             (None, PairedLength::Case) => (or_more(CASE_TIMES), [3 * fewest + SPARE_PAIRS; 3]),
-            (None, PairedLength::Suite(factor)) => (
-                or_more(BENCHMARK_TIMES.map(|time| (time * factor).mul_f64(in_full))),
-                [FIRST_LOOK, fewest + SPARE_PAIRS, fewest + SPARE_PAIRS],
-            ),
+            (None, PairedLength::Suite(factor)) => {
+                let [usual, extra] = BENCHMARK_TIMES.map(|time| (time * factor).mul_f64(in_full));
+                // Those times suit the default floor, and a smaller slowdown takes more pairs to prove.
+                let is_sharp = self.config.rule(&format!("{}/", self.case)).paired_floor_pct < DEFAULT_PAIRED_FLOOR_PCT;
+                let extra = if is_sharp { extra.max(CASE_TIMES[1]) } else { extra };
+                (or_more([usual, extra]), [FIRST_LOOK, fewest + SPARE_PAIRS, fewest + SPARE_PAIRS])
+            }
             (None, PairedLength::Rounds(usual, most)) => {
                 (or_more([Duration::ZERO; 2]), [usual, most.max(starts), BLOCKING_STARTS.max(starts)])
             }

@@ -191,6 +191,17 @@ fn that_extra_time_proves_a_slowdown_which_bursts_hide() {
 }
 
 #[test]
+fn a_lone_benchmark_gets_the_time_that_a_low_floor_takes() {
+    let mut random = seeded(11);
+    let mut draw = |_, side, _| (1.0 + 0.05 * random.f64()) * Both { base: 1.0, head: 1.01 }[side];
+    let trial = Trial { thresholds: "paired_floor = 0.5", method: PairedMethod::SharedCore, ..USUAL };
+    let mut caught =
+        |budget| (0..20).filter(|_| Trial { budget, ..trial }.run(&mut draw)[0].verdict == Regressed).count();
+    let (in_usual_time, by_default) = (caught(Some(2.4)), caught(None));
+    assert!(in_usual_time <= 10 && by_default >= 17, "{in_usual_time} and {by_default}");
+}
+
+#[test]
 fn time_goes_to_the_undecided_benchmark_and_its_interval_holds_the_truth() {
     let mut random = seeded(4);
     let mut draw = |benchmark, side, _| match benchmark {

@@ -29,4 +29,4 @@ pub use report::{
     BrokenCase, Device, Doubt, FlakyCase, Remark, Report, Row, UntouchedCase, VISIBLE_SLOWDOWN_PCT, Verdict,
     geometric_mean_pct,
 };
-pub use thresholds::{Rule, Thresholds};
+pub use thresholds::{DEFAULT_PAIRED_FLOOR_PCT, Rule, Thresholds};

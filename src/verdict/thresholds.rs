@@ -13,7 +13,7 @@ use crate::input::toml_file;
 use crate::input::values::{Percent, Quantity};
 use crate::results::{Better, Results, Role, owning_case};
 
-const DEFAULT_PAIRED_FLOOR_PCT: f64 = 2.0;
+pub const DEFAULT_PAIRED_FLOOR_PCT: f64 = 2.0;
 /// For counts of instructions, which have next to no noise.
 const INSTRUCTIONS_FLOOR: Percent = Percent(0.5);
 /// Two missed weekly runs.
