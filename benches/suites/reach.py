@@ -66,6 +66,7 @@ SUITES = [
         setup=[
             [sys.executable, "-m", "venv", ".venv"],
             [".venv/bin/pip", "install", "setuptools", "-r", "requirements/pytest.txt"],
+            [".venv/bin/python", "setup.py", "build_ext", "--inplace"],
         ],
         ignored="/.venv\n/build\n*.so\n__pycache__\n.codspeed\n.coverage",
         plain=[".venv/bin/python", "-m", "pytest", "--codspeed", "--no-cov", "tests"],

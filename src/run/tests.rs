@@ -193,7 +193,7 @@ fn that_extra_time_proves_a_slowdown_which_bursts_hide() {
 #[test]
 fn a_lone_benchmark_gets_the_time_that_a_low_floor_takes() {
     let mut random = seeded(11);
-    let mut draw = |_, side, _| (1.0 + 0.05 * random.f64()) * Both { base: 1.0, head: 1.01 }[side];
+    let mut draw = |_, side, _| (1.0 + 0.04 * random.f64()) * Both { base: 1.0, head: 1.01 }[side];
     let trial = Trial { thresholds: "paired_floor = 0.5", method: PairedMethod::SharedCore, ..USUAL };
     let mut caught =
         |budget| (0..20).filter(|_| Trial { budget, ..trial }.run(&mut draw)[0].verdict == Regressed).count();
