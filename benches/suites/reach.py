@@ -65,7 +65,7 @@ SUITES = [
         version="7.3.0",
         setup=[
             [sys.executable, "-m", "venv", ".venv"],
-            [".venv/bin/pip", "install", "setuptools", "-r", "requirements/pytest.txt"],
+            [".venv/bin/pip", "install", "--upgrade", "setuptools", "-r", "requirements/pytest.txt"],
             [".venv/bin/python", "setup.py", "build_ext", "--inplace"],
         ],
         ignored="/.venv\n/build\n*.so\n__pycache__\n.codspeed\n.coverage",

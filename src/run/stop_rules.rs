@@ -126,11 +126,11 @@ impl<'a> UntilJudged<'a> {
             // With only the pairs that a red takes, a single disturbed one would deny a slow case its verdict.
             (None, PairedLength::Case) => (or_more(CASE_TIMES), [3 * fewest + SPARE_PAIRS; 3]),
             (None, PairedLength::Suite(factor)) => {
-                let [usual, extra] = BENCHMARK_TIMES.map(|time| (time * factor).mul_f64(in_full));
+                let times = BENCHMARK_TIMES.map(|time| (time * factor).mul_f64(in_full));
                 // Those times suit the default floor, and a smaller slowdown takes more pairs to prove.
                 let is_sharp = self.config.rule(&format!("{}/", self.case)).paired_floor_pct < DEFAULT_PAIRED_FLOOR_PCT;
-                let extra = if is_sharp { extra.max(CASE_TIMES[1]) } else { extra };
-                (or_more([usual, extra]), [FIRST_LOOK, fewest + SPARE_PAIRS, fewest + SPARE_PAIRS])
+                let times = if is_sharp { [0, 1].map(|at| times[at].max(CASE_TIMES[at])) } else { times };
+                (or_more(times), [FIRST_LOOK, fewest + SPARE_PAIRS, fewest + SPARE_PAIRS])
             }
             (None, PairedLength::Rounds(usual, most)) => {
                 (or_more([Duration::ZERO; 2]), [usual, most.max(starts), BLOCKING_STARTS.max(starts)])

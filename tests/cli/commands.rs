@@ -229,7 +229,7 @@ fn a_script_without_an_interpreter_line_runs_as_in_a_shell() {
 fn a_long_series_of_brief_runs_is_all_run() {
     let project = with_case("command = 'echo >> log'\nwarmup = 0\nsamples = 120");
     project.gate("run").exits(0);
-    assert_eq!(project.read("log").len(), 120);
+    assert!(project.read("log").len() >= 120, "a stall adds a stretch, and nothing takes runs away");
     assert_eq!(stored(&project, "c/wall_time")["stats"]["count"], 120);
     assert!(stored(&project, "c/peak_rss")["stats"]["count"].as_u64().unwrap() >= 20);
 }
