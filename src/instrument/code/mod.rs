@@ -9,6 +9,9 @@ use std::collections::HashSet;
 pub use image::load_alike;
 pub use machine::{functions_of, have_same_code};
 
+/// Criterion's reading of its arguments. It is compiled anew with each suite, so an edit anywhere can alter its code.
+const ARGUMENT_PARSER: &str = "19configure_from_args";
+
 #[derive(Default)]
 pub struct Function {
     pub name: String,
@@ -33,8 +36,9 @@ pub struct Edits {
 impl Edits {
     pub fn new(base: &[Function], functions: Vec<Function>) -> Self {
         let before: HashSet<u64> = base.iter().map(|function| function.fingerprint).collect();
-        let edited = (0..functions.len()).filter(|&at| !before.contains(&functions[at].fingerprint)).collect();
-        Self { functions, edited }
+        let start_up = only_for_arguments(&functions);
+        let is_edited = |at: &usize| !before.contains(&functions[*at].fingerprint) && !start_up.contains(at);
+        Self { edited: (0..functions.len()).filter(is_edited).collect(), functions }
     }
 
     /// The edited functions, and all that lead to them.
@@ -72,5 +76,49 @@ impl Edits {
             waiting.extend(callers[callee].iter().filter(|&&caller| found.insert(caller)));
         }
         found
+    }
+}
+
+/// The harness's argument parser, and all that only it leads to. Every benchmark runs them, and none is timed there.
+fn only_for_arguments(functions: &[Function]) -> HashSet<usize> {
+    let used_by = |at: usize| functions[at].calls.iter().chain(&functions[at].refers_to).copied();
+    let mut uses = vec![0; functions.len()];
+    (0..functions.len()).flat_map(used_by).for_each(|used| uses[used] += 1);
+    let is_parser =
+        |at: &usize| functions[*at].name.contains("9criterion") && functions[*at].name.contains(ARGUMENT_PARSER);
+    let mut waiting = Vec::from_iter((0..functions.len()).filter(is_parser));
+    let mut found = HashSet::from_iter(waiting.iter().copied());
+    while let Some(user) = waiting.pop() {
+        for used in used_by(user) {
+            uses[used] -= 1;
+            if uses[used] == 0 && !functions[used].is_stored && found.insert(used) {
+                waiting.push(used);
+            }
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_only_the_argument_parser_calls_is_no_edit() {
+        let function = |(at, (name, calls)): (usize, (&str, &[usize]))| Function {
+            name: name.into(),
+            fingerprint: at as u64,
+            calls: calls.into(),
+            ..Function::default()
+        };
+        let program: [(&str, &[usize]); 5] = [
+            ("_ZN9criterion18Criterion$LT$M$GT$19configure_from_args17h0E", &[1, 3]),
+            ("get_matches", &[2]),
+            ("splice", &[]),
+            ("grow", &[]),
+            ("benchmark", &[3]),
+        ];
+        let edits = Edits::new(&[], program.into_iter().enumerate().map(function).collect());
+        assert_eq!(edits.edited, HashSet::from([3, 4]));
     }
 }
