@@ -53,7 +53,9 @@ pub fn execute(args: Args) -> Result<Exit> {
     let plan = plan(args, root)?;
     plan.findings.iter().for_each(|finding| describe(&plan, finding));
     if plan.findings.is_empty() {
-        console::out("Found no benchmarks: no Cargo benches, pytest, Go, Google Benchmark, vitest or CUDA kernels");
+        console::out(
+            "Found no benchmarks: no Cargo benches, pytest, Go, Google Benchmark, vitest, or CUDA or Triton kernels",
+        );
     }
     let mut other_workflows = Vec::new();
     for (path, content) in plan.files() {

@@ -10,9 +10,11 @@ use super::options::{DEFAULT_RESULTS, default_path};
 use super::output_file;
 use crate::input::{stray_bytes, text, versioned};
 use crate::render::flame_graph;
+use crate::results::gpu::ChangedKernel;
 use crate::results::{Results, check_device};
 use crate::system::files;
 use crate::system::secrets::{redact, redact_json};
+use crate::system::text_safety::one_line;
 
 const MOST_FILES: usize = 10_000;
 const DEEPEST_FOLDER: usize = 16;
@@ -88,6 +90,21 @@ pub fn write_flame_graphs(path: &Path, results: &Results) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Likewise.
+pub fn write_machine_code_diff(path: &Path, results: &Results) -> Result<()> {
+    let folder = path.parent().filter(|_| files::replaced_by_writing(path).is_some());
+    let Some(file) = folder.zip(results.machine_code_diff()).map(|(folder, name)| folder.join(name)) else {
+        return Ok(());
+    };
+    let part = |it: &ChangedKernel| format!("--- base/{0}\n+++ head/{0}\n{1}", one_line(&it.name), it.diff);
+    let is_ours = !file.exists() || output_file::start_of(&file)?.starts_with("--- base/");
+    if is_ours {
+        files::write_atomic(&file, redact(&String::from_iter(results.changed_kernels.iter().map(part))))
+    } else {
+        Ok(())
+    }
 }
 
 pub fn write(path: &Path, results: &Results) -> Result<()> {

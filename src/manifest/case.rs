@@ -1,6 +1,6 @@
 //! The manifest once it is expanded and checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use super::clocks::ClockSettings;
 use super::derive::Derivations;
 use super::exemptions::Exemption;
 use super::gpu_trace::TraceCase;
-use super::kernel::{Arch, CompileOnly, Kernel};
+use super::kernel::{Arch, Archs, CompileOnly, Kernel};
 use super::op::OpCase;
 use super::selection::Selection;
 use super::service::ServiceCase;
@@ -42,7 +42,21 @@ pub struct Manifest {
 impl Manifest {
     /// Whether it only compiles, so that clocks and hardware do not matter.
     pub fn times_nothing(&self) -> bool {
-        self.selection.compile_for.is_some() || self.cases.iter().all(|case| case.compile_only().is_some())
+        self.selection.compile_for.is_some() || self.cases.iter().all(Case::is_only_compiled)
+    }
+
+    /// Of the cases whose one `arch` keeps `--arch` from having its way.
+    pub fn notes_on_archs(&self) -> BTreeSet<String> {
+        let wanted = self.selection.compile_for.as_deref().unwrap_or_default();
+        let note = |case: &Case| {
+            let own = case.archs().filter(|archs| archs.is_fixed())?.stated().first()?;
+            let number = |arch: &Arch| arch.nvidia().map(|sm| sm.number).ok_or_else(|| arch.clone());
+            let name = case.table_name();
+            wanted.iter().any(|arch| number(arch) != number(own)).then(|| {
+                format!("{name} was compiled for {own} alone, as its `arch` says. `--arch` replaces only a list.")
+            })
+        };
+        self.cases.iter().filter(|case| case.selected).filter_map(note).collect()
     }
 }
 
@@ -118,6 +132,14 @@ impl Workload {
         }
     }
 
+    pub fn archs_mut(&mut self) -> Option<&mut Archs> {
+        match self {
+            Self::CompileOnly(files) => Some(&mut files.code.arch),
+            Self::Op(op) => Some(&mut op.arch),
+            _ => None,
+        }
+    }
+
     /// Two workloads can be paired only if this is equal.
     pub fn kind(&self) -> impl PartialEq + use<> {
         let harness = if let Self::Suite(suite) = self { Some(suite.harness) } else { None };
@@ -127,7 +149,7 @@ impl Workload {
             Self::Op(op) => op.gpu_trace.is_none(),
             _ => false,
         };
-        (std::mem::discriminant(self), harness, is_timed_by_us)
+        (std::mem::discriminant(self), harness, is_timed_by_us, matches!(self, Self::Op(op) if op.compile_only))
     }
 }
 
@@ -158,6 +180,15 @@ impl Case {
         if let Workload::Op(op) = &self.workload { Some(op) } else { None }
     }
 
+    pub fn is_only_compiled(&self) -> bool {
+        self.archs().is_some()
+    }
+
+    /// Of a case that is only compiled.
+    pub fn archs(&self) -> Option<&Archs> {
+        self.compile_only().map(|files| &files.code.arch).or(self.op().filter(|op| op.compile_only).map(|op| &op.arch))
+    }
+
     pub fn service(&self) -> Option<&ServiceCase> {
         if let Workload::Service(service) = &self.workload { Some(service) } else { None }
     }
@@ -180,12 +211,14 @@ impl Case {
     }
 
     /// For `--compile-only`. Its definition stays, since the manifest's has not changed.
-    pub(super) fn reduce_to_compiling(&mut self, arch: &Arch) {
+    pub(super) fn reduce_to_compiling(&mut self, wanted: &[Arch]) {
         match &mut self.workload {
-            Workload::Kernel(kernel) => self.workload = Workload::CompileOnly(CompileOnly::of(kernel, arch).into()),
-            Workload::CompileOnly(files) => drop(files.code.arch.get_or_insert_with(|| arch.clone())),
+            Workload::Kernel(kernel) => self.workload = Workload::CompileOnly(CompileOnly::of(kernel).into()),
+            Workload::CompileOnly(_) => {}
+            Workload::Op(op) => (op.compile_only, op.gpu_trace, self.memory) = (true, None, None),
             _ => self.selected = false,
         }
+        self.workload.archs_mut().into_iter().for_each(|archs| archs.choose(wanted));
     }
 
     /// Its name without its axes.

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::case::{Case, CommandCase, Workload};
 
 /// The places in a definition that decide what is built and run, and what people call them.
-const PARTS: [(&str, &str); 25] = [
+const PARTS: [(&str, &str); 27] = [
     ("/build", "build"),
     ("/setup", "setup"),
     ("/env", "env"),
@@ -28,6 +28,8 @@ const PARTS: [(&str, &str); 25] = [
     ("/python/cache", "cache"),
     ("/python/cuda_graph", "use of a CUDA graph"),
     ("/python/gpu_trace", "choice of launches"),
+    ("/python/compile_only", "choice between timing and compiling"),
+    ("/python/arch", "architectures"),
     ("/service", "service"),
     ("/output", "output"),
     ("/derive", "derived metrics"),

@@ -123,6 +123,9 @@ impl CaseSpec {
                 (_, Some(python)) => {
                     let op = python.resolve(point).context(At::Key("python"))?;
                     refuse("gpu_trace", op.cuda_graph && trace.is_some(), "it does not go with `cuda_graph`")?;
+                    for (key, is_set) in [("gpu_trace", trace.is_some()), ("memory", self.memory.is_some())] {
+                        refuse(key, op.compile_only && is_set, "it does not go with `compile_only`; remove it")?;
+                    }
                     Ok(Workload::Op(OpCase { gpu_trace: trace, ..op }.into()))
                 }
                 _ => bail!("it has nothing to measure; give it a `command`, or a [case.kernel] or [case.python] table"),

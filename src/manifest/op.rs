@@ -10,7 +10,7 @@ use super::case::Invocation;
 use super::command_line;
 use super::forms::OrList;
 use super::gpu_trace::TraceCase;
-use super::kernel::{Cache, Tolerance};
+use super::kernel::{Archs, Cache, Tolerance};
 use super::value::Value;
 use super::variables::{Fields, Variables};
 
@@ -38,6 +38,12 @@ pub struct OpSpec {
     rtol: Option<f64>,
     /// Absolute tolerance. The default is `rtol` times the output's typical size.
     atol: Option<f64>,
+    /// Never time it: compile its Triton kernels, and gate their registers and spills.
+    #[serde(default)]
+    compile_only: bool,
+    /// What to compile those for, such as ["sm_90", "gfx942"].
+    #[serde(default)]
+    arch: Archs,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
@@ -59,6 +65,11 @@ pub struct OpCase {
     pub cuda_graph: bool,
     pub cache: Cache,
     pub gpu_trace: Option<TraceCase>,
+    pub compile_only: bool,
+    pub arch: Archs,
+    /// The manifest says that it has Triton kernels.
+    #[serde(skip)]
+    pub needs_triton: bool,
     /// `None` if its results are not to be checked.
     #[serde(skip)]
     pub tolerance: Option<Tolerance>,
@@ -109,6 +120,9 @@ impl OpSpec {
             cuda_graph: self.cuda_graph,
             cache: self.cache,
             gpu_trace: None,
+            compile_only: self.compile_only,
+            arch: self.arch.clone(),
+            needs_triton: self.compile_only || !self.arch.stated().is_empty(),
             tolerance: self.check.unwrap_or(true).then_some(tolerance),
             reference: None,
         })

@@ -33,9 +33,9 @@ pub struct Selection {
     /// Use these values wherever the manifest has this axis
     #[arg(long, value_name = "AXIS=V,V", value_parser = parse_override)]
     pub set: Vec<(String, Vec<String>)>,
-    /// Only the kernel cases, compiled for this and not run.
+    /// Only the kernels and ops, compiled and not run: for these, or with none as the manifest says.
     #[arg(skip)]
-    pub compile_for: Option<Arch>,
+    pub compile_for: Option<Vec<Arch>>,
     #[arg(skip)]
     pub counts_instructions: bool,
     /// Those that this device goes by.

@@ -10,7 +10,7 @@ use super::rollup::{self, Style};
 use super::truncate::{Section, fit};
 use super::wording;
 use crate::rollup::Findings;
-use crate::verdict::{BrokenCase, Conclusion, Device, FlakyCase, Remark, Report, Row, Severity, Verdict};
+use crate::verdict::{BrokenCase, ChangedCode, Conclusion, Device, FlakyCase, Remark, Report, Row, Severity, Verdict};
 
 const FINDINGS_IN_COMMENT: usize = 10;
 const FINDINGS_IN_SUMMARY: usize = 200;
@@ -81,6 +81,7 @@ impl Markdown<'_> {
             Section::plain("", Vec::from_iter(Some(findings).filter(|text| !text.is_empty()))),
             titled("Inconclusive", Verdict::Inconclusive),
             Section::plain("**Missing**\n\n", self.missing()),
+            self.changed_kernels(),
             Section::plain("**Suites**\n\n", self.suites()),
             Section::plain("**Defined differently in the base**\n\n", self.redefined()),
             Section::plain("**Notes**\n\n", remarks(|weight| weight == Severity::Informs)),
@@ -158,6 +159,19 @@ impl Markdown<'_> {
     fn flame_graph(&self, row: &Row) -> String {
         let name = self.artifacts.map_or("flame graph".into(), |page| format!("[flame graph]({page})"));
         row.flame_graph.as_ref().map_or(String::new(), |path| format!("{name} in {}", code(path)))
+    }
+
+    fn changed_kernels(&self) -> Section {
+        let item = |it: &ChangedCode| self.item(&it.device, &it.kernel.name, &wording::instructions(&it.kernel));
+        let items: Vec<String> = self.report.changed_kernels.iter().map(item).collect();
+        let name = self.artifacts.map_or("diff".into(), |page| format!("[diff]({page})"));
+        let diffs = String::from_iter(
+            wording::diffs(self.report).iter().map(|it| format!("The {name} is in {}.\n\n", code(it))),
+        );
+        match items.len() > FINDINGS_IN_COMMENT {
+            true => Section::folded(&format!("The machine code of {} kernels changed", items.len()), &diffs, items),
+            false => Section::plain(format!("**Machine code that changed**\n\n{diffs}"), items),
+        }
     }
 
     fn shared_causes(&self) -> Vec<String> {

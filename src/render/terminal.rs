@@ -2,13 +2,15 @@
 
 use std::fmt::Write;
 
+use super::quantity::count;
 use super::rollup::{self, Style};
 use super::{metric_tables, wording};
 use crate::rollup::Findings;
 use crate::system::text_safety::one_line;
-use crate::verdict::Report;
+use crate::verdict::{ChangedCode, Report};
 
 const MOST_FINDINGS: usize = 500;
+const MOST_KERNELS: usize = 20;
 
 pub fn render(report: &Report, findings: &Findings, strict: bool, verbose: bool) -> String {
     let mut text = metric_tables::render(report, verbose);
@@ -31,6 +33,15 @@ pub fn render(report: &Report, findings: &Findings, strict: bool, verbose: bool)
     for case in report.untouched.iter().filter(|_| verbose) {
         line(format!("untouched: {}{}: {}", case.case, on(&case.device), case.reason));
     }
+    let shown = if verbose { usize::MAX } else { MOST_KERNELS };
+    for ChangedCode { device, kernel, .. } in report.changed_kernels.iter().take(shown) {
+        let change = format!("machine code changed: {}{}: {}", kernel.name, on(device), wording::instructions(kernel));
+        line(change.trim_end_matches(": ").into());
+    }
+    if report.changed_kernels.len() > shown {
+        line(format!("--verbose shows {}.", count(report.changed_kernels.len() - shown, "more changed kernel")));
+    }
+    wording::diffs(report).iter().for_each(|file| line(format!("The diff is in {file}, beside the results file.")));
     for device in &report.devices {
         device.skipped.iter().for_each(|(case, why)| line(format!("skipped: {case}{}: {why}", on(&device.name))));
         device.removed.iter().for_each(|case| line(format!("removed from the manifest: {case}{}", on(&device.name))));

@@ -1,8 +1,9 @@
 //! The sentences that the terminal and Markdown share. Names in them are not escaped yet.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::quantity::{change, count, date, percent, short_commit};
+use crate::results::gpu::ChangedKernel;
 use crate::results::{Better, Flaky, PairedMethod, Unit, amount};
 use crate::verdict::{BrokenCase, Conclusion, Device, Report, Row, VISIBLE_SLOWDOWN_PCT, Verdict, geometric_mean_pct};
 
@@ -39,8 +40,43 @@ pub fn headline(report: &Report, strict: bool) -> String {
                 None => "No regression in what could be judged".into(),
             }
         }
-        Conclusion::NoRegression => "No regression".into(),
+        Conclusion::NoRegression => match (report.has_compiled && !report.has_timed, report.changed_kernels.len()) {
+            (true, 0) => "No regression in registers or spills; nothing was timed".into(),
+            (true, changed) => {
+                format!(
+                    "No regression in registers or spills; {} changed, and nothing was timed",
+                    count(changed, "kernel")
+                )
+            }
+            (false, 0) => "No regression".into(),
+            (false, changed) => {
+                format!("No regression in what was timed; not timed: {}", count(changed, "changed kernel"))
+            }
+        },
     }
+}
+
+/// How a kernel's machine code changed.
+pub fn instructions(kernel: &ChangedKernel) -> String {
+    let Some([base, head]) = kernel.instructions else { return String::new() };
+    let kinds = [
+        ("memory", base.memory, head.memory),
+        ("arithmetic", base.arithmetic, head.arithmetic),
+        ("barriers", base.barriers, head.barriers),
+        ("other", base.other, head.other),
+    ];
+    let moved = kinds.into_iter().filter(|(_, before, now)| before != now);
+    let moved: Vec<String> = moved.map(|(kind, before, now)| format!("{kind} {before} → {now}")).collect();
+    if moved.is_empty() {
+        "as many instructions of each kind".into()
+    } else {
+        format!("instructions: {}", moved.join(", "))
+    }
+}
+
+/// The files with the diffs of changed kernels.
+pub fn diffs(report: &Report) -> BTreeSet<&str> {
+    report.changed_kernels.iter().filter_map(|changed| changed.diff.as_deref()).collect()
 }
 
 /// Such as `12 metrics: 1 regressed, 11 unchanged`.

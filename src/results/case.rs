@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::gpu::ChangedKernel;
 use super::{Broken, Failure, Metric};
 
 /// The key of a case's details under which its format says how it read the output.
@@ -31,6 +32,9 @@ pub struct Measured {
     pub broken: Vec<Broken>,
     /// Provenance of this case alone, such as a cubin's hash.
     pub details: BTreeMap<String, String>,
+    /// Why it had nothing to measure, where there is more to say than that it skips itself.
+    pub why_none: Option<String>,
+    pub changed_kernels: Vec<ChangedKernel>,
 }
 
 impl Measured {
@@ -51,6 +55,7 @@ impl Measured {
             metrics: self.metrics.into_iter().map(|metric| metric.in_case(part)).collect(),
             broken: self.broken.into_iter().map(|it| Broken { case: format!("{part}/{}", it.case), ..it }).collect(),
             details: self.details.into_iter().map(|(key, value)| (format!("{part}/{key}"), value)).collect(),
+            ..self
         }
     }
 }
@@ -72,6 +77,9 @@ pub struct CaseRecord {
     /// Its failure blocks nothing.
     #[serde(default, rename = "optional", skip_serializing_if = "super::is_default")]
     pub is_optional: bool,
+    /// Its kernels were compiled, and not timed.
+    #[serde(default, rename = "compile_only", skip_serializing_if = "super::is_default")]
+    pub is_only_compiled: bool,
 }
 
 /// A case, or a benchmark of a suite, that the change is proved to leave alone.
@@ -87,7 +95,8 @@ pub struct Untouched {
 impl CaseRecord {
     /// For what no `[[case]]` defines, such as a step.
     pub fn new(name: String, state: CaseState) -> Self {
-        Self { name, state, definition: String::new(), details: BTreeMap::new(), is_suite: false, is_optional: false }
+        let (definition, details, is_suite, is_optional, is_only_compiled) = Default::default();
+        Self { name, state, definition, details, is_suite, is_optional, is_only_compiled }
     }
 }
 

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::gpu::ChangedKernel;
 use super::{
     Acceptance, Benchmark, Bisected, Broken, CaseRecord, Cause, Environment, Expectations, Fingerprint, Metric,
     Provenance, Sweeps, Untouched, is_default, is_true, yes,
@@ -91,6 +92,8 @@ pub struct Results {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub causes: Vec<Cause>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_kernels: Vec<ChangedKernel>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bisected: Vec<Bisected>,
     pub metrics: Vec<Metric>,
 }
@@ -115,6 +118,15 @@ impl Results {
         let is_elsewhere = |it: &Benchmark| it.head == super::State::Omitted && !it.id.benchmark.is_empty();
         let is_empty = self.finished && self.metrics.is_empty() && self.broken.is_empty();
         self.shard.is_some_and(|shard| shard.count > 1) && is_empty && self.benchmarks.iter().any(is_elsewhere)
+    }
+
+    /// The path of the diff of its changed kernels from its own folder, if there is one.
+    pub fn machine_code_diff(&self) -> Option<String> {
+        let name = super::digest(format!("{}\n{:?}", self.device, self.shard));
+        self.changed_kernels
+            .iter()
+            .any(|it| it.instructions.is_some())
+            .then(|| format!("machine-code-{}.diff", &name[..8]))
     }
 
     pub fn new(device: String, commit: Option<String>, time: Timestamp) -> Self {

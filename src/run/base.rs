@@ -50,6 +50,12 @@ impl Checkout {
         if let (Workload::Suite(theirs), Workload::Suite(suite)) = (&mut workload, &ours.workload) {
             (theirs.filter, theirs.shard) = (suite.filter.clone(), suite.shard);
         }
+        // Names hold the architecture only where there are several.
+        if let Some((theirs, archs)) = workload.archs_mut().zip(ours.archs())
+            && theirs.all().len().max(archs.all().len()) > 1
+        {
+            theirs.clone_from(archs);
+        }
         Case { workload, budget: ours.budget, counts_instructions: ours.counts_instructions, ..own.clone() }
     }
 
@@ -112,7 +118,9 @@ impl Checkout {
             edited.is_some_and(|files| !files.is_empty())
         });
         for benchmark in attempt.benchmarks.iter_mut().filter(|it| it.head == State::Measured) {
-            if matches!(benchmark.base, Some(State::Skipped { .. })) && !*edits_a_skip {
+            if matches!(&benchmark.base, Some(State::Skipped { reason }) if reason == State::SKIPS_ITSELF)
+                && !*edits_a_skip
+            {
                 let reason =
                     "skips itself there, and not here; if it needs files that git ignores, lend them with `link`";
                 benchmark.base = Some(State::Failed(Failure::new(reason)));

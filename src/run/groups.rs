@@ -56,6 +56,9 @@ fn points(group: &Case, whole: Attempt) -> Vec<Attempt> {
     for (mut key, value) in whole.measured.details {
         within(&mut key).map(|at| points[at].measured.details.insert(key, value));
     }
+    for mut kernel in whole.measured.changed_kernels {
+        within(&mut kernel.name).into_iter().for_each(|at| points[at].measured.changed_kernels.push(kernel.clone()));
+    }
     for mut benchmark in whole.benchmarks {
         within(&mut benchmark.id.benchmark).into_iter().for_each(|at| points[at].benchmarks.push(benchmark.clone()));
     }

@@ -118,9 +118,10 @@ impl<'a> Run<'a> {
         tasks.into_iter().partition(|task| {
             let case = &self.manifest.cases[task.case];
             let run = (&mut self.runner, &mut self.isolation);
-            case.kernel().is_none()
-                && !base.has_other_benchmarks(case, &self.config)
-                && !(case.suite().is_some() && base.is_known_untouched(case, run, &self.config))
+            let is_kernel = case.kernel().is_some() || case.is_only_compiled();
+            !(is_kernel
+                || base.has_other_benchmarks(case, &self.config)
+                || (case.suite().is_some() && base.is_known_untouched(case, run, &self.config)))
         })
     }
 

@@ -9,6 +9,7 @@ use super::PairingConfig;
 use super::attempts::{self, Attempt};
 use super::retry::Source;
 use crate::manifest::{Case, Exemption, Manifest};
+use crate::results::gpu::ChangedKernel;
 use crate::results::{
     Benchmark, BenchmarkId, Broken, CaseRecord, DEVICES_DETAIL, Failure, FailureKind, Metric, Results, State, Untouched,
 };
@@ -158,6 +159,7 @@ impl<'a> Record<'a> {
     pub fn refresh(&mut self) -> &mut Results {
         let results = &mut self.results;
         (results.metrics, results.cases, results.benchmarks, results.base_only, results.untouched) = Default::default();
+        results.changed_kernels.clear();
         for (function, is_run) in self.slots.iter().flat_map(|slot| &slot.paired).flat_map(|it| &it.edited_functions) {
             *results.edited_functions.entry(function.clone()).or_default() |= is_run;
         }
@@ -170,12 +172,17 @@ impl<'a> Record<'a> {
             let mut record = CaseRecord {
                 definition: case.definition.clone(),
                 is_optional: slot.is_optional,
+                is_only_compiled: case.is_only_compiled(),
                 ..CaseRecord::new(case.name.clone(), state.of_case())
             };
             if state == State::Measured {
                 let measured = attempts::combine(&slot.attempts, slot.paired.as_ref());
                 results.metrics.extend(measured.metrics.into_iter().chain(slot.counters.clone()).map(owned));
                 results.base_only.extend(slot.paired.iter().flat_map(|paired| paired.missing.clone()).map(owned));
+                for kernel in slot.paired.iter().flat_map(|paired| &paired.measured.changed_kernels) {
+                    let name = BenchmarkId::new(&case.name, &kernel.name).to_string();
+                    results.changed_kernels.push(ChangedKernel { name, ..kernel.clone() });
+                }
                 (record.details, record.is_suite) = (measured.details, case.suite().is_some());
             }
             for Benchmark { id, head, .. } in &benchmarks {

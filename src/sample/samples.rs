@@ -36,6 +36,7 @@ pub struct Samples<'a> {
     pub fallbacks: HashMap<usize, String>,
     /// By benchmark: whether a side has given a result, or why it failed.
     results: HashMap<usize, Both<Option<Result<(), Failure>>>>,
+    why_none: HashMap<(usize, Side), String>,
     former_name: Option<FormerName<'a>>,
     positions: HashMap<String, usize>,
     details: BTreeMap<String, String>,
@@ -77,6 +78,7 @@ impl<'a> Samples<'a> {
                 if !measured.metrics.is_empty() || !measured.broken.is_empty() {
                     results[side].get_or_insert(Ok(()));
                 }
+                self.why_none.extend(measured.why_none.take().map(|why| ((benchmark, side), why)));
                 let names: HashSet<String> = self.broken[side].iter().map(|broken| broken.case.clone()).collect();
                 self.broken[side].extend(measured.broken.drain(..).filter(|broken| !names.contains(&broken.case)));
                 measured
@@ -138,7 +140,9 @@ impl<'a> Samples<'a> {
     pub fn state(&self, benchmark: usize, side: Side) -> State {
         match self.results.get(&benchmark).map(|results| &results[side]) {
             None => State::Pending,
-            Some(None) => State::Skipped { reason: State::SKIPS_ITSELF.into() },
+            Some(None) => State::Skipped {
+                reason: self.why_none.get(&(benchmark, side)).map_or(State::SKIPS_ITSELF, |why| why).into(),
+            },
             Some(Some(Ok(()))) => State::Measured,
             Some(Some(Err(failure))) => State::Failed(failure.clone()),
         }

@@ -175,7 +175,7 @@ fn find<'a>(measured: &'a Measured, name: &str) -> Option<&'a Metric> {
 /// One side's turns as one, with the value that `centre` makes of each metric's.
 fn summarise(turns: &[Turn], side: Side, centre: impl Fn(&Metric, &[f64]) -> Option<f64>) -> Option<Measured> {
     let turns: Vec<&Measured> = turns.iter().filter_map(|turn| turn[side].as_ref()).collect();
-    let mut all = Measured { metrics: Vec::new(), broken: Vec::new(), details: turns.last()?.details.clone() };
+    let mut all = Measured { details: turns.last()?.details.clone(), ..Measured::default() };
     for metric in turns.iter().flat_map(|turn| &turn.metrics) {
         if find(&all, &metric.name).is_none() {
             let readings = || turns.iter().filter_map(|turn| find(turn, &metric.name));

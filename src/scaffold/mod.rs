@@ -60,6 +60,7 @@ impl Scaffold {
             (self.manifest.as_str().into(), self.manifest_text()),
             ("thresholds.toml".into(), render(include_str!("templates/thresholds.toml"), &thresholds)),
         ];
+        files.extend(self.findings.iter().flat_map(|finding| finding.files.clone()));
         files.extend(workflows::files(self));
         files
     }

@@ -26,7 +26,7 @@ pub use comparable_history::ComparableHistory;
 pub use outcome::{BenchmarkOutcome, Conclusion, Gap, Outcome, Severity};
 pub use replay::{Replay, Trial};
 pub use report::{
-    BrokenCase, Device, Doubt, FlakyCase, Remark, Report, Row, UntouchedCase, VISIBLE_SLOWDOWN_PCT, Verdict,
-    geometric_mean_pct,
+    BrokenCase, ChangedCode, Device, Doubt, FlakyCase, Remark, Report, Row, UntouchedCase, VISIBLE_SLOWDOWN_PCT,
+    Verdict, geometric_mean_pct,
 };
 pub use thresholds::{DEFAULT_PAIRED_FLOOR_PCT, Rule, Thresholds};

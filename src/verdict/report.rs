@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::limit::FEW_POINTS;
 use super::{BenchmarkOutcome, Conclusion, Gap, Outcome, Severity};
+use crate::results::gpu::ChangedKernel;
 use crate::results::{Acceptance, Anchored, BenchmarkId, Better, Broken, Flaky, Paired, Results, Unit};
 
 #[derive(Debug, Default, Serialize)]
@@ -17,6 +18,13 @@ pub struct Report {
     pub broken: Vec<BrokenCase>,
     pub flaky: Vec<FlakyCase>,
     pub untouched: Vec<UntouchedCase>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changed_kernels: Vec<ChangedCode>,
+    /// Whether any case was only compiled, and whether any was not.
+    #[serde(skip)]
+    pub has_compiled: bool,
+    #[serde(skip)]
+    pub has_timed: bool,
     pub remarks: Vec<Remark>,
     pub devices: Vec<Device>,
     /// Each that a side listed, or that a row belongs to, once.
@@ -154,6 +162,15 @@ pub struct UntouchedCase {
     pub reason: String,
 }
 
+#[derive(Debug, Serialize)]
+pub struct ChangedCode {
+    pub device: String,
+    #[serde(flatten)]
+    pub kernel: ChangedKernel,
+    /// Its path from the results file's folder.
+    pub diff: Option<String>,
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Device {
     pub name: String,
@@ -239,6 +256,14 @@ impl Row {
     /// A would-be red or gain, or a value that would deny the run its verdict if it held.
     pub fn needs_retry(&self) -> bool {
         self.verdict == Verdict::Improved || self.looks_worse()
+    }
+
+    /// For a row that another one explains or overrules. A budget holds all the same.
+    pub(super) fn set_aside(&mut self, verdict: Verdict, why: String) {
+        if self.budget.is_none() {
+            (self.verdict, self.doubt, self.accepted) = (verdict, None, None);
+            self.notes.push(why);
+        }
     }
 
     /// Nothing lifts a budget.

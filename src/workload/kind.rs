@@ -103,10 +103,11 @@ pub fn of(case: &Case) -> Box<dyn Kind> {
         Workload::Command(command) => command::kind(command),
         Workload::Suite(suite) => suite::kind(suite.harness),
         Workload::Trace(..) => Box::new(gpu_trace::TracedCommand),
+        Workload::Op(op) if op.compile_only => Box::new(op::Triton),
         Workload::Op(_) => Box::new(op::Op::default()),
         Workload::Service(_) => Box::new(service::Service),
         Workload::Kernel(_) => Box::new(kernel::Launched),
-        Workload::CompileOnly(_) => Box::new(kernel::compile_only::OnlyCompiled),
+        Workload::CompileOnly(_) => Box::new(kernel::compile_only::Files),
     };
     if case.counts_instructions { Box::new(Counting(kind)) } else { kind }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 /// What differs between the sides, as far as their files tell.
+#[derive(Default)]
 pub struct Difference {
     /// All that the change edits, adds or removes, from the root.
     pub changed: BTreeSet<PathBuf>,

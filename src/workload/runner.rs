@@ -9,13 +9,13 @@ use anyhow::Result;
 use tempfile::TempDir;
 
 use super::builds::Builds;
-use super::kernel::Comparer;
+use super::kernel::{Comparer, compile_only};
 use super::{Tree, Unfinished};
 use crate::input::text::DATA_LIMIT;
 use crate::instrument::Counter;
 use crate::manifest::{Case, Invocation};
 use crate::process::{Job, Launch, Launcher, Stdout, Tail};
-use crate::results::{Failure, Measurement};
+use crate::results::Failure;
 use crate::system::files;
 use crate::system::interrupt::{self, Cleanup};
 
@@ -30,8 +30,7 @@ pub type OnBuild = Box<dyn Fn(&Case, &Tree) -> Box<dyn Any>>;
 pub struct Runner {
     pub launcher: Launcher,
     pub on_build: Option<OnBuild>,
-    /// What each compile-only case gave, by root and name.
-    pub(super) compiled: HashMap<(PathBuf, String), Measurement>,
+    pub(super) compiled: compile_only::Known,
     pub(super) kernels: Comparer,
     builds: Builds,
     counter: Option<Result<Counter, Failure>>,

@@ -44,12 +44,12 @@ pub struct Args {
     /// Judge against this output of `expectations` instead of history
     #[arg(long, value_name = "FILE")]
     expectations: Option<PathBuf>,
-    /// Only compile the kernels, and measure their registers, spills and shared memory; needs no GPU
-    #[arg(long, requires = "arch")]
+    /// Only compile the kernels and Triton ops, and measure their registers, spills and shared memory; needs no GPU
+    #[arg(long)]
     compile_only: bool,
-    /// The architecture for --compile-only, such as sm_90
-    #[arg(long, requires = "compile_only")]
-    arch: Option<Arch>,
+    /// The architectures for --compile-only, such as sm_80,sm_90,gfx942 [default: each case's `arch`, or sm_90]
+    #[arg(long, requires = "compile_only", value_delimiter = ',')]
+    arch: Vec<Arch>,
     /// Profile every kernel case with Nsight Compute, and not only those that regressed
     #[arg(long, conflicts_with = "compile_only")]
     counters: bool,
@@ -130,10 +130,15 @@ pub fn execute(args: Args) -> Result<Exit> {
         pairs.find_culprits(&mut results, steps);
     }
 
-    let troubles: Vec<_> = [save(&results), results_files::write_flame_graphs(&out, &results), guard.release()]
-        .into_iter()
-        .filter_map(Result::err)
-        .collect();
+    let troubles: Vec<_> = [
+        save(&results),
+        results_files::write_flame_graphs(&out, &results),
+        results_files::write_machine_code_diff(&out, &results),
+        guard.release(),
+    ]
+    .into_iter()
+    .filter_map(Result::err)
+    .collect();
     if !args.outcome.json && !args.outcome.strict {
         // The guard said so at the start, and once is enough.
         results.unpinned.clear();

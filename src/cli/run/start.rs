@@ -8,10 +8,11 @@ use crate::cli::{acceptances, baseline_source, provenance};
 use crate::clocks::Guard;
 use crate::github::Actions;
 use crate::history::Timeline;
+use crate::manifest::kernel::Arch;
 use crate::manifest::{self, Case, Manifest, Selection};
 use crate::pull_request::{self, TestedChange};
 use crate::render::quantity::count;
-use crate::results::{Fingerprint, Mode, Results};
+use crate::results::{Fingerprint, Mode, Results, check_device, digest};
 use crate::system::git::Git;
 use crate::system::machine;
 use crate::verdict::judge;
@@ -30,10 +31,10 @@ impl Start {
         let expectations = args.expectations.as_deref().map(baseline_source::read_expectations).transpose()?;
         let device = args.history.device.clone();
         let device = device.or_else(|| expectations.as_ref()?.metrics.first()?.device.clone());
-        let device = device.or_else(|| Some(format!("compile-{}", args.arch.as_ref()?)));
+        let device = device.or_else(|| args.compile_only.then(|| compiling_device(&args.arch)));
         let device = device.unwrap_or_else(|| provenance::default_device(gpu));
         let mut manifest = manifest::load(&Selection {
-            compile_for: args.arch.clone(),
+            compile_for: args.compile_only.then(|| args.arch.clone()),
             counts_instructions: args.instructions,
             device_names: provenance::names_of(&device, gpu),
             ..args.selection.clone()
@@ -53,6 +54,7 @@ impl Start {
         let before = edit.as_ref().map(|(_, before)| before.as_str());
         manifest.apply_exemptions(before);
         results.notes.extend(manifest.keep_measuring(before, results.base_commit.is_some()));
+        results.notes.extend(manifest.notes_on_archs());
         describe_run(&mut results, args, &manifest)?;
 
         let timeline = match results.mode {
@@ -65,6 +67,12 @@ impl Start {
         }
         Ok(Self { manifest, results, timeline })
     }
+}
+
+/// Such as `compile-sm_90`. What is compiled is the same on every machine.
+fn compiling_device(archs: &[Arch]) -> String {
+    let name = archs.iter().fold("compile".to_owned(), |name, arch| format!("{name}-{arch}"));
+    check_device(&name).unwrap_or_else(|_| format!("compile-{}", digest(name)))
 }
 
 /// `ci_base` is what CI says that the change is proposed on top of.

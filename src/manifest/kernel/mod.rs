@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use arch::Arch;
+pub use arch::{Arch, Archs, SM_WITHOUT_GPU, Sm};
 pub use argument::{Argument, Buffer, Fill, TENSOR_MAP_BYTES, TensorFile, TensorMap};
 pub use element::Element;
 pub use spec::KernelSpec;
@@ -43,6 +43,8 @@ pub struct CompileOnly {
     pub code: Code,
     /// For a kernel that could be launched: the dynamic shared memory that it would get.
     pub launch_shared: Option<u32>,
+    /// Likewise, the threads of its blocks.
+    pub launch_threads: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,7 +62,7 @@ pub struct Code {
     pub options: Vec<String>,
     pub include: Vec<PathBuf>,
     /// Instead of the GPU's own.
-    pub arch: Option<Arch>,
+    pub arch: Archs,
     /// By default NVRTC, and nvcc for what that cannot compile.
     pub compiler: Option<CompilerKind>,
 }
@@ -119,7 +121,7 @@ pub enum Cache {
 pub enum Language {
     Cuda,
     Ptx,
-    /// A cubin, or a library, object or program with cubins in it.
+    /// A cubin or a code object of AMD's, or a library, object or program with such in it.
     Binary,
 }
 
@@ -141,7 +143,7 @@ impl Code {
         let name = self.source.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
         match name.rsplit_once('.').map(|(_, extension)| extension) {
             Some("ptx") => Language::Ptx,
-            None | Some("cubin" | "fatbin" | "so" | "a" | "o" | "rlib") => Language::Binary,
+            None | Some("cubin" | "fatbin" | "hsaco" | "co" | "hipfb" | "so" | "a" | "o" | "rlib") => Language::Binary,
             _ if name.contains(".so.") => Language::Binary,
             _ => Language::Cuda,
         }
@@ -154,13 +156,13 @@ impl CompileOnly {
         self.launch_shared.is_some() && self.sources.iter().all(|source| source.to_lowercase().ends_with(".ptx"))
     }
 
-    pub(super) fn of(kernel: &Kernel, arch: &Arch) -> Self {
+    pub(super) fn of(kernel: &Kernel) -> Self {
         let Launch { code, geometry } = &kernel.launch;
-        let arch = code.arch.clone().or(Some(arch.clone()));
         Self {
             sources: vec![code.source.to_string_lossy().into()],
-            code: Code { source: PathBuf::new(), arch, ..code.clone() },
+            code: Code { source: PathBuf::new(), ..code.clone() },
             launch_shared: Some(geometry.shared),
+            launch_threads: geometry.threads_per_block().try_into().ok(),
         }
     }
 }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::argument_spec::{ArgumentSpec, within};
 use super::{
-    Arch, Argument, Cache, Code, CompileOnly, CompilerKind, Geometry, Kernel, Language, Launch, Reference, Tolerance,
+    Archs, Argument, Cache, Code, CompileOnly, CompilerKind, Geometry, Kernel, Language, Launch, Reference, Tolerance,
 };
 use crate::manifest::Workload;
 use crate::manifest::expression::Expression;
@@ -46,8 +46,9 @@ pub struct KernelSpec {
     /// Further compiler options, such as `--use_fast_math`.
     #[serde(default)]
     options: Vec<String>,
-    /// Compile for this, such as `sm_90a`, instead of the GPU's own architecture.
-    arch: Option<Arch>,
+    /// Always compile for this, such as `sm_90a`; or a list, for when nothing is launched and `--arch` names none.
+    #[serde(default)]
+    arch: Archs,
     /// Blocks, in one to three dimensions.
     grid: Option<Vec<Expression>>,
     /// Threads of a block, in one to three dimensions.
@@ -99,7 +100,7 @@ impl KernelSpec {
         let mut codes: Vec<Code> = codes.collect::<Result<_>>()?;
         let sources = codes.iter().map(|code| code.source.to_string_lossy().into()).collect();
         let code = Code { source: PathBuf::new(), ..codes.pop().context("`source` is empty")? };
-        Ok(Workload::CompileOnly(CompileOnly { sources, code, launch_shared: None }.into()))
+        Ok(Workload::CompileOnly(CompileOnly { sources, code, launch_shared: None, launch_threads: None }.into()))
     }
 
     pub(super) fn resolve(&self, variables: &Variables) -> Result<Kernel> {
@@ -132,8 +133,12 @@ impl KernelSpec {
         };
         let code = &kernel.launch.code;
         ensure!(
+            !code.arch.is_fixed() || code.arch.stated()[0].nvidia().is_some(),
+            "only NVIDIA's kernels are launched; remove `grid`, `block` and `args` to gate its registers"
+        );
+        ensure!(
             kernel.launches().any(|launch| launch.code.language() == Language::Cuda)
-                || (code.options.is_empty() && code.include.is_empty() && code.arch.is_none()),
+                || (code.options.is_empty() && code.include.is_empty() && !code.arch.is_fixed()),
             "{} is compiled already; remove `defines`, `include`, `options` and `arch`",
             code.source.display()
         );

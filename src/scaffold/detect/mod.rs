@@ -6,12 +6,13 @@ mod gbench;
 mod go;
 mod pytest;
 mod tree;
+mod triton;
 mod vitest;
 
 use std::collections::BTreeSet;
 use std::env;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -45,6 +46,8 @@ pub struct Finding {
     /// How long its trial takes, as a rank.
     pub(super) cost: u8,
     pub trial: Option<Outcome>,
+    /// That it needs, as paths from the root and texts.
+    pub(super) files: Vec<(PathBuf, String)>,
     /// The lines that follow `name`.
     pub(super) body: String,
 }
@@ -93,6 +96,7 @@ pub fn detect(root: &Path, has_trial: bool, nvcc: fn() -> Option<OsString>) -> R
         false => (candidates.iter().map(|candidate| candidate.finding()).collect(), (|| None) as _),
     };
     findings.extend(cuda::detect(&tree, nvcc));
+    findings.extend(triton::detect(&tree, has_trial)?);
     let mut taken = BTreeSet::new();
     for finding in &mut findings {
         let plain = finding.name.clone();

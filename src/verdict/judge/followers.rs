@@ -17,8 +17,7 @@ pub(super) fn fold(rows: &mut [Row]) {
             parts(&cause.name).0 == parts(&row.name).0 && row.change_pct.is_some() && row.change_pct <= explained
         };
         if let Some(cause) = causes.iter().find(explains).filter(|_| row.verdict <= Verdict::Inconclusive) {
-            (row.verdict, row.doubt, row.accepted) = (Verdict::Ungated, None, None);
-            row.notes.push(format!("follows from {}", parts(&cause.name).1));
+            row.set_aside(Verdict::Ungated, format!("follows from {}", parts(&cause.name).1));
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Judged;
 use crate::results::gpu::*;
 use crate::results::{Unit, amount};
-use crate::verdict::{Row, Verdict};
+use crate::verdict::Row;
 
 /// What is said of a kernel, in order, and of which metric it is a share of the peak.
 const FIGURES: [(&str, &str, Option<&str>); 11] = [
@@ -32,13 +32,15 @@ struct Figures<'a> {
 impl Judged<'_> {
     pub(super) fn explain_kernels(&self, rows: &mut [Row]) {
         let by_name: HashMap<&str, &Row> = rows.iter().map(|row| (&*row.name, row)).collect();
-        let (mut explanations, mut false_gains) = (Vec::new(), Vec::new());
+        let mut explanations = Vec::new();
         for (at, row) in rows.iter().enumerate() {
             let Some((owner, measure)) = row.name.rsplit_once('/') else { continue };
             let figures = Figures { owner, rows: &by_name };
             match measure {
-                REGISTERS if row.verdict == Verdict::Improved && figures.spilling().is_some() => false_gains.push(at),
-                SPILL_BYTES | STACK_BYTES if row.is_red() => explanations.extend(figures.spilling().map(|it| (at, it))),
+                SPILL_BYTES | STACK_BYTES if row.is_red() => {
+                    let registers = || Some(format!("registers {}", movement(figures.row(REGISTERS)?)));
+                    explanations.extend(figures.spilling().or_else(registers).map(|it| (at, it)));
+                }
                 GPU_TIME if row.is_red() => {
                     let clauses =
                         row.explanation.clone().into_iter().chain(figures.launches(rows)).chain(figures.spilling());
@@ -50,10 +52,6 @@ impl Judged<'_> {
             }
         }
         explanations.into_iter().for_each(|(at, text)| rows[at].explanation = Some(text));
-        for at in false_gains {
-            rows[at].verdict = Verdict::Unchanged;
-            rows[at].notes.push("fewer, at the cost of spills".into());
-        }
     }
 
     fn machine_code(&self, case: &str, row: &Row) -> Option<String> {
@@ -117,7 +115,7 @@ impl Figures<'_> {
 }
 
 /// `64 → 32`, or one figure where the two read the same or there is no baseline.
-fn movement(row: &Row) -> String {
+pub(super) fn movement(row: &Row) -> String {
     let shown = |value: f64| match row.unit {
         Some(Unit::Ratio) => format!("{:.0}%", 100.0 * value),
         unit => amount(value, unit.unwrap_or(Unit::Count)),

@@ -11,6 +11,7 @@ mod idle_rules;
 mod kernels;
 mod limits;
 mod reach;
+mod resources;
 mod row;
 mod shares;
 
@@ -76,6 +77,7 @@ impl<'a> Judged<'a> {
             }
         }
         self.explain_kernels(&mut rows);
+        resources::weigh(&mut rows);
         followers::fold(&mut rows);
         metrics.iter().zip(&mut rows).for_each(|(metric, row)| self.add_cause(metric, row));
         rows
@@ -161,6 +163,7 @@ pub fn add_device(report: &mut Report, files: &[Judged]) {
     let outcomes = outcomes(files, &rows, newest);
     gaps::add(report, files, &rows);
     reach::add_remarks(report, device, files);
+    resources::add_remarks(report, device, files, &rows);
     advice::add(report, files, &rows, &outcomes);
     report.benchmarks.extend(outcomes);
     causes::add_remarks(report, device, &rows);

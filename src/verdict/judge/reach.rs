@@ -3,17 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::{Judged, sentence};
-use crate::results::{Reach, State, TOUCHED_DETAIL};
+use crate::results::{Benchmark, Reach, State, TOUCHED_DETAIL};
 use crate::verdict::Report;
 
 /// `files` are one device's.
-pub(super) fn add_remarks(report: &mut Report, device: &str, files: &[Judged]) {
+pub(super) fn add_remarks<'a>(report: &mut Report, device: &str, files: &'a [Judged]) {
     for case in files.iter().flat_map(|file| &file.results.cases).filter(|case| case.is_suite) {
         if let Some(why) = case.details.get(TOUCHED_DETAIL) {
             report.note(device, format!("All of {} was measured, as {why}.", case.name));
         }
     }
-    let benchmarks = || files.iter().flat_map(|file| &file.results.benchmarks);
+    let timed = |file: &'a Judged| {
+        let is_timed = |it: &&Benchmark| file.list.case(&it.id.case).is_none_or(|case| !case.is_only_compiled);
+        file.results.benchmarks.iter().filter(is_timed)
+    };
+    let benchmarks = || files.iter().flat_map(timed);
     let count = |reach| benchmarks().filter(|it| it.head == State::Measured && it.reach == reach).count();
     let [reached, not_reached, unknown] = [Some(Reach::Reached), Some(Reach::NotReached), None].map(count);
     if reached + not_reached == 0 {

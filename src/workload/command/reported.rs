@@ -88,5 +88,5 @@ fn read(file: &Path, source: &str, command: &CommandCase, format: Format) -> Res
     ensure!(!parsed.cut_off, "left {source} cut off, so some of its metrics may be lost");
     command.derive.apply(&mut parsed.metrics)?;
     let notes = (!parsed.notes.is_empty()).then(|| (NOTES_DETAIL.to_owned(), parsed.notes.join("; ")));
-    Ok(Measured { metrics: parsed.metrics, broken: parsed.broken, details: notes.into_iter().collect() })
+    Ok(Measured { broken: parsed.broken, details: notes.into_iter().collect(), ..Measured::of(parsed.metrics) })
 }

@@ -56,8 +56,7 @@ pub fn check(cases: &[&Case], root: &Path) -> Result<Option<String>> {
                 worker.ask::<()>(&request).map_err(explained)?;
             }
         } else if codes.iter().all(can_build) {
-            let broken = compile_only::measure(case, root).map_err(explained)?.broken;
-            broken.into_iter().next().map_or(Ok(()), |broken| Err(explained(broken.failure)))?;
+            compile_only::check(case, root).map_err(explained)?;
         }
     }
     let waiting = if unbuilt > 0 { format!("; {unbuilt} more must first be made by `build`") } else { String::new() };

@@ -152,7 +152,11 @@ fn activity(request: &Request) -> &'static str {
     match request {
         Request::Identify | Request::FreeBytes => "starting the CUDA driver",
         Request::FindCompiler(..) | Request::FindCupti(_) | Request::FindProfiler => "looking for CUDA's tools",
-        Request::Check { .. } | Request::Inventory { .. } | Request::Identity { .. } => "compiling the kernel",
+        Request::Check { .. }
+        | Request::Inventory { .. }
+        | Request::Identity { .. }
+        | Request::CompilerInput { .. } => "compiling the kernel",
+        Request::Disassemble { .. } => "disassembling the kernel",
         Request::LaunchOnce { .. } => "profiling the kernel",
         Request::Prepare { .. } | Request::PrepareBase { .. } => "compiling the kernel or launching it the first time",
         Request::Time(_) => "timing the kernel",

@@ -51,14 +51,14 @@ pub fn of_build(kernel: &Kernel, built: &Built) -> Vec<Metric> {
 }
 
 pub fn of_resources(used: Resources, dynamic_shared_bytes: u32) -> Vec<Metric> {
-    let stack = Metric::new(STACK_BYTES, used.stack_bytes.into(), Unit::Bytes);
     let mut metrics = vec![
         Metric::new(REGISTERS, used.registers.into(), Unit::Count),
         Metric::new(SHARED_BYTES, f64::from(used.static_shared_bytes) + f64::from(dynamic_shared_bytes), Unit::Bytes),
-        // Spills lie on the stack, so where they are known it would make a second red of them.
-        Metric { gated: used.spill_bytes.is_none(), ..stack },
+        Metric::new(STACK_BYTES, used.stack_bytes.into(), Unit::Bytes),
     ];
     metrics.extend(used.spill_bytes.map(|bytes| Metric::new(SPILL_BYTES, bytes.into(), Unit::Bytes)));
+    metrics
+        .extend(used.scalar_registers.map(|it| Metric::new(SCALAR_REGISTERS, it.into(), Unit::Count).tracked_only()));
     metrics
 }
 
@@ -70,7 +70,7 @@ pub fn details(kernel: &Kernel, Prepared { gpu, built, .. }: &Prepared) -> BTree
     let details = [
         ("gpu", gpu.name.clone()),
         ("driver", gpu.driver.clone()),
-        ("arch", kernel.launch.code.arch.as_ref().unwrap_or(&gpu.target.arch).to_string()),
+        ("arch", kernel.launch.code.arch.for_gpu(gpu.target.arch).to_string()),
         ("cubin", built.hash.clone()),
         (MACHINE_CODE, machine_code(built)),
         ("reference", kernel.reference.as_ref().map_or("none".into(), |reference| reference.launch.code.entry.clone())),

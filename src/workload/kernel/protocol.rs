@@ -2,10 +2,11 @@
 //! `Result<T, Failure>`, with the `T` that its request names.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::manifest::kernel::{Arch, Argument, Code, CompilerKind, Kernel};
+use crate::manifest::kernel::{Arch, Argument, Code, CompilerKind, Kernel, Sm};
 use crate::results::Clocks;
 use crate::sample::Side;
 
@@ -31,11 +32,22 @@ pub enum Request {
         root: OsString,
         target: Target,
     },
-    /// Gives an [`Inventory`], with no GPU.
+    /// Gives an [`Inventory`], with no GPU. Its code has one architecture.
     Inventory {
         code: Code,
         root: OsString,
-        target: Target,
+        keep_in: Option<PathBuf>,
+    },
+    /// Gives a digest of what the compiler would be given for that.
+    CompilerInput {
+        code: Code,
+        root: OsString,
+    },
+    /// Gives the text.
+    Disassemble {
+        image: PathBuf,
+        arch: Arch,
+        with: Option<PathBuf>,
     },
     /// Gives a digest of all that decides what the launch does, with no GPU.
     Identity {
@@ -76,7 +88,7 @@ pub struct Gpu {
 /// What compiled code must run on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Target {
-    pub arch: Arch,
+    pub arch: Sm,
     /// The driver's CUDA major version, which loads nothing from a newer one. `None` when nothing will be loaded.
     pub cuda_major: Option<i32>,
 }
@@ -89,12 +101,20 @@ pub struct Compiler {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Inventory {
-    pub kernels: Vec<KernelFacts>,
-    /// Its kind and version, unless the file was compiled already.
-    pub compiler: Option<(CompilerKind, String)>,
+    pub images: Vec<Image>,
+    /// Its name and version, where they are known.
+    pub compiler: Option<(String, String)>,
 }
 
-/// What a cubin says of one kernel.
+/// A cubin, or a code object of AMD's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Image {
+    /// If it was to be kept.
+    pub file: Option<PathBuf>,
+    pub kernels: Vec<KernelFacts>,
+}
+
+/// What an image says of one kernel.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KernelFacts {
     pub symbol: String,
@@ -117,11 +137,16 @@ pub struct Built {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Resources {
     pub registers: u32,
+    /// AMD's.
+    pub scalar_registers: Option<u32>,
     /// Stores and loads together. A cubin from before CUDA 12.6 may not say.
     pub spill_bytes: Option<u32>,
     /// Of each thread: spills, and arrays that could not stay in registers.
     pub stack_bytes: u32,
     pub static_shared_bytes: u32,
+    /// Of a block, by its launch bounds.
+    pub most_threads: Option<u32>,
+    pub warp_size: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

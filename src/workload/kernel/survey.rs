@@ -10,15 +10,13 @@ use serde::de::DeserializeOwned;
 
 use super::client::{CHOSEN_NVCC, CHOSEN_NVRTC, Worker};
 use super::protocol::{Compiler, Gpu, Request, Target};
-use crate::manifest::kernel::{Arch, Code, CompilerKind, Language};
+use crate::manifest::kernel::{Arch, Code, CompilerKind, Language, SM_WITHOUT_GPU, Sm};
 use crate::manifest::{Case, Workload};
 use crate::results::Environment;
 use crate::system::console;
 
 /// Without persistence mode, starting the driver takes seconds for each GPU in the machine.
 const TIMEOUT: Duration = Duration::from_secs(120);
-/// Every NVRTC 12 and 13 knows it.
-const ARCH_WITHOUT_GPU: Arch = Arch::new(9, 0);
 /// The variables that decide which GPU is CUDA's first.
 const GPU_CHOOSERS: [&str; 2] = ["CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"];
 
@@ -53,7 +51,7 @@ pub(super) fn profiler() -> Result<OsString, String> {
 
 /// Its path, with no regard to this machine's GPU.
 pub fn nvcc() -> Option<OsString> {
-    compiler(CompilerKind::Nvcc, compile_target(None)).ok().map(|found| found.path)
+    compiler(CompilerKind::Nvcc, compile_target(SM_WITHOUT_GPU)).ok().map(|found| found.path)
 }
 
 pub fn diagnose() -> Diagnosis {
@@ -80,19 +78,27 @@ pub fn preflight(cases: &[&Case]) -> Result<Environment> {
             let gpu = GPU.as_ref().map_err(|problem| lacking(&format!("{problem}. {instead}")))?;
             environment.insert("driver".into(), gpu.driver.clone());
         }
-        let need = match &case.workload {
-            _ if case.is_traced() => cupti().map(|_| None).map_err(|problem| lacking(&problem))?,
-            Workload::Kernel(kernel) => Some((kernel.launch.code.compiler, local_target())),
+        let needs: Vec<_> = match &case.workload {
+            _ if case.is_traced() => cupti().map(|_| Vec::new()).map_err(|problem| lacking(&problem))?,
+            Workload::Kernel(kernel) => vec![(kernel.launch.code.compiler, local_target())],
             Workload::CompileOnly(files) => {
                 let language = |source: &String| Code { source: source.into(), ..files.code.clone() }.language();
                 let compiles = files.sources.iter().any(|source| language(source) == Language::Cuda);
-                compiles.then(|| (files.code.compiler, compile_target(files.code.arch.as_ref())))
+                let archs = files.code.arch.all();
+                archs
+                    .iter()
+                    .filter_map(Arch::nvidia)
+                    .filter(|_| compiles)
+                    .map(|sm| (files.code.compiler, compile_target(sm)))
+                    .collect()
             }
-            _ => None,
+            _ => Vec::new(),
         };
-        if let Some(need) = need.filter(|need| !checked.contains(need)) {
-            environment.extend(compilers(need.0, &need.1).map_err(|problem| lacking(&problem))?);
-            checked.push(need);
+        for need in needs {
+            if !checked.contains(&need) {
+                environment.extend(compilers(need.0, &need.1).map_err(|problem| lacking(&problem))?);
+                checked.push(need);
+            }
         }
     }
     Ok(environment)
@@ -110,14 +116,14 @@ pub(super) fn compilers(wanted: Option<CompilerKind>, target: &Target) -> Result
 }
 
 /// For code that is never loaded. It is the same on every machine, so that any of them can judge it.
-pub(super) fn compile_target(arch: Option<&Arch>) -> Target {
-    Target { arch: arch.cloned().unwrap_or(ARCH_WITHOUT_GPU), cuda_major: None }
+fn compile_target(arch: Sm) -> Target {
+    Target { arch, cuda_major: None }
 }
 
 /// A run pins, watches and records one GPU. A kernel must run on it; a command may have reasons not to.
 fn check_choices_of_gpu(cases: &[&Case]) -> Result<()> {
     let mut seen = BTreeSet::new();
-    for case in cases.iter().filter(|case| case.compile_only().is_none()) {
+    for case in cases.iter().filter(|case| !case.is_only_compiled()) {
         let mut choice = case.env.clone();
         choice.retain(|name, _| GPU_CHOOSERS.contains(&name.as_str()));
         let is_kernel = case.kernel().is_some();
@@ -141,7 +147,7 @@ fn check_choices_of_gpu(cases: &[&Case]) -> Result<()> {
 }
 
 pub(super) fn local_target() -> Target {
-    identify().map_or(compile_target(None), |gpu| gpu.target)
+    identify().map_or(compile_target(SM_WITHOUT_GPU), |gpu| gpu.target)
 }
 
 fn compiler(kind: CompilerKind, target: Target) -> Result<Compiler, String> {

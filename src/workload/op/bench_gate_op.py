@@ -9,12 +9,12 @@ import json
 import os
 import sys
 import time
-import traceback
 from typing import Any
 
 from bench_gate_imports import OwnCode
-from bench_gate_op_call import LOADED, Op, Refusal, Spec, load
+from bench_gate_op_call import LOADED, Op, Refusal, Spec, describe, load, users_traceback
 from bench_gate_op_check import Results, check
+from bench_gate_op_compile import compile_all
 from bench_gate_op_cpu import WallClock
 from bench_gate_op_cuda import Gpu, GpuClock, device_of
 from bench_gate_worker import FOLDER, Channel
@@ -139,16 +139,6 @@ def is_out_of_memory(error: BaseException) -> bool:
     return isinstance(error, RuntimeError) and any(words in str(error).lower() for words in OUT_OF_MEMORY)
 
 
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".rstrip(": ")
-
-
-def users_traceback(error: BaseException) -> str:
-    report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith((FOLDER, "<frozen"))]
-    return "".join(report.format())
-
-
 def serve(channel: Channel) -> None:
     worker = Worker()
     while (request := channel.receive())["ask"] != "quit":
@@ -169,7 +159,10 @@ def main() -> None:
     if "once" in SETTINGS:
         Op(ROOT, SETTINGS["once"]).run_once()
         return
-    serve(Channel(SETTINGS["pipes"]))
+    if "compile" in SETTINGS:
+        compile_all(ROOT, SETTINGS["compile"])
+    else:
+        serve(Channel(SETTINGS["pipes"]))
     # Tearing PyTorch down takes longer than a round's measuring.
     atexit._run_exitfuncs()
     os._exit(0)

@@ -8,6 +8,7 @@ import inspect
 import os
 import random
 import sys
+import traceback
 from types import ModuleType
 from typing import Any, Callable, NamedTuple
 
@@ -28,6 +29,16 @@ class Pass(NamedTuple):
     outputs: list[Any]
     # The tensors that a backward pass has left gradients in.
     leaves: list[Any]
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".rstrip(": ")
+
+
+def users_traceback(error: BaseException) -> str:
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith((FOLDER, "<frozen"))]
+    return "".join(report.format())
 
 
 def load(root: str, file: str) -> ModuleType:

@@ -1,6 +1,7 @@
 //! A Python op, set up and called in a worker that serves every point of its group.
 
 mod session;
+mod triton;
 
 use serde_json::json;
 
@@ -11,11 +12,14 @@ use crate::manifest::Invocation;
 use crate::manifest::kernel::Element;
 use crate::results::{Failure, digest};
 use crate::sample::{Both, Session, Side, SideFailure};
+pub use triton::Triton;
 
-const SOURCES: [(&str, &str); 6] = [
+const SOURCES: [(&str, &str); 8] = [
     ("bench_gate_op.py", include_str!("bench_gate_op.py")),
     ("bench_gate_op_call.py", include_str!("bench_gate_op_call.py")),
     ("bench_gate_op_check.py", include_str!("bench_gate_op_check.py")),
+    ("bench_gate_op_compile.py", include_str!("bench_gate_op_compile.py")),
+    ("bench_gate_op_stand_in.py", include_str!("bench_gate_op_stand_in.py")),
     ("bench_gate_op_cpu.py", include_str!("bench_gate_op_cpu.py")),
     ("bench_gate_op_cuda.py", include_str!("bench_gate_op_cuda.py")),
     ("hold.ptx", include_str!("hold.ptx")),

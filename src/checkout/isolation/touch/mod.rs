@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use super::Isolation;
 use super::observer::Observation;
 use crate::checkout::{Cache, Sides};
-use crate::manifest::{Case, Workload};
+use crate::manifest::Case;
 use crate::sample::{Both, Side, SideFailure};
 use crate::workload::{Difference, Prepared, Runner, Targets, Tree};
 pub use builds::BuildRecord;
@@ -83,7 +83,16 @@ impl Isolation {
         let Both { base, head } = seen;
         let (cases, roots) =
             (Both::from_fn(|side| prepared.targets[side].case), Both::from_fn(|side| &*sides.built[side].root));
-        let is_whole = all && base.failures == 0 && cases.base.definition == cases.head.definition;
+        let is_defined_alike = cases.base.definition == cases.head.definition;
+        if cases.head.is_only_compiled() {
+            // What an op reads as it is compiled is no footprint for when it is timed. Files have their own proof.
+            let differs = self.change.as_ref().is_some_and(|change| !change.is_none);
+            return match cases.head.compile_only() {
+                Some(_) if differs && is_defined_alike => Touch::Only(Difference::default()),
+                _ => Touch::Anything("it is only compiled".into()),
+            };
+        }
+        let is_whole = all && base.failures == 0 && is_defined_alike;
         if let Some(commit) = self.change.as_ref().and_then(|it| it.base_commit.clone()).filter(|_| is_whole) {
             StoredRun::save(&sides.cache.join(FOOTPRINTS), cases.head, commit, base.footprint.clone());
         }
@@ -111,7 +120,7 @@ impl Isolation {
 
 /// Why no trace could show it to be untouched.
 fn cannot_tell(cases: Both<&Case>, change: &Change) -> Option<&'static str> {
-    if matches!(cases.head.workload, Workload::Kernel(_) | Workload::CompileOnly(_)) {
+    if cases.head.kernel().is_some() || cases.head.is_only_compiled() {
         Some("its machine code differs")
     } else if cases.base.definition != cases.head.definition {
         Some("the manifest defines it differently")

@@ -1,28 +1,32 @@
 //! .cu files: one case that gates the registers and spills of all their kernels, and one that traces the programs
 //! among them. Where there is an nvcc, each file is tried first.
 
+mod flags;
 mod source;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use super::tree::Tree;
+use super::tree::{Tree, split};
 use super::{Finding, list, run_step, setup_python};
 use crate::manifest::kernel::Code;
 use crate::render::quantity::count;
 use crate::results::common_prefix;
+use crate::scaffold::trial::Outcome;
 use crate::scaffold::{quoted, shell_word};
 use crate::system::{console, parallel};
-use crate::workload::kernel::{USUAL_OPTIONS, compile_only};
+use crate::workload::kernel::{USUAL_OPTIONS, compile_only, libraries};
+use flags::Flags;
 use source::{Headers, Source};
 
 /// For each of the two trials. Files that it leaves untried are judged by their `#include` lines.
 const TRIAL_TIME: Duration = Duration::from_secs(90);
 const OMISSIONS_NAMED: usize = 3;
-/// nvcc, and the headers of libcu++, CUB and Thrust.
-const WHEELS: &str = "'nvidia-cuda-nvcc==13.*' 'nvidia-cuda-cccl==13.*'";
+/// nvcc, the headers of libcu++, CUB and Thrust, and the disassembler.
+const WHEELS: &str = "'nvidia-cuda-nvcc==13.*' 'nvidia-cuda-cccl==13.*' 'nvidia-cuda-nvdisasm==13.*'";
 
 pub fn detect(tree: &Tree, find_nvcc: fn() -> Option<OsString>) -> Vec<Finding> {
     let files: Vec<&str> = tree.paths().filter(|path| path.ends_with(".cu")).collect();
@@ -36,31 +40,67 @@ pub fn detect(tree: &Tree, find_nvcc: fn() -> Option<OsString>) -> Vec<Finding> 
         console::note(format_args!("Trying {} with nvcc", count(sources.len(), "CUDA file")));
     }
     let nvcc = nvcc.as_deref();
-    kernels(tree, &sources, nvcc).into_iter().chain(programs(tree, &sources, nvcc)).collect()
+    kernels(tree, &sources, nvcc.is_some()).into_iter().chain(programs(tree, &sources, nvcc)).collect()
 }
 
-fn kernels(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding> {
-    let candidates: Vec<&Source> = all.iter().filter(|source| source.has_kernels).collect();
-    let include = folders(&candidates);
-    let (kept, omissions) = try_each(&candidates, nvcc.is_some(), |source| {
+/// One case for each set of flags.
+fn kernels(tree: &Tree, all: &[Source], can_try: bool) -> Vec<Finding> {
+    let mut known = flags::of_compile_commands(tree);
+    known.retain(|file, _| file.ends_with(".cu"));
+    let mut by_flags: BTreeMap<Flags, Vec<&Source>> = BTreeMap::new();
+    for source in all.iter().filter(|source| source.has_kernels) {
+        let flags = known.get(&source.path).cloned().unwrap_or_else(|| flags::of_scripts(tree, &source.path));
+        by_flags.entry(flags).or_default().push(source);
+    }
+    let until = can_try.then(|| Instant::now() + TRIAL_TIME);
+    by_flags.iter().filter_map(|(flags, sources)| compiled_alike(tree, flags, sources, all, until)).collect()
+}
+
+fn compiled_alike(
+    tree: &Tree,
+    flags: &Flags,
+    candidates: &[&Source],
+    all: &[Source],
+    until: Option<Instant>,
+) -> Option<Finding> {
+    let mut include = flags.include.clone();
+    include.extend(folders(candidates).into_iter().filter(|folder| !flags.include.contains(folder)));
+    let lacking = OnceLock::new();
+    let (kept, omissions) = try_each(candidates, until, |source| {
         let (source, include) = (source.path.as_str().into(), include.iter().map(Into::into).collect());
-        let code = Code { source, entry: "*".into(), options: Vec::new(), include, arch: None, compiler: None };
-        match compile_only::kernel_count(code, tree.root()) {
+        let (options, arch) = (flags.options.clone(), Default::default());
+        match compile_only::kernel_count(
+            Code { source, entry: "*".into(), options, include, arch, compiler: None },
+            tree.root(),
+        ) {
             Ok(0) => Err("its kernels are templates with no instance".into()),
+            // The workflow installs it.
+            Err(failure) if libraries::lacking(&failure.reason).is_some() => {
+                lacking.get_or_init(|| failure.reason);
+                Ok(())
+            }
             outcome => outcome.map(drop).map_err(|failure| failure.reason),
         }
     })?;
     let origin = format!("Registers and spills of the CUDA kernels in {}, with no GPU", count(kept.len(), "file"));
     let mut finding =
         Finding::new("kernels", origin).line("[case.kernel]").line(&list("source", &patterns(&kept, all)));
-    if !include.is_empty() {
-        finding = finding.line(&list("include", &include));
+    for (key, values) in
+        [("include", &include), ("options", &flags.options)].into_iter().filter(|(_, it)| !it.is_empty())
+    {
+        finding = finding.line(&list(key, values));
     }
     let wheels: BTreeSet<&str> = kept.iter().flat_map(|source| &source.libraries).filter_map(|it| it.wheel).collect();
-    let install = wheels.into_iter().fold(format!("python3 -m pip install {WHEELS}"), |line, wheel| line + " " + wheel);
+    let wheels = String::from_iter(wheels.into_iter().map(|wheel| format!(" {wheel}")));
     let advice = "no file compiles as it stands; try `source = \"build/libyours.so\"` with a `build`";
-    let tools = Some(format!("{}\n{}", setup_python(), run_step(&install)));
-    Some(Finding { obstacle: kept.is_empty().then_some(advice), omissions, tools, ..finding.line("arch = \"sm_90\"") })
+    let tools = Some(format!("{}\n{}", setup_python(), run_step(&format!("python3 -m pip install {WHEELS}{wheels}"))));
+    let trial = lacking.into_inner().map(|failure| Outcome {
+        failures: vec![failure],
+        advice: Some(format!("run `pip install{wheels}` where nvcc is installed")),
+        ..Outcome::default()
+    });
+    let finding = finding.line("arch = [\"sm_90\"] # add others, such as \"sm_80\"");
+    Some(Finding { obstacle: kept.is_empty().then_some(advice), omissions, tools, trial, ..finding })
 }
 
 fn programs(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding> {
@@ -69,9 +109,9 @@ fn programs(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding
     let include: Vec<String> = folders(&candidates).iter().map(|folder| format!("-I{folder}")).collect();
     let libraries = |sources: &[&Source]| -> Vec<&str> {
         let used: BTreeSet<_> = sources.iter().flat_map(|source| &source.libraries).collect();
-        used.into_iter().flat_map(|library| library.flags.split(' ')).collect()
+        used.into_iter().flat_map(|library| library.flags.split_whitespace()).collect()
     };
-    let (kept, omissions) = try_each(&candidates, nvcc.is_some(), |source| {
+    let (kept, omissions) = try_each(&candidates, nvcc.map(|_| Instant::now() + TRIAL_TIME), |source| {
         let program = tempfile::NamedTempFile::new().map_err(|error| error.to_string())?.into_temp_path();
         let mut build = Command::new(nvcc.unwrap_or_default());
         build.current_dir(tree.root()).arg("-arch=sm_90").args(USUAL_OPTIONS).args(&include);
@@ -106,12 +146,15 @@ fn programs(tree: &Tree, all: &[Source], nvcc: Option<&OsStr>) -> Option<Finding
 /// Those that pass, and what to say of the others. `None` without any candidate.
 fn try_each<'a>(
     candidates: &[&'a Source],
-    can_try: bool,
+    until: Option<Instant>,
     attempt: impl Fn(&Source) -> Result<(), String> + Sync,
 ) -> Option<(Vec<&'a Source>, Vec<String>)> {
-    let began = Instant::now();
+    // Files of one folder mostly need the same headers.
+    let leads = |source: &Source| {
+        candidates.iter().find(|it| split(&it.path).0 == split(&source.path).0).is_some_and(|it| it.path == source.path)
+    };
     let outcomes = parallel::map(candidates, |source| match &source.lacks {
-        _ if can_try && began.elapsed() < TRIAL_TIME => attempt(source),
+        _ if until.is_some_and(|end| Instant::now() < end || leads(source)) => attempt(source),
         Some(header) => Err(format!("it needs {header}, which is not in the repository")),
         None => Ok(()),
     });

@@ -8,6 +8,7 @@ use regex::Regex;
 use crate::scaffold::detect::pattern;
 use crate::scaffold::detect::tree::{Tree, join, split};
 use crate::system::git::Git;
+use crate::workload::kernel::libraries::{LIBRARIES, Library};
 
 /// The starts of headers that neither CUDA nor the C++ library has.
 const FOREIGN_HEADERS: [&str; 12] = [
@@ -33,26 +34,6 @@ static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static GUARD: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*(?:#\s*pragma.*\s*)?#\s*ifndef\s+\w+\s*#\s*define"));
 static MAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bint\s+main\s*\("));
-
-/// A library of the toolkit that is installed and linked apart.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Library {
-    /// How its headers' names start.
-    header: &'static str,
-    pub flags: &'static str,
-    pub wheel: Option<&'static str>,
-}
-
-const LIBRARIES: [Library; 8] = [
-    Library { header: "cublas", flags: "-lcublas -lcublasLt", wheel: Some("nvidia-cublas") },
-    Library { header: "curand", flags: "-lcurand", wheel: Some("nvidia-curand") },
-    Library { header: "cufft", flags: "-lcufft", wheel: Some("nvidia-cufft") },
-    Library { header: "cusparse", flags: "-lcusparse", wheel: Some("nvidia-cusparse") },
-    Library { header: "cusolver", flags: "-lcusolver", wheel: Some("nvidia-cusolver") },
-    Library { header: "nvtx3/", flags: "-ldl", wheel: Some("nvidia-nvtx") },
-    Library { header: "cuda.h", flags: "-lcuda", wheel: None },
-    Library { header: "omp.h", flags: "-Xcompiler -fopenmp", wheel: None },
-];
 
 #[derive(Default)]
 pub struct Source {

@@ -1,46 +1,63 @@
-//! Kernels measured by what the compiler made of them. It needs no GPU, and one reading of a side is exact.
+//! The kernels of source files and built libraries. Each file is a benchmark.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::client::Worker;
-use super::protocol::{Inventory, KernelFacts, Request};
-use super::{metrics, names, survey};
+use super::{COMPILE_TIMEOUT, Compiled, Compiling, Kernel};
 use crate::input::glob::Glob;
 use crate::manifest::Case;
-use crate::manifest::kernel::{Code, CompileOnly};
-use crate::results::gpu::MACHINE_CODE;
-use crate::results::{Broken, Failure, Measured, Measurement, Metric, PairedMethod, digest};
-use crate::sample::{self, Both, Pace, PairedLength, Reading, Session, SideFailure};
-use crate::system::files::is_foreign;
+use crate::manifest::kernel::{Arch, Archs, Code, CompileOnly};
+use crate::results::Failure;
+use crate::sample::{Session, Side, SideFailure};
+use crate::system::files::{self, is_foreign};
 use crate::system::parallel;
-use crate::workload::{Context, Kind, Target};
+use crate::workload::kernel::client::Worker;
+use crate::workload::kernel::names;
+use crate::workload::kernel::protocol::{Inventory, Request};
+use crate::workload::{Context, Difference, Kind, Listing, Reach, Runner, Spared, Target, Targets};
 
-/// For one file, outside a case.
-pub(super) const COMPILE_TIMEOUT: Duration = Duration::from_secs(600);
+pub struct Files;
 
-/// Both sides' readings, until they have been handed over.
-struct Compiled(Option<Both<Option<Measured>>>);
+impl Kind for Files {
+    fn list(&mut self, _: &mut Runner, _: Side, target: &Target, _: std::time::Duration) -> Result<Listing, Failure> {
+        let case = target.built.own_sources(target.case);
+        Ok(Listing::of(benchmarks(files_of(&case)?, &target.built.root)?))
+    }
 
-pub struct OnlyCompiled;
-
-impl Kind for OnlyCompiled {
     fn sources(&self, Target { case, built, .. }: &Target) -> Vec<Code> {
         built.own_sources(case).compile_only().and_then(|files| codes(files, &built.root).ok()).unwrap_or_default()
     }
 
-    fn open<'a>(
-        &'a mut self,
-        Context { runner, targets, .. }: Context<'a>,
-    ) -> Result<Box<dyn Session + 'a>, SideFailure> {
-        let reading = |Target { case, built, .. }: &Target| {
-            // A retry would compile a whole project again, to learn the same.
-            let key = (built.root.clone(), case.name.clone());
-            runner.compiled.entry(key).or_insert_with(|| measure(&built.own_sources(case), &built.root)).clone()
+    /// Preprocessing a file takes a second, where compiling it can take a minute.
+    fn reach(&mut self, _: &mut Runner, targets: &Targets, _: &Difference, names: &[String]) -> Result<Reach, String> {
+        let sides = Side::HEAD_FIRST
+            .map(|side| (targets[side].built.own_sources(targets[side].case), &targets[side].built.root));
+        let input = |(case, root): &(Case, &PathBuf), name: &str, arch: &Arch| {
+            let request = Request::CompilerInput { code: code(case.compile_only()?, name, arch), root: root.into() };
+            Worker::start(&case.env, case.timeout).ok()?.ask::<String>(&request).ok()
         };
-        Ok(Box::new(Compiled(Some(targets.each(reading)?))))
+        let archs = targets.head.case.compile_only().map_or(Vec::new(), |files| files.code.arch.all());
+        let is_same = |name: &String| {
+            let is_same_for =
+                |arch| input(&sides[0], name, arch).is_some_and(|it| Some(it) == input(&sides[1], name, arch));
+            !name.is_empty() && archs.iter().all(is_same_for)
+        };
+        let same = names.iter().zip(parallel::map(names, is_same)).filter(|(_, is_same)| *is_same);
+        Ok(Reach::sparing(same.map(|(name, _)| name.clone()), Spared::Untouched))
+    }
+
+    fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure> {
+        let compile = match context.targets.base {
+            None => |_: &mut Runner, it: &Target, names: &[String]| {
+                compile(&it.built.own_sources(it.case), &it.built.root, names, None)
+            },
+            Some(_) => |runner: &mut Runner, it: &Target, names: &[String]| {
+                let folder = files::temporary_folder(runner.scratch())?.keep();
+                compile(&it.built.own_sources(it.case), &it.built.root, names, Some(&folder))
+            },
+        };
+        Ok(Box::new(Compiling { context, compile }))
     }
 
     fn needs_gpu_watch(&self) -> bool {
@@ -48,78 +65,91 @@ impl Kind for OnlyCompiled {
     }
 }
 
-impl Session for Compiled {
-    fn sample(&mut self, _: &sample::Request) -> Result<Vec<Reading>, SideFailure> {
-        Ok(Vec::from_iter(self.0.take().map(|sides| Reading { method: PairedMethod::Exact, ..Reading::of(sides) })))
-    }
-
-    fn pace(&self) -> Pace {
-        Pace::one_start(PairedLength::Case)
-    }
-}
-
-/// Of several files, one that does not compile is broken by name.
-pub(super) fn measure(case: &Case, root: &Path) -> Measurement {
-    let files = case.compile_only().ok_or_else(|| Failure::new("has nothing to compile"))?;
-    let (codes, target) = (codes(files, root)?, survey::compile_target(files.code.arch.as_ref()));
-    let inventory = |code: &Code| -> Result<Inventory, Failure> {
-        let request = Request::Inventory { code: code.clone(), root: root.into(), target: target.clone() };
-        Worker::start(&case.env, case.timeout)?.ask(&request)
-    };
-    let is_one_file = matches!(&files.sources[..], [only] if !only.contains('*'));
-    let (mut measured, mut machine_code) = (Measured::default(), String::new());
-    for (code, inventory) in codes.iter().zip(parallel::map(&codes, inventory)) {
-        let file = code.source.to_string_lossy();
-        let inventory = match inventory {
-            Ok(inventory) => inventory,
-            Err(failure) if is_one_file => return Err(failure),
-            Err(failure) => {
-                measured.broken.push(Broken { case: file.into(), failure });
-                continue;
-            }
-        };
-        measured.details.extend(inventory.compiler.map(|(kind, version)| (kind.to_string(), version)));
-        machine_code.extend(inventory.kernels.iter().map(|kernel| &*kernel.machine_code));
-        let mut own = of_kernels(&inventory.kernels, files);
-        if !is_one_file {
-            own = own.into_iter().map(|metric| metric.in_case(&file)).collect();
-        }
-        measured.metrics.extend(own);
-    }
-    if measured.metrics.is_empty() && measured.broken.is_empty() {
-        let (entry, sources) = (&files.code.entry, files.sources.join(", "));
-        return Err(Failure::new(format!(
-            "there is no `__global__` function `{entry}` in {sources}; a template needs an instance"
-        )));
-    }
-    measured.details.extend([("arch".into(), target.arch.to_string()), (MACHINE_CODE.into(), digest(machine_code))]);
-    Ok(measured)
+/// Fails unless all the case's files compile.
+pub fn check(case: &Case, root: &Path) -> Result<(), Failure> {
+    compile(case, root, &benchmarks(files_of(case)?, root)?, None)?.into_iter().try_for_each(|it| it.map(drop))
 }
 
 /// For `init`, which tries a file before it writes it into a manifest.
 pub fn kernel_count(code: Code, root: &Path) -> Result<usize, Failure> {
-    let request = Request::Inventory { code, root: root.into(), target: survey::compile_target(None) };
-    Ok(Worker::start(&BTreeMap::new(), COMPILE_TIMEOUT)?.ask::<Inventory>(&request)?.kernels.len())
+    let request = Request::Inventory { code, root: root.into(), keep_in: None };
+    let inventory: Inventory = Worker::start(&BTreeMap::new(), COMPILE_TIMEOUT)?.ask(&request)?;
+    Ok(inventory.images.iter().map(|image| image.kernels.len()).sum())
 }
 
-/// Named after their kernels, unless the manifest asks for one.
-fn of_kernels(kernels: &[KernelFacts], files: &CompileOnly) -> Vec<Metric> {
-    let mut overloads: BTreeMap<String, BTreeMap<String, Vec<&KernelFacts>>> = BTreeMap::new();
-    for kernel in kernels {
-        let namesakes = overloads.entry(names::of_source(&kernel.symbol)).or_default();
-        namesakes.entry(names::with_parameters(&kernel.symbol)).or_default().push(kernel);
+fn files_of(case: &Case) -> Result<&CompileOnly, Failure> {
+    case.compile_only().ok_or_else(|| Failure::new("has nothing to compile"))
+}
+
+/// A lone file has no name of its own.
+fn benchmarks(files: &CompileOnly, root: &Path) -> Result<Vec<String>, Failure> {
+    let is_one_file = matches!(&files.sources[..], [only] if !only.contains('*'));
+    let name = |code: Code| if is_one_file { String::new() } else { code.source.to_string_lossy().into() };
+    Ok(codes(files, root)?.into_iter().map(name).collect())
+}
+
+fn code(files: &CompileOnly, benchmark: &str, arch: &Arch) -> Code {
+    let source = if benchmark.is_empty() { &files.sources[0] } else { benchmark };
+    Code { source: source.into(), arch: Archs::only(arch.clone()), ..files.code.clone() }
+}
+
+fn compile(
+    case: &Case,
+    root: &Path,
+    names: &[String],
+    keep_in: Option<&Path>,
+) -> Result<Vec<Result<Compiled, Failure>>, Failure> {
+    let (files, keep_in) = (files_of(case)?, keep_in.map(PathBuf::from));
+    let archs = files.code.arch.all();
+    let codes: Vec<Code> = names.iter().flat_map(|name| archs.iter().map(|arch| code(files, name, arch))).collect();
+    let inventories = parallel::map(&codes, |code| -> Result<Inventory, Failure> {
+        let request = Request::Inventory { code: code.clone(), root: root.into(), keep_in: keep_in.clone() };
+        Worker::start(&case.env, case.timeout)?.ask(&request)
+    });
+    let of_file = |inventories: &[Result<Inventory, Failure>]| {
+        let mut compiled = Compiled { archs: archs.clone(), why_none: "it has no kernel", ..Compiled::default() };
+        for (arch, inventory) in archs.iter().zip(inventories) {
+            let inventory = inventory.as_ref().map_err(|failure| super::failed_for(arch, &archs, failure.clone()))?;
+            compiled.compilers.extend(inventory.compiler.clone());
+            compiled.kernels.extend(named(inventory, arch, files));
+        }
+        Ok(compiled)
+    };
+    let all: Vec<Result<Compiled, Failure>> = inventories.chunks(archs.len()).map(of_file).collect();
+    let is_empty = all.iter().all(|file| file.as_ref().is_ok_and(|it| it.kernels.is_empty()));
+    if is_empty && names.len() == benchmarks(files, root)?.len() {
+        let (entry, sources) = (&files.code.entry, files.sources.join(", "));
+        let reason = format!("there is no `__global__` function `{entry}` in {sources}; a template needs an instance");
+        return Err(Failure::new(reason));
+    }
+    Ok(all)
+}
+
+/// After their sources, unless the manifest asks for one.
+fn named(inventory: &Inventory, arch: &Arch, files: &CompileOnly) -> Vec<Kernel> {
+    let mut overloads: BTreeMap<String, BTreeMap<String, Vec<_>>> = BTreeMap::new();
+    for (image, facts) in inventory.images.iter().flat_map(|image| image.kernels.iter().map(move |it| (image, it))) {
+        let namesakes = overloads.entry(names::of_source(&facts.symbol)).or_default();
+        namesakes.entry(names::with_parameters(&facts.symbol)).or_default().push((facts, &image.file));
     }
     let is_single = !files.code.entry.contains('*') && overloads.values().map(BTreeMap::len).sum::<usize>() == 1;
     let mut all = Vec::new();
     for (name, overloads) in &overloads {
         for (signature, copies) in overloads {
             // A library has a copy from each file that uses it, and the worst counts.
-            let used =
-                copies.iter().map(|it| it.resources).max_by_key(|it| (it.spill_bytes, it.stack_bytes, it.registers));
-            let metrics =
-                used.into_iter().flat_map(|used| metrics::of_resources(used, files.launch_shared.unwrap_or(0)));
+            let worst = copies
+                .iter()
+                .max_by_key(|(it, _)| (it.resources.spill_bytes, it.resources.stack_bytes, it.resources.registers));
             let name = names::for_metric(if overloads.len() > 1 { signature } else { name });
-            all.extend(metrics.map(|metric| if is_single { metric } else { metric.in_case(&name) }));
+            all.extend(worst.map(|&(facts, image)| Kernel {
+                name: if is_single { String::new() } else { name },
+                arch: arch.clone(),
+                facts: facts.clone(),
+                threads: files.launch_threads,
+                dynamic_shared_bytes: files.launch_shared.unwrap_or(0),
+                image: image.clone(),
+                disassembler: None,
+            }));
         }
     }
     all

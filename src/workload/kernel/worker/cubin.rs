@@ -15,6 +15,8 @@ use crate::workload::kernel::protocol::{KernelFacts, Resources};
 const IS_KERNEL: u8 = 0x10;
 /// The format of an attribute that is followed by a body. The others are four bytes in all.
 const WITH_BODY: u8 = 0x04;
+/// Launch bounds, and a block's required size.
+const BLOCK_SIZES: [u8; 2] = [0x05, 0x10];
 const STACK: u8 = 0x12;
 const PARAMETER: u8 = 0x17;
 const REGISTERS: u8 = 0x2f;
@@ -68,6 +70,11 @@ pub fn kernels(image: &[u8]) -> Result<Vec<Kernel>> {
             spill_bytes: spill_bytes(&own, code, stack_bytes),
             stack_bytes,
             static_shared_bytes: shared.checked_sub(reserved).unwrap_or(shared).try_into().ok()?,
+            most_threads: own.iter().find(|(id, _)| BLOCK_SIZES.contains(id)).and_then(|(_, sizes)| {
+                [0, 4, 8].into_iter().try_fold(1_u32, |threads, at| threads.checked_mul(word(sizes, at)?))
+            }),
+            scalar_registers: None,
+            warp_size: 32,
         };
         let parameters = sizes(&own)?.into_iter().map(|size| Parameter { size, kind: Kind::Unknown }).collect();
         let settings = own.iter().filter(|(id, _)| !NAMING_SYMBOLS.contains(id));

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use cudarc::driver::sys::CUdevice_attribute::{self, *};
 use cudarc::driver::{DriverError, result, sys};
 
-use crate::manifest::kernel::Arch;
+use crate::manifest::kernel::Sm;
 use crate::workload::kernel::protocol::{Gpu, Target};
 
 /// cudarc panics at the first call of a function that the library lacks. These are all that we call
@@ -56,7 +56,7 @@ impl Device {
                 .ok()
                 .filter(|&khz| khz > 0)
                 .map(|khz| khz as u32 / 1000),
-            target: Target { arch: Arch::new(major, minor), cuda_major: Some(self.cuda / 1000) },
+            target: Target { arch: Sm::new(major, minor), cuda_major: Some(self.cuda / 1000) },
         })
     }
 
@@ -73,7 +73,7 @@ impl Device {
     }
 
     /// In FLOP/s, of FP32 multiply-adds at its highest clock.
-    pub fn peak_flops(&self, arch: &Arch) -> Option<f64> {
+    pub fn peak_flops(&self, arch: &Sm) -> Option<f64> {
         let lanes = if matches!(arch.number, 60 | 70..=80) { 64.0 } else { 128.0 };
         let processors = self.attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT).ok()?;
         let kilohertz = self.attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE).ok()?;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::cubin::{self, word};
 use crate::input::text;
-use crate::manifest::kernel::Arch;
+use crate::manifest::kernel::Sm;
 
 /// With the container's version, and the length of its header.
 const MAGIC: &str = r"(?-u)\x50\xed\x55\xba\x01\x00\x10\x00";
@@ -21,14 +21,14 @@ const ONE_FAMILY_ONLY: u32 = 0x20_0000;
 const LARGEST_CUBIN: u64 = 1 << 30;
 
 struct Entry<'a> {
-    arch: Arch,
+    arch: Sm,
     header: &'a [u8],
     payload: &'a [u8],
 }
 
 /// Those that a GPU of `arch` would run: from each container, the newest of its major version, and of two
 /// such the one with its suffix. A plain cubin is itself.
-pub fn cubins<'a>(file: &'a [u8], arch: &Arch) -> Result<Vec<Cow<'a, [u8]>>> {
+pub fn cubins<'a>(file: &'a [u8], arch: &Sm) -> Result<Vec<Cow<'a, [u8]>>> {
     if cubin::is_cubin(file) {
         return Ok(vec![file.into()]);
     }
@@ -37,7 +37,7 @@ pub fn cubins<'a>(file: &'a [u8], arch: &Arch) -> Result<Vec<Cow<'a, [u8]>>> {
         magic.find_iter(file).filter_map(|found| entries(&file[found.start()..])).collect();
     ensure!(
         !containers.is_empty(),
-        "it is not a whole cubin, nor a library with CUDA code; make one with `nvcc -cubin`"
+        "it is not a whole cubin, nor a library with CUDA code; make one with `nvcc -cubin`, or set `arch` to AMD's"
     );
     let runs = |entry: &&Entry| match entry.arch.suffix {
         Some('a') => entry.arch.number == arch.number,
@@ -48,7 +48,7 @@ pub fn cubins<'a>(file: &'a [u8], arch: &Arch) -> Result<Vec<Cow<'a, [u8]>>> {
     let cubins: Vec<_> =
         chosen.map(|entry| entry.unpack().context("a cubin in it is damaged")).collect::<Result<_>>()?;
     if cubins.is_empty() {
-        let present: BTreeSet<&Arch> = containers.iter().flatten().map(|entry| &entry.arch).collect();
+        let present: BTreeSet<&Sm> = containers.iter().flatten().map(|entry| &entry.arch).collect();
         let present: Vec<String> = present.iter().map(ToString::to_string).collect();
         let present = if present.is_empty() { "PTX".into() } else { present.join(", ") };
         bail!("it has no machine code for {arch}, only {present}; build it for that, or set `arch`");
@@ -65,7 +65,7 @@ fn entries(bytes: &[u8]) -> Option<Vec<Entry<'_>>> {
         if word(header, 0)? & 0xffff == CUBIN {
             let flags = word(header, 40)?;
             let suffix = [(ONE_GPU_ONLY, 'a'), (ONE_FAMILY_ONLY, 'f')].into_iter().find(|(flag, _)| flags & flag != 0);
-            let arch = Arch { number: word(header, 28)? as i32, suffix: suffix.map(|(_, letter)| letter) };
+            let arch = Sm { number: word(header, 28)? as i32, suffix: suffix.map(|(_, letter)| letter) };
             entries.push(Entry { arch, header, payload });
         }
         rest = after;

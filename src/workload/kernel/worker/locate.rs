@@ -1,4 +1,4 @@
-//! Finding NVIDIA's tools, wherever they were installed, in versions that suit the GPU and its driver.
+//! Finding NVIDIA's and AMD's tools, wherever they were installed, in versions that suit the GPU and its driver.
 
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,7 @@ use super::nvcc::Nvcc;
 use super::nvrtc::Nvrtc;
 use crate::workload::kernel::protocol::{NVCC_VARIABLE, NVRTC_VARIABLE, Target};
 
-const PREFIX_VARIABLES: [&str; 4] = ["CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"];
+const PREFIX_VARIABLES: [&str; 5] = ["CUDA_HOME", "CUDA_PATH", "ROCM_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"];
 
 struct Tool {
     name: &'static str,
@@ -45,6 +45,22 @@ const NVCC: Tool =
     Tool { name: "nvcc", variable: NVCC_VARIABLE, files: &["nvcc"], folders: &["bin"], wheels: &["nvidia/cu13/bin"] };
 const PROFILER: Tool =
     Tool { name: "Nsight Compute", variable: "BENCH_GATE_NCU", files: &["ncu"], folders: &["bin"], wheels: &[] };
+const NVDISASM: Tool = Tool {
+    name: "nvdisasm",
+    variable: "BENCH_GATE_NVDISASM",
+    files: &["nvdisasm"],
+    folders: &["bin"],
+    wheels: &["nvidia/cu13/bin", "triton/backends/nvidia/bin"],
+};
+const HIPCC: Tool =
+    Tool { name: "hipcc", variable: "BENCH_GATE_HIPCC", files: &["hipcc"], folders: &["bin"], wheels: &[] };
+const OBJDUMP: Tool = Tool {
+    name: "llvm-objdump",
+    variable: "BENCH_GATE_OBJDUMP",
+    files: &["llvm-objdump"],
+    folders: &["bin", "llvm/bin"],
+    wheels: &[],
+};
 
 pub fn nvrtc(target: &Target) -> Result<Nvrtc> {
     let suiting = |nvrtc: Nvrtc| suits(nvrtc.version, &nvrtc.architectures()?, target).map(|()| nvrtc);
@@ -73,8 +89,23 @@ pub fn cupti(target: &Target) -> Result<PathBuf> {
 }
 
 pub fn profiler() -> Result<PathBuf> {
-    let existing = |path: &Path| Ok(fs::metadata(path).and_then(|_| std::path::absolute(path))?);
     PROFILER.find(existing, Ok, "install it with the CUDA toolkit")
+}
+
+pub fn nvdisasm() -> Result<PathBuf> {
+    NVDISASM.find(existing, Ok, "run `pip install nvidia-cuda-nvdisasm`")
+}
+
+pub fn hipcc() -> Result<PathBuf> {
+    HIPCC.find(existing, Ok, "install ROCm")
+}
+
+pub fn objdump() -> Result<PathBuf> {
+    OBJDUMP.find(existing, Ok, "install ROCm or LLVM")
+}
+
+fn existing(path: &Path) -> Result<PathBuf> {
+    Ok(fs::metadata(path).and_then(|_| std::path::absolute(path))?)
 }
 
 /// CUDA 13 dropped everything before sm_75.
@@ -120,14 +151,15 @@ impl Tool {
     fn candidates(&self) -> impl Iterator<Item = PathBuf> {
         let chosen = PREFIX_VARIABLES.into_iter().filter_map(env::var_os).map(PathBuf::from);
         let searched: Vec<PathBuf> = match self.folders {
-            ["bin"] => {
+            ["bin", ..] => {
                 env::split_paths(&env::var_os("PATH").unwrap_or_default()).flat_map(|it| self.files_in(it)).collect()
             }
             // A bare name is for the loader to find.
             _ => self.files.iter().map(PathBuf::from).collect(),
         };
-        let usual = [".venv", "/usr/local/cuda", "/opt/cuda"].into_iter().map(PathBuf::from);
-        let usual = usual.chain(named_like(Path::new("/usr/local"), "cuda-"));
+        let usual = [".venv", "/usr/local/cuda", "/opt/cuda", "/opt/rocm"].into_iter().map(PathBuf::from);
+        let usual =
+            usual.chain(named_like(Path::new("/usr/local"), "cuda-")).chain(named_like(Path::new("/usr/lib"), "llvm-"));
         let python = std::iter::once_with(python_path).take(self.wheels.len()).flatten();
         (chosen.flat_map(|prefix| self.in_prefix(prefix)).chain(searched))
             .chain(usual.flat_map(|prefix| self.in_prefix(prefix)))

@@ -1,6 +1,7 @@
 //! The worker process: the only place where the driver and NVRTC are loaded. It serves one case and
 //! is then killed, so it frees nothing.
 
+mod amd;
 mod bench;
 mod buffers;
 mod compare;
@@ -10,6 +11,7 @@ mod driver;
 mod fatbin;
 mod fill;
 mod identity;
+mod inventory;
 mod locate;
 mod nvcc;
 mod nvrtc;
@@ -37,6 +39,7 @@ use crate::manifest::kernel::Argument;
 use crate::results::Failure;
 use bench::LoadedKernel;
 use device::Device;
+pub use inventory::kernels_in;
 pub use nvcc::USUAL_OPTIONS;
 use toolchain::Toolchain;
 
@@ -83,9 +86,13 @@ impl State {
                 }
                 reply(toolchain.build(&code, &args, Path::new(&root), &target).map(drop)?)
             }
-            Request::Inventory { code, root, target } => {
-                reply(toolchain.inventory(&code, Path::new(&root), &target)?)
+            Request::Inventory { code, root, keep_in } => {
+                reply(inventory::take(toolchain, (&code, root.as_ref(), &code.arch.all()[0]), keep_in.as_deref())?)
             }
+            Request::CompilerInput { code, root } => {
+                reply(inventory::input(toolchain, &code, root.as_ref(), &code.arch.all()[0])?)
+            }
+            Request::Disassemble { image, arch, with } => reply(inventory::disassemble(&image, &arch, with)?),
             Request::Identity { kernel, root, target } => {
                 reply(identity::of(&kernel, Path::new(&root), &target, toolchain)?)
             }

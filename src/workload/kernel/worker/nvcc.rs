@@ -8,9 +8,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 
-use super::rejection::rejection;
+use super::rejection::run_compiler;
 use super::toolchain::Compiled;
-use crate::manifest::kernel::Arch;
+use crate::manifest::kernel::{Arch, Sm};
 use crate::results::Failure;
 use crate::workload::kernel::protocol::Compiler;
 
@@ -40,7 +40,7 @@ impl Nvcc {
 
     pub fn architectures(&self) -> Result<Vec<i32>> {
         let listed = self.ask("--list-gpu-code")?;
-        Ok(listed.split_whitespace().filter_map(|name| Some(name.parse::<Arch>().ok()?.number)).collect())
+        Ok(listed.split_whitespace().filter_map(|name| Some(name.parse::<Arch>().ok()?.nvidia()?.number)).collect())
     }
 
     /// `source` is CUDA or PTX. With an `entry`, that is instantiated and its symbol given.
@@ -48,29 +48,14 @@ impl Nvcc {
         &self,
         source: &Path,
         entry: Option<&str>,
-        arch: &Arch,
+        arch: &Sm,
         options: &[String],
     ) -> Result<Compiled, Failure> {
         let folder = tempfile::tempdir().context("cannot create a temporary folder; check TMPDIR")?;
         let [main, ptx_file, cubin_file] =
             ["main.cu", "kernel.ptx", "kernel.cubin"].map(|name| folder.path().join(name));
         let run = |stage: &[&str], input: &Path, output: &Path| {
-            let mut command = Command::new(&self.path);
-            command
-                .args(stage)
-                .arg(format!("-arch={arch}"))
-                .args(USUAL_OPTIONS)
-                .args(options)
-                .arg(input)
-                .arg("-o")
-                .arg(output);
-            let done = command.stdin(Stdio::null()).output().context("cannot start nvcc")?;
-            let log = String::from_utf8_lossy(&[done.stderr, done.stdout].concat()).into_owned();
-            if done.status.success() {
-                Ok(log)
-            } else {
-                Err(rejection(&source.to_string_lossy(), &done.status.to_string(), &log))
-            }
+            run_compiler(&source.to_string_lossy(), self.command(stage, arch, options).arg(input).arg("-o").arg(output))
         };
         let (mut ptx, mut symbols) = (String::new(), Vec::new());
         let input = match entry {
@@ -93,6 +78,18 @@ impl Nvcc {
         let cubin =
             fs::read(&cubin_file).context("nvcc made no cubin; take architectures and -dlto out of `options`")?;
         Ok(Compiled { cubin, ptx, log, symbols })
+    }
+
+    pub fn preprocess(&self, source: &Path, arch: &Sm, options: &[String]) -> Result<Vec<u8>> {
+        let done = self.command(&["-E", "-x", "cu"], arch, options).arg(source).stdin(Stdio::null()).output()?;
+        ensure!(done.status.success(), "nvcc cannot preprocess it");
+        Ok(done.stdout)
+    }
+
+    fn command(&self, stage: &[&str], arch: &Sm, options: &[String]) -> Command {
+        let mut command = Command::new(&self.path);
+        command.args(stage).arg(format!("-arch={arch}")).args(USUAL_OPTIONS).args(options);
+        command
     }
 
     fn ask(&self, option: &str) -> Result<String> {

@@ -11,7 +11,7 @@ use libloading::Library;
 use super::device::file_of;
 use super::rejection::rejection;
 use super::toolchain::Compiled;
-use crate::manifest::kernel::Arch;
+use crate::manifest::kernel::Sm;
 use crate::results::Failure;
 use crate::workload::kernel::protocol::Compiler;
 
@@ -74,7 +74,7 @@ impl Nvrtc {
         Compiler { path: self.path.clone().into(), version: format!("{}.{}", self.version.0, self.version.1) }
     }
 
-    /// As [`Arch::number`] has them.
+    /// As [`Sm::number`] has them.
     pub fn architectures(&self) -> Result<Vec<i32>> {
         let mut count = 0;
         call!(self, "nvrtcGetNumSupportedArchs", &mut count => *mut c_int)?;
@@ -89,7 +89,7 @@ impl Nvrtc {
         name: &str,
         source: &str,
         entries: &[&str],
-        arch: &Arch,
+        arch: &Sm,
         options: &[String],
     ) -> Result<Compiled, Failure> {
         let entries = entries.iter().map(|entry| terminated(entry)).collect::<Result<Vec<_>>>()?;
@@ -118,7 +118,7 @@ impl Nvrtc {
         Ok(program)
     }
 
-    fn options(&self, arch: &Arch, further: &[String]) -> Result<Vec<CString>> {
+    fn options(&self, arch: &Sm, further: &[String]) -> Result<Vec<CString>> {
         let mut options = vec![format!("--gpu-architecture={arch}"), "--ptxas-options=-v".into()];
         // A hit in the cache that 12.9 brought may come without the log. Older versions refuse the option.
         options.extend((self.version >= (12, 9)).then(|| "--no-cache".into()));

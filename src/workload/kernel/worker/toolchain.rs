@@ -15,10 +15,10 @@ use crate::input::text::{self, DATA_LIMIT};
 use crate::manifest::kernel::{Argument, Code, CompilerKind, Language};
 use crate::results::{Failure, digest};
 use crate::workload::kernel::names;
-use crate::workload::kernel::protocol::{Compiler, Inventory, KernelFacts, Target};
+use crate::workload::kernel::protocol::{Compiler, KernelFacts, Target};
 
 /// PyTorch's library of kernels is about 1 GiB.
-const LARGEST_LIBRARY: u64 = 4 << 30;
+pub const LARGEST_LIBRARY: u64 = 4 << 30;
 
 /// A worker has one target in its life.
 #[derive(Default)]
@@ -81,29 +81,6 @@ impl Toolchain {
         Ok(program)
     }
 
-    /// The kernels of a file that `entry` matches, which may be none.
-    pub fn inventory(&mut self, code: &Code, root: &Path, target: &Target) -> Result<Inventory, Failure> {
-        let (mut kernels, compiler) = match code.language() {
-            Language::Binary => {
-                let kernels = in_binary(code, root, target)?.into_iter().flat_map(|(_, kernels)| kernels);
-                (kernels.map(|kernel| kernel.facts).collect(), None)
-            }
-            Language::Cuda if !code.entry.contains('*') => {
-                let program = self.program(code, root, target)?;
-                return Ok(Inventory { kernels: program.facts.into_iter().collect(), compiler: program.compiler });
-            }
-            language => {
-                // A project's own build uses nvcc, and NVRTC leaves out the instances that only host code asks for.
-                let prefers_nvcc = language == Language::Ptx || self.nvcc(target).is_ok();
-                let compiler = code.compiler.or(prefers_nvcc.then_some(CompilerKind::Nvcc));
-                let (compiled, compiler) = self.compile(&Code { compiler, ..code.clone() }, None, root, target)?;
-                (facts(&compiled).with_context(|| in_source(code))?, Some(compiler))
-            }
-        };
-        kernels.retain(|kernel: &KernelFacts| names::matches(&code.entry, &kernel.symbol));
-        Ok(Inventory { kernels, compiler })
-    }
-
     /// bench-gate's own kernels, which are `extern "C"`.
     pub fn compile_own(&mut self, name: &str, source: &str, entries: &[&str], target: &Target) -> Result<Vec<u8>> {
         let compiled = match self.nvrtc(target) {
@@ -122,12 +99,12 @@ impl Toolchain {
         found.as_ref().map_err(|problem| anyhow!("{problem}"))
     }
 
-    fn nvcc(&mut self, target: &Target) -> Result<&Nvcc> {
+    pub fn nvcc(&mut self, target: &Target) -> Result<&Nvcc> {
         let found = self.nvcc.get_or_insert_with(|| locate::nvcc(target).map_err(|error| format!("{error:#}")));
         found.as_ref().map_err(|problem| anyhow!("{problem}"))
     }
 
-    fn program(&mut self, code: &Code, root: &Path, target: &Target) -> Result<CompiledKernel, Failure> {
+    pub fn program(&mut self, code: &Code, root: &Path, target: &Target) -> Result<CompiledKernel, Failure> {
         if code.language() != Language::Cuda {
             let read =
                 if code.language() == Language::Ptx { read_ptx(code, root) } else { read_binary(code, root, target) };
@@ -141,21 +118,15 @@ impl Toolchain {
     }
 
     /// Unless `code` names its compiler, nvcc gets what NVRTC does not take.
-    fn compile(
+    pub fn compile(
         &mut self,
         code: &Code,
         entry: Option<&str>,
         root: &Path,
         target: &Target,
     ) -> Result<(Compiled, (CompilerKind, String)), Failure> {
-        // With relative paths, equal sources give equal cubins in any checkout, `__FILE__` included.
-        env::set_current_dir(root).with_context(|| format!("cannot enter {}", root.display()))?;
+        let (options, arch) = (enter(code, root)?, &code.arch.for_gpu(target.arch));
         let source = text::read(&code.source, DATA_LIMIT)?;
-        let own_folder = code.source.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let folders = std::iter::once(own_folder).chain(code.include.iter().map(PathBuf::as_path));
-        let options: Vec<String> =
-            folders.map(|folder| format!("-I{}", folder.display())).chain(code.options.iter().cloned()).collect();
-        let arch = code.arch.as_ref().unwrap_or(&target.arch);
         if code.compiler != Some(CompilerKind::Nvcc) {
             let by_nvrtc = self.nvrtc(target).map_err(Failure::from).and_then(|nvrtc| {
                 let compiled =
@@ -174,8 +145,17 @@ impl Toolchain {
     }
 }
 
+/// Makes `root` the current folder, and gives the compiler's options. With relative paths, equal sources give equal
+/// machine code in any checkout, `__FILE__` included.
+pub fn enter(code: &Code, root: &Path) -> Result<Vec<String>> {
+    env::set_current_dir(root).with_context(|| format!("cannot enter {}", root.display()))?;
+    let own_folder = code.source.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let folders = std::iter::once(own_folder).chain(code.include.iter().map(PathBuf::as_path));
+    Ok(folders.map(|folder| format!("-I{}", folder.display())).chain(code.options.iter().cloned()).collect())
+}
+
 /// The log has spills whatever the compiler's age, and counts those of the functions that a kernel calls.
-fn facts(compiled: &Compiled) -> Result<Vec<KernelFacts>> {
+pub fn facts(compiled: &Compiled) -> Result<Vec<KernelFacts>> {
     let logged = ptx::spill_bytes(&compiled.log);
     let with_spills = |cubin::Kernel { mut facts, .. }| {
         facts.resources.spill_bytes = logged.get(&*facts.symbol).copied().or(facts.resources.spill_bytes);
@@ -205,13 +185,13 @@ fn read_binary(code: &Code, root: &Path, target: &Target) -> Result<CompiledKern
     Ok(CompiledKernel { image, symbol, facts: Some(facts.clone()), compiler: None, parameters })
 }
 
-fn in_binary(code: &Code, root: &Path, target: &Target) -> Result<Vec<(Vec<u8>, Vec<cubin::Kernel>)>> {
+pub fn in_binary(code: &Code, root: &Path, target: &Target) -> Result<Vec<(Vec<u8>, Vec<cubin::Kernel>)>> {
     let file = text::read_bytes(&root.join(&code.source), LARGEST_LIBRARY)?;
-    let cubins = fatbin::cubins(&file, code.arch.as_ref().unwrap_or(&target.arch)).with_context(|| in_source(code))?;
+    let cubins = fatbin::cubins(&file, &code.arch.for_gpu(target.arch)).with_context(|| in_source(code))?;
     let read = cubins.into_iter().map(|image| cubin::kernels(&image).map(|kernels| (image.into_owned(), kernels)));
     read.collect::<Result<_>>().with_context(|| in_source(code))
 }
 
-fn in_source(code: &Code) -> String {
+pub fn in_source(code: &Code) -> String {
     format!("in {}", code.source.display())
 }
