@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::Exit;
 use super::options::{OutputOptions, ThresholdOptions};
-use crate::manifest::{self, Case, Invocation, Manifest, Need, Selection, Workload};
+use crate::manifest::{self, Case, Client, Invocation, Manifest, Need, Selection, Workload};
 use crate::render::quantity::count;
 use crate::results::{BenchmarkId, CallCost, SCHEMA, Step};
 use crate::run::Trial;
@@ -122,10 +122,16 @@ fn entry(case: &Case) -> Json {
         Workload::Trace(command, trace) => (entry["command"], entry["gpu_trace"]) = (json!(command), json!(trace)),
         Workload::Op(op) => entry["python"] = json!(op),
         Workload::Service(service) => {
-            (entry["command"], entry["format"]) = (json!(service.client.command), json!(service.client.format));
+            match &service.client {
+                Client::Command(client) => {
+                    (entry["command"], entry["format"]) = (json!(client.command), json!(client.format))
+                }
+                Client::Load(load) => entry["load"] = json!(load),
+            }
             entry["service"] = json!(service.server);
         }
         Workload::CompileOnly(files) => entry["compile_only"] = json!(files),
+        Workload::Size(files) => entry["size"] = json!(files),
         Workload::Kernel(kernel) => {
             entry["kernel"] = json!(kernel);
             entry["memory"] = json!(kernel.device_bytes());
@@ -154,6 +160,10 @@ fn workload(case: &Case) -> String {
         Some(Invocation::Direct(words)) => words.iter().map(quoted).collect::<Vec<_>>().join(" "),
         Some(Invocation::Shell(script)) => format!("sh: {script}"),
         None if let Workload::CompileOnly(files) = &case.workload => format!("compiles {}", files.sources.join(" ")),
+        None if let Workload::Size(files) = &case.workload => format!("the size of {}", files.join(" ")),
+        None if let Some(load) = case.service().and_then(|service| service.load()) => {
+            format!("prompts of {} tokens, and answers of {}", load.input_tokens, load.output_tokens)
+        }
         None => {
             let code = case.kernel().map(|kernel| &kernel.launch.code);
             code.map(|code| format!("{} in {}", code.entry, code.source.display())).unwrap_or_default()

@@ -1,7 +1,7 @@
 //! `history import`.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::builder::NonEmptyStringValueParser;
@@ -47,19 +47,27 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
     }
     let (mut runs, mut of_asv, mut said) = (Vec::new(), Vec::new(), BTreeSet::new());
     let device = options.device.as_deref();
-    for file in results_files::find(&args.files)? {
-        if asv::DESCRIPTIONS.iter().any(|name| file.ends_with(name)) && !args.files.contains(&file) {
+    let (files, mut values) = (results_files::find(&args.files)?, HashMap::new());
+    for file in &files {
+        if asv::DESCRIPTIONS.iter().any(|name| file.ends_with(name)) && !args.files.contains(file) {
             continue;
         }
-        let past = history_import::parse(&read_input(&file)?, args.format, args.suite.as_deref(), &args.csv);
-        let past = past.with_context(|| input_name(&file))?;
+        let past = history_import::parse(&read_input(file)?, args.format, args.suite.as_deref(), &args.csv);
+        let mut past = past.with_context(|| input_name(file))?;
+        if past.is_named_by_file && files.len() > 1 && device.is_none() {
+            past.runs.iter_mut().for_each(|run| run.device = file.file_stem().map(|it| it.to_string_lossy().into()));
+        }
         let unsaid = past.notes.iter().filter(|note| said.insert(note.to_string()));
-        unsaid.for_each(|note| console::warn(format_args!("{}: {note}", input_name(&file))));
+        unsaid.for_each(|note| console::warn(format_args!("{}: {note}", input_name(file))));
         // asv's files are one history together, and any other is one by itself.
         if past.runs.iter().all(|run| run.environment.is_some()) {
             of_asv.extend(past.runs);
         } else {
-            runs.extend(to_results(past.runs, &args, device).with_context(|| input_name(&file))?);
+            let own = to_results(past.runs, &args, device).with_context(|| input_name(file))?;
+            if files.len() > 1 {
+                refuse_other_machine(&mut values, &own, file)?;
+            }
+            runs.extend(own);
         }
     }
     asv::keep_environments_apart(&mut of_asv);
@@ -76,6 +84,28 @@ pub fn execute(args: Args, options: &HistoryOptions) -> Result<Exit> {
         format!("added {added} runs of {metrics} metrics on {devices} to {location}; {known} were there already")
     })?;
     Ok(Exit::Pass)
+}
+
+/// Two files that give one metric different values at one time cannot be of one machine.
+fn refuse_other_machine<'a>(
+    known: &mut HashMap<String, (f64, &'a Path)>,
+    runs: &[Results],
+    file: &'a Path,
+) -> Result<()> {
+    for (run, metric) in runs.iter().flat_map(|run| run.metrics.iter().map(move |metric| (run, metric))) {
+        let (value, other) =
+            *known.entry(format!("{} {} {}", run.device, run.time, metric.name)).or_insert((metric.value, file));
+        ensure!(
+            value == metric.value || other == file,
+            "{} and {} give `{}` different values at {}, so they are not both of {}; import each with its own --device",
+            other.display(),
+            file.display(),
+            metric.name,
+            run.time,
+            run.device
+        );
+    }
+    Ok(())
 }
 
 fn to_results(mut runs: Vec<PastRun>, args: &Args, device: Option<&str>) -> Result<Vec<Results>> {

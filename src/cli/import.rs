@@ -12,6 +12,7 @@ use super::{Exit, provenance, results_files};
 use crate::formats::{self, Collector, Format};
 use crate::github::Actions;
 use crate::input::text::{self, DATA_LIMIT};
+use crate::render::quantity::count;
 use crate::results::{Broken, CaseRecord, CaseState, Failure, Results, check_device};
 use crate::system::console;
 use crate::system::git::Git;
@@ -75,6 +76,14 @@ fn collect(args: &Args, results: &mut Results) -> Result<Vec<Format>> {
             let failure = Failure::new("it is cut off, so only its whole results were read");
             results.broken.push(Broken { case: input_name(file), failure });
         }
+    }
+    if let repeated @ 1.. = collector.repeated() {
+        results.notes.push(format!(
+            "Several files have the same {}, and are taken for reruns on {}. If they are of different machines, \
+             import each by itself with `--device`.",
+            count(repeated, "metric"),
+            results.device
+        ));
     }
     let parsed = collector.finish();
     results.notes.extend(parsed.notes);

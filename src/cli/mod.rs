@@ -72,6 +72,11 @@ enum Command {
     /// Hold the CUDA context of a kernel case
     #[command(hide = true)]
     KernelWorker,
+    /// Send a service its load
+    #[command(hide = true)]
+    LoadClient {
+        load: String,
+    },
     /// Restore the clocks when the run that started this process dies
     #[command(hide = true)]
     Watchdog,
@@ -128,6 +133,7 @@ fn execute(command: Command) -> Result<Exit> {
         command,
         Command::Launcher
             | Command::KernelWorker
+            | Command::LoadClient { .. }
             | Command::Watchdog
             | Command::Watcher { .. }
             | Command::AsUser { .. }
@@ -155,6 +161,7 @@ fn execute(command: Command) -> Result<Exit> {
         Command::Schema(args) => schema::execute(args),
         Command::Launcher => process::serve().map(|()| Exit::Pass),
         Command::KernelWorker => workload::kernel::serve().map(|()| Exit::Pass),
+        Command::LoadClient { load } => workload::send_load(&load).map(|()| Exit::Pass),
         Command::Watchdog => crate::clocks::watchdog::keep_watch().map(|()| Exit::Pass),
         Command::AsUser { program, words } => match process::run_as_user(&program, &words)? {},
         Command::DescribeLaunch { executable, .. } => workload::suite::describe_launch(executable).map(|()| Exit::Pass),

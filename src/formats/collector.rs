@@ -54,6 +54,7 @@ impl Collector {
         let source = Input { text, json: OnceCell::new() };
         let tried = if format == Format::Auto { source.detect()? } else { vec![format] };
         let (broken_before, cut_before) = (self.found.broken().len(), std::mem::take(&mut self.found.cut_off));
+        self.found.outputs += 1;
         let failures_before = self.found.failures;
         let mut with_results = Vec::new();
         for &format in &tried {
@@ -112,6 +113,11 @@ impl Collector {
         }
     }
 
+    /// How many metrics several outputs have had.
+    pub fn repeated(&self) -> usize {
+        self.found.repeated()
+    }
+
     pub fn finish(self) -> Parsed {
         self.found.finish()
     }
@@ -135,7 +141,11 @@ impl Input {
     }
 
     fn detect(&self) -> Result<Vec<Format>> {
-        let recognised: Vec<Format> = self.recognised().collect();
+        let mut recognised: Vec<Format> = self.recognised().collect();
+        // vLLM's reader takes SGLang's figures too.
+        if recognised.contains(&Format::Sglang) {
+            recognised.retain(|format| *format != Format::Vllm);
+        }
         let tried = || names(&Format::value_variants()[1..], ", ");
         match self.json() {
             // JSON metrics outside an array are `lines`, which keeps their direction and labels.
@@ -162,7 +172,11 @@ impl Input {
     /// or nothing but names and numbers.
     fn is_lines(&self) -> bool {
         let lines = || self.text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
-        let is_json = |line: &str| line.starts_with('{') && line.contains("\"name\"") && line.ends_with('}');
+        let is_json = |line: &str| {
+            line.starts_with('{')
+                && ["\"name\"", "\"metric\""].iter().any(|key| line.contains(key))
+                && line.ends_with('}')
+        };
         let is_certain = |line| is_json(line) || has_known_unit(line);
         lines().any(is_certain) || (lines().next().is_some() && lines().all(|line| unit_of_metric(line) == Some("")))
     }

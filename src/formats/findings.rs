@@ -51,6 +51,8 @@ pub struct Findings {
     /// Counts a benchmark each time that it fails.
     pub failures: usize,
     pub cut_off: bool,
+    /// Those begun so far.
+    pub outputs: usize,
     /// The output is of one command that we ran, and so is no collection of reruns.
     pub is_one_run: bool,
 }
@@ -60,6 +62,8 @@ struct Readings {
     metric: Metric,
     identity: Identity,
     values: Vec<f64>,
+    /// The first and the last that had it.
+    outputs: [usize; 2],
 }
 
 /// `BENCHMARK/MEASURE`, from a value and the unit that it was written in.
@@ -140,10 +144,13 @@ impl Findings {
         self.check_limits(&metric.name)?;
         let identity = self.identify(&metric, unit, description);
         match self.places.get(&identity) {
-            Some(&place) => self.series[place].repeat(metric),
+            Some(&place) => {
+                self.series[place].outputs[1] = self.outputs;
+                self.series[place].repeat(metric);
+            }
             None => {
                 self.places.insert(identity.clone(), self.series.len());
-                self.series.push(Readings { values: vec![metric.value], identity, metric });
+                self.series.push(Readings { values: vec![metric.value], identity, metric, outputs: [self.outputs; 2] });
             }
         }
         Ok(())
@@ -200,6 +207,10 @@ impl Findings {
     /// Grows with every reading that is added.
     pub fn progress(&self) -> usize {
         self.samples
+    }
+
+    pub fn repeated(&self) -> usize {
+        self.series.iter().filter(|series| series.outputs[0] != series.outputs[1]).count()
     }
 
     pub fn broken(&self) -> &[Broken] {

@@ -7,6 +7,7 @@ use crate::input::units;
 use crate::results::{Better, Metric, Unit};
 
 const TIME_WORDS: [&str; 8] = ["time", "latency", "duration", "elapsed", "wall", "delay", "wait", "first"];
+const SIZE_WORDS: [&str; 5] = ["memory", "mem", "rss", "vram", "size"];
 const RATE_WORDS: [&str; 3] = ["throughput", "bandwidth", "speed"];
 /// Before `_s` these make a rate, as plurals do, while `token_s` or `step_s` is the time of one.
 const SHORT_PLURALS: [&str; 8] = ["tok", "req", "msg", "elem", "it", "img", "tx", "px"];
@@ -67,7 +68,17 @@ pub fn names_a_rate(name: &str) -> bool {
     let last = name.rsplit('/').next().unwrap_or(name);
     let ends_in_one =
         last.rsplit(|it: char| !it.is_alphanumeric()).find(|word| !word.is_empty() && !is_statistic(word));
-    stated_rate(name).is_some() || ends_in_one.is_some_and(units::is_short_for_a_rate)
+    let words = || last.split(|it: char| !it.is_alphanumeric());
+    let says_otherwise =
+        |word: &str| known_scale(word).is_some() || [&TIME_WORDS[..], &SIZE_WORDS].concat().contains(&word);
+    stated_rate(name).is_some()
+        || ends_in_one.is_some_and(units::is_short_for_a_rate)
+        || words().rev().take_while(|word| !says_otherwise(word)).any(is_token_rate)
+}
+
+/// `pp512` and `tg128`, which llama-bench and tract give in tokens a second.
+pub fn is_token_rate(word: &str) -> bool {
+    word.strip_prefix("pp").or(word.strip_prefix("tg")).is_some_and(|tokens| tokens.parse::<u32>().is_ok())
 }
 
 /// Gives a metric the direction that its unit, which is free text, or else its name states. The number and the

@@ -15,6 +15,7 @@ mod number;
 #[cfg(test)]
 mod properties;
 mod table;
+mod tract;
 
 pub use collector::{Collector, names, parse};
 pub use findings::Parsed;

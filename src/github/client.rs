@@ -40,14 +40,7 @@ impl Client {
     pub fn new(settings: Settings) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let _inside = runtime.enter();
-        // This fails only where a provider is installed already.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds with a plain C compiler")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut transport = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-        if settings.api.scheme() == "http" {
-            // Loading the system's roots fails on a machine that has none.
-            transport = transport.tls_certs_only([]);
-        }
+        let transport = crate::system::http::client(settings.api.scheme() != "http");
         let transport = transport.build().context("cannot set up TLS; install CA certificates or set SSL_CERT_FILE")?;
         let octocrab = Octocrab::builder()
             .base_uri(settings.api.as_str())?

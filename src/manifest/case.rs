@@ -110,6 +110,8 @@ pub enum Workload {
     Service(Box<ServiceCase>),
     Kernel(Box<Kernel>),
     CompileOnly(Box<CompileOnly>),
+    /// Of these files, from the root.
+    Size(Vec<String>),
 }
 
 impl Invocation {
@@ -145,11 +147,17 @@ impl Workload {
         let harness = if let Self::Suite(suite) = self { Some(suite.harness) } else { None };
         let is_timed_by_us = match self {
             Self::Command(command) => command.format.is_none(),
-            Self::Service(service) => service.client.format.is_none(),
+            Self::Service(service) => service.command().is_some_and(|client| client.format.is_none()),
             Self::Op(op) => op.gpu_trace.is_none(),
             _ => false,
         };
-        (std::mem::discriminant(self), harness, is_timed_by_us, matches!(self, Self::Op(op) if op.compile_only))
+        (
+            std::mem::discriminant(self),
+            harness,
+            is_timed_by_us,
+            matches!(self, Self::Op(op) if op.compile_only),
+            matches!(self, Self::Service(it) if it.load().is_some()),
+        )
     }
 }
 
@@ -159,8 +167,8 @@ impl Case {
             Workload::Command(CommandCase { command, .. }) | Workload::Trace(command, _) => Some(command),
             Workload::Suite(suite) => Some(&suite.command),
             Workload::Op(op) => Some(&op.command),
-            Workload::Service(service) => Some(&service.client.command),
-            Workload::Kernel(_) | Workload::CompileOnly(_) => None,
+            Workload::Service(service) => service.command().map(|client| &client.command),
+            Workload::Kernel(_) | Workload::CompileOnly(_) | Workload::Size(_) => None,
         }
     }
 

@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 use super::case::{Case, CommandCase, Workload};
 
 /// The places in a definition that decide what is built and run, and what people call them.
-const PARTS: [(&str, &str); 27] = [
+const PARTS: [(&str, &str); 28] = [
     ("/build", "build"),
     ("/setup", "setup"),
     ("/env", "env"),
@@ -31,6 +31,7 @@ const PARTS: [(&str, &str); 27] = [
     ("/python/compile_only", "choice between timing and compiling"),
     ("/python/arch", "architectures"),
     ("/service", "service"),
+    ("/size", "files"),
     ("/output", "output"),
     ("/derive", "derived metrics"),
     ("/kernel/args", "kernel arguments"),
@@ -59,7 +60,8 @@ pub fn canonical(case: &Case) -> Json {
     match &case.workload {
         Workload::Command(command) => add_command(&mut definition, command),
         Workload::Service(service) => {
-            add_command(&mut definition, &service.client);
+            service.command().into_iter().for_each(|client| add_command(&mut definition, client));
+            definition["load"] = json!(service.load());
             definition["service"] = json!(service.server);
         }
         Workload::Op(op) => definition["python"] = json!(op),
@@ -71,6 +73,7 @@ pub fn canonical(case: &Case) -> Json {
             (definition["command"], definition["gpu_trace"]) = (json!(command), json!(trace))
         }
         Workload::CompileOnly(files) => definition["compile_only"] = json!(files),
+        Workload::Size(files) => definition["size"] = json!(files),
         Workload::Kernel(kernel) => definition["kernel"] = json!(kernel),
     }
     drop_unset(&mut definition);

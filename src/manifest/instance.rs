@@ -11,7 +11,7 @@ use super::exemptions::Exemption;
 use super::forms::{OrList, OrTable};
 use super::gpu_trace::TraceSpec;
 use super::op::OpCase;
-use super::service::{ServiceCase, ServiceSpec};
+use super::service::{Client, ServiceCase, ServiceSpec};
 use super::source::At;
 use super::spec::CaseSpec;
 use super::suite::SuiteCase;
@@ -40,6 +40,8 @@ impl CaseSpec {
             ("memory", self.memory.is_some()),
             ("python", self.python.is_some()),
             ("service", self.service.is_some()),
+            ("load", self.load.is_some()),
+            ("size", self.size.is_some()),
             ("warmup", self.warmup.is_some()),
             ("derive", !self.derive.is_empty()),
         ];
@@ -56,7 +58,16 @@ impl CaseSpec {
         excludes("service", &["suite", "gpu_trace"], remove_one)?;
         let is_probed = matches!(&self.memory, Some(OrTable::Table(memory)) if memory.probe.is_some());
         refuse("memory", is_probed && self.service.is_some(), "a service cannot be probed; state its `need`")?;
-        refuse("service", self.service.is_some() && self.command.is_none(), "it needs a `command`, its client")?;
+        refuse(
+            "service",
+            self.service.is_some() && self.command.is_none() && self.load.is_none(),
+            "it needs a client: a `command`, or a [case.load] table",
+        )?;
+        refuse("load", self.load.is_some() && self.service.is_none(), "it needs a [case.service] to send to")?;
+        excludes("load", &["command", "format", "output"], remove_one)?;
+        let not_for_sizes = [&not_for_kernels[..], &["kernel", "warmup"]].concat();
+        excludes("size", &not_for_sizes, "make two cases, which share one `build`")?;
+        refuse("size", self.size.as_ref().is_some_and(|it| it.items().is_empty()), "it names no file")?;
         excludes("suite", &["output"], "remove it")?;
         refuse("output", self.output.is_some() && self.format.is_none(), "it needs a `format`, such as \"auto\"")?;
         excludes("suite", &["format", "run_together", "warmup", "derive"], remove_one)?;
@@ -101,7 +112,7 @@ impl CaseSpec {
             warmup: self.warmup,
             samples: self.samples,
             budget: self.budget.map(|budget| budget.0),
-            link: self.links(point).context(At::Key("link"))?,
+            link: paths_inside(&self.link, point).context(At::Key("link"))?,
             shared: shared.collect::<Result<_>>().context(At::Key("shared"))?,
             same_benchmarks: self.same_benchmarks.unwrap_or(true),
             memory: None,
@@ -110,6 +121,8 @@ impl CaseSpec {
             members: Vec::new(),
             former_name: None,
         };
+        let problem = "it is sent to `{port}`, which the service's `start` does not name; add that, or give its `url`";
+        refuse("load", case.service().is_some_and(|service| service.lacks_its_port(&case)), problem)?;
         let text = definition::canonical(&case).to_string();
         case.definition = digest(&text);
         Ok((case, text.len()))
@@ -117,6 +130,16 @@ impl CaseSpec {
 
     fn workload(&self, point: &Variables) -> Result<Workload> {
         let trace = self.traced().map(|trace| trace.resolve(point)).transpose().context(At::Key("gpu_trace"))?;
+        let served = |client, service: &ServiceSpec| {
+            let server = service.resolve(point).context(At::Key("service"))?;
+            Ok(Workload::Service(ServiceCase { client, server, together: self.run_together }.into()))
+        };
+        if let Some((load, service)) = self.load.as_ref().zip(self.service.as_ref()) {
+            return served(Client::Load(load.resolve(point).context(At::Key("load"))?), service);
+        } else if let Some(files) = &self.size {
+            let files = paths_inside(files, point).context(At::Key("size"))?;
+            return Ok(Workload::Size(files.iter().map(|file| file.to_string_lossy().into()).collect()));
+        }
         let Some(command) = &self.command else {
             return match (&self.kernel, &self.python) {
                 (Some(kernel), _) => kernel.workload(point).context(At::Key("kernel")),
@@ -156,8 +179,7 @@ impl CaseSpec {
             run_together: self.run_together.unwrap_or(true),
         };
         let Some(service) = &self.service else { return Ok(Workload::Command(client)) };
-        let server = service.resolve(point).context(At::Key("service"))?;
-        Ok(Workload::Service(ServiceCase { client, server, together: self.run_together }.into()))
+        served(Client::Command(client), service)
     }
 
     fn traced(&self) -> Option<TraceSpec> {
@@ -179,16 +201,18 @@ impl CaseSpec {
         });
         variables.collect()
     }
+}
 
-    fn links(&self, point: &Variables) -> Result<Vec<PathBuf>> {
-        let links = self.link.items().iter().map(|written| {
-            let link = path(written, point)?;
-            let inside = link.components().all(|part| matches!(part, Component::Normal(_)));
-            ensure!(inside && link != Path::new(""), "`{written}` must be a path inside the repository, without `..`");
-            Ok(link)
-        });
-        links.collect()
+/// Each once.
+fn paths_inside(list: &OrList<String>, point: &Variables) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for written in list.items() {
+        let path = path(written, point)?;
+        let inside = path.components().all(|part| matches!(part, Component::Normal(_)));
+        ensure!(inside && path != Path::new(""), "`{written}` must be a path inside the repository, without `..`");
+        paths.extend((!paths.contains(&path)).then_some(path));
     }
+    Ok(paths)
 }
 
 pub fn validate_name(name: &str) -> Result<()> {

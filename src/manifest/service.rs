@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::case::{Case, CommandCase, Invocation, Workload};
 use super::command_line;
 use super::forms::OrList;
+use super::load_client::Load;
 use super::value::Value;
 use super::variables::Variables;
 use crate::input::values::TimeSpan;
@@ -31,10 +32,16 @@ pub struct ServiceSpec {
 
 #[derive(Clone, Debug)]
 pub struct ServiceCase {
-    pub client: CommandCase,
+    pub client: Client,
     pub server: Server,
     /// Whether both sides' servers may be up at once, if the manifest says.
     pub together: Option<bool>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Client {
+    Command(CommandCase),
+    Load(Load),
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -69,21 +76,52 @@ impl ServiceCase {
     /// Whether both the server and its client are told the port, so that two servers can be told apart.
     pub fn is_on_a_free_port(&self, case: &Case) -> bool {
         let names_it = |invocation: &Invocation| on_port(invocation, "") != *invocation;
-        case.env.values().any(|value| value.contains(PORT))
-            || (names_it(&self.server.start) && names_it(&self.client.command))
+        let client_names_it = match &self.client {
+            Client::Command(client) => names_it(&client.command),
+            Client::Load(load) => load.url.contains(PORT),
+        };
+        case.env.values().any(|value| value.contains(PORT)) || (names_it(&self.server.start) && client_names_it)
     }
 
-    /// The client as a plain command case, and the server, with `port` filled in.
+    pub fn command(&self) -> Option<&CommandCase> {
+        if let Client::Command(client) = &self.client { Some(client) } else { None }
+    }
+
+    pub fn load(&self) -> Option<&Load> {
+        if let Client::Load(load) = &self.client { Some(load) } else { None }
+    }
+
+    /// Both sides of a pair must do the same work, wherever their servers are.
+    pub fn take_load_of(&mut self, other: &Self) {
+        if let (Client::Load(own), Some(load)) = (&mut self.client, other.load()) {
+            *own = Load { url: own.url.clone(), model: own.model.clone(), ..load.clone() };
+        }
+    }
+
+    /// The case, and the server, with `port` filled in. A client that is a command makes it a plain command case.
     pub fn on_port(&self, case: &Case, port: u16) -> (Case, Server) {
         let port = &port.to_string();
-        let output = self.client.output.as_ref().map(|file| file.to_string_lossy().replace(PORT, port).into());
-        let client = CommandCase { command: on_port(&self.client.command, port), output, ..self.client.clone() };
+        let workload = match &self.client {
+            Client::Command(client) => {
+                let output = client.output.as_ref().map(|file| file.to_string_lossy().replace(PORT, port).into());
+                Workload::Command(CommandCase { command: on_port(&client.command, port), output, ..client.clone() })
+            }
+            Client::Load(load) => {
+                let client = Client::Load(Load { url: load.url.replace(PORT, port), ..load.clone() });
+                Workload::Service(Self { client, ..self.clone() }.into())
+            }
+        };
         let env = case.env.iter().map(|(name, value)| (name.clone(), value.replace(PORT, port))).collect();
         let Server { start, ready, timeout } = &self.server;
         (
-            Case { env, workload: Workload::Command(client), ..case.clone() },
+            Case { env, workload, ..case.clone() },
             Server { start: on_port(start, port), ready: ready.replace(PORT, port), timeout: *timeout },
         )
+    }
+
+    /// Whether its load goes to a port that nothing tells the server of.
+    pub fn lacks_its_port(&self, case: &Case) -> bool {
+        self.load().is_some_and(|load| load.url.contains(PORT)) && !self.is_on_a_free_port(case)
     }
 }
 

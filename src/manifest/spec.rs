@@ -11,6 +11,7 @@ use super::expression::Expression;
 use super::forms::{OrList, OrTable, tables};
 use super::gpu_trace::TraceSpec;
 use super::kernel::KernelSpec;
+use super::load_client::LoadSpec;
 use super::matrix::{Axis, Matrix, Pattern};
 use super::op::{MODE, OpSpec};
 use super::service::ServiceSpec;
@@ -57,8 +58,12 @@ pub struct CaseSpec {
     pub kernel: Option<KernelSpec>,
     /// A Python op to measure, instead of a command.
     pub python: Option<OpSpec>,
-    /// A server that stays up while `command`, its client, is measured.
+    /// A server that stays up while its client, `command` or `load`, is measured.
     pub service: Option<ServiceSpec>,
+    /// Instead of `command`: the built-in client sends the service these requests.
+    pub load: Option<LoadSpec>,
+    /// Instead of a command: files that `build` makes, whose sizes are gated. The build's time is tracked.
+    pub size: Option<OrList<String>>,
     /// Runs first. Cases with the same build share one run of it.
     pub build: Option<OrList<String>>,
     /// Runs before each attempt, untimed.

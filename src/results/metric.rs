@@ -69,29 +69,19 @@ pub enum Role {
     GpuTime,
     /// Nsight Compute's, which only some runs have.
     GpuCounter,
-    /// A server's time for each output token, from which its throughput follows.
-    TimePerToken,
     /// A service's own, beside its client's.
     Server,
     Other,
 }
 
-/// How clients name the time per output token.
-const PER_TOKEN: [&str; 4] = ["tpot", "per_token", "per_output_token", "inter_token"];
-
 impl Role {
     pub fn of(metric: &str) -> Self {
         let (start, measure) = metric.rsplit_once('/').unwrap_or(("", metric));
-        let is_per_token = || {
-            let measure = measure.to_lowercase().replace(['-', ' '], "_");
-            PER_TOKEN.iter().any(|word| measure.contains(word))
-        };
         match measure {
             INSTRUCTIONS => Self::Instructions,
             GPU_TIME => Self::GpuTime,
             "time_to_ready" | "peak_rss" | "gpu_memory" if start.rsplit('/').next() == Some(SERVER) => Self::Server,
             _ if COUNTERS.contains(&measure) => Self::GpuCounter,
-            _ if is_per_token() => Self::TimePerToken,
             _ => Self::Other,
         }
     }

@@ -14,6 +14,7 @@ mod metric;
 mod paired;
 mod provenance;
 mod run;
+pub mod serving;
 pub mod stats;
 mod step_cause;
 mod sweep;

@@ -50,6 +50,9 @@ impl Checkout {
         if let (Workload::Suite(theirs), Workload::Suite(suite)) = (&mut workload, &ours.workload) {
             (theirs.filter, theirs.shard) = (suite.filter.clone(), suite.shard);
         }
+        if let (Workload::Service(theirs), Some(service)) = (&mut workload, ours.service()) {
+            theirs.take_load_of(service);
+        }
         // Names hold the architecture only where there are several.
         if let Some((theirs, archs)) = workload.archs_mut().zip(ours.archs())
             && theirs.all().len().max(archs.all().len()) > 1

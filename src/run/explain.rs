@@ -115,7 +115,7 @@ fn can_be_profiled(case: &Case, red: &Row) -> bool {
     let is_speed = match Role::of(&red.name) {
         Role::Instructions => true,
         Role::GpuTime | Role::GpuCounter | Role::Server => false,
-        Role::TimePerToken | Role::Other => {
+        Role::Other => {
             matches!(red.unit, Some(Unit::Seconds | Unit::PerSecond | Unit::BytesPerSecond))
         }
     };

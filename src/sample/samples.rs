@@ -7,7 +7,7 @@ use super::{Both, Reading, Side};
 use crate::results::stats::median;
 use crate::results::{
     ALL_CALLS, BRIEF_PAIRS, Broken, COVERAGE_LABEL, Coverage, Failure, Measured, Metric, PairedMethod, Pairs,
-    SharedCorePairs, State, Stats,
+    SharedCorePairs, State, Stats, serving,
 };
 
 /// A metric that gives no usable pair this often in a row is not waited for.
@@ -210,6 +210,10 @@ impl MetricSamples {
         }
         let Some(base) = base else { return };
         self.stalls = 0;
+        // A tail's is a share of itself, so a slower head would widen its own threshold.
+        if self.metric.pairs.is_none() && serving::is_tail(&head.name) {
+            self.metric.resolution = base.resolution.min(head.resolution);
+        }
         let pairs = self.metric.pairs.get_or_insert_with(|| Pairs { method, ..Pairs::default() });
         pairs.directions_differ |= base.better != head.better;
         let (bases, heads) = match pairs {

@@ -3,6 +3,7 @@
 pub mod console;
 pub mod files;
 pub mod git;
+pub mod http;
 pub mod interrupt;
 pub mod machine;
 pub mod memory;

@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::{Tree, named_files};
-use crate::manifest::{Case, Invocation};
+use crate::manifest::{Case, Invocation, Workload};
 use crate::results::Failure;
 
 #[derive(Default)]
@@ -16,7 +16,8 @@ pub struct Builds(Vec<Build>);
 
 struct Build {
     recipe: Recipe,
-    outcome: Result<(), Failure>,
+    /// With the time that it took.
+    outcome: Result<Duration, Failure>,
     /// The command that it was made for.
     command: Option<Invocation>,
     /// The files which that command names, as the build left them.
@@ -32,7 +33,7 @@ struct Recipe {
 }
 
 impl Builds {
-    pub fn outcome(&self, case: &Case, tree: &Tree) -> Option<Result<(), Failure>> {
+    pub fn outcome(&self, case: &Case, tree: &Tree) -> Option<Result<Duration, Failure>> {
         let recipe = Recipe::of(case, tree);
         self.0.iter().find(|build| build.recipe == recipe).map(|build| build.outcome.clone())
     }
@@ -41,9 +42,14 @@ impl Builds {
         self.0.retain(|build| !build.recipe.folder.starts_with(root));
     }
 
-    pub fn remember(&mut self, case: &Case, tree: &Tree, outcome: Result<(), Failure>) {
+    pub fn remember(&mut self, case: &Case, tree: &Tree, outcome: Result<Duration, Failure>) {
         let command = case.command().cloned();
-        let named = case.programs().flat_map(|command| named_files(case, command)).map(|file| tree.root.join(file));
+        let sized = if let Workload::Size(files) = &case.workload { &files[..] } else { &[] };
+        let named = case
+            .programs()
+            .flat_map(|command| named_files(case, command))
+            .chain(sized.iter().map(PathBuf::from))
+            .map(|file| tree.root.join(file));
         let products = named.filter_map(|file| modified(&file).map(|time| (file, time))).collect();
         let latest = Build { recipe: Recipe::of(case, tree), outcome, command, products };
         self.0.retain(|earlier| earlier.outcome.is_err() || !earlier.is_overwritten_by(&latest));

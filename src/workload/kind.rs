@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::repeat::{Counting, Repeater};
 use super::{
-    Difference, LeftOut, Listing, Reach, Runner, Target, Targets, command, gpu_trace, kernel, op, service, suite,
+    Difference, LeftOut, Listing, Reach, Runner, Target, Targets, command, gpu_trace, kernel, op, service, size, suite,
 };
 use crate::manifest::kernel::Code;
 use crate::manifest::{Case, Workload};
@@ -106,6 +106,7 @@ pub fn of(case: &Case) -> Box<dyn Kind> {
         Workload::Op(op) if op.compile_only => Box::new(op::Triton),
         Workload::Op(_) => Box::new(op::Op::default()),
         Workload::Service(_) => Box::new(service::Service),
+        Workload::Size(_) => Box::new(size::Size),
         Workload::Kernel(_) => Box::new(kernel::Launched),
         Workload::CompileOnly(_) => Box::new(kernel::compile_only::Files),
     };

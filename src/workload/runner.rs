@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tempfile::TempDir;
@@ -63,13 +63,18 @@ impl Runner {
     pub fn build(&mut self, case: &Case, tree: &Tree) -> Result<(), Failure> {
         let Some(build) = &case.build else { return Ok(()) };
         if let Some(outcome) = self.builds.outcome(case, tree) {
-            return outcome;
+            return outcome.map(drop);
         }
         let timeout = case.timeout.max(BUILD_TIMEOUT);
         let job = Job { timeout, ..tree.job(case, build) };
+        let began = Instant::now();
         let outcome = self.building(case, tree, |runner| runner.step("the build", job));
-        self.builds.remember(case, tree, outcome.clone());
+        self.builds.remember(case, tree, outcome.clone().map(|()| began.elapsed()));
         outcome
+    }
+
+    pub fn build_time(&self, case: &Case, tree: &Tree) -> Option<Duration> {
+        self.builds.outcome(case, tree)?.ok()
     }
 
     /// Does `work`, which is the case's `build` or its harness's own.
@@ -84,7 +89,7 @@ impl Runner {
     }
 
     pub fn has_built(&self, case: &Case, tree: &Tree) -> bool {
-        self.builds.outcome(case, tree).is_some_and(|outcome| outcome.is_ok())
+        self.build_time(case, tree).is_some()
     }
 
     /// For a checkout that now holds another commit.

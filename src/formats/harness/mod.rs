@@ -22,6 +22,7 @@ pub mod liger;
 pub mod llama_bench;
 pub mod nvbench;
 pub mod pytest_benchmark;
+pub mod sglang;
 pub mod vitest;
 pub mod vllm;
 

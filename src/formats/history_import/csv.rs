@@ -183,7 +183,7 @@ impl Reader<'_> {
 
     fn finish(self) -> Past {
         let notes = self.remarks.iter().map(|(remark, line)| format!("{remark} (first on line {line})")).collect();
-        let mut past = Past { runs: Vec::new(), notes };
+        let mut past = Past { runs: Vec::new(), notes, ..Past::default() };
         past.note(self.axes.notes);
         for ((time, commit, device), found) in self.runs {
             let parsed = found.finish();

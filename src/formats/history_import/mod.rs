@@ -41,6 +41,8 @@ pub struct Past {
     /// Oldest first, and none without metrics.
     pub runs: Vec<PastRun>,
     pub notes: Vec<String>,
+    /// Its tool keeps a file for each device, named after it.
+    pub is_named_by_file: bool,
 }
 
 #[derive(Default, PartialEq)]

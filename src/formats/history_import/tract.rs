@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 use super::{Budget, Past, PastRun, check_runs};
 use crate::formats::findings::{LONGEST_NAME, storable};
+use crate::formats::tract;
 use crate::results::{Metric, Unit};
 
 #[derive(Deserialize)]
@@ -25,11 +26,12 @@ pub fn read(text: &str) -> Result<Past> {
     let mut days: BTreeMap<usize, Vec<Metric>> = BTreeMap::new();
     let mut unknown = Vec::new();
     for (name, values) in &file.metrics {
-        let unit = unit_of(name);
+        let unit = tract::unit_of(name);
         unknown.extend(unit.is_none().then_some(name));
         for (day, value) in values.iter().enumerate().filter_map(|(day, value)| Some((day, (*value)?))) {
             budget.spend(name)?;
-            let metric = Metric::new(storable(name, LONGEST_NAME), value, unit.unwrap_or(Unit::Count));
+            let metric =
+                Metric::new(storable(&tract::stored_name(name), LONGEST_NAME), value, unit.unwrap_or(Unit::Count));
             days.entry(day).or_default().push(metric);
             check_runs(days.len())?;
         }
@@ -40,19 +42,5 @@ pub fn read(text: &str) -> Result<Past> {
     };
     let runs = days.into_iter().map(run).collect::<Result<_>>().context("a column's day is out of range")?;
     let note = |first| format!("{} names, such as `{first}`, give no unit and are stored as counts", unknown.len());
-    Ok(Past { runs, notes: unknown.first().map(note).into_iter().collect() })
-}
-
-fn unit_of(name: &str) -> Option<Unit> {
-    name.split('.').find_map(|segment| {
-        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| segment.starts_with(prefix));
-        let tokens = segment.strip_prefix("pp").or(segment.strip_prefix("tg"));
-        if starts(&["evaltime", "time_to_", "bench_runtime"]) {
-            Some(Unit::Seconds)
-        } else if starts(&["rsz", "active_at", "binary_size"]) {
-            Some(Unit::Bytes)
-        } else {
-            tokens?.parse::<u32>().ok().map(|_| Unit::PerSecond)
-        }
-    })
+    Ok(Past { runs, notes: unknown.first().map(note).into_iter().collect(), is_named_by_file: true })
 }

@@ -58,6 +58,7 @@ pub struct Traits {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct JsonLine {
+    #[serde(alias = "metric")]
     name: String,
     value: Option<f64>,
     unit: Option<String>,
@@ -177,7 +178,8 @@ fn json(line: &str) -> Result<Option<Entry>> {
     };
     // A structured log has names too, but no value.
     let has = |key| object.get(key).is_some();
-    if !(has("name") && (has("value") || has("unit") || has("valid")) || has("value") && has("unit")) {
+    let is_bare_pair = has("metric") && has("value") && object.as_object().is_some_and(|fields| fields.len() == 2);
+    if !(is_bare_pair || has("name") && (has("value") || has("unit") || has("valid")) || has("value") && has("unit")) {
         return Ok(None);
     }
     JsonLine::deserialize(object)?.into_entry().map(Some)

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::entry::{Entry, Source, Traits};
 use crate::formats::measure::stated_rate;
+use crate::formats::tract;
 use crate::results::Unit;
 
 const MOST_SERIES: usize = 100_000;
@@ -49,6 +50,9 @@ impl Family {
     /// With neither a unit nor a direction, a name such as `tokens_per_second` says what its values are.
     pub fn take_unit_from_name(&mut self) {
         let is_bare = self.unit == Some(Unit::Count) && self.subject.is_none() && self.traits.better.is_none();
+        if let Some(unit) = tract::unit_if_its_own(&self.name).filter(|_| is_bare) {
+            return (self.name, self.unit) = (tract::stored_name(&self.name), Some(unit));
+        }
         let Some((unit, factor)) = is_bare.then(|| stated_rate(&self.name)).flatten() else { return };
         self.unit = Some(unit);
         let series = self.sources.values_mut().flat_map(BTreeMap::values_mut);

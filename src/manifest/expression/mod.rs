@@ -22,6 +22,10 @@ pub struct Expression {
 }
 
 impl Expression {
+    pub fn of_name(name: &str) -> Self {
+        Self { text: name.into(), tree: Node::Name(name.into()) }
+    }
+
     /// In whole numbers, where `/` rounds towards zero as it does in C.
     pub fn integer(&self, variables: &Variables) -> Result<i64> {
         let leaf = |value: &Value| value.whole().ok_or_else(|| anyhow!("`{value}` is not a whole number"));

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub use arch::{Arch, Archs, SM_WITHOUT_GPU, Sm};
 pub use argument::{Argument, Buffer, Fill, TENSOR_MAP_BYTES, TensorFile, TensorMap};
+pub(super) use argument_spec::within;
 pub use element::Element;
 pub use spec::KernelSpec;
 

@@ -5,7 +5,6 @@ mod advice;
 mod causes;
 mod disturbed;
 mod fleet;
-mod followers;
 mod gaps;
 mod idle_rules;
 mod kernels;
@@ -13,6 +12,7 @@ mod limits;
 mod reach;
 mod resources;
 mod row;
+mod serving;
 mod shares;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -78,7 +78,7 @@ impl<'a> Judged<'a> {
         }
         self.explain_kernels(&mut rows);
         resources::weigh(&mut rows);
-        followers::fold(&mut rows);
+        serving::weigh(&mut rows, &self.results.acceptances);
         metrics.iter().zip(&mut rows).for_each(|(metric, row)| self.add_cause(metric, row));
         rows
     }

@@ -1,5 +1,7 @@
 //! A client, measured against a server that stays up for every point of its group.
 
+mod client;
+mod load;
 mod profile;
 mod readiness;
 mod server;
@@ -8,6 +10,7 @@ mod session;
 use super::{Context, Kind, LeftOut, Runner, Target, Tried};
 use crate::results::Failure;
 use crate::sample::{Session, Side, SideFailure};
+pub use client::send as send_load;
 pub use profile::profile;
 use server::Running;
 

@@ -1,5 +1,6 @@
 //! One start of one side's server.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io;
 use std::net::{Ipv4Addr, TcpListener};
@@ -8,9 +9,10 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use tempfile::TempPath;
 
+use super::load;
 use super::readiness::Readiness;
 use crate::clocks::gpu_memory_used;
-use crate::manifest::{Case, Server};
+use crate::manifest::{Case, Load, Server};
 use crate::process::family::Descendant;
 use crate::process::{Background, Job, Stdout, Tail};
 use crate::results::{Failure, Measured, Measurement, Metric, SERVER, Unit};
@@ -46,6 +48,8 @@ pub struct Running<'a> {
     /// The GPU, and the bytes in use on it before the start.
     gpu: Option<(String, u64)>,
     pub has_ended: bool,
+    /// By point: how often its load has been sent.
+    turns: HashMap<usize, u64>,
     _log: TempPath,
 }
 
@@ -86,21 +90,47 @@ impl<'a> Running<'a> {
                 return Err(Failure::new(reason).with_stderr(tail.text()));
             }
         }
-        Ok(Self { target, process, port, time_to_ready: began.elapsed(), gpu, has_ended: false, _log: log })
+        Ok(Self {
+            target,
+            process,
+            port,
+            time_to_ready: began.elapsed(),
+            gpu,
+            has_ended: false,
+            turns: HashMap::new(),
+            _log: log,
+        })
     }
 
     /// One run of a point's client.
     pub fn serve(&mut self, runner: &mut Runner, at: usize) -> Measurement {
         let Target { case: group, built, measured } = self.target;
         let case = &on_port(&group.points()[at], self.port)?.0;
-        let outcome = command::measure_once(runner, &Target { case, built: built.clone(), measured: measured.clone() });
+        let outcome = match load_of(case) {
+            Some(load) => {
+                let nth = *self.turns.entry(at).and_modify(|turns| *turns += 1).or_insert(1);
+                let job = load::job(&load::turn(load, (at as u64) << 20 | nth), case, built);
+                job.and_then(|job| load::run(runner, job)).map(|served| load::metrics(load, &served))
+            }
+            None => command::measure_once(runner, &Target { case, built: built.clone(), measured: measured.clone() }),
+        };
         self.has_ended = self.process.ends_within(if outcome.is_ok() { Duration::ZERO } else { DYING_TIME });
         if self.has_ended { Err(ending(&mut self.process, "while it served")) } else { outcome }
+    }
+
+    /// Digests of its greedy answers to a few prompts, if the point has a load.
+    pub fn answers(&self, runner: &mut Runner, at: usize) -> Option<Vec<String>> {
+        let case = &on_port(&self.target.case.points()[at], self.port).ok()?.0;
+        let job = load::job(&load::lone_requests(load_of(case)?), case, &self.target.built).ok()?;
+        Some(load::run(runner, job).ok()?.answers.into_iter().map(|answer| answer.text).collect())
     }
 
     /// Of a lone case.
     pub fn client(&self, runner: &Runner) -> Result<Job, Failure> {
         let case = on_port(self.target.case, self.port)?.0;
+        if let Some(load) = load_of(&case) {
+            return load::job(load, &case, &self.target.built);
+        }
         Ok(runner.job(&case, case.command().ok_or_else(|| Failure::new("has no client"))?, &self.target.measured))
     }
 
@@ -165,6 +195,10 @@ impl Drop for Running<'_> {
     fn drop(&mut self) {
         self.process.ask_to_end(STOPPING_TIME);
     }
+}
+
+pub fn load_of(case: &Case) -> Option<&Load> {
+    case.service()?.load()
 }
 
 fn on_port(case: &Case, port: u16) -> Result<(Case, Server), Failure> {

@@ -1,8 +1,10 @@
 //! A round starts each side's server afresh, and runs every undecided point's client against it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use super::server::Running;
+use super::load;
+use super::server::{Running, load_of};
 use crate::results::{Measured, PairedMethod};
 use crate::sample::{Both, Pace, PairedLength, Reading, Request, Session, Side, SideFailure, TurnLimit, Turns};
 use crate::workload::{Context, Listed, Runner, Targets};
@@ -26,6 +28,8 @@ pub struct Services<'a> {
     /// By point: how many turns the side that went first took, where they go in blocks.
     block_lengths: Vec<Option<usize>>,
     rounds: usize,
+    /// By point, of a load.
+    answers: BTreeMap<usize, Both<Option<Vec<String>>>>,
 }
 
 impl<'a> Services<'a> {
@@ -37,7 +41,17 @@ impl<'a> Services<'a> {
         };
         let together = [stated(Side::Base), stated(Side::Head)].into_iter().flatten().min();
         let (servers, is_cold) = (Both { base: None, head: None }, Both::default());
-        Self { runner, targets, list, servers, is_cold, together, block_lengths: Vec::new(), rounds: 0 }
+        Self {
+            runner,
+            targets,
+            list,
+            servers,
+            is_cold,
+            together,
+            block_lengths: Vec::new(),
+            rounds: 0,
+            answers: BTreeMap::new(),
+        }
     }
 
     /// Does nothing if it is up.
@@ -79,8 +93,9 @@ impl<'a> Services<'a> {
         let (point, is_paired) = (&self.targets.head.case.points()[at], request.order.len() > 1);
         let time = point.budget.filter(|_| !is_paired).unwrap_or(time * order.len() as u32);
         let count = if is_paired { self.block_lengths[at] } else { point.samples.map(|count| count as usize) };
-        let limit =
-            count.map_or(TurnLimit { most: MOST_TURNS, time, ..TurnLimit::stretch(order.len()) }, TurnLimit::exactly);
+        let fewest = load_of(point).map_or(1, load::fewest_turns);
+        let usual = TurnLimit { fewest, most: MOST_TURNS.max(fewest), time, ..TurnLimit::stretch(order.len()) };
+        let limit = count.map_or(usual, TurnLimit::exactly);
         let turns = self.take_turns(at, order, limit);
         self.block_lengths[at] = Some(turns.taken.len()).filter(|_| turns.order.len() == order.len());
         Ok(turns)
@@ -92,6 +107,9 @@ impl<'a> Services<'a> {
             let (server, usual) = (self.servers.get(side)?, u32::from(std::mem::take(&mut self.is_cold[side])));
             server.forget_peak();
             let warm_ups = self.targets[side].case.points()[at].warmup.unwrap_or(usual);
+            if self.rounds == 0 && self.targets.base.is_some() {
+                self.answers.entry(at).or_default()[side] = server.answers(self.runner, at);
+            }
             (0..warm_ups).try_for_each(|_| server.serve(self.runner, at).map(drop)).map(Some)
         });
         let mut serve = |side| Ok(Some(self.servers.get(side)?.serve(self.runner, at)?.under(name)));
@@ -101,7 +119,9 @@ impl<'a> Services<'a> {
             let with_start = self.targets.base.is_none() || self.rounds > 0;
             let own =
                 self.servers[side].iter().flat_map(|it| it.metrics(with_start.then_some(at == 0), order.len() == 1));
-            let own = Measured::of(own.collect()).under(name).metrics;
+            let is_load = load_of(&self.targets[side].case.points()[at]).is_some();
+            let tails = load::tails(turns.taken.iter().flat_map(|turn| &turn[side]).filter(|_| is_load));
+            let own = Measured::of(tails.into_iter().chain(own).collect()).under(name).metrics;
             turns.taken.iter_mut().flat_map(|turn| &mut turn[side]).for_each(|it| it.metrics.extend(own.clone()));
         }
         turns
@@ -140,6 +160,18 @@ impl Session for Services<'_> {
     /// Every round is one.
     fn stretch(&mut self, request: &Request) -> Result<Vec<Reading>, SideFailure> {
         self.sample(request)
+    }
+
+    fn finish(&mut self, measured: &mut Measured) {
+        for (&at, Both { base, head }) in &self.answers {
+            let pairs = base.iter().flatten().zip(head.iter().flatten());
+            let (all, differing) = (pairs.clone().count(), pairs.filter(|(base, head)| base != head).count());
+            let mut own = Measured::default();
+            if differing > 0 {
+                own.add_note(format!("the sides' greedy answers differ for {differing} of {all} prompts"));
+            }
+            measured.details.extend(own.under(&self.list[at].name).details);
+        }
     }
 
     fn pace(&self) -> Pace {

@@ -1,6 +1,7 @@
 //! What a .cu file needs in order to compile, as far as its `#include` lines tell.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -84,7 +85,9 @@ impl<'a> Headers<'a> {
                 let is_installed = library.is_some() || starts(&TOOLKIT_HEADERS);
                 let beside = Some(join(split(&file).0, header)).filter(|path| is_quoted && self.tree.is_on_disk(path));
                 // A project's stand-in for a system header is not for this build.
-                let elsewhere = || self.folder_with(header, &file).filter(|_| is_quoted || !is_installed);
+                let is_of_system =
+                    || is_installed || header.starts_with("sys/") || Path::new("/usr/include").join(header).is_file();
+                let elsewhere = || self.folder_with(header, &file).filter(|_| is_quoted || !is_of_system());
                 if let Some(path) = beside {
                     waiting.push((path, is_certain));
                 } else if let Some(folder) = elsewhere() {
