@@ -1,4 +1,7 @@
-"""Writes a tiny Llama with random weights. It talks nonsense, at the cost of a real model of its size."""
+"""Writes a tiny Llama with random weights. It talks nonsense, at the cost of a real model of its size.
+
+model.py FILE [LAYERS]
+"""
 
 import importlib
 import sys
@@ -6,17 +9,17 @@ from pathlib import Path
 
 gguf, numpy = importlib.import_module("gguf"), importlib.import_module("numpy")
 
-LAYERS, WIDTH, FEED_FORWARD, HEADS = 4, 256, 768, 4
+WIDTH, FEED_FORWARD, HEADS = 256, 768, 4
 # Plain words only, so that every token can be streamed as it comes.
 WORDS = [f"\u2581w{number}" for number in range(253)]
 
 
-def main(path: Path) -> None:
+def main(path: Path, layers: int = 4) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_context_length(2048)
     writer.add_embedding_length(WIDTH)
-    writer.add_block_count(LAYERS)
+    writer.add_block_count(layers)
     writer.add_feed_forward_length(FEED_FORWARD)
     writer.add_head_count(HEADS)
     writer.add_head_count_kv(HEADS)
@@ -31,7 +34,7 @@ def main(path: Path) -> None:
 
     random = numpy.random.default_rng(0)
     shapes: dict[str, tuple[int, ...]] = {"token_embd": (len(tokens), WIDTH), "output_norm": (WIDTH,)}
-    for layer in range(LAYERS):
+    for layer in range(layers):
         shapes |= {f"blk.{layer}.{name}": (WIDTH,) for name in ["attn_norm", "ffn_norm"]}
         shapes |= {f"blk.{layer}.attn_{name}": (WIDTH, WIDTH) for name in ["q", "k", "v", "output"]}
         shapes |= {f"blk.{layer}.ffn_{name}": (FEED_FORWARD, WIDTH) for name in ["gate", "up"]}
@@ -49,4 +52,4 @@ def main(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

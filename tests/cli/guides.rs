@@ -70,5 +70,10 @@ fn op() {
 #[test]
 #[ignore = "needs llama.cpp"]
 fn server() {
-    follow("server", &Project::new(), |_, _| {});
+    let project = Project::new();
+    let model = project.outside("tiny.gguf");
+    finish(project.program("python3").arg(format!("{ROOT}/manifests/llama-server/model.py")).arg(&model)).exits(0);
+    follow("server", &project, |command, _| {
+        command.env("MODEL", &model);
+    });
 }

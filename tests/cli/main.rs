@@ -1,6 +1,7 @@
 //! Tests of the real binary, with real git. Only the GPU, sysfs and GitHub are fakes.
 
 mod accept;
+mod amd;
 mod anchors;
 mod backtest;
 mod bisect;
@@ -35,7 +36,9 @@ mod report;
 mod rollup;
 mod secrets;
 mod services;
+mod serving;
 mod shell;
+mod sizes;
 mod snapshots;
 mod suites;
 mod support;

@@ -35,7 +35,7 @@ fn doubt_unequal_work(rows: &mut [&mut Row], acceptances: &[Acceptance]) -> bool
     let is_meant = |row: &Row| {
         acceptances
             .iter()
-            .any(|it| !it.removed && !(it.merged && row.paired.is_some()) && Glob::new(&it.metric).matches(&row.name))
+            .any(|it| !it.removed && (!it.merged || row.paired.is_none()) && Glob::new(&it.metric).matches(&row.name))
     };
     let Some(work) = rows.iter().find(|row| differs(row) && !is_meant(row)) else { return false };
     let note =

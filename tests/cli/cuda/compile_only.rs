@@ -110,3 +110,93 @@ fn init_gates_a_real_project_unedited() {
     assert_eq!(ran.metric("kernels/src/sort.cu/asort_asc_f32/registers")["verdict"], "regressed");
     assert_eq!(ran.metric("kernels/src/affine.cu/affine_f32/registers")["verdict"], "unchanged");
 }
+
+fn unbounded(live: u32) -> String {
+    pressure(live).replace("__launch_bounds__(1024, 2)", "")
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn registers_are_red_only_where_fewer_blocks_fit() {
+    let project = Project::new();
+    project.write("bench-gate.toml", "[[case]]\nname = 'k'\nkernel = { source = 'k.cu', arch = ['sm_80', 'sm_90a'] }");
+    project.write("k.cu", unbounded(2));
+    project.commit("Add a kernel");
+    gate(&project, "run --compile-only").exits(0);
+    gate(&project, "record").exits(0);
+    for line in ["run --compile-only --json", "run --compile-only --against HEAD --json"] {
+        project.write("k.cu", unbounded(10));
+        let registers = gate(&project, line).exits(0).metric("k/sm_80/scale/registers");
+        assert!(registers["change_pct"].as_f64() > Some(20.0) && registers["verdict"] == "unchanged", "{registers}");
+        project.write("k.cu", unbounded(60));
+        let ran = gate(&project, line).exits(1);
+        let registers = ran.metric("k/sm_90a/scale/registers");
+        assert!(registers["explanation"].as_str().unwrap().starts_with("occupancy 100% → "), "{registers}");
+        assert_eq!(ran.metric("k/sm_90a/scale/occupancy")["verdict"], "ungated");
+    }
+    gate(&project, "run --compile-only --arch sm_90,sm_120 --json").exits(0).metric("k/sm_90a/scale/registers");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn one_byte_too_many_is_red_at_the_block_size_of_the_launch() {
+    let project = Project::new();
+    let launch = "source = 'k.cu', entry = 'k', grid = [1], block = [1024], arch = 'sm_90'";
+    let case = |shared: u32| format!("[[case]]\nname = 'k'\nkernel = {{ {launch}, shared = {shared} }}");
+    project.write("k.cu", "__global__ void k() { }");
+    project.write("bench-gate.toml", case(113 << 10));
+    project.commit("Add a kernel");
+    project.write("bench-gate.toml", case((113 << 10) + 1));
+    let ran = gate(&project, "run --compile-only --arch sm_80 --against HEAD --json").exits(1);
+    let occupancy = ran.says("k was compiled for sm_90 alone").metric("k/occupancy");
+    assert!(occupancy["baseline"] == 1.0 && occupancy["value"] == 0.5 && occupancy["verdict"] == "regressed");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn a_longer_loop_is_not_timed_and_the_report_says_what_changed() {
+    let project = Project::new();
+    let looping = |rounds: u32| {
+        format!(
+            "#include \"k.h\"\n__global__ void k(float* y) {{ for (int i = 0; i < {rounds}; i++) {{ *y *= *y; __syncthreads(); }} }}"
+        )
+    };
+    project.write("bench-gate.toml", "[[case]]\nname = 'k'\nkernel.source = '*.cu'");
+    project.write("k.h", "");
+    project.write("loop.cu", looping(8));
+    project.write("other.cu", looping(1));
+    project.write("host.cu", "void host() { }");
+    project.commit("Add kernels");
+    project.write("k.h", "// Only a comment.\n");
+    project.write("loop.cu", looping(4000));
+    project.write("new.cu", pressure(48));
+    let ran = gate(&project, "run --against HEAD --verbose").exits(0).says("untouched: k/other.cu");
+    let ran =
+        ran.says("1 kernel changed, and nothing was timed").says("A new kernel spills registers: k/new.cu/scale.");
+    let ran = ran.says("machine code changed: k/loop.cu/k: instructions: memory").says("barriers 8 → ");
+    let diff = ran.stdout.split_whitespace().find(|word| word.contains(".diff")).unwrap().trim_end_matches(',');
+    assert!(project.read(&format!(".bench-gate/{diff}")).starts_with("--- base/k/loop.cu/k\n+++ head/k/loop.cu/k\n@@"));
+    gate(&project, "report --markdown comment.md").exits(0);
+    assert!(project.read("comment.md").contains(diff));
+
+    project.write("k.h", "#define __syncthreads()\n");
+    gate(&project, "run --against HEAD").says("machine code changed: k/other.cu/k");
+}
+
+#[test]
+#[ignore = "needs nvcc"]
+fn init_takes_the_projects_flags_and_names_the_package_that_is_missing() {
+    let project = Project::new();
+    project.write("a/k.cu", "#include <unistd.h>\n__global__ void k(int* y) { *y = WIDTH; }");
+    project.write("windows/unistd.h", "#error not for Linux");
+    project.write("b/random.cu", "#include <curand_kernel.h>\n__global__ void r() { }");
+    project.write(".gitignore", "build\n");
+    let command = "nvcc -D WIDTH=4 -use_fast_math -gencode arch=compute_80,code=sm_80 -c ../a/k.cu";
+    let entry = serde_json::json!([{"directory": project.path("build"), "file": "../a/k.cu", "command": command}]);
+    project.write("build/compile_commands.json", entry.to_string());
+    project.commit("Add kernels");
+    gate(&project, "init").exits(0).says("does not work yet: run `pip install nvidia-curand`");
+    assert!(project.read("bench-gate.toml").contains(r#"options = ["-DWIDTH=4", "-use_fast_math"]"#));
+    let ran = gate(&project, "run --json").exits(3).says("run `pip install nvidia-curand`");
+    assert_eq!(ran.metric("kernels-2/a/k.cu/k/registers")["verdict"], "new");
+}

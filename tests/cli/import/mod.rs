@@ -7,6 +7,7 @@ mod names;
 mod newer_tools;
 mod prints;
 mod spreadsheets;
+mod tract;
 mod unmeasured;
 
 use std::fs::File;

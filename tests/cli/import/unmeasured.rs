@@ -99,8 +99,8 @@ fn requests_that_sglang_lost_are_never_green() {
     import(4, "", "");
     project.gate("report --baseline before.json").exits(0);
     import(3, "", "");
-    let ran = project.gate("report --baseline before.json --json").exits(1);
-    assert_eq!(ran.metric("vllm/max_concurrency=4/completed")["verdict"], "regressed");
+    let ran = project.gate("report --baseline before.json --json").exits(3).says("with completed 4 → 3");
+    assert_eq!(ran.metric("sglang/random/max_concurrency=4/median_ttft")["verdict"], "inconclusive");
     import(3, r#", "errors": ["", "Traceback", "", ""]"#, "");
     project.gate("report --baseline before.json").exits(3).says("1 of its requests failed");
 }

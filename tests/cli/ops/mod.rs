@@ -1,6 +1,7 @@
 //! Python ops. Those of `torch` need PyTorch, and run from .ci/steps/torch; the rest need only Python.
 
 mod torch;
+mod triton;
 
 use serde_json::Value;
 
