@@ -212,12 +212,12 @@ fn llama_bench_names_survive_fields_that_come_and_go() {
 }
 
 #[test]
-fn vllm_gates_medians_and_refuses_a_run_that_served_nothing() {
+fn vllm_gates_medians_and_tails_and_refuses_a_run_that_served_nothing() {
     let expected = [
         "org/tiny/max_concurrency=8/num_prompts=10/request_throughput = 2e0 1/s, higher, tracked",
         "org/tiny/max_concurrency=8/num_prompts=10/output_throughput = 1.4e2 1/s, higher",
         "org/tiny/max_concurrency=8/num_prompts=10/median_ttft = 7e-1 s",
-        "org/tiny/max_concurrency=8/num_prompts=10/p99_ttft = 9e-1 s, tracked",
+        "org/tiny/max_concurrency=8/num_prompts=10/p99_ttft = 9e-1 s",
         "org/tiny/max_concurrency=8/num_prompts=10/median_tpot = 5e-2 s",
         "org/tiny/max_concurrency=8/num_prompts=10/median_itl = 5.1e-2 s, tracked",
         "broken: tiny/num_prompts=10/request_rate=4",

@@ -124,11 +124,15 @@ impl<'a> Data<'a> {
                 None => {}
             }
         }
-        // So are those of one that holds distances from itself.
-        for entry in bytes.as_chunks_mut::<4>().0 {
+        // So are those of one that holds distances from itself. One such number, however often, is only a constant.
+        let entries = bytes.as_chunks_mut::<4>().0;
+        let within_function = |entry: &[u8; 4]| {
             let to = start.wrapping_add_signed(i32::from_le_bytes(*entry).into());
-            let Some(function) = image.function_at(to).filter(|_| !image.is_at_fixed_address) else { break };
-            *entry = ((to - image.functions[function].addresses.start) as u32).to_le_bytes();
+            Some((to - image.functions[image.function_at(to)?].addresses.start) as u32)
+        };
+        let places: Vec<u32> = entries.iter().map_while(within_function).collect();
+        if !image.is_at_fixed_address && entries[..places.len()].iter().any(|entry| *entry != entries[0]) {
+            entries.iter_mut().zip(places).for_each(|(entry, place)| *entry = place.to_le_bytes());
         }
         // Where all is zero, only a name tells one variable from another.
         let variable = image.variable_at(start).filter(|_| bytes.is_empty()).map(|it| (it.identity, end - start));

@@ -12,7 +12,7 @@ use regex::bytes::Regex;
 
 use super::Function;
 use super::data::Data;
-use super::image::{Image, Pointer, Symbol, hash};
+use super::image::{Image, Pointer, hash};
 use crate::input::pattern;
 use crate::sample::Both;
 
@@ -43,10 +43,15 @@ struct Reference {
 pub fn functions_of(program: &Path, root: &Path) -> Option<Vec<Function>> {
     let bytes = fs::read(program).ok()?;
     let image = &Image::parse(&bytes)?;
-    let code = |it: &Symbol| if it.name.contains(ANALYSIS) { Code::default() } else { decode(image, &it.addresses) };
-    let codes: Vec<Code> = image.functions.iter().map(code).collect();
+    let mut codes: Vec<Code> = image.functions.iter().map(|it| decode(image, &it.addresses)).collect();
     let referred_to = codes.iter().flat_map(|code| &code.references).filter_map(Reference::address);
     let data = Data::new(image, referred_to, &Regex::new(&regex::escape(root.to_str()?)).ok()?);
+    // Only now, since what they refer to ends their neighbours' data.
+    codes
+        .iter_mut()
+        .zip(&image.functions)
+        .filter(|(_, it)| it.name.contains(ANALYSIS))
+        .for_each(|(code, _)| *code = Code::default());
     let stored = data.stored_functions();
     let function = |(at, Code { mut bytes, references, numbers }): (usize, Code)| {
         let symbol = &image.functions[at];

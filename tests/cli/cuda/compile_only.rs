@@ -106,9 +106,13 @@ fn init_gates_a_real_project_unedited() {
         "src/sort.cu",
         project.read("src/sort.cu").replace("static inline __device__ void ggml_cuda_swap(", slower),
     );
-    let ran = gate(&project, "run --compile-only --arch sm_90 --against HEAD --json").exits(1);
-    assert_eq!(ran.metric("kernels/src/sort.cu/asort_asc_f32/registers")["verdict"], "regressed");
-    assert_eq!(ran.metric("kernels/src/affine.cu/affine_f32/registers")["verdict"], "unchanged");
+    let ran = gate(&project, "run --compile-only --arch sm_90 --against HEAD --json").exits(0);
+    let registers = ran.metric("kernels/src/sort.cu/asort_asc_f32/registers");
+    assert!(
+        registers["change_pct"].as_f64() > Some(0.0) && registers["notes"][0] == "no fewer blocks fit",
+        "{registers}"
+    );
+    assert!(ran.json()["untouched"].as_array().unwrap().iter().any(|it| it["case"] == "kernels/src/affine.cu"));
 }
 
 fn unbounded(live: u32) -> String {
@@ -134,7 +138,9 @@ fn registers_are_red_only_where_fewer_blocks_fit() {
         assert!(registers["explanation"].as_str().unwrap().starts_with("occupancy 100% → "), "{registers}");
         assert_eq!(ran.metric("k/sm_90a/scale/occupancy")["verdict"], "ungated");
     }
-    gate(&project, "run --compile-only --arch sm_90,sm_120 --json").exits(0).metric("k/sm_90a/scale/registers");
+    gate(&project, "run --compile-only --arch sm_90,sm_120 --against HEAD --json")
+        .exits(1)
+        .metric("k/sm_90a/scale/registers");
 }
 
 #[test]

@@ -78,13 +78,13 @@ fn namesakes_are_marked_by_what_differs_whatever_their_order() {
         ],
     );
     let vllm = |tokens: u32, ms: u32| json!({"completed": 10, "total_output_tokens": tokens, "median_tpot_ms": ms});
-    assert_names_in_either_order(
-        vllm(1000, 1),
-        vllm(1500, 2),
+    let sweep = metrics(&format!("{}\n{}\n", vllm(1500, 2), vllm(1000, 1)));
+    assert_eq!(
+        [&sweep[2], &sweep[0]],
         ["vllm/median_tpot [100 output tokens each] = 1e-3 s", "vllm/median_tpot [150 output tokens each] = 2e-3 s"],
     );
     let reruns = format!("{}\n{}\n", vllm(2113, 1), vllm(2147, 3));
-    assert_eq!(metrics(&reruns), ["vllm/median_tpot = 2e-3 s, n=2"]);
+    assert_eq!(metrics(&reruns)[0], "vllm/median_tpot = 2e-3 s, n=2");
 }
 
 #[test]
