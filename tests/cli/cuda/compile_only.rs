@@ -195,7 +195,11 @@ fn init_takes_the_projects_flags_and_names_the_package_that_is_missing() {
     let project = Project::new();
     project.write("a/k.cu", "#include <unistd.h>\n__global__ void k(int* y) { *y = WIDTH; }");
     project.write("windows/unistd.h", "#error not for Linux");
-    project.write("b/random.cu", "#include <curand_kernel.h>\n__global__ void r() { }");
+    project.write("b/vendors/musa.h", "#include <musa.h>");
+    project.write(
+        "b/random.cu",
+        "#if 0\n#include \"vendors/musa.h\"\n#endif\n#include <curand_kernel.h>\n__global__ void r() { }",
+    );
     project.write(".gitignore", "build\n");
     let command = "nvcc -D WIDTH=4 -use_fast_math -gencode arch=compute_80,code=sm_80 -c ../a/k.cu";
     let entry = serde_json::json!([{"directory": project.path("build"), "file": "../a/k.cu", "command": command}]);
@@ -203,6 +207,7 @@ fn init_takes_the_projects_flags_and_names_the_package_that_is_missing() {
     project.commit("Add kernels");
     gate(&project, "init").exits(0).says("does not work yet: run `pip install nvidia-curand`");
     assert!(project.read("bench-gate.toml").contains(r#"options = ["-DWIDTH=4", "-use_fast_math"]"#));
+    assert!(!project.read("bench-gate.toml").contains("vendors"));
     let ran = gate(&project, "run --json").exits(3).says("run `pip install nvidia-curand`");
     assert_eq!(ran.metric("kernels-2/a/k.cu/k/registers")["verdict"], "new");
 }

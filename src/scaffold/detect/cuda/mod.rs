@@ -22,7 +22,7 @@ use crate::workload::kernel::{USUAL_OPTIONS, compile_only, libraries};
 use flags::Flags;
 use source::{Headers, Source};
 
-/// For each of the two trials. Files that it leaves untried are judged by their `#include` lines.
+/// For each of the two trials. Files that it leaves untried are judged by their `#include` lines and their neighbours.
 const TRIAL_TIME: Duration = Duration::from_secs(90);
 const OMISSIONS_NAMED: usize = 3;
 /// nvcc, the headers of libcu++, CUB and Thrust, and the disassembler.
@@ -154,13 +154,18 @@ fn try_each<'a>(
         candidates.iter().find(|it| split(&it.path).0 == split(&source.path).0).is_some_and(|it| it.path == source.path)
     };
     let outcomes = parallel::map(candidates, |source| match &source.lacks {
-        _ if until.is_some_and(|end| Instant::now() < end || leads(source)) => attempt(source),
-        Some(header) => Err(format!("it needs {header}, which is not in the repository")),
-        None => Ok(()),
+        _ if until.is_some_and(|end| Instant::now() < end || leads(source)) => Some(attempt(source)),
+        Some(header) => Some(Err(format!("it needs {header}, which is not in the repository"))),
+        None => None,
     });
     let (mut kept, mut omissions) = (Vec::new(), Vec::new());
-    for (&source, outcome) in candidates.iter().zip(outcomes) {
-        match outcome {
+    for (&source, outcome) in candidates.iter().zip(&outcomes) {
+        let works_beside = |(it, outcome): (&&Source, &Option<_>)| {
+            split(&it.path).0 == split(&source.path).0 && *outcome == Some(Ok(()))
+        };
+        let is_likely = || until.is_none() || candidates.iter().zip(&outcomes).any(works_beside);
+        let presumed = || is_likely().then_some(()).ok_or("none that was tried in its folder works".into());
+        match outcome.clone().unwrap_or_else(presumed) {
             Ok(()) => kept.push(source),
             Err(why) => {
                 omissions.push(format!("{}: {}", source.path, why.trim_start_matches(&format!("./{} ", source.path))))

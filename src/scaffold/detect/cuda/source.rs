@@ -88,6 +88,8 @@ impl<'a> Headers<'a> {
                 let is_of_system =
                     || is_installed || header.starts_with("sys/") || Path::new("/usr/include").join(header).is_file();
                 let elsewhere = || self.folder_with(header, &file).filter(|_| is_quoted || !is_of_system());
+                // One that is named after the header which it wraps is not that header.
+                let elsewhere = || elsewhere().filter(|folder| join(folder, header) != file);
                 if let Some(path) = beside {
                     waiting.push((path, is_certain));
                 } else if let Some(folder) = elsewhere() {
