@@ -2,7 +2,7 @@
 //!
 //! Most have no symbol. Such a piece starts where something refers to it, and ends where the next one starts.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use regex::bytes::Regex;
@@ -19,6 +19,8 @@ const DATA_SECTIONS: [&str; 6] = [".rodata", ".data", ".bss", ".noptr", ".tdata"
 pub struct Data<'a> {
     image: &'a Image<'a>,
     pieces: BTreeMap<u64, Piece>,
+    /// By a table of distances to other data, as to the names of an enum's variants: where they lead.
+    distances: HashMap<u64, Vec<u64>>,
 }
 
 #[derive(Default)]
@@ -35,7 +37,12 @@ struct Piece {
 
 impl<'a> Data<'a> {
     /// `referred_to` are the addresses in the code. `root` matches the path that it was built in.
-    pub fn new(image: &'a Image, referred_to: impl Iterator<Item = u64>, root: &Regex) -> Self {
+    pub fn new(
+        image: &'a Image,
+        referred_to: impl Iterator<Item = u64>,
+        distance_tables: impl Iterator<Item = u64>,
+        root: &Regex,
+    ) -> Self {
         let sections = || image.sections.iter().filter(|it| DATA_SECTIONS.iter().any(|name| it.name.starts_with(name)));
         let words = sections().flat_map(|it| words(&(it.addresses.start..it.addresses.start + it.bytes.len() as u64)));
         let pointed_to =
@@ -43,8 +50,20 @@ impl<'a> Data<'a> {
         let edges = image.variables.values().flat_map(|it| [it.addresses.start, it.addresses.end]);
         let edges = edges.chain([image.go_closures.start]);
         let is_unnamed = |address: &u64| image.variable_at(*address).is_none();
-        let starts: BTreeSet<u64> = referred_to.chain(pointed_to).filter(is_unnamed).chain(edges).collect();
-        let mut data = Self { image, pieces: BTreeMap::new() };
+        let mut starts: BTreeSet<u64> = referred_to.chain(pointed_to).filter(is_unnamed).chain(edges).collect();
+        let targets = |table: u64| {
+            let end = starts.range(table.saturating_add(1)..).next().map_or(table, |&next| next);
+            let all = image
+                .bytes(&(table..end))
+                .as_chunks()
+                .0
+                .iter()
+                .map(|it| table.wrapping_add_signed(i32::from_le_bytes(*it).into()));
+            (table, Vec::from_iter(all.take_while(|to| *to != table && sections().any(|it| it.addresses.contains(to)))))
+        };
+        let distances: HashMap<u64, Vec<u64>> = distance_tables.map(targets).collect();
+        starts.extend(distances.values().flatten().copied().filter(is_unnamed));
+        let mut data = Self { image, pieces: BTreeMap::new(), distances };
         for section in sections() {
             let starts = Vec::from_iter(starts.range(section.addresses.clone()).copied());
             for (&start, &end) in starts.iter().zip(starts.iter().skip(1).chain([&section.addresses.end])) {
@@ -124,7 +143,13 @@ impl<'a> Data<'a> {
                 None => {}
             }
         }
-        // So are those of one that holds distances from itself. One such number, however often, is only a constant.
+        for (entry, &to) in
+            bytes.as_chunks_mut::<4>().0.iter_mut().zip(self.distances.get(&start).into_iter().flatten())
+        {
+            *entry = [1; 4];
+            pointers.push(to);
+        }
+        // A jump table may hold distances from itself too. One such number, however often, is only a constant.
         let entries = bytes.as_chunks_mut::<4>().0;
         let within_function = |entry: &[u8; 4]| {
             let to = start.wrapping_add_signed(i32::from_le_bytes(*entry).into());

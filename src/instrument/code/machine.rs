@@ -1,7 +1,7 @@
 //! The functions of a compiled program. In a fingerprint, each address is replaced by what is there, so that a
 //! function which has only moved keeps its own.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::ops::Range;
 use std::path::Path;
@@ -32,6 +32,8 @@ struct Code {
     references: Vec<Reference>,
     /// Where its numbers of four bytes are.
     numbers: Vec<usize>,
+    /// The addresses of the tables whose entries it adds to that address.
+    distance_tables: Vec<u64>,
 }
 
 struct Reference {
@@ -45,7 +47,12 @@ pub fn functions_of(program: &Path, root: &Path) -> Option<Vec<Function>> {
     let image = &Image::parse(&bytes)?;
     let mut codes: Vec<Code> = image.functions.iter().map(|it| decode(image, &it.addresses)).collect();
     let referred_to = codes.iter().flat_map(|code| &code.references).filter_map(Reference::address);
-    let data = Data::new(image, referred_to, &Regex::new(&regex::escape(root.to_str()?)).ok()?);
+    let data = Data::new(
+        image,
+        referred_to,
+        codes.iter().flat_map(|it| it.distance_tables.iter().copied()),
+        &Regex::new(&regex::escape(root.to_str()?)).ok()?,
+    );
     // Only now, since what they refer to ends their neighbours' data.
     codes
         .iter_mut()
@@ -53,7 +60,7 @@ pub fn functions_of(program: &Path, root: &Path) -> Option<Vec<Function>> {
         .filter(|(_, it)| it.name.contains(ANALYSIS))
         .for_each(|(code, _)| *code = Code::default());
     let stored = data.stored_functions();
-    let function = |(at, Code { mut bytes, references, numbers }): (usize, Code)| {
+    let function = |(at, Code { mut bytes, references, numbers, .. }): (usize, Code)| {
         let symbol = &image.functions[at];
         let addresses =
             |calls: bool| references.iter().filter(move |it| it.is_call == calls).filter_map(Reference::address);
@@ -120,8 +127,19 @@ fn decode(image: &Image, addresses: &Range<u64>) -> Code {
     let (mut decoder, mut code) =
         (decoder(image, addresses), Code { bytes: image.bytes(addresses).into(), ..Code::default() });
     let is_address = |number: u64| image.is_at_fixed_address && !image.is_go && image.section(number).is_some();
+    let (mut loaded, mut previous) = (HashMap::new(), Instruction::default());
     while decoder.can_decode() {
         let (start, instruction) = (decoder.position(), decoder.decode());
+        match (previous.mnemonic(), instruction.mnemonic()) {
+            (_, Mnemonic::Lea) if instruction.is_ip_rel_memory_operand() => {
+                loaded.insert(instruction.op0_register(), instruction.ip_rel_memory_address());
+            }
+            (Mnemonic::Movsxd, Mnemonic::Add) if instruction.op1_register() == previous.memory_base() => {
+                code.distance_tables.extend(loaded.remove(&previous.memory_base()));
+            }
+            _ => {}
+        }
+        previous = instruction;
         let places = decoder.get_constant_offsets(&instruction);
         let place = |offset: usize, size: usize| start + offset..start + offset + size;
         let displacement = place(places.displacement_offset(), places.displacement_size());

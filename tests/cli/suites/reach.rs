@@ -47,8 +47,11 @@ fn generic<T: From<u8>>() -> T { 104.into() }
 pub fn one() -> u64 {
     black_box(STEPS) + TABLE[black_box(1)] + black_box(&0_u8 as &dyn Knob).steps() + black_box(generic::<u64>())
 }
+#[derive(Debug)]
+enum Shade { Red, Amber, Yellowish, Green }
 #[inline(never)]
 pub fn other() -> u64 {
+    black_box(format!("{:?}", black_box([Shade::Red, Shade::Amber, Shade::Yellowish, Shade::Green])));
     black_box(include_str!("embedded.txt")).len() as u64 + [1, 2][black_box(0)] + black_box(105)
 }
 #[inline(never)]
@@ -87,6 +90,8 @@ fn machine_code_is_compared_with_its_data_wherever_it_lies() {
             ("src/lib.rs", "for u8 {}", "for u8 { fn steps(&self) -> u64 { 203 } }", "first"),
             ("src/lib.rs", "104", "204", "first"),
             ("src/embedded.txt", "abc", "abd", "second"),
+            ("src/lib.rs", "Yellowish", "Yellowing", "second"),
+            ("src/lib.rs", "black_box(STEPS)", "black_box(\"This moves other texts\").len() as u64", "first"),
             ("src/lib.rs", "106", "206", "late"),
         ],
     );
