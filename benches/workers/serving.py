@@ -50,7 +50,7 @@ def known_timings(binary: Path, folder: Path) -> None:
 def manifest(home: Path, layers: int, stall_ms: int) -> str:
     return f"""[[case]]
 name = "llama"
-load = {{ input_tokens = 8, output_tokens = 8 }}
+load = {{ input_tokens = 4, output_tokens = 4 }}
 [case.service]
 start = "env LD_PRELOAD={home}/stall.so STALL_MS={stall_ms} llama-server -m {home}/{layers}.gguf --port {{port}} -t 1"
 ready = "http://127.0.0.1:{{port}}/health"

@@ -172,7 +172,7 @@ fn unit(spelling: Option<&str>) -> Result<(Unit, f64)> {
 fn json(line: &str) -> Result<Option<Entry>> {
     let object = match serde_json::from_str::<Value>(line) {
         Ok(object) => object,
-        Err(_) if !line.contains("\"name\"") && !line.contains("'name'") => return Ok(None),
+        Err(_) if !["\"name\"", "'name'", "{\"metric\""].iter().any(|key| line.contains(key)) => return Ok(None),
         Err(_) if line.contains("NaN") || line.contains("Infinity") => bail!("the value is not a finite number"),
         Err(error) => bail!("it is not JSON from column {}; write one whole object a line", error.column()),
     };

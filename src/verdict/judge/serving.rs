@@ -47,7 +47,7 @@ fn doubt_unequal_work(rows: &mut [&mut Row], acceptances: &[Acceptance]) -> bool
     true
 }
 
-/// A tail follows from its median or from a worse tail, and a throughput from a time per token or a tail.
+/// A tail follows from its median or from a worse tail, and a throughput from any of them.
 fn fold(rows: &mut [&mut Row]) {
     let is_rate = |row: &Row| row.unit == Some(Unit::PerSecond);
     let place = |row: &Row| (is_rate(row), is_tail(&row.name));
@@ -59,9 +59,7 @@ fn fold(rows: &mut [&mut Row]) {
         let explains = |cause: &&&mut Row| {
             let is_related = match (latency(cause), is_tail(&cause.name)) {
                 (None, _) => false,
-                (Some(_), true) => is_rate(row) || is_tail(&row.name),
-                (Some(kind), false) if is_rate(row) => kind == Latency::PerToken,
-                (kind, false) => is_tail(&row.name) && kind == latency(row),
+                (kind, is_a_tail) => is_rate(row) || (is_tail(&row.name) && (is_a_tail || kind == latency(row))),
             };
             let explained = cause.change_pct.map(|pct| MOST_EXPLAINED * pct + row.threshold_pct.unwrap_or(0.0));
             is_related && cause.is_red() && row.change_pct.is_some() && row.change_pct <= explained

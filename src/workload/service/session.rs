@@ -11,6 +11,8 @@ use crate::workload::{Context, Listed, Runner, Targets};
 
 /// With the two starts that prove each side its own, that is twelve.
 const STARTS: usize = 5;
+/// A load has many gated metrics, and each has little of the risk.
+const STARTS_OF_A_LIKELY_CHANGE: usize = 10;
 /// For a point on each side, or for a stretch if its turns agree. Measure for longer when start-up is slow.
 const TIME: Duration = Duration::from_secs(2);
 const SHARE_OF_A_START: f64 = 0.5;
@@ -175,6 +177,7 @@ impl Session for Services<'_> {
     }
 
     fn pace(&self) -> Pace {
-        Pace::one_start(PairedLength::Rounds(STARTS, STARTS))
+        let most = if load_of(self.targets.head.case).is_some() { STARTS_OF_A_LIKELY_CHANGE } else { STARTS };
+        Pace::one_start(PairedLength::Rounds(STARTS, most))
     }
 }

@@ -185,7 +185,7 @@ fn a_longer_loop_is_not_timed_and_the_report_says_what_changed() {
     gate(&project, "report --markdown comment.md").exits(0);
     assert!(project.read("comment.md").contains(diff));
 
-    project.write("k.h", "#define __syncthreads()\n");
+    project.write("k.h", "#if __CUDA_ARCH__ >= 900\n#define __syncthreads()\n#endif\n");
     gate(&project, "run --against HEAD").says("machine code changed: k/other.cu/k");
 }
 

@@ -22,6 +22,8 @@ fn its_metrics_file_and_its_boards_lines_compare_with_its_history() {
         let verdicts = ["net.en_tdnn.evaltime.pass", "llm.tiny.tg128.cuda"].map(|it| ran.metric(it)["verdict"].clone());
         assert_eq!(verdicts, ["unchanged", "regressed"]);
     }
+    project.write("metrics", lines.replace("0.5", "NaN"));
+    project.gate("import metrics").exits(2).says("not a finite number");
 }
 
 #[test]

@@ -212,7 +212,8 @@ fn cuda_files_become_a_compile_only_case_and_programs_a_traced_one() {
     };
     let (ran, cases) = init("init");
     ran.says("Left out kernels/binding.cu: it needs torch/extension.h");
-    let expected = json!({"source": ["kernels/*.cu", "!kernels/binding.cu"], "include": ["include"], "arch": "sm_90"});
+    let expected =
+        json!({"source": ["kernels/*.cu", "!kernels/binding.cu"], "include": ["include"], "arch": ["sm_90"]});
     assert_eq!(cases, json!([{"name": "kernels", "kernel": expected}]));
     assert!(["--against base", "nvidia-cuda-nvcc"].iter().all(|text| project.read(WORKFLOW).contains(text)));
 
