@@ -142,7 +142,7 @@ PROJECTS = [
         package="snappy",
         version="1.1.9-3",
         filters=["*/BM_UIOVec/*", "*/BM_*Medley"],
-        plain=[".bench-gate/gbench/bin/snappy_benchmark", "--benchmark_filter=BM_UIOVec|Medley"],
+        plain=[".bench-gate/gbench/snappy_benchmark", "--benchmark_filter=BM_UIOVec|Medley"],
         source="snappy.cc",
         anchor="size_t iov_cnt) {\n  ByteArraySource reader(compressed, compressed_length);\n",
         extra="  static int calls = 0;\n"
