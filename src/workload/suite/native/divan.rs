@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::benchmark::{self, Benchmark, Probe, SHORTEST_ITERATION};
 use super::program::{Call, Caller, Output, Program, literal};
 use super::stopwatch::{self, Mode};
-use super::{Driver, cargo};
+use super::{Driver, SEVERAL_THREADS, cargo};
 use crate::formats::Format;
 use crate::results::{Failure, Metric, Unit};
 use crate::workload::repeat::Purpose;
@@ -93,7 +93,7 @@ fn leaves<'a>(tree: &'a str) -> Vec<Vec<&'a str>> {
         if depth == 1 && std::mem::replace(&mut is_finished, branch.starts_with('╰')) {
             path = vec![above];
         }
-        if name(label).strip_prefix("t=").is_some_and(|count| count.parse::<u32>().is_ok()) {
+        if count_of_threads(name(label)).is_some() {
             continue;
         }
         path.truncate(depth);
@@ -103,6 +103,10 @@ fn leaves<'a>(tree: &'a str) -> Vec<Vec<&'a str>> {
     }
     leaves.retain(|path| path.last().is_some_and(|label| !label.contains(IGNORED)));
     leaves
+}
+
+fn count_of_threads(label: &str) -> Option<u32> {
+    label.strip_prefix("t=")?.parse().ok()
 }
 
 /// The samples and iterations, from the table's last two columns.
@@ -163,7 +167,10 @@ impl Benchmark for Divan {
             }
         }
         self.sample_size = Some(size);
-        Ok(Probe::filling(slice, iteration))
+        // A short slice on a busy machine may end before the other threads have shown themselves.
+        let counts_of_threads = output.stdout.split_whitespace().filter_map(count_of_threads);
+        let needs_wall_time = (counts_of_threads.max() > Some(1)).then_some(SEVERAL_THREADS);
+        Ok(Probe { needs_wall_time, ..Probe::filling(slice, iteration) })
     }
 
     fn call(&self, program: &Program, iterations: u64, _: bool) -> Call {

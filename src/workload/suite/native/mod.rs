@@ -47,6 +47,7 @@ const WATCHES: usize = 3;
 /// A benchmark that waits for a scripted clock would wait for ever.
 const LONGEST_REPEATING: Duration = Duration::from_secs(180);
 
+const SEVERAL_THREADS: &str = "it has several threads";
 const WAITS: &str = "it waits";
 const NO_STOPWATCH: &str = "bench-gate's clock could not be put into it, which takes Linux, and `cc` and a dynamic \
      executable, or a Go toolchain that was installed rather than downloaded";
@@ -236,7 +237,7 @@ impl Entry {
             };
             match report {
                 None => return Ok(Some(NO_STOPWATCH)),
-                Some(report) if report.has_helpers() => return Ok(Some("it has several threads")),
+                Some(report) if report.has_helpers() => return Ok(Some(SEVERAL_THREADS)),
                 Some(report) if report.blocked > report.cpu => break,
                 Some(report) if report.waits() => {}
                 Some(_) => return Ok(None),
