@@ -20,3 +20,4 @@ mod tract;
 pub use collector::{Collector, names, parse};
 pub use findings::Parsed;
 pub use format::Format;
+pub use harness::asv::metric as asv_metric;

@@ -1,5 +1,6 @@
 //! A TOML manifest, turned into a validated list of cases. `load` is the way in.
 
+pub mod asv;
 mod binding;
 mod case;
 pub mod clocks;

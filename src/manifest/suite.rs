@@ -23,7 +23,14 @@ pub enum Harness {
     /// With pytest-benchmark or pytest-codspeed.
     #[serde(alias = "pytest", alias = "pytest-codspeed")]
     PytestBenchmark,
+    Asv,
     Vitest,
+}
+
+impl Harness {
+    pub fn is_python(self) -> bool {
+        matches!(self, Self::PytestBenchmark | Self::Asv)
+    }
 }
 
 #[derive(Clone, Debug)]

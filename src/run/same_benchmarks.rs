@@ -170,7 +170,7 @@ impl Carried {
 
 /// Whether a build of the manifest's own compiles its benchmarks.
 fn leaves_products(case: &Case) -> bool {
-    let is_compiled = |harness| ![Harness::PytestBenchmark, Harness::Vitest, Harness::Go].contains(&harness);
+    let is_compiled = |harness: Harness| !harness.is_python() && ![Harness::Vitest, Harness::Go].contains(&harness);
     case.build.is_some() && case.suite().is_some_and(|suite| is_compiled(suite.harness))
 }
 

@@ -45,7 +45,7 @@ impl Listing {
         let fails_there = |name: &str| other.left_out.iter().any(|part| part.name == name && part.failure().is_some());
         let holds = |part: &LeftOut| {
             let rest = benchmark.strip_prefix(&part.name);
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':', ' ']))
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', ':', ' ', '.']))
         };
         let own = self.left_out.iter().find(|part| holds(part) && !matches!(part.why, Why::NotSelected(_)));
         // A program's name is not in those of its benchmarks.

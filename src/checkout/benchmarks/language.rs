@@ -37,7 +37,7 @@ impl Language {
             Harness::Cargo | Harness::Criterion | Harness::Divan | Harness::Libtest => Self::Rust,
             Harness::Go => Self::Go,
             Harness::Gbench => Self::Cpp,
-            Harness::PytestBenchmark => Self::Python,
+            Harness::PytestBenchmark | Harness::Asv => Self::Python,
             Harness::Vitest => Self::JavaScript,
         })
     }
@@ -105,7 +105,7 @@ impl Language {
             }
             Self::Go => r"\*testing\.B\b",
             Self::Cpp => r"benchmark::(State|Register|Initialize)|\bBENCHMARK\w*\(",
-            Self::Python => r"def \w+\([^)]*\bbenchmark\b|mark\.benchmark",
+            Self::Python => r"def \w+\([^)]*\bbenchmark\b|mark\.benchmark|def (time|timeraw|mem|peakmem|track)_",
             Self::Op => r"\bdef ",
             Self::JavaScript => r"\bbench(\.\w+)*\(",
         }

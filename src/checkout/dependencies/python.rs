@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::requirements::{Requirements, is_archive, is_nameless, name_of};
 use super::{Dependencies, cannot_install, unshared};
 use crate::checkout::Sides;
-use crate::manifest::{Case, Harness, Invocation};
+use crate::manifest::{Case, Harness, Invocation, asv};
 use crate::process::Job;
 use crate::results::Failure;
 use crate::sample::{Both, Side, SideFailure};
@@ -89,8 +89,10 @@ fn interpreter(case: &Case) -> Option<Vec<String>> {
         // In a shell's line, what comes before it may be another command.
         Some(words[if matches!(command, Invocation::Shell(_)) { at } else { 0 }..=at].to_vec())
     };
-    let is_pytest = case.suite().is_some_and(|suite| suite.harness == Harness::PytestBenchmark);
-    case.programs().find_map(within).or_else(|| is_pytest.then(|| vec!["python3".into()]))
+    case.programs().find_map(within).or_else(|| match case.suite()?.harness {
+        Harness::Asv => Some(asv::split_command(&case.command()?.words()).0),
+        harness => harness.is_python().then(|| vec!["python3".into()]),
+    })
 }
 
 impl Shared {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Map, Value};
 
 use super::{Harness, Reader};
-use crate::formats::findings::{Findings, reading};
+use crate::formats::findings::{Findings, LONGEST_NAME, reading, storable};
 use crate::formats::json::{elements, members, number, plain, samples};
 use crate::formats::measure::names_a_rate;
 use crate::formats::number::{BYTES, SECONDS, Scale};
@@ -25,11 +25,7 @@ pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
     let whole = members(&record["results"]).count().saturating_sub(usize::from(found.cut_off));
     for (benchmark, row) in members(&record["results"]).take(whole) {
         let row = by_column(row, &record["result_columns"]);
-        let (measure, scale) = measure(benchmark);
-        let is_rate = scale.0 == Unit::Count && names_a_rate(benchmark);
-        let better = if is_rate { Better::Higher } else { Better::Lower };
-        let is_direction_assumed = scale.0 == Unit::Count && !is_rate;
-        if is_direction_assumed {
+        if metric(benchmark, 0.0).is_direction_assumed {
             found.note_assumed_direction("track_");
         }
         let Some(values) = row["result"].as_array() else {
@@ -40,12 +36,7 @@ pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
             let name = format!("{benchmark}{}", parameters(&row["params"], at));
             let samples = samples(&row["samples"][at], 1.0);
             match number(value) {
-                Some(value) => found.add(Metric {
-                    samples,
-                    better,
-                    is_direction_assumed,
-                    ..reading(&name, measure, value, scale)
-                })?,
+                Some(value) => found.add(Metric { samples, ..metric(&name, value) })?,
                 // NaN is a combination that the benchmark's setup skipped.
                 None if value == "NaN" => {}
                 None => found.fail(&name, "it failed")?,
@@ -53,6 +44,20 @@ pub fn read(record: &Value, found: &mut Findings) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// `name` has its parameters.
+pub fn metric(name: &str, value: f64) -> Metric {
+    let benchmark = name.split('(').next().unwrap_or(name);
+    let (measure, scale) = measure(benchmark);
+    let is_rate = scale.0 == Unit::Count && names_a_rate(benchmark);
+    let metric = reading(name, measure, value, scale);
+    Metric {
+        name: storable(&metric.name, LONGEST_NAME),
+        better: if is_rate { Better::Higher } else { Better::Lower },
+        is_direction_assumed: scale.0 == Unit::Count && !is_rate,
+        ..metric
+    }
 }
 
 /// Before asv 0.5 a row was an object already, or just its value.

@@ -12,8 +12,8 @@ use crate::process::Job;
 use crate::results::Failure;
 use crate::system::files;
 
-/// The function of bench-gate's workers under which all that they time runs.
-const TIMED: &str = "without_preemption";
+/// The functions of bench-gate's workers under which all that they time runs.
+const TIMED: &str = "timed";
 
 pub struct Sampler(TempDir);
 
@@ -40,14 +40,12 @@ impl Sampler {
         let (folder, mut profile, mut samples) = (self.0.path().join("samples"), Profile::default(), 0.0);
         for text in texts_in(&folder) {
             for (mut stack, seconds, count) in text.lines().filter_map(|line| serde_json::from_str::<Line>(line).ok()) {
-                match stack.iter().position(|(function, ..)| function == TIMED) {
+                match stack.iter().position(|(function, file, _)| function.ends_with(TIMED) && is_ours(file)) {
                     Some(at) => drop(stack.drain(..=at)),
                     None if is_worker => continue,
                     None => {}
                 }
-                stack.retain(|(_, file, _)| {
-                    !file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("bench_gate_"))
-                });
+                stack.retain(|(_, file, _)| !is_ours(file));
                 profile.add(stack.into_iter().map(frame), seconds);
                 samples += count;
             }
@@ -64,6 +62,10 @@ pub fn within(mut profile: Profile, cpu_seconds: f64, name: &str) -> Profile {
     let unseen = (cpu_seconds - profile.total()).max(0.0);
     profile.add([Frame { function: name.into(), place: None }], unseen);
     profile
+}
+
+fn is_ours(file: &Path) -> bool {
+    file.file_name().is_some_and(|name| name.to_string_lossy().starts_with("bench_gate_"))
 }
 
 /// Every module has a `<module>`, and many a `<lambda>`.

@@ -4,7 +4,7 @@ mod cargo;
 mod cuda;
 mod gbench;
 mod go;
-mod pytest;
+mod python;
 mod tree;
 mod triton;
 mod vitest;
@@ -89,7 +89,8 @@ pub type Candidates<'a> = Vec<Box<dyn Candidate<'a> + 'a>>;
 /// `nvcc` finds the compiler with which to try CUDA files.
 pub fn detect(root: &Path, has_trial: bool, nvcc: fn() -> Option<OsString>) -> Result<Vec<Finding>> {
     let tree = Tree::list(root)?;
-    let detectors = [cargo::detect, pytest::detect, go::detect, gbench::detect, vitest::detect];
+    let detectors =
+        [cargo::detect, python::pytest::detect, python::asv::detect, go::detect, gbench::detect, vitest::detect];
     let candidates: Candidates = detectors.iter().flat_map(|detect| detect(&tree)).collect();
     let (mut findings, nvcc) = match has_trial {
         true => (trial::try_all(candidates, root)?, nvcc),

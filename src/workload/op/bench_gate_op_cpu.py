@@ -7,7 +7,6 @@ import itertools
 import random
 import sys
 import tracemalloc
-from functools import partial
 from time import perf_counter
 from typing import Any, Callable
 
@@ -33,10 +32,13 @@ class WallClock:
             self.op.prepare()()
         stopwatch = Stopwatch()
         if self.op.mode == "forward":
-            stopwatch.add(partial(timed, self.op.call, calls))
+            stopwatch.start()
+            stopwatch.stop(timed(self.op.call, calls))
         else:
             for _ in range(calls):
-                stopwatch.add(partial(timed, self.op.prepare(), 1))
+                call = self.op.prepare()
+                stopwatch.start()
+                stopwatch.stop(timed(call, 1))
         self.seconds = stopwatch.seconds / calls
         return stopwatch.reply(calls)
 

@@ -7,10 +7,12 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 from types import ModuleType
+from typing import Any
 
 INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 OWN_FOLDER = ".bench-gate"
@@ -27,6 +29,13 @@ def _is_installed(path: str) -> bool:
 
 def _has_compiled_code(package: str) -> bool:
     return any(name.endswith(tuple(EXTENSION_SUFFIXES)) for _, _, names in os.walk(package) for name in names)
+
+
+def without_roots(name: str, settings: dict[str, Any]) -> str:
+    """With the paths in it starting at the repository's root. One tree may be inside the other."""
+    roots = sorted({settings[key] for key in ("root", "shown_as", "working_tree")}, key=len, reverse=True)
+    spellings = (spelt for root in roots for spelt in (root, root.encode("unicode_escape").decode()))
+    return re.sub("|".join(re.escape(root) + "/?" for root in spellings), "", name)
 
 
 class OwnCode:

@@ -31,6 +31,8 @@ const MOST_TURNS_OF_A_STRETCH: u64 = 200;
 
 pub struct Driver {
     pub worker: fn(&mut Runner, &Target, &[String]) -> Result<Worker, Failure>,
+    /// Of a benchmark, from what its worker says of one call.
+    pub metrics: fn(&str, f64) -> Measured,
     /// How long a new process must call a benchmark before it is as fast as it gets.
     pub warm_up: Duration,
     /// Python's can run under an instrument. The other makes a new process for each round by itself.
@@ -58,7 +60,7 @@ struct Rounds<'a> {
 struct Calls {
     warm_up: u64,
     turn: u64,
-    /// What one takes at best.
+    /// What one takes at best, with what must be set up for it.
     seconds: f64,
 }
 
@@ -194,7 +196,7 @@ impl Rounds<'_> {
             if !Timed::slept(&timed) {
                 core.get_or_insert_with(|| OneCore::hold(pids.base.into_iter().chain(pids.head).chain([THIS_THREAD])));
             }
-            (turn(listed, &timed), false)
+            (self.turn(listed, &timed), false)
         });
     }
 
@@ -211,9 +213,13 @@ impl Rounds<'_> {
                 turns.each(|side| self.workers.get(side)?.send(&Request::Time { warm_up: 0, calls }).map(Some));
                 let timed = turns.each(|side| self.workers.get(side)?.receive());
                 has_been_awake |= !Timed::slept(&timed);
-                (turn(listed, &timed), false)
+                (self.turn(listed, &timed), false)
             },
         );
+    }
+
+    fn turn(&self, listed: &Listed, timed: &Both<Option<Timed>>) -> Turn {
+        Both::from_fn(|side| Some((self.driver.metrics)(listed.name_in(side), Timed::seconds(timed)[side]?)))
     }
 
     fn time(&mut self, turns: &mut Turns, calls: u64) -> Both<Option<Timed>> {
@@ -227,8 +233,9 @@ impl Rounds<'_> {
         let (mut calls, mut best, mut spent, mut made) = (1, f64::INFINITY, 0.0, 0);
         let (began, longest) = (Instant::now(), time + 8 * self.driver.warm_up);
         while spent < warm_up && began.elapsed() < longest && !turns.order.is_empty() {
-            let Both { base, head } = Timed::seconds(&self.time(turns, calls));
-            let slower = base.into_iter().chain(head).fold(0.0, f64::max);
+            let timed = self.time(turns, calls);
+            let (Both { base, head }, costs) = (Timed::seconds(&timed), timed.base.iter().chain(&timed.head));
+            let slower = base.into_iter().chain(head).chain(costs.map(|it| it.cost)).fold(0.0, f64::max);
             (best, spent, made) = (best.min(slower), spent + slower * calls as f64, made + calls);
             calls = fitting(warm_up / 8.0, best).clamp(1, 8 * calls).min(MOST_CALLS);
         }
@@ -253,12 +260,8 @@ fn fitting(time: f64, call: f64) -> u64 {
     (time / call.max(1e-9)) as u64
 }
 
-fn turn(listed: &Listed, timed: &Both<Option<Timed>>) -> Turn {
-    Both::from_fn(|side| Some(metrics(listed.name_in(side), Timed::seconds(timed)[side]?)))
-}
-
 /// `import` puts the number of a namesake after the whole of a metric's name.
-fn metrics(benchmark: &str, seconds: f64) -> Measured {
+pub fn time_and_rate(benchmark: &str, seconds: f64) -> Measured {
     let (name, mark) = benchmark.split_at(without_mark(benchmark).len());
     let time = Metric::new(format!("{name}/time{mark}"), seconds, Unit::Seconds);
     let rate = Metric::new(format!("{name}/ops{mark}"), seconds.recip(), Unit::PerSecond).tracked_only();

@@ -2,6 +2,7 @@
 //!
 //! In a compiled harness each slice is a fresh process. In an interpreter a worker serves a whole round.
 
+mod asv;
 mod interpreted;
 mod interpreted_reach;
 mod native;
@@ -31,6 +32,7 @@ pub fn kind(harness: Harness) -> Box<dyn Kind> {
         Harness::Go => native::kind(&native::go::DRIVER),
         Harness::Gbench => native::kind(&native::gbench::DRIVER),
         Harness::PytestBenchmark => interpreted::kind(&pytest::DRIVER),
+        Harness::Asv => interpreted::kind(&asv::DRIVER),
         Harness::Vitest => interpreted::kind(&vitest::DRIVER),
     }
 }

@@ -137,7 +137,7 @@ impl Worker {
         // This process has imported every test, and the next will not.
         drop(self.quit());
         self.end_search();
-        if !first.names.iter().any(|name| name.contains('[')) {
+        if !first.names.iter().any(|name| name.contains("::") && name.contains('[')) {
             return Ok(first);
         }
         self.seed = fastrand::u32(1..);

@@ -146,6 +146,9 @@ pub struct Timed {
     undisturbed: Option<f64>,
     #[serde(default)]
     slept: bool,
+    /// Of one call, with what is done between calls, where that may be far more.
+    #[serde(default)]
+    pub cost: f64,
 }
 
 impl Timed {

@@ -34,7 +34,7 @@ fn an_environment_in_the_project_is_used_unless_another_is_activated() {
     assert_eq!(case["command"], ".venv/bin/python -m pytest tests");
     assert_eq!(case["link"], json!([".venv"]));
     assert!(case["build"].as_str().unwrap().contains("uv pip install"), "it has no pip: {case}");
-    let step = "python3 -m venv .venv && .venv/bin/python -m pip install pytest './[tests]'";
+    let step = "python3 -m venv .venv && .venv/bin/python -m pip install './[tests]'";
     assert!(project.read(WORKFLOW).contains(step), "{}", project.read(WORKFLOW));
 
     let project = project_with(&files);
@@ -177,4 +177,17 @@ setuptools.setup = lambda: plain(ext_modules=[setuptools.Extension('engine.fast'
     let project = engine(&[("pyproject.toml", &settings), ("own.py", backend), EXTENSION[1], EXTENSION[2]]);
     project.commit("Write the engine");
     online(&project, project.command("init")).exits(0).says("1 benchmark ran");
+}
+
+#[test]
+fn an_asv_suite_gets_the_packages_of_its_matrix_that_are_known_to_be_on_pypi() {
+    let config = r#"{"environment_type": "conda", // A comment.
+        "matrix": {"req": {"numpy": ["2.2", "1.26"], "stranger": [], "pip+emcee": [""], "six": [null]}, "env": {"N": ["1"]}}}"#;
+    let settings = "[project]\ndependencies = ['numpy>=1', 'six']";
+    let project = project_with(&[("perf/asv.conf.json", config), ("pyproject.toml", settings)]);
+    project.gate("init --no-trial").exits(0);
+    let case = &cases(&project)[0];
+    assert_eq!([&case["suite"], &case["command"]], ["asv", "python3 -m asv run --config perf/asv.conf.json"]);
+    assert_eq!(case["env"]["N"], "1");
+    assert!(project.read(WORKFLOW).contains("pip install asv 'numpy==2.2.*' emcee ./"), "{}", project.read(WORKFLOW));
 }

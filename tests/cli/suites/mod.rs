@@ -1,5 +1,6 @@
 //! Suite cases, with the real harnesses.
 
+mod asv;
 mod cargo_units;
 mod codspeed;
 mod criterion;
@@ -11,6 +12,7 @@ mod layouts;
 mod libtest;
 pub mod native;
 mod pytest;
+mod pytest_async;
 mod pytest_collection;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod reach;

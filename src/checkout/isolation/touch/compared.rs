@@ -10,7 +10,6 @@ use super::super::observer::Observation;
 use super::{Change, Footprint, Touch};
 use crate::input::text::{self, CONFIG_LIMIT};
 use crate::instrument::code::{have_same_code, load_alike};
-use crate::manifest::Harness;
 use crate::sample::{Both, Side};
 use crate::system::files::OWN_FOLDER;
 use crate::workload::{Difference, Prepared};
@@ -65,7 +64,7 @@ impl Compared<'_> {
         }
         for folder in change.listed_by(run) {
             // Python lists each folder that it imports from.
-            let is_searched = suite.is_some_and(|suite| suite.harness == Harness::PytestBenchmark)
+            let is_searched = suite.is_some_and(|suite| suite.harness.is_python())
                 && run.used().any(|file| {
                     file.starts_with(folder)
                         && contents::has_extension(file, &["py"])

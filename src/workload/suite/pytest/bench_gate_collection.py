@@ -10,6 +10,7 @@ from typing import Any
 
 import pytest
 from bench_gate_codspeed import has_fixture, has_marker
+from bench_gate_imports import without_roots
 
 DEFINES_A_BENCHMARK = re.compile(
     r"def (test|bench)\w*\((?:[^()]|\([^()]*\))*\b(codspeed_)?benchmark\b|mark\.benchmark\b"
@@ -45,9 +46,7 @@ class Collection:
         self.markers_count = hasattr(config.option, "codspeed")
         self.files = {Path(file) for file in settings.get("files", ())}
         self.folders = {folder for file in self.files for folder in file.parents}
-        # As pytest writes a parameter into an id. One tree may be inside the other.
-        roots = sorted({settings[key] for key in ("root", "shown_as", "working_tree")}, key=len, reverse=True)
-        self.roots = re.compile("|".join(re.escape(root.encode("unicode_escape").decode()) + "/?" for root in roots))
+        self.settings = settings
         self.numbered = set(settings.get("numbered", ()))
         self.seen: set[Path] = set()
         self.reports: list[pytest.CollectReport] = []
@@ -81,7 +80,7 @@ class Collection:
         test, bracket, parameters = item.nodeid.partition("[")
         if test in self.numbered and hasattr(item, "callspec"):
             return f"{test}[{'-'.join(map(str, item.callspec.indices.values()))}]"
-        return test + bracket + self.roots.sub("", parameters)
+        return test + bracket + without_roots(parameters, self.settings)
 
     def left_out(self, items: list[pytest.Item]) -> list[dict[str, str]]:
         root, parts = self.config.rootpath, []

@@ -7,6 +7,7 @@ bench-gate has had its turns, and then the rest of the test runs.
 from __future__ import annotations
 
 import gc
+import inspect
 import json
 import os
 import sys
@@ -16,11 +17,12 @@ from functools import partial
 from typing import Any, Callable
 
 import pytest
+from bench_gate_async import is_in_async_test, take_turns, with_own_loop
 from bench_gate_codspeed import PEDANTIC_DEFAULTS, Timer, has_fixture
 from bench_gate_collection import Collection, failure_of
 from bench_gate_imports import OwnCode
 from bench_gate_reach import Reach
-from bench_gate_worker import FOLDER, Channel, Stopwatch
+from bench_gate_worker import FOLDER, Channel, Visit
 
 # Taken out, so that a pytest which a test starts is no second worker.
 SETTINGS = json.loads(os.environ.pop("BENCH_GATE_WORKER"))
@@ -103,62 +105,60 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         session.config.option.codspeed = True
 
 
-class Visit:
-    """One benchmark, from the request to enter it to the request to leave."""
+class TestVisit(Visit):
+    was_reached = False
+    # To an async test. If it ends without having awaited that, it runs again.
+    offered: Any = None
 
-    def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
-        self.channel = channel
-        self.warm_up: int = request["warm_up"]
-        self.is_first: bool = request["is_first"]
-        self.has_entered = self.has_left = self.was_reached = False
-        self.wanted, self.calls, self.per_call, self.stopwatch = 0, 0, 0.0, Stopwatch()
-
-    def next_turn(self, is_repeatable: bool = True) -> int:
-        """How many more calls to time. Once a turn has had them all, waits for the next; 0 is the end."""
-        if self.calls >= self.wanted and not self.has_left:
-            if self.has_entered:
-                self.per_call = self.stopwatch.seconds / self.calls
-                self.channel.reply(**self.stopwatch.reply(self.calls))
-            else:
-                self.channel.reply(is_repeatable=is_repeatable, pid=os.getpid())
-            self.has_entered = True
-            request = self.channel.receive()
-            self.warm_up, self.wanted = request.get("warm_up", 0), request.get("calls", 0)
-            self.calls, self.stopwatch = 0, Stopwatch()
-            self.has_left = self.wanted == 0
-        return self.wanted - self.calls
-
-    def time(self, fixture: Any, runner: Callable[[range | None], Any], loops: range | None) -> Any:
+    def timed(self, fixture: Any, runner: Callable[[range | None], Any], loops: range | None) -> Any:
         """Calls one of pytest-benchmark's runners, which without loops returns the result too."""
-        returned: Any = None
-
-        def timed() -> float:
-            nonlocal returned
-            returned = runner(loops)
-            return float(returned if loops else returned[0])
-
-        self.stopwatch.add(timed)
-        # The process's CPU time says nothing of another timer's seconds.
-        self.stopwatch.is_blind |= fixture._timer is not time.perf_counter
-        self.calls += len(loops) if loops else 1
+        self.stopwatch.start()
+        returned = runner(loops)
+        self.add(returned if loops else returned[0], len(loops) if loops else 1, fixture._timer is time.perf_counter)
         return returned
 
     def plain(self, fixture: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         self.was_reached = True
         runner = fixture._make_runner(function, args, kwargs)
-        runner(range(1 + self.warm_up))
+        if inspect.iscoroutine(first := runner(None)[1]):
+            first.close()
+            return self.awaited(fixture, partial(function, *args, **kwargs))
+        if self.warm_up:
+            runner(range(self.warm_up))
         last = None
         while calls := self.next_turn():
             if self.warm_up:
                 runner(range(self.warm_up))
-            last = self.time(fixture, runner, range(calls) if calls > 1 else None)
-        # The test may go on to read its statistics.
+            last = self.timed(fixture, runner, range(calls) if calls > 1 else None)
+        self.leave_statistics(fixture)
+        return last[1] if isinstance(last, tuple) else function(*args, **kwargs)
+
+    def awaited(self, fixture: Any, call: Callable[[], Any]) -> Any:
+        """In the test's own event loop, to which its fixtures may be bound, unless it has none or did not await."""
+
+        async def turns() -> Any:
+            result = await take_turns(self, call, fixture._timer)
+            self.leave_statistics(fixture)
+            return result
+
+        if self.offered or not is_in_async_test():
+            if self.offered:
+                self.offered.close()
+            return with_own_loop(lambda run: run(turns()))
+        self.offered = turns()
+        return self.offered
+
+    def leave_statistics(self, fixture: Any) -> None:
+        """The test may go on to read them."""
         if not isinstance(fixture, Timer):
             fixture._make_stats(1).update(self.per_call)
-        return last[1] if isinstance(last, tuple) else function(*args, **kwargs)
 
     def pedantic(self, fixture: Any, original: Callable[..., Any], target: Any, options: dict[str, Any]) -> Any:
         """Runs the rounds as written, for the test may count on them, and pauses between them."""
+        if inspect.iscoroutinefunction(target):
+            return with_own_loop(
+                lambda run: self.pedantic(fixture, original, lambda *it, **keys: run(target(*it, **keys)), options)
+            )
         self.was_reached = True
         make_runner, rounds, unmeasured = fixture._make_runner, options["rounds"], options["warmup_rounds"]
         # One call may be all that the function can take, or the only cold one.
@@ -172,7 +172,7 @@ class Visit:
                     return make_runner(*call)(loops)
                 rounds -= 1
                 if self.next_turn(is_repeatable):
-                    return self.time(fixture, make_runner(*call), loops)
+                    return self.timed(fixture, make_runner(*call), loops)
                 if not self.is_first and rounds * options["iterations"] * self.per_call > LONGEST_REST:
                     pytest.skip("measured")
                 return make_runner(*call)(loops)
@@ -188,7 +188,7 @@ class Visit:
 class Worker:
     def __init__(self, channel: Channel, collection: Collection) -> None:
         self.channel, self.collection = channel, collection
-        self.visit: Visit | None = None
+        self.visit: TestVisit | None = None
         self.reports: list[pytest.TestReport] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -213,7 +213,7 @@ class Worker:
                 # What was imported before the watch began has run unseen.
                 self.channel.reply(**REACH.outline() if REACH and not REACH.began_late else {})
             elif request["address"] in by_name:
-                self.run(*by_name[request["address"]], Visit(self.channel, request))
+                self.run(*by_name[request["address"]], TestVisit(self.channel, request))
             else:
                 self.channel.reply(failure="is not collected every time; give its parameters ids that do not change")
         if hasattr(session.config, "_benchmarksession"):
@@ -249,7 +249,7 @@ class Worker:
         for item in (item for item in items if not has_fixture(item)):
             item.runtest = partial(self.plain, Timer(), item.runtest)  # type: ignore[method-assign]
 
-    def run(self, item: pytest.Item, following: pytest.Item | None, visit: Visit) -> None:
+    def run(self, item: pytest.Item, following: pytest.Item | None, visit: TestVisit) -> None:
         """Runs the test, and again while a pedantic benchmark has too few rounds for its turns."""
         self.visit = visit
         while True:

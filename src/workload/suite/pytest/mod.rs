@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use super::interpreted::Driver;
+use super::interpreted::{Driver, time_and_rate};
 use crate::manifest::Invocation;
 use crate::results::Failure;
 use crate::workload::worker::{self, Worker};
 use crate::workload::{Runner, Target, python};
 
-pub const DRIVER: Driver = Driver { worker, warm_up: Duration::from_millis(3), is_python: true };
+pub const DRIVER: Driver =
+    Driver { worker, metrics: time_and_rate, warm_up: Duration::from_millis(3), is_python: true };
 const PLUGIN: [(&str, &str); 4] = [
+    ("bench_gate_async.py", include_str!("bench_gate_async.py")),
     ("bench_gate_pytest.py", include_str!("bench_gate_pytest.py")),
     ("bench_gate_codspeed.py", include_str!("bench_gate_codspeed.py")),
-    ("bench_gate_reach.py", include_str!("bench_gate_reach.py")),
     ("bench_gate_collection.py", include_str!("bench_gate_collection.py")),
 ];
 

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::interpreted::Driver;
+use super::interpreted::{Driver, time_and_rate};
 use crate::manifest::Invocation;
 use crate::results::Failure;
 use crate::workload::worker::{self, Worker};
 use crate::workload::{Runner, Target};
 
-pub const DRIVER: Driver = Driver { worker, warm_up: Duration::from_millis(30), is_python: false };
+pub const DRIVER: Driver =
+    Driver { worker, metrics: time_and_rate, warm_up: Duration::from_millis(30), is_python: false };
 /// Vite 6.4 refuses to load a file from outside the project, but leaves one in such a folder to Node.
 const REPORTER: &str = "node_modules/bench-gate/reporter.mjs";
 const SOURCES: [(&str, &str); 10] = [

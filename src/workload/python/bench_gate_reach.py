@@ -85,7 +85,13 @@ class Reach:
 
     def end_start(self) -> None:
         """Whatever has run so far, such as imports, counts for every benchmark."""
-        self.at_start = self.take()
+        ids, is_blind = self.take()
+        self.include(None if is_blind else ids)
+
+    def include(self, ids: list[str] | None) -> None:
+        """So do these, which `ran` gave in another process."""
+        earlier, was_blind = self.at_start or ([], False)
+        self.at_start = (list({*earlier, *(ids or ())}), was_blind or ids is None)
 
     def ran(self) -> list[str] | None:
         """Since it was last asked. `None` if edited code may have been used unseen."""

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::Tests;
 use super::environment::Source;
-use super::lists::List;
+use super::missing_modules;
+use super::pytest::Tests;
 use crate::run::Trial;
 use crate::scaffold::detect::pattern;
 use crate::scaffold::detect::tree::stem;
@@ -16,19 +16,6 @@ impl Tests<'_> {
         (!self.options.contains(&option)).then(|| self.options.push(option)).map(|()| said)
     }
 
-    /// The first list that fits and is not installed yet.
-    fn add_list(&mut self, fits: impl Fn(&List) -> bool) -> Option<String> {
-        let list = self.available.iter().find(|list| fits(list) && !self.chosen.contains(list))?.clone();
-        self.chosen.push(list.clone());
-        Some(format!("installing the packages of {}", list.name))
-    }
-
-    /// The user's own environment is never changed.
-    pub(super) fn leave_shared(&mut self) -> Option<String> {
-        matches!(self.source, Source::Shared(_)).then(|| self.source = Source::Pip)?;
-        Some("giving each side an environment of its own".into())
-    }
-
     pub(super) fn mend_environment(&mut self, trial: &Trial) -> Option<String> {
         let said = trial.said();
         let needs_plugin = pattern(
@@ -37,33 +24,23 @@ impl Tests<'_> {
         );
         let modules = missing_modules(&said);
         if trial.left_out.iter().any(|part| part.reason().ends_with("need pytest-codspeed")) && self.uses_codspeed() {
-            let mended = self.leave_shared().or_else(|| self.add_list(|list| list.has("pytest-codspeed")));
+            let mended = self.setup.leave_shared().or_else(|| self.setup.add_list(|list| list.has("pytest-codspeed")));
             if mended.is_some() {
                 return mended;
             }
         }
         if modules.is_empty() && !needs_plugin.is_match(&said) {
             // A project need not be one that pip can install.
-            let is_refused = trial.failure.as_ref()?.reason.starts_with("the build") && self.source == Source::Pip;
-            let has_only_sources =
-                !self.projects.is_empty() && !self.projects.iter().any(|it| it.is_compiled(self.tree));
+            let is_refused =
+                trial.failure.as_ref()?.reason.starts_with("the build") && self.setup.source == Source::Pip;
+            let has_only_sources = !self.setup.projects.is_empty()
+                && !self.setup.projects.iter().any(|it| it.is_compiled(self.setup.tree));
             return (is_refused && has_only_sources && said.contains("ditable")).then(|| {
-                self.projects.clear();
+                self.setup.projects.clear();
                 "importing the project without installing it".into()
             });
         }
-        let added: Vec<String> = modules
-            .iter()
-            .filter_map(|module| {
-                let is_chosen = self.chosen.iter().any(|list| list.may_have_module(module));
-                if is_chosen { None } else { self.add_list(|list| list.may_have_module(module)) }
-            })
-            .collect();
-        let left = self.leave_shared();
-        Some(Vec::from_iter(left.into_iter().chain(added)).join(", "))
-            .filter(|done| !done.is_empty())
-            .or_else(|| self.add_list(List::is_for_tests))
-            .or_else(|| self.add_list(|list| list.name == "dev" || stem(&list.name).ends_with("dev")))
+        self.setup.add_lists_for(&modules)
     }
 
     pub(super) fn mend_selection(&mut self, trial: &Trial) -> Option<String> {
@@ -83,7 +60,8 @@ impl Tests<'_> {
             }
         }
         if trial.benchmarks.is_empty() {
-            let settings: String = self.tree.named("conftest.py").map(|file| self.tree.read(file)).collect();
+            let settings: String =
+                self.setup.tree.named("conftest.py").map(|file| self.setup.tree.read(file)).collect();
             let asked = pattern(r#"getoption\(\s*["'](?:--)?([\w-]*(?:bench|codspeed|perf|slow)[\w-]*)["']"#);
             let options = asked.captures_iter(&settings).map(|found| format!("--{}", found[1].replace('_', "-")));
             let mut options = options.filter(|it| !pattern("skip|disable|no-").is_match(it));
@@ -108,10 +86,6 @@ impl Tests<'_> {
         self.options.extend(exclusions);
         Some(format!("leaving out {name}{more}: it {}", failure.reason))
     }
-}
-
-pub(super) fn missing_modules(said: &str) -> BTreeSet<String> {
-    pattern(r"No module named '?(\w+)").captures_iter(said).map(|found| found[1].to_owned()).collect()
 }
 
 /// For files that are named as this one is.

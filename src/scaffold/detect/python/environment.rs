@@ -36,8 +36,8 @@ pub struct Wanted<'a> {
     pub folder: &'a str,
     pub projects: &'a [Project<'a>],
     pub lists: &'a [List],
-    /// Where no list has one.
-    pub plugin: Option<&'static str>,
+    /// Those that no list has, as words of a shell.
+    pub packages: Vec<String>,
 }
 
 #[derive(Default)]
@@ -111,16 +111,16 @@ impl Wanted<'_> {
         self.lists.iter().map(option).collect()
     }
 
-    /// For pip: the plugin and the files, which no lock file covers.
+    /// For pip: the packages and the files, which no lock file covers.
     fn unlocked(&self) -> Vec<String> {
         let files = self.lists.iter().filter(|list| list.kind == Kind::File);
         let files = files.map(|list| format!("-r {}", shell_word(&self.path(&list.name))));
-        self.plugin.map(String::from).into_iter().chain(files).collect()
+        self.packages.iter().cloned().chain(files).collect()
     }
 
     /// All that pip is to install, each project after `option`.
     fn requirements(&self, option: &str) -> String {
-        let mut words = [vec!["pytest".into()], self.unlocked()].concat();
+        let mut words = self.unlocked();
         for list in self.lists.iter().filter(|list| list.kind == Kind::Group) {
             let group = format!("{}:{}", self.path(&join(&list.folder, "pyproject.toml")), list.name);
             words.push(format!("--group {}", shell_word(&group)));
