@@ -138,7 +138,7 @@ def test_ordinary():
     let options = "--benchmark-disable --benchmark-skip --benchmark-autosave -n 2 --cov=shop --junitxml=junit.xml -x";
     project.write(
         "pytest.ini",
-        format!("[pytest]\naddopts = {options}\nfilterwarnings = error\n  ignore:Benchmark fixture\n"),
+        format!("[pytest]\naddopts = {options}\nfilterwarnings = error\n  ignore:Benchmark fixture\n  ignore:.*asyncio_default\n"),
     );
     project.commit("Add the shop");
     finish(project.command("run").env("LOG", &log)).exits(0);
