@@ -1,14 +1,28 @@
 //! The instructions that a job executes outside the kernel, in all its threads and children.
 
+use std::fs;
 use std::path::Path;
 
-use super::{VALGRIND, repeatable, texts_in, try_out, under};
-use crate::process::{Job, Launch, Launcher};
+use anyhow::Context;
+use tempfile::TempDir;
+
+use super::{Scope, Tool, VALGRIND, repeatable, texts_in, try_out, under};
+use crate::process::{Job, Launcher};
 use crate::results::Failure;
 use crate::system::files;
 
 /// Without scaling, the two kinds of core of a hybrid CPU add up.
 const PERF_STAT: [&str; 6] = ["perf", "stat", "--no-scale", "--field-separator=;", "--event", "instructions:u"];
+
+const REQUESTS: (&str, &[u8]) = ("requests.so", include_bytes!(concat!(env!("OUT_DIR"), "/callgrind_request.so")));
+const COUNTS: &str = "counts";
+const LOGS: &str = "logs";
+
+/// A counter, with a place for its counts.
+pub struct Counting {
+    pub counter: Counter,
+    folder: TempDir,
+}
 
 /// The two count differently, so their figures are never compared.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,29 +54,67 @@ impl Counter {
             Self::Valgrind => "valgrind",
         }
     }
+}
 
-    pub fn count(self, launcher: &mut Launcher, scratch: &Path, job: &Job) -> Result<f64, Failure> {
+impl Counting {
+    pub fn new(counter: Counter, scratch: &Path) -> Result<Self, Failure> {
         let folder = files::temporary_folder(scratch)?;
-        let place = folder.path().display();
-        let (perf_file, valgrind_file) =
-            (format!("--output={place}/counts"), format!("--cachegrind-out-file={place}/%p"));
-        let log = format!("--log-file={place}/%p.log");
-        let tool = match self {
-            Self::Hardware => [&PERF_STAT[..], &[&perf_file, "--"]].concat(),
-            Self::Valgrind => [&VALGRIND[..], &["--tool=cachegrind", "--cache-sim=no", &valgrind_file, &log]].concat(),
+        let write = || {
+            fs::write(folder.path().join(REQUESTS.0), REQUESTS.1)?;
+            [COUNTS, LOGS].iter().try_for_each(|name| files::create_folder(&folder.path().join(name)))
         };
-        let outcome = launcher.run(&Launch::once(under(&tool, &repeatable(job))));
-        let texts: Vec<String> = texts_in(folder.path()).collect();
-        if texts.iter().any(|text| text.contains("unhandled instruction")) {
-            return Err(Failure::new("uses instructions that Valgrind lacks, such as AVX-512; build it without them"));
-        }
-        let stderr = outcome?.stderr;
-        let count = texts.iter().filter_map(|text| counted(text)).reduce(|sum, more| sum + more);
-        count.ok_or(Failure::new("ended without a count of its instructions").with_stderr(stderr))
+        write().context("cannot write the counter's files; check TMPDIR")?;
+        Ok(Self { counter, folder })
+    }
+
+    /// What has been counted since the last call.
+    pub fn take(&self) -> Result<f64, Failure> {
+        let folder = self.folder().join(COUNTS);
+        let count = texts_in(&folder).filter_map(|text| counted(&text)).reduce(|sum, more| sum + more);
+        fs::read_dir(folder).into_iter().flatten().flatten().for_each(|file| drop(fs::remove_file(file.path())));
+        count.ok_or_else(|| self.explain(Failure::new("ended without a count of its instructions")))
+    }
+
+    /// With the cause, if the counter is that. It also drops what was counted.
+    pub fn explain(&self, failure: Failure) -> Failure {
+        let logs = self.folder().join(LOGS);
+        let is_unsupported = texts_in(&logs).any(|text| text.contains("unhandled instruction"));
+        let files = [logs, self.folder().join(COUNTS)].into_iter().flat_map(fs::read_dir).flatten().flatten();
+        files.for_each(|file| drop(fs::remove_file(file.path())));
+        let unsupported =
+            || Failure::new("uses instructions that Valgrind lacks, such as AVX-512; build it without them");
+        if is_unsupported { unsupported() } else { failure }
     }
 }
 
-/// From Cachegrind's file, or from `perf stat`'s, which has words in place of a count that it lacks.
+impl Tool for Counting {
+    fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    fn attach(&self, job: &Job, scope: Scope) -> Job {
+        let (mut job, place) = (repeatable(job), self.folder().display());
+        let name = if scope == Scope::TimedCalls { "callgrind" } else { "cachegrind" };
+        let [tool, output, log] = [
+            format!("--tool={name}"),
+            format!("--{name}-out-file={place}/{COUNTS}/%p"),
+            format!("--log-file={place}/{LOGS}/%p"),
+        ];
+        if scope == Scope::TimedCalls {
+            // Until the worker asks, Valgrind only translates, which is several times quicker.
+            job.env.push(("VALGRIND_OPTS".into(), "--callgrind:instr-atstart=no".into()));
+            job.env.push(("BENCH_GATE_CALLGRIND".into(), self.folder().join(REQUESTS.0).into()));
+        }
+        match self.counter {
+            Counter::Hardware => {
+                under(&[&PERF_STAT[..], &[&format!("--output={place}/{COUNTS}/all"), "--"]].concat(), &job)
+            }
+            Counter::Valgrind => under(&[&VALGRIND[..], &[&tool, "--cache-sim=no", &output, &log]].concat(), &job),
+        }
+    }
+}
+
+/// From Valgrind's file, or from `perf stat`'s, which has words in place of a count that it lacks.
 fn counted(text: &str) -> Option<f64> {
     let of_perf =
         |line: &'_ str| line.split_once(';').filter(|(_, rest)| rest.contains("instructions"))?.0.parse().ok();

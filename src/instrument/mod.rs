@@ -1,5 +1,6 @@
-//! Tools that look into a program: instruction counters, profilers, and the comparison of its code with the base's.
+//! Tools that look into a program: counters of instructions and allocations, profilers, and the comparison of its code with the base's.
 
+pub mod allocations;
 pub mod code;
 mod counter;
 pub mod profile;
@@ -8,7 +9,24 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::process::{Job, Launch, Launcher, Stdout};
-pub use counter::Counter;
+pub use counter::{Counter, Counting};
+
+/// One that counts, and leaves what it finds in a folder.
+pub trait Tool {
+    fn folder(&self) -> &Path;
+
+    fn attach(&self, job: &Job, scope: Scope) -> Job;
+}
+
+/// What of a job is of interest.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Command,
+    /// Those of a compiled benchmark.
+    Iterations,
+    /// Those of a worker, which says when they begin and end.
+    TimedCalls,
+}
 
 /// Its scheduler would otherwise let one thread spin for as long as the machine happens to allow.
 const VALGRIND: [&str; 4] = ["valgrind", "--quiet", "--trace-children=yes", "--fair-sched=try"];

@@ -97,6 +97,7 @@ pub struct Case {
     pub workload: Workload,
     /// Instead of timing.
     pub counts_instructions: bool,
+    pub counts_allocations: bool,
     /// Only a group has any.
     pub members: Vec<Case>,
 }

@@ -96,6 +96,7 @@ impl CaseSpec {
         let workload = self.workload(served.as_ref().unwrap_or(point))?;
         let problem = "only a command without a `format`, or a suite other than vitest, can be counted; remove it";
         refuse("instructions", self.instructions && !workload.can_be_counted(), problem)?;
+        refuse("allocations", self.allocations && !workload.can_be_counted(), problem)?;
         let shared = self.shared.items().iter().map(|file| path(file, point));
         let mut case = Case {
             name: point.name(&self.name),
@@ -118,6 +119,7 @@ impl CaseSpec {
             memory: None,
             workload,
             counts_instructions: self.instructions,
+            counts_allocations: self.allocations,
             members: Vec::new(),
             former_name: None,
         };

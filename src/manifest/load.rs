@@ -68,6 +68,8 @@ fn load_source(source: Source, selection: &Selection) -> Result<Manifest> {
             suite.other_cases_targets = targets.iter().filter(|it| it.0 != at).map(|it| it.1.clone()).collect();
         }
         case.counts_instructions |= selection.counts_instructions && case.workload.can_be_counted();
+        case.counts_allocations |=
+            selection.counts_allocations && matches!(case.workload, Workload::Command(_) | Workload::Suite(_));
         selection.compile_for.iter().for_each(|arch| case.reduce_to_compiling(arch));
     }
     let Source { absolute_path: path, root, text, .. } = source;

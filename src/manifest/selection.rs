@@ -38,6 +38,8 @@ pub struct Selection {
     pub compile_for: Option<Vec<Arch>>,
     #[arg(skip)]
     pub counts_instructions: bool,
+    #[arg(skip)]
+    pub counts_allocations: bool,
     /// Those that this device goes by.
     #[arg(skip)]
     pub device_names: Vec<String>,

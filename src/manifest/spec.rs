@@ -54,6 +54,9 @@ pub struct CaseSpec {
     /// Count instructions instead of timing. For a command without a `format`, or a suite.
     #[serde(default)]
     pub instructions: bool,
+    /// Also count heap allocations. For the same cases.
+    #[serde(default)]
+    pub allocations: bool,
     /// A CUDA kernel to measure, instead of a command.
     pub kernel: Option<KernelSpec>,
     /// A Python op to measure, instead of a command.

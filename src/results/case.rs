@@ -80,6 +80,9 @@ pub struct CaseRecord {
     /// Its kernels were compiled, and not timed.
     #[serde(default, rename = "compile_only", skip_serializing_if = "super::is_default")]
     pub is_only_compiled: bool,
+    /// Any allocations of it are bench-gate's count, which only some runs ask for, and not the program's own.
+    #[serde(default, rename = "countable", skip_serializing_if = "super::is_default")]
+    pub can_be_counted: bool,
 }
 
 /// A case, or a benchmark of a suite, that the change is proved to leave alone.
@@ -95,8 +98,8 @@ pub struct Untouched {
 impl CaseRecord {
     /// For what no `[[case]]` defines, such as a step.
     pub fn new(name: String, state: CaseState) -> Self {
-        let (definition, details, is_suite, is_optional, is_only_compiled) = Default::default();
-        Self { name, state, definition, details, is_suite, is_optional, is_only_compiled }
+        let (definition, details, is_suite, is_optional, is_only_compiled, can_be_counted) = Default::default();
+        Self { name, state, definition, details, is_suite, is_optional, is_only_compiled, can_be_counted }
     }
 }
 

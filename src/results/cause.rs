@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{digest, is_default};
 
 pub const INSTRUCTIONS: &str = "instructions";
+pub const ALLOCATIONS: &str = "allocations";
+pub const ALLOCATED_BYTES: &str = "allocated_bytes";
+pub const PEAK_HEAP: &str = "peak_heap";
 /// The key of a case's details that says what counted its instructions.
 pub const COUNTED_BY_DETAIL: &str = "counted_by";
 /// Beside the results file, and within a dashboard.
@@ -35,7 +38,7 @@ pub enum Finding {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Culprit {
     pub function: String,
-    /// `FILE:LINE` of its definition.
+    /// `FILE:LINE` of its definition, or of the call whose allocations grew.
     pub place: Option<String>,
     /// Of the slowdown, with what it calls.
     pub share_pct: f64,

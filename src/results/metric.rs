@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::gpu::{COUNTERS, GPU_TIME};
 use super::{
-    Anchored, BenchmarkId, Better, INSTRUCTIONS, Paired, Pairs, SERVER, Stats, StepCause, Unit, is_default, is_true,
-    yes,
+    ALLOCATED_BYTES, ALLOCATIONS, Anchored, BenchmarkId, Better, INSTRUCTIONS, PEAK_HEAP, Paired, Pairs, SERVER, Stats,
+    StepCause, Unit, is_default, is_true, yes,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -66,6 +66,8 @@ pub struct Metric {
 pub enum Role {
     /// Counted in place of a time.
     Instructions,
+    /// Counted beside a time, in the runs that ask for it.
+    Heap,
     GpuTime,
     /// Nsight Compute's, which only some runs have.
     GpuCounter,
@@ -79,6 +81,7 @@ impl Role {
         let (start, measure) = metric.rsplit_once('/').unwrap_or(("", metric));
         match measure {
             INSTRUCTIONS => Self::Instructions,
+            ALLOCATIONS | ALLOCATED_BYTES | PEAK_HEAP => Self::Heap,
             GPU_TIME => Self::GpuTime,
             "time_to_ready" | "peak_rss" | "gpu_memory" if start.rsplit('/').next() == Some(SERVER) => Self::Server,
             _ if COUNTERS.contains(&measure) => Self::GpuCounter,

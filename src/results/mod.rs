@@ -28,7 +28,10 @@ pub use case::{
     CaseRecord, CaseState, DEVICES_DETAIL, Measured, Measurement, NOTES_DETAIL, PEAK_MEMORY, REDEFINED_DETAIL, SERVER,
     TOUCHED_DETAIL, Untouched, common_prefix, owning_case,
 };
-pub use cause::{COUNTED_BY_DETAIL, Cause, Culprit, FLAME_GRAPH_FOLDER, Finding, INSTRUCTIONS, Stack};
+pub use cause::{
+    ALLOCATED_BYTES, ALLOCATIONS, COUNTED_BY_DETAIL, Cause, Culprit, FLAME_GRAPH_FOLDER, Finding, INSTRUCTIONS,
+    PEAK_HEAP, Stack,
+};
 pub use digest::digest;
 pub use expectation::{Expectation, Expectations, Expected, Nightly, Origin, UnconfirmedStep};
 pub use failure::{Broken, Failure, FailureKind, Flaky};

@@ -3,13 +3,12 @@
 use std::time::{Duration, Instant};
 
 use super::attempts::{Attempt, SAME_INPUTS, Trees};
-use super::stop_rules::{EnoughSamples, UntilJudged};
-use super::{layouts, stretches, vanishing};
+use super::{allocations, layouts, stop_rules, stretches, vanishing};
 use crate::checkout::{Isolation, Sides, Touch};
 use crate::clocks::Guard;
 use crate::manifest::Case;
 use crate::results::{Measured, Metric, Paired, TOUCHED_DETAIL};
-use crate::sample::{Both, Crashes, PairedLength, Sampler, Samples, Side, SideFailure, Status, StopRule};
+use crate::sample::{Both, Crashes, PairedLength, Sampler, Samples, Side, SideFailure, Status};
 use crate::verdict::limit::Policy;
 use crate::verdict::{Rule, Thresholds, pairs};
 use crate::workload::{Prepared, Reach, Runner, Spared, Tree};
@@ -162,17 +161,8 @@ impl Measurer<'_> {
         let in_base = only_in_head.filter_map(|it| Some((&*it.name, prepared.state_in_base(&it.name)?))).collect();
         let (left_out, note) = (prepared.left_out(), prepared.note.clone());
         let mut session = prepared.open(self.runner, list, &clocks)?;
-        let (mut rule, budget): (Box<dyn StopRule>, _) = match config {
-            Some(config) => {
-                let rule = UntilJudged::new(&case.name, config, session.pace().paired);
-                let budget = rule.budget(session.pace().paired, case.budget, &samples);
-                (Box::new(rule), budget)
-            }
-            None => {
-                let (rule, budget) = EnoughSamples::new(case.samples, case.budget, session.pace().alone, wanted.len());
-                (Box::new(rule), budget)
-            }
-        };
+        let (mut rule, budget) =
+            stop_rules::choose(&case.name, (case.samples, case.budget), config, &*session, &samples);
         let measured = |samples: &Samples| samples.measured(|at| list[at].name.clone());
         let judge = |metric: &Metric| config?.judge(&format!("{}/{}", case.name, metric.name), metric);
         let attempt = |samples: &Samples, mut measured: Measured| {
@@ -187,7 +177,7 @@ impl Measurer<'_> {
         };
         let mut sampler = Sampler { rule: &mut *rule, budget, files, crashes, clock: &|| began.elapsed(), observe };
         let samples = sampler.collect(&mut *session, samples)?;
-        let samples = stretches::add(sampler, &mut *session, samples, (&case.name, config))?;
+        let mut samples = stretches::add(sampler, &mut *session, samples, (&case.name, config))?;
         let mut measured = measured(&samples);
         session.finish(&mut measured);
         if let Some(config) = config {
@@ -197,6 +187,14 @@ impl Measurer<'_> {
         }
         if matches!(session.pace().paired, PairedLength::Suite(_)) {
             vanishing::point_out(&mut measured, judge);
+        }
+        drop(session);
+        // By either side's manifest, so that a change cannot pass by taking the key out.
+        if case.counts_allocations || (base.counts_allocations && case.workload.can_be_counted()) {
+            let so_far = attempt(&samples, measured.clone());
+            let observe = &mut |status, benchmarks| (self.observe)(status, benchmarks, &|| so_far.clone());
+            let stage = allocations::Stage { list, config, former_name, clocks: &clocks, observe };
+            stage.run(self.runner, prepared, &mut samples, &mut measured);
         }
         let mut attempt = attempt(&samples, measured);
         attempt.add_flaky(list, crashes);

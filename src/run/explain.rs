@@ -8,7 +8,7 @@ use super::progress::Progress;
 use super::retry::Source;
 use super::{Base, Run, groups};
 use crate::checkout::{Laid, changed_files};
-use crate::instrument::profile::{Comparison, Sources};
+use crate::instrument::profile::{Comparison, Profile, Sources, interpreter};
 use crate::manifest::Case;
 use crate::results::{Cause, Failure, Finding, PairedMethod, Role, Unit};
 use crate::sample::{Both, Side};
@@ -27,7 +27,9 @@ const BUSY_JITTER: f64 = 0.03;
 impl Run<'_> {
     /// A profiler that fails leaves a note, and the verdict as it is.
     pub fn explain(&mut self, mut reds: Vec<Row>, base: &Base) {
-        reds.retain(|red| red.paired.is_some() && red.explanation.is_none() && red.change_pct > Some(0.0));
+        // What allocated nothing has no ratio.
+        let is_worse = |red: &Row| red.change_pct > Some(0.0) || Role::of(&red.name) == Role::Heap;
+        reds.retain(|red| red.paired.is_some() && red.explanation.is_none() && is_worse(red));
         reds.sort_by(|one, other| other.change_pct.unwrap_or(0.0).total_cmp(&one.change_pct.unwrap_or(0.0)));
         let owned = reds.iter().filter_map(|red| match self.record.sources(std::slice::from_ref(red))[..] {
             [Source { case: at, .. }] if can_be_profiled(&self.manifest.cases[at], red) => Some((at, red)),
@@ -97,7 +99,15 @@ impl Run<'_> {
         let mut done = BTreeSet::new();
         for (_, red) in reds.iter().take_while(|_| Instant::now() < deadline) {
             let benchmark = &red.owner.benchmark;
-            if !done.insert(benchmark) {
+            let is_heap = Role::of(&red.name) == Role::Heap;
+            let by_bytes = is_heap && red.unit == Some(Unit::Bytes);
+            // The peak is explained by the bytes.
+            if !done.insert((benchmark, is_heap, by_bytes)) {
+                continue;
+            } else if is_heap {
+                let total = red.value.unwrap_or(0.0);
+                let profiles = profiler.allocation_sites(benchmark, by_bytes, total)?;
+                self.record.results.causes.push(allocation_cause(&red.name, profiles, &sources));
                 continue;
             }
             let (pct, method) = (red.change_pct.unwrap_or(0.0), red.paired.as_ref().map(|paired| paired.method));
@@ -114,6 +124,7 @@ impl Run<'_> {
 fn can_be_profiled(case: &Case, red: &Row) -> bool {
     let is_speed = match Role::of(&red.name) {
         Role::Instructions => true,
+        Role::Heap => case.workload.can_be_counted(),
         Role::GpuTime | Role::GpuCounter | Role::Server => false,
         Role::Other => {
             matches!(red.unit, Some(Unit::Seconds | Unit::PerSecond | Unit::BytesPerSecond))
@@ -145,6 +156,19 @@ fn cause(metric: &str, change: f64, is_count: bool, profiled: &Profiled, sources
     };
     let instructions_pct = instruction_ratio.filter(|_| !is_count).map(|ratio| 100.0 * (ratio - 1.0));
     Cause { metric: metric.into(), finding, instructions_pct, stacks: comparison.stacks() }
+}
+
+fn allocation_cause(metric: &str, mut profiles: Both<Profile>, sources: &Sources) -> Cause {
+    // A side that allocates nothing needs a total to compare with.
+    profiles.base = interpreter::within(profiles.base, 0.01 * profiles.head.total(), "[nothing]");
+    let comparison = Comparison { profiles: &profiles, ratio: profiles.head.total() / profiles.base.total() };
+    let mut finding = comparison.finding(sources);
+    if let Finding::Function(culprit) = &mut finding {
+        culprit.place = comparison.grown_line(&culprit.function, sources).or(culprit.place.take());
+        // It is always an allocator.
+        culprit.mostly_in = None;
+    }
+    Cause { metric: metric.into(), finding, instructions_pct: None, stacks: comparison.stacks() }
 }
 
 /// Whether the head was seen to wait longer, by enough for most of the slowdown.

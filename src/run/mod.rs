@@ -1,5 +1,6 @@
 //! A run's stages: passes over a manifest's cases, retries and pairs, saved as they go.
 
+mod allocations;
 mod attempts;
 mod base;
 pub mod bisect;

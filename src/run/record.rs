@@ -172,6 +172,7 @@ impl<'a> Record<'a> {
             let mut record = CaseRecord {
                 definition: case.definition.clone(),
                 is_optional: slot.is_optional,
+                can_be_counted: case.workload.can_be_counted(),
                 is_only_compiled: case.is_only_compiled(),
                 ..CaseRecord::new(case.name.clone(), state.of_case())
             };

@@ -6,7 +6,9 @@ use std::time::Duration;
 use super::layouts::is_final_red;
 use super::{PairingConfig, vanishing};
 use crate::results::{Metric, Paired, PairedMethod, PairedVerdict, stats};
-use crate::sample::{Allowance, Budget, MetricSamples, Need, PairedLength, SampleCount, Samples, StopRule, Urgency};
+use crate::sample::{
+    Allowance, Budget, MetricSamples, Need, Pace, PairedLength, SampleCount, Samples, Session, StopRule, Urgency,
+};
 use crate::verdict::limit::Policy;
 use crate::verdict::pairs::{self, Doubt, FIRST_LOOK, MOST_PAIRS, fewest_pairs};
 use crate::verdict::{DEFAULT_PAIRED_FLOOR_PCT, Rule};
@@ -37,6 +39,24 @@ const ENOUGH_RUNS: [(usize, Duration); 3] =
 const SPARE_PAIRS: usize = 3;
 /// Judging takes longer the more pairs there are, so it waits until they have grown by this share.
 const GROWTH_BETWEEN_JUDGINGS: f64 = 0.03;
+
+/// By the judge where there is a `config`. `samples_wanted` and `time` are the case's own.
+pub fn choose<'a>(
+    case: &'a str,
+    (samples_wanted, time): (Option<u32>, Option<Duration>),
+    config: Option<&'a PairingConfig>,
+    session: &dyn Session,
+    samples: &Samples,
+) -> (Box<dyn StopRule + 'a>, Budget) {
+    let Pace { alone, paired } = session.pace();
+    let Some(config) = config else {
+        let (rule, budget) = EnoughSamples::new(samples_wanted, time, alone, samples.readings.len());
+        return (Box::new(rule), budget);
+    };
+    let rule = UntilJudged::new(case, config, paired);
+    let budget = rule.budget(paired, time, samples);
+    (Box::new(rule), budget)
+}
 
 /// For one side alone.
 pub struct EnoughSamples(SampleCount);

@@ -15,7 +15,7 @@ use crate::results::{Better, Results, Role, owning_case};
 
 pub const DEFAULT_PAIRED_FLOOR_PCT: f64 = 2.0;
 /// For counts of instructions, which have next to no noise.
-const INSTRUCTIONS_FLOOR: Percent = Percent(0.5);
+const COUNT_FLOOR: Percent = Percent(0.5);
 /// Two missed weekly runs.
 const DEFAULT_MAX_AGE_DAYS: u32 = 14;
 /// What `needs_history = true` asks for.
@@ -149,7 +149,7 @@ impl Thresholds {
         let matching: Vec<&RuleEntry> =
             self.rules.iter().rev().filter(|entry| entry.admits_device(device) && entry.covers(metric)).collect();
         let latest = || matching.iter();
-        let own_floor = (Role::of(metric) == Role::Instructions).then_some(INSTRUCTIONS_FLOOR);
+        let own_floor = matches!(Role::of(metric), Role::Instructions | Role::Heap).then_some(COUNT_FLOOR);
         Rule {
             k: latest().find_map(|entry| entry.k).or(self.k).map_or(DEFAULT_K, |Multiplier(k)| k),
             floor_pct: latest()

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::manifest::kernel::Code;
 use crate::manifest::{Case, Workload};
-use crate::results::{Clocks, Failure};
+use crate::results::{Clocks, Failure, Measured};
 use crate::sample::{Both, Session, Side, SideFailure};
 
 pub type Tried = Result<Vec<LeftOut>, Failure>;
@@ -47,6 +47,16 @@ pub trait Kind {
     }
 
     fn open<'a>(&'a mut self, context: Context<'a>) -> Result<Box<dyn Session + 'a>, SideFailure>;
+
+    /// False for a benchmark that gives a value of its own, such as a size.
+    fn is_timed(&self, _benchmark: &str) -> bool {
+        true
+    }
+
+    /// That value, outside a session. `None` if it skips itself.
+    fn read(&mut self, _: Side, _benchmark: &str) -> Result<Option<Measured>, Failure> {
+        Ok(None)
+    }
 
     /// Whether a whole attempt must be watched for a disturbed GPU. Some watch it batch by batch, or do not use it.
     fn needs_gpu_watch(&self) -> bool {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::kind::{self, Context, Kind, Listed};
+use super::repeat::Counted;
 use super::{Difference, LeftOut, Listing, Reach, Runner, Targets, Tried, named_files};
 use crate::manifest::kernel::Code;
 use crate::results::{Clocks, Failure, State};
@@ -143,6 +144,16 @@ impl<'a> Prepared<'a> {
         clocks: &'s Clocks,
     ) -> Result<Box<dyn Session + 's>, SideFailure> {
         self.kind.open(Context { runner, targets: &self.targets, list, clocks, collision: self.collision.as_deref() })
+    }
+
+    pub fn open_for_allocations<'s>(
+        &'s mut self,
+        runner: &'s mut Runner,
+        list: &'s [Listed],
+        clocks: &'s Clocks,
+    ) -> Result<Box<dyn Session + 's>, SideFailure> {
+        let context = Context { runner, targets: &self.targets, list, clocks, collision: self.collision.as_deref() };
+        Counted::allocations(&mut *self.kind, context)
     }
 
     /// The files whose pages could favour a side: programs and libraries first, then the largest. A session

@@ -12,7 +12,7 @@ use super::builds::Builds;
 use super::kernel::{Comparer, compile_only};
 use super::{Tree, Unfinished};
 use crate::input::text::DATA_LIMIT;
-use crate::instrument::Counter;
+use crate::instrument::{Counter, Counting};
 use crate::manifest::{Case, Invocation};
 use crate::process::{Job, Launch, Launcher, Stdout, Tail};
 use crate::results::Failure;
@@ -110,8 +110,9 @@ impl Runner {
         job
     }
 
-    pub fn counter(&mut self) -> Result<Counter, Failure> {
-        self.counter.get_or_insert_with(|| Counter::find(&mut self.launcher, self.scratch.path())).clone()
+    pub fn counting(&mut self) -> Result<Counting, Failure> {
+        let counter = self.counter.get_or_insert_with(|| Counter::find(&mut self.launcher, self.scratch.path()));
+        Counting::new(counter.clone()?, self.scratch.path())
     }
 
     /// A folder that the case's user may write to, and that goes when the run ends.

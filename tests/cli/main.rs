@@ -1,6 +1,8 @@
 //! Tests of the real binary, with real git. Only the GPU, sysfs and GitHub are fakes.
 
 mod accept;
+#[cfg(target_os = "linux")]
+mod allocations;
 mod amd;
 mod anchors;
 mod backtest;

@@ -56,6 +56,9 @@ pub struct Args {
     /// Count instructions instead of timing, for every command and suite that allows it
     #[arg(long, conflicts_with = "compile_only")]
     instructions: bool,
+    /// Also count the heap allocations of every command and suite that allows it
+    #[arg(long, conflicts_with = "compile_only")]
+    allocations: bool,
     /// `off` skips the profiles and hardware counters that explain regressions
     #[arg(long, env = "BENCH_GATE_PROFILE", value_parser = ["on", "off"], default_value = "on", hide_env_values = true)]
     profile: String,

@@ -36,6 +36,7 @@ impl Start {
         let mut manifest = manifest::load(&Selection {
             compile_for: args.compile_only.then(|| args.arch.clone()),
             counts_instructions: args.instructions,
+            counts_allocations: args.allocations,
             device_names: provenance::names_of(&device, gpu),
             ..args.selection.clone()
         })?;

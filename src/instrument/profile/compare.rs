@@ -46,7 +46,7 @@ impl Comparison<'_> {
         let depth = |shares: &Shares| shares.depth / shares.with_callees.head;
         candidates.sort_by(|one, other| depth(&other.1).total_cmp(&depth(&one.1)).then(one.0.cmp(other.0)));
         let definitions: Vec<_> =
-            candidates.iter().map(|(name, _)| sources.find(name, self.profiles.head.places.get(*name))).collect();
+            candidates.iter().map(|(name, _)| sources.find(name, self.profiles.head.line_of(name))).collect();
         let is_edited = |at: &usize| definitions[*at].as_ref().is_some_and(|found| found.is_edited);
         let main = || (0..candidates.len()).filter(|&at| explained(candidates[at].1.with_callees) >= MOST);
         let innermost = main().next();
@@ -67,6 +67,21 @@ impl Comparison<'_> {
                 .filter(|&inner| inner < at && is_specific(&inner))
                 .map(|inner| candidates[inner].0.into()),
         })
+    }
+
+    /// `FILE:LINE` within the function, whose weight grew most. Lines move, so they are matched by their text.
+    pub fn grown_line(&self, function: &str, sources: &Sources) -> Option<String> {
+        let lines = Both::from_fn(|side| {
+            let (profile, scale) = (&self.profiles[side], if side == Side::Head { self.ratio } else { 1.0 });
+            let lines = profile.lines.get(function).into_iter().flatten();
+            Vec::from_iter(
+                lines.filter_map(|(line, weight)| Some((sources.line(side, line)?, scale * weight / profile.total()))),
+            )
+        });
+        let weight =
+            |side: Side, text: &str| lines[side].iter().filter(|it| it.0.1 == text).map(|it| it.1).sum::<f64>();
+        let growth = |text: &str| weight(Side::Head, text) - weight(Side::Base, text);
+        lines.head.iter().max_by(|one, other| growth(&one.0.1).total_cmp(&growth(&other.0.1))).map(|it| it.0.0.clone())
     }
 
     /// With the narrow ends of stacks given to their callers, which keeps a results file small.

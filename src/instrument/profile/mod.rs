@@ -2,31 +2,32 @@
 
 pub mod callgrind;
 mod compare;
+pub mod interpreter;
 mod names;
 pub mod perf;
-pub mod python;
 mod sources;
 mod symbols;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 pub use compare::Comparison;
 pub use sources::Sources;
+pub use symbols::Symbols;
 
 #[derive(Default)]
 pub struct Profile {
     /// Functions, the outermost first and inlined ones included, and the weight of what ran there.
     pub stacks: HashMap<Vec<String>, f64>,
-    /// A line of each function that has debug information.
-    pub places: HashMap<String, (PathBuf, u32)>,
-    /// How many there were, or `None` where the weights are exact counts of instructions.
+    /// The lines that were seen of each function that has debug information, with their weights.
+    pub lines: HashMap<String, BTreeMap<(PathBuf, u32), f64>>,
+    /// How many there were, or `None` where the weights are exact counts.
     pub samples: Option<f64>,
 }
 
 /// A function, and a line in it.
 #[derive(Clone)]
-struct Frame {
+pub struct Frame {
     function: String,
     place: Option<(PathBuf, u32)>,
 }
@@ -36,11 +37,16 @@ impl Profile {
         self.stacks.values().sum()
     }
 
-    fn add(&mut self, frames: impl IntoIterator<Item = Frame>, weight: f64) {
+    /// The heaviest.
+    fn line_of(&self, function: &str) -> Option<&(PathBuf, u32)> {
+        self.lines.get(function)?.iter().max_by(|one, other| one.1.total_cmp(other.1)).map(|(line, _)| line)
+    }
+
+    pub fn add(&mut self, frames: impl IntoIterator<Item = Frame>, weight: f64) {
         let mut stack = Vec::new();
         for Frame { function, place } in frames {
-            if let Some(place) = place.filter(|_| !self.places.contains_key(&function)) {
-                self.places.insert(function.clone(), place);
+            if let Some(place) = place {
+                *self.lines.entry(function.clone()).or_default().entry(place).or_default() += weight;
             }
             stack.push(function);
         }

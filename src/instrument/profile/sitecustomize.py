@@ -1,4 +1,4 @@
-"""Samples the stacks of whatever Python process loads it. python.rs reads what it writes.
+"""Samples the stacks of whatever Python process loads it. interpreter.rs reads what it writes.
 
 It needs neither a package nor the right to trace. A thread looks, since a signal could end the program.
 """
@@ -67,6 +67,19 @@ def start() -> None:
     atexit.register(is_over.set)
 
 
+def follow_allocations() -> None:
+    """The library that counts them raises a signal, whose handler prints the stack and allocates nothing."""
+    import ctypes
+    import faulthandler
+    import signal
+
+    def variable(name: str) -> ctypes.c_int:
+        return ctypes.c_int.in_dll(ctypes.CDLL(None), f"bench_gate_stack_{name}")
+
+    faulthandler.register(signal.SIGWINCH, variable("file").value, all_threads=False)
+    variable("signal").value = signal.SIGWINCH
+
+
 def load_the_users_own() -> None:
     others = [place for place in sys.path if os.path.abspath(place) != FOLDER]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", others)
@@ -75,6 +88,9 @@ def load_the_users_own() -> None:
 
 
 load_the_users_own()
-sys.setswitchinterval(INTERVAL)
-start()
-os.register_at_fork(after_in_child=start)
+if "BENCH_GATE_ALLOCATION_STACKS" in os.environ:
+    follow_allocations()
+else:
+    sys.setswitchinterval(INTERVAL)
+    start()
+    os.register_at_fork(after_in_child=start)

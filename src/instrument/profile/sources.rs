@@ -10,7 +10,7 @@ use regex::Regex;
 use super::names;
 use crate::input::pattern;
 use crate::input::text::{self, CONFIG_LIMIT};
-use crate::sample::Both;
+use crate::sample::{Both, Side};
 use crate::system::files;
 
 /// What may stand before a function's name where it is defined: types, a receiver or a keyword.
@@ -19,6 +19,7 @@ static BEFORE_A_NAME: LazyLock<Regex> =
 const STATEMENTS: [&str; 10] = ["if", "else", "for", "while", "return", "switch", "match", "case", "await", "assert"];
 const KEYWORDS: [&str; 8] = ["func", "pub", "impl", "template", "import", "var", "const", "type"];
 const CODE: [&str; 14] = ["pyx", "c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hpp", "hh", "rs", "go", "py", "zig"];
+const SCRIPTS: [&str; 8] = ["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"];
 
 pub struct Sources<'a> {
     pub roots: Both<&'a Path>,
@@ -48,6 +49,14 @@ impl Sources<'_> {
         let is_own = self.changed.contains(file) || !file.iter().any(|part| files::is_foreign(&part.to_string_lossy()));
         let as_seen = || Definition { place: format!("{}:{line}", file.display()), is_edited: false };
         is_own.then(|| self.find_in(function, file, Some(*line as usize)).unwrap_or_else(as_seen))
+    }
+
+    /// `FILE:LINE` from a side's root, and that line's text.
+    pub fn line(&self, side: Side, (file, line): &(PathBuf, u32)) -> Option<(String, String)> {
+        let real = self.roots[side].join(file).canonicalize().ok()?;
+        let place = format!("{}:{line}", real.strip_prefix(self.roots[side]).ok()?.display());
+        let text = text::read(&real, CONFIG_LIMIT).ok()?;
+        Some((place, text.lines().nth((*line as usize).checked_sub(1)?)?.trim().into()))
     }
 
     /// Those in C, C++, Rust and Go, each with whether a benchmark may run it. `run` are the symbols of the functions
@@ -87,7 +96,13 @@ impl Sources<'_> {
 
     fn find_in(&self, function: &str, file: &Path, near: Option<usize>) -> Option<Definition> {
         let texts = self.roots.map(|root| text::read(&root.join(file), CONFIG_LIMIT).unwrap_or_default());
-        let Both { base, head } = texts.map(|text| definitions(text, names::last_part(function)));
+        // JavaScript has too many ways to define a function, but V8 says on which line it did.
+        let is_script = file.extension().is_some_and(|it| SCRIPTS.iter().any(|kind| it == *kind));
+        let first_line = near.filter(|_| is_script).and_then(|line| texts.head.lines().nth(line.checked_sub(1)?));
+        let Both { base, head } = texts.map(|text| match first_line {
+            Some(first) => bodies(text, |line| line.trim() == first.trim()),
+            None => definitions(text, names::last_part(function)),
+        });
         let is_edited = |body: &String| self.changed.contains(file) && base.iter().all(|(_, old)| old != body);
         // Python gives the line of a decorator, which comes first.
         let (line, body) = match near {
@@ -104,9 +119,7 @@ fn is_compiled(file: &Path) -> bool {
 
 /// The line of each definition of `name`, and its text without comments.
 fn definitions(text: &str, name: &str) -> Vec<(usize, String)> {
-    let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let defines = |line: &str| {
+    bodies(text, |line| {
         let is_here = |(at, _): (usize, &str)| {
             let (before, after) = (&line[..at], &line[at + name.len()..]);
             let is_call =
@@ -114,7 +127,15 @@ fn definitions(text: &str, name: &str) -> Vec<(usize, String)> {
             after.trim_start().starts_with(['(', '<', '[']) && BEFORE_A_NAME.is_match(before) && !is_call
         };
         !line.ends_with(';') && line.match_indices(name).any(is_here)
-    };
+    })
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+fn bodies(text: &str, defines: impl Fn(&str) -> bool) -> Vec<(usize, String)> {
+    let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
     let body = |first: usize| {
         let is_inside = |line: &&&str| {
             let goes_on = line.trim_start().starts_with([')', '{', '#']) || line.trim_start().starts_with("where");

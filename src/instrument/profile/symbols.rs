@@ -22,10 +22,13 @@ struct SymbolTable {
 }
 
 impl Symbols {
-    /// The outermost first. `symbol` is the profiler's own name for it, which does where there is no debug information.
+    /// The outermost first. `symbol` is the profiler's own name for it, if any, which does where there is no debug information.
     pub fn at_address(&mut self, file: &str, address: u64, symbol: &str) -> Vec<Frame> {
         let program = self.programs.entry(file.into()).or_insert_with(|| SymbolTable::open(file));
-        let look_up = || program.as_ref().and_then(|it| it.frames(address)).unwrap_or_else(|| vec![bare(symbol, file)]);
+        let table = program.as_ref();
+        let named =
+            || table.filter(|_| symbol.is_empty()).and_then(|it| it.debug.find_symbol(address)).unwrap_or(symbol);
+        let look_up = || table.and_then(|it| it.frames(address)).unwrap_or_else(|| vec![bare(named(), file)]);
         self.known.entry((file.into(), address)).or_insert_with(look_up).clone()
     }
 

@@ -28,7 +28,13 @@ impl Judged<'_> {
         let latest = latest_by_case.values().copied().max().flatten();
         let present: HashSet<&str> = results.metrics.iter().map(|metric| &*metric.name).collect();
 
-        let is_counter = |metric: &Known| !metric.gated && Role::of(metric.name) == Role::GpuCounter;
+        let is_on_request = |metric: &Known| match Role::of(metric.name) {
+            Role::GpuCounter => !metric.gated,
+            Role::Heap => {
+                owning_case(metric.name, is_case).and_then(|it| self.list.case(it)).is_some_and(|it| it.can_be_counted)
+            }
+            _ => false,
+        };
         let is_count = |name: &str| Role::of(name) == Role::Instructions;
         // Those whose own output has counts, as gungraun's does.
         let counting: HashSet<&str> =
@@ -40,7 +46,7 @@ impl Judged<'_> {
         let asked_the_base: HashSet<&str> = paired.map(|benchmark| &*benchmark.id.case).collect();
 
         let mut absent = Absent::default();
-        for metric in known.iter().filter(|metric| !present.contains(metric.name) && !is_counter(metric)) {
+        for metric in known.iter().filter(|metric| !present.contains(metric.name) && !is_on_request(metric)) {
             let case = owning_case(metric.name, is_case);
             // A case is either timed or counted, and neither run misses the other's metrics.
             let record = case.and_then(|case| self.list.case(case));

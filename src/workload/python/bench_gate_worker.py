@@ -9,10 +9,13 @@ import sys
 import time
 from typing import Any
 
+import bench_gate_instrument
+
 FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 # The code under test may replace these.
 _dumps, _loads, _getrusage, _pread, _now = json.dumps, json.loads, resource.getrusage, os.pread, time.perf_counter
+_INSTRUMENT = bench_gate_instrument.find()
 _SCHEDULE = os.open("/proc/self/schedstat", os.O_RDONLY) if os.path.exists("/proc/self/schedstat") else None
 
 # Of a turn. Whatever it waits for longer may itself have been kept from a core, and we cannot see for how long.
@@ -59,9 +62,13 @@ class Stopwatch:
 
     def start(self) -> None:
         self.before = _getrusage(resource.RUSAGE_SELF), _schedule()
+        if _INSTRUMENT:
+            _INSTRUMENT.open()
 
     def stop(self, seconds: float) -> None:
         """With what the calls since the start took by their own timer."""
+        if _INSTRUMENT:
+            _INSTRUMENT.close()
         after, (ran, queued) = _getrusage(resource.RUSAGE_SELF), _schedule()
         before, (ran_before, queued_before) = self.before
         self.seconds += seconds

@@ -12,7 +12,8 @@ use crate::results::Failure;
 pub use environment::only_finds_python;
 
 /// As names and texts.
-pub const MODULES: [(&str, &str); 3] = [
+pub const MODULES: [(&str, &str); 4] = [
+    ("bench_gate_instrument.py", include_str!("bench_gate_instrument.py")),
     ("bench_gate_reach.py", include_str!("bench_gate_reach.py")),
     ("bench_gate_worker.py", include_str!("bench_gate_worker.py")),
     ("bench_gate_imports.py", include_str!("bench_gate_imports.py")),

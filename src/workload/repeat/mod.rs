@@ -2,15 +2,18 @@
 
 mod activity;
 mod counted;
+mod meter;
 mod profiled;
 
 use std::time::Duration;
 
 use super::Runner;
+use super::worker::Worker;
+use crate::instrument::allocations::Allocations;
 use crate::process::Job;
 use crate::results::Failure;
 pub use activity::{Activity, Looks};
-pub use counted::Counting;
+pub use counted::{Counted, Counting};
 pub use profiled::{Profiled, Profiler, executions, repeated};
 
 /// What the process is for.
@@ -18,6 +21,8 @@ pub use profiled::{Profiled, Profiler, executions, repeated};
 pub enum Purpose {
     /// It must do a known amount of work, whatever the clock says.
     Counting,
+    /// The same, and what the harness does once for many iterations must be done only once.
+    Allocating,
     /// It should take about a second.
     Sampling,
 }
@@ -37,7 +42,24 @@ pub trait Repeater {
     /// Builds it again if that gives a profiler more to go by.
     fn add_symbols(&mut self, _: &mut Runner, _benchmark: &str) {}
 
-    /// For a Python worker, whose start-up is no part of the benchmark: the seconds that its latest job timed.
+    /// Of one iteration, where its runtime has a heap of its own and counts them.
+    fn own_allocations(
+        &self,
+        _: &mut Runner,
+        _benchmark: &str,
+        _iterations: u64,
+    ) -> Option<Result<Allocations, Failure>> {
+        None
+    }
+
+    fn worker(&mut self) -> Option<&mut Worker> {
+        None
+    }
+
+    /// Ends whatever process it keeps.
+    fn rest(&mut self) {}
+
+    /// For a worker, whose start-up is no part of the benchmark: the seconds that its latest job timed.
     fn timed_seconds(&self) -> Option<f64> {
         None
     }

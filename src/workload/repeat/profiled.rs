@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::counted::{self, WORK};
+use super::counted::WORK;
+use super::meter::Subject;
 use super::{Activity, Looks, Purpose};
-use crate::instrument::profile::{Profile, callgrind, perf, python};
+use crate::instrument::profile::{Profile, callgrind, interpreter, perf};
 use crate::process::{Job, Launch, Usage};
 use crate::results::Failure;
 use crate::sample::{Both, Side, SideFailure};
@@ -13,8 +14,8 @@ use crate::workload::command::undisturbed_wall;
 use crate::workload::{Prepared, Runner, Targets, service};
 
 pub(super) const SAMPLING_TIME: Duration = Duration::from_secs(1);
-/// A program whose Python code ran for this share of its CPU time is a Python program.
-const PYTHON_SHARE: f64 = 0.4;
+/// A program whose Python or JavaScript ran for this share of its CPU time is profiled as that.
+const INTERPRETED_SHARE: f64 = 0.4;
 /// How many times slower a program runs under Valgrind, at worst.
 const VALGRIND_SLOWDOWN: f64 = 60.0;
 const MOST_EXECUTIONS: usize = 300;
@@ -59,13 +60,7 @@ impl<'a> Profiler<'a> {
         if self.prepared.targets.head.case.service().is_some() {
             return service::profile(self.runner, &self.prepared.targets);
         }
-        let mut iterations = None;
-        for side in [Side::Base, Side::Head] {
-            let repeater = self.prepared.kind.repeater(side)?;
-            repeater.add_symbols(self.runner, benchmark);
-            let fitting = repeater.iterations_in(self.runner, benchmark, WORK)?;
-            iterations = iterations.min(fitting).or(fitting).or(iterations);
-        }
+        let iterations = self.iterations(benchmark)?;
         let sampled = iterations.map_or(1, |count| (count as f64 * SAMPLING_TIME.div_duration_f64(WORK)) as u64);
         let mut found = Profiled::default();
         let plain = both(|side| self.run_plainly(side, benchmark, sampled, &mut found))?;
@@ -74,7 +69,7 @@ impl<'a> Profiler<'a> {
         // In the faster side, starting the interpreter may outweigh the code.
         if plain.base.1 || plain.head.1 {
             // The sampler's thread is ready all the time, and holds up the others whenever it loses its core.
-            found.activity = both(|side| self.watch_python(side, benchmark, sampled, plain[side].2))?;
+            found.activity = both(|side| self.watch_interpreted(side, benchmark, sampled, plain[side].2))?;
             if self.sees_extensions && perf::is_usable(&mut self.runner.launcher, &self.scratch) {
                 found.extensions = both(|side| self.in_extensions(side, benchmark, sampled, plain[side].0.cpu)).ok();
             }
@@ -113,8 +108,8 @@ impl<'a> Profiler<'a> {
         Ok(found)
     }
 
-    /// What one execution used, whether it is Python, and for a worker the CPU time of what it timed.
-    /// `found` gets the profile of its Python code.
+    /// What one execution used, whether it is interpreted, and for a worker the CPU time of what it timed.
+    /// `found` gets the profile of its interpreted code.
     fn run_plainly(
         &mut self,
         side: Side,
@@ -123,19 +118,20 @@ impl<'a> Profiler<'a> {
         found: &mut Profiled,
     ) -> Result<(Usage, bool, Option<f64>), Failure> {
         let (sampler, mut job) =
-            (python::Sampler::new(&self.scratch)?, self.job(side, benchmark, iterations, Purpose::Sampling)?);
+            (interpreter::Sampler::new(&self.scratch)?, self.job(side, benchmark, iterations, Purpose::Sampling)?);
         sampler.attach(&mut job);
         let (looks, executions, usage) = self.watch(job)?;
         let is_worker = self.prepared.kind.repeater(side)?.timed_seconds().is_some();
         let (profile, cpu) = (sampler.take(is_worker), usage.cpu * executions as f64);
-        let is_python = is_worker || profile.total() > PYTHON_SHARE * cpu;
+        let is_interpreted = is_worker || profile.total() > INTERPRETED_SHARE * cpu;
         let timed_cpu = is_worker.then(|| profile.total() / executions as f64);
         found.activity[side] = looks.activity(executions, usage.cpu, usage.wall);
-        found.profiles[side] = if is_worker { profile } else { python::within(profile, cpu, "[outside Python code]") };
-        Ok((usage, is_python, timed_cpu))
+        found.profiles[side] =
+            if is_worker { profile } else { interpreter::within(profile, cpu, "[outside the interpreter]") };
+        Ok((usage, is_interpreted, timed_cpu))
     }
 
-    fn watch_python(
+    fn watch_interpreted(
         &mut self,
         side: Side,
         benchmark: &str,
@@ -163,20 +159,43 @@ impl<'a> Profiler<'a> {
         let root = &self.prepared.targets[side].built.root;
         let profile = perf::record_extensions(&mut self.runner.launcher, &self.scratch, &job, cpu, root)?;
         let timed = self.prepared.kind.repeater(side)?.timed_seconds().map(|seconds| seconds * iterations as f64);
-        Ok(python::within(profile, timed.unwrap_or(cpu), "[Python]"))
+        Ok(interpreter::within(profile, timed.unwrap_or(cpu), "[the interpreter]"))
+    }
+
+    /// Of one iteration, which has about `total`, by count or by bytes.
+    pub fn allocation_sites(&mut self, benchmark: &str, by_bytes: bool, total: f64) -> Result<Both<Profile>, Failure> {
+        let iterations = self.iterations(benchmark)?.map(|count| count.min(1 << 30).next_power_of_two());
+        both(|side| {
+            let (root, limit) = (self.prepared.targets[side].built.root.clone(), self.time_left());
+            self.subject(side, benchmark, iterations, limit)?.allocation_sites(&root, by_bytes, total)
+        })
+    }
+
+    /// The fewer of those that fill [`WORK`].
+    fn iterations(&mut self, benchmark: &str) -> Result<Option<u64>, Failure> {
+        let Both { base, head } = both(|side| {
+            let repeater = self.prepared.kind.repeater(side)?;
+            repeater.add_symbols(self.runner, benchmark);
+            let fitting = repeater.iterations_in(self.runner, benchmark, WORK);
+            repeater.rest();
+            fitting
+        })?;
+        Ok(base.into_iter().chain(head).min())
+    }
+
+    fn subject<'s>(
+        &'s mut self,
+        side: Side,
+        benchmark: &'s str,
+        iterations: Option<u64>,
+        limit: Duration,
+    ) -> Result<Subject<'s>, Failure> {
+        Ok(Subject { runner: self.runner, repeater: self.prepared.kind.repeater(side)?, benchmark, iterations, limit })
     }
 
     fn count(&mut self, benchmark: &str, iterations: Option<u64>) -> Option<f64> {
-        let (counter, limit) = (self.runner.counter().ok()?, self.time_left() / 4);
-        let counts = both(|side| {
-            counted::instructions(
-                self.runner,
-                counter,
-                self.prepared.kind.repeater(side)?,
-                (benchmark, iterations),
-                limit,
-            )
-        });
+        let (counting, limit) = (self.runner.counting().ok()?, self.time_left() / 4);
+        let counts = both(|side| self.subject(side, benchmark, iterations, limit)?.instructions(&counting));
         counts.ok().map(|counts| counts.head / counts.base).filter(|ratio| ratio.is_finite())
     }
 

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::server::Running;
-use crate::instrument::profile::{perf, python};
+use crate::instrument::profile::{interpreter, perf};
 use crate::process::Launch;
 use crate::results::Failure;
 use crate::sample::Side;
@@ -19,7 +19,7 @@ pub fn profile(runner: &mut Runner, targets: &Targets) -> Result<Profiled, Failu
     let (mut times, mut is_python, mut cpu) = (None, None, Vec::new());
     for side in [Side::Base, Side::Head] {
         runner.build(targets[side].case, &targets[side].built)?;
-        let sampler = python::Sampler::new(&scratch)?;
+        let sampler = interpreter::Sampler::new(&scratch)?;
         let server = Running::start_with(runner, &targets[side], |job| sampler.attach(job))?;
         let client = server.client(runner)?;
         let warm_up = runner.launcher.run(&Launch::once(client.clone()))?.runs;

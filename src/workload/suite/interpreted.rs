@@ -35,7 +35,7 @@ pub struct Driver {
     pub metrics: fn(&str, f64) -> Measured,
     /// How long a new process must call a benchmark before it is as fast as it gets.
     pub warm_up: Duration,
-    /// Python's can run under an instrument. The other makes a new process for each round by itself.
+    /// The other makes a new process for each round by itself.
     pub is_python: bool,
 }
 
@@ -114,8 +114,17 @@ impl Kind for Interpreted {
         Ok(Box::new(Rounds { driver: self.driver, workers: &mut self.workers, list, calls, collision, colliding }))
     }
 
+    fn is_timed(&self, benchmark: &str) -> bool {
+        (self.driver.metrics)(benchmark, 1.0).metrics.iter().any(|metric| metric.unit == Unit::Seconds)
+    }
+
+    fn read(&mut self, side: Side, benchmark: &str) -> Result<Option<Measured>, Failure> {
+        let read = self.workers.get(side)?.visit(benchmark, 0, |time| time(1))?;
+        Ok(read.map(|it| (self.driver.metrics)(benchmark, it.seconds)))
+    }
+
     fn can_be_profiled(&self) -> bool {
-        self.driver.is_python
+        true
     }
 
     fn repeater(&mut self, side: Side) -> Result<&mut dyn Repeater, Failure> {

@@ -8,6 +8,7 @@ mod script;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -24,6 +25,7 @@ use crate::sample::Both;
 use crate::system::files;
 use process::{Process, Quitting};
 use protocol::{Answer, Contents, Done, Entered, Request, Restart, Timed};
+pub use script::warm_up;
 
 /// On top of the case's `timeout`, which is sized for a benchmark and not for importing PyTorch.
 const IMPORT_TIME: Duration = Duration::from_secs(30);
@@ -33,7 +35,7 @@ pub struct Worker {
     /// The process finds them in BENCH_GATE_WORKER.
     settings: Value,
     /// With its sources.
-    folder: TempDir,
+    folder: Rc<TempDir>,
     scratch: PathBuf,
     process: Option<Process>,
     /// By benchmark.
@@ -44,6 +46,8 @@ pub struct Worker {
     pub trace_as: Option<TraceCase>,
     /// Of each process since the last were taken.
     pub traces: Vec<Trace>,
+    /// One like it that runs under an instrument, with that instrument's folder.
+    twin: Option<(PathBuf, Box<Worker>)>,
 }
 
 impl Worker {
@@ -51,7 +55,7 @@ impl Worker {
         Self {
             job,
             settings,
-            folder,
+            folder: folder.into(),
             scratch: runner.scratch().into(),
             process: None,
             addresses: HashMap::new(),
@@ -59,6 +63,7 @@ impl Worker {
             seed: fastrand::u32(1..),
             trace_as: None,
             traces: Vec::new(),
+            twin: None,
         }
     }
 
@@ -86,14 +91,19 @@ impl Worker {
         self.process.is_some()
     }
 
-    /// Starts it if need be. It does not wait, so that the two sides can start at once.
-    pub fn send(&mut self, request: &Request) -> Result<(), Failure> {
+    /// If need be. It does not wait, so that the two sides can start at once.
+    fn start(&mut self) -> Result<(), Failure> {
         if !self.is_running() {
             let pipes = files::temporary_folder(&self.scratch)?;
             let mut job = self.job_with("pipes", json!(pipes.path().to_string_lossy()));
             self.traces.extend(self.trace_as.as_ref().map(|it| Trace::of(&mut job, &self.scratch, it)).transpose()?);
             self.process = Some(Process::start(job, pipes)?);
         }
+        Ok(())
+    }
+
+    pub fn send(&mut self, request: &Request) -> Result<(), Failure> {
+        self.start()?;
         let extra = if matches!(request, Request::List) { IMPORT_TIME } else { Duration::ZERO };
         self.process.iter_mut().for_each(|process| process.send(request, self.job.timeout.saturating_add(extra)));
         Ok(())

@@ -152,6 +152,11 @@ pub struct Timed {
 }
 
 impl Timed {
+    /// By the wall, or by its own timer if that is more.
+    pub fn call_seconds(&self) -> f64 {
+        self.seconds.max(self.cost)
+    }
+
     pub fn slept(turn: &Both<Option<Self>>) -> bool {
         turn.base.iter().chain(&turn.head).any(|timed| timed.slept)
     }

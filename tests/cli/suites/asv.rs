@@ -68,7 +68,7 @@ fn asv() -> PathBuf {
     PathBuf::from(std::env::var_os("ASV_ENVIRONMENT").expect("ASV_ENVIRONMENT names an environment")).join("bin/asv")
 }
 
-fn project(benchmarks: &str, options: &str) -> Project {
+pub fn project(benchmarks: &str, options: &str) -> Project {
     let project = Project::new();
     project.write("shop/__init__.py", library(1));
     project.write("perf/asv.conf.json", CONFIG);

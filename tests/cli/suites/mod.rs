@@ -1,5 +1,7 @@
 //! Suite cases, with the real harnesses.
 
+#[cfg(target_os = "linux")]
+mod allocations;
 mod asv;
 mod cargo_units;
 mod codspeed;
@@ -11,6 +13,8 @@ mod go;
 mod layouts;
 mod libtest;
 pub mod native;
+#[cfg(target_os = "linux")]
+mod profiles;
 mod pytest;
 mod pytest_async;
 mod pytest_collection;

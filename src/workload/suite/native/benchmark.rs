@@ -45,6 +45,11 @@ pub trait Benchmark {
     /// A process that does little but repeat it.
     fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call;
 
+    /// What makes a slice report them, where no other count can see them.
+    fn allocations_option(&self) -> Option<&'static str> {
+        None
+    }
+
     /// By the latest call for counting, give or take a constant.
     fn iterations_made(&self, _: &Program, asked: u64) -> f64 {
         asked as f64

@@ -200,7 +200,9 @@ impl Benchmark for Criterion {
     fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
         let call = at_home(program).and(&self.selection).and(["--profile-time"]);
         match purpose {
-            Purpose::Counting => call.and([(2 * iterations).to_string()]).with(stopwatch::script(2.0, 1, 1)),
+            Purpose::Counting | Purpose::Allocating => {
+                call.and([(2 * iterations).to_string()]).with(stopwatch::script(2.0, 1, 1))
+            }
             // criterion2 wants more than a second, and 0.3 whole seconds.
             Purpose::Sampling => call.and([if self.is_modern { "1.01" } else { "1" }]),
         }

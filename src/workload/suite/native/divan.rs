@@ -187,11 +187,12 @@ impl Benchmark for Divan {
     }
 
     fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
-        let count = iterations.div_ceil(self.sample_size.unwrap_or(1)).to_string();
-        let call = self.selection(program).and(["--sample-count", &count, "--max-time"]);
+        let size = if purpose == Purpose::Allocating { iterations } else { self.sample_size.unwrap_or(1) };
+        let call = self.selection(program).with(("DIVAN_SAMPLE_SIZE", size.to_string()));
+        let call = call.and(["--sample-count", &iterations.div_ceil(size).to_string(), "--max-time"]);
         match purpose {
             // It measures its own clock first, until the readings agree.
-            Purpose::Counting => call.and(["1000"]).with(stopwatch::script(1e-6, 0, u32::MAX)),
+            Purpose::Counting | Purpose::Allocating => call.and(["1000"]).with(stopwatch::script(1e-6, 0, u32::MAX)),
             Purpose::Sampling => call.and(["2"]),
         }
     }

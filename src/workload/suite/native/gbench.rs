@@ -99,8 +99,8 @@ impl Benchmark for Gbench {
     fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
         match purpose {
             Purpose::Sampling => self.lasting(program, &self.seconds(Duration::from_secs(1))),
-            Purpose::Counting if self.is_modern => self.call(program, iterations, true),
-            Purpose::Counting => {
+            _ if self.is_modern => self.call(program, iterations, true),
+            _ => {
                 let earlier_runs = (iterations as f64).log10().round() as u32;
                 self.lasting(program, "0.5").with(stopwatch::script(1000.0, 2 * earlier_runs + 1, u32::MAX))
             }

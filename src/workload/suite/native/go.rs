@@ -110,6 +110,10 @@ impl Benchmark for Go {
         self.lasting(program, &format!("{}x", iterations.min(MOST_ITERATIONS)), processors, 1)
     }
 
+    fn allocations_option(&self) -> Option<&'static str> {
+        Some("-test.benchmem")
+    }
+
     fn repeating(&self, program: &Program, iterations: u64, _: Purpose) -> Call {
         self.call(program, iterations, true)
     }

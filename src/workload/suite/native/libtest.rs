@@ -79,7 +79,9 @@ impl Benchmark for Libtest {
     fn repeating(&self, program: &Program, iterations: u64, purpose: Purpose) -> Call {
         let call = self.call(program, 0, false).with(stopwatch::clock_speedup(1));
         match purpose {
-            Purpose::Counting => call.with(stopwatch::script(if iterations > 2 { 0.006 } else { 0.02 }, 0, u32::MAX)),
+            Purpose::Counting | Purpose::Allocating => {
+                call.with(stopwatch::script(if iterations > 2 { 0.006 } else { 0.02 }, 0, u32::MAX))
+            }
             Purpose::Sampling => call,
         }
     }

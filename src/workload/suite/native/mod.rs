@@ -24,7 +24,10 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context as _;
+
 use super::command_of;
+use crate::instrument::allocations::Allocations;
 use crate::process::{CAN_SHARE_A_CORE, Job};
 use crate::results::{Failure, Metric};
 use crate::sample::{Both, Session, Side, SideFailure};
@@ -260,6 +263,22 @@ impl Repeater for Native {
     fn iterations_made(&self, benchmark: &str, asked: u64) -> Result<f64, Failure> {
         let (entry, program) = self.find(benchmark)?;
         Ok(entry.benchmark.iterations_made(program, asked))
+    }
+
+    fn own_allocations(
+        &self,
+        runner: &mut Runner,
+        name: &str,
+        iterations: u64,
+    ) -> Option<Result<Allocations, Failure>> {
+        let (entry, program) = self.find(name).ok()?;
+        let call = entry.benchmark.call(program, iterations, true).and([entry.benchmark.allocations_option()?]);
+        let output = Caller { runner, program, limit: Duration::MAX }.run(call, Mode::Wall);
+        Some(output.and_then(|output| entry.read(program, &output)).and_then(|metrics| {
+            let value = |measure| Some(metrics.iter().find(|metric| metric.name.ends_with(measure))?.value);
+            let (count, bytes) = value("/alloc_count").zip(value("/alloc_bytes")).context("it does not report them")?;
+            Ok(Allocations { count, bytes, peak: None })
+        }))
     }
 
     fn add_symbols(&mut self, runner: &mut Runner, benchmark: &str) {

@@ -19,11 +19,15 @@ export const settings = JSON.parse(process.env.BENCH_GATE_WORKER ?? "");
 const folder = settings.pipes;
 const [pendingFile, listFile] = [`${folder}/pending`, `${folder}/list`];
 const requests = openSync(`${folder}/requests`, "r");
-const replies = openSync(`${folder}/replies`, "w");
+const replies = openSync(`${folder}/replies`, "a");
+// Under a profiler they are in a file. The first is for the main process, and the rest are for its worker.
+const script = fs.fstatSync(requests).isFile() ? readFileSync(requests, "utf8").trimEnd().split("\n") : undefined;
+const scripted = process.env.VITEST_WORKER_ID === undefined ? script?.slice(0, 1) : script?.slice(1);
 const buffer = Buffer.alloc(1 << 16);
 
 /** @returns {Request} */
 export function receive() {
+  if (scripted) return parse(scripted.shift() ?? '{"ask": "quit"}');
   let length = 0;
   do {
     const count = readSync(requests, buffer, length, buffer.length - length, null);

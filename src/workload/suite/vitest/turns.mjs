@@ -15,6 +15,9 @@ import { stopwatch } from "./stopwatch.mjs";
 // A benchmark may fake the timers.
 const now = performance.now.bind(performance);
 
+/** @type {{ start: Call, stop: Call } | undefined} Only under a profiler. */
+const sampler = /** @type {any} */ (globalThis).benchGateSampler;
+
 const first = pending()?.request;
 export const isListing = first?.ask === "list";
 
@@ -128,7 +131,10 @@ async function takeTurns(task, options, warmUp) {
   for (let request = receive(); request.ask === "time"; request = receive()) {
     const { calls } = request;
     await time(request.warm_up);
-    reply(await stopwatch(() => time(calls), calls));
+    sampler?.start();
+    const timed = await stopwatch(() => time(calls), calls);
+    sampler?.stop();
+    reply(timed);
   }
   await tearDown(task, options, "run");
 }
