@@ -30,6 +30,18 @@ jobs:
         with:
           persist-credentials: true # bench-gate fetches the history and the commits that it needs
       - uses: ./ # zizmor: ignore[self-repository] actionlint does not know the $/ form
+      # The image forbids perf, which names the function behind a red, and lacks Valgrind, which counts instructions.
+      - name: Allow profiles
+        if: runner.environment == 'github-hosted' && runner.os == 'Linux'
+        continue-on-error: true
+        run: |
+          records() { perf record --quiet --event=cpu-clock --output="$RUNNER_TEMP/perf.data" true; }
+          add() { sudo apt-get update --quiet && sudo apt-get install --yes --quiet "$1"; }
+          sudo sysctl kernel.perf_event_paranoid=2 || true
+          records || add "linux-tools-$(uname -r)" || true
+          if ! records || git grep --quiet -E '(^ *|--)instructions( *= *true| |$)' -- '*.toml' .github/workflows; then
+            add valgrind
+          fi
       - name: Measure
         env:
           DEVICE: ${{ matrix.device }}

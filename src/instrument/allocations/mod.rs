@@ -24,6 +24,8 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/allocations.so"
 const LIBRARY_NAME: &str = "allocations.so";
 /// A harness's own vectors and texts grow a few times in a longer run. A site that grows this often is the loop's.
 const REPEATS: u64 = 16;
+/// And in at least one iteration of so many, since libtest does its statistics between batches.
+const RAREST: u64 = 64;
 
 #[derive(Clone, Copy, Default)]
 pub struct Allocations {
@@ -149,7 +151,8 @@ impl Tally {
     pub fn beyond(&self, shorter: &Self, more: f64) -> (Allocations, Range<u64>) {
         let (own, theirs) = (self.sites(), shorter.sites());
         let growth = |at: usize| own[at].count.saturating_sub(theirs[at].count);
-        let looped: Vec<usize> = (0..own.len()).filter(|&at| growth(at) >= REPEATS.min(more as u64).max(1)).collect();
+        let least = (more as u64).clamp(1, REPEATS).max(more as u64 / RAREST);
+        let looped: Vec<usize> = (0..own.len()).filter(|&at| growth(at) >= least).collect();
         let count = looped.iter().map(|&at| growth(at)).sum::<u64>() as f64 / more;
         let bytes = looped.iter().map(|&at| own[at].bytes.saturating_sub(theirs[at].bytes)).sum::<u64>() as f64 / more;
         let in_loop = |account: &Account| looped.iter().map(|&at| account.sites[at].count).sum::<u64>();

@@ -32,7 +32,7 @@ static struct account {
   _Atomic uint64_t count, bytes, peak;
   uint64_t has_other_allocator;
   char program[4064];
-  // Told apart by the caller and the depth of the stack, which costs no unwinding.
+  // Told apart by the caller, the depth of the stack and the size's magnitude, which costs no unwinding.
   struct {
     _Atomic uint64_t count, bytes, latest;
   } sites[SITES];
@@ -52,8 +52,9 @@ static _Atomic uint64_t live, unsampled, next_sample;
 static unsigned long long sampled_from, sampled_to, stride;
 static size_t (*libc_usable_size)(void *);
 static __thread __attribute__((tls_model("initial-exec"))) int is_inside;
-extern void *__libc_stack_end;
 static pthread_t main_thread;
+static uintptr_t main_top;
+static int (*program_main)(int, char **, char **);
 
 static void open_account(void) {
   char path[PATH_MAX];
@@ -150,8 +151,9 @@ static void *note(void *block, size_t size, void *caller) {
   while (before + size > peak && !atomic_compare_exchange_weak(&account->peak, &peak, before + size)) continue;
   if (is_logging) {
     // A thread's descriptor is at the top of its stack.
-    uintptr_t top = pthread_equal(pthread_self(), main_thread) ? (uintptr_t)__libc_stack_end : (uintptr_t)pthread_self();
+    uintptr_t top = pthread_equal(pthread_self(), main_thread) ? main_top : (uintptr_t)pthread_self();
     uint64_t key = (top - (uintptr_t)__builtin_frame_address(0)) << 12 | ((uintptr_t)caller & 0xfff);
+    key = key << 6 | __builtin_clzll(size | 1);
     int site = (key * UINT64_C(0x9e3779b97f4a7c15) >> 32) % SITES;
     account->sites[site].count++;
     account->sites[site].bytes += size;
@@ -200,6 +202,20 @@ size_t malloc_usable_size(void *block) {
   if (!has_begun) begin();
   uint64_t size = size_of(block);
   return size == UINT64_MAX ? libc_usable_size(block) : size;
+}
+
+// The stack starts at a random address, so the depth below a function that aligns it would differ from run to run.
+static int aligned_main(int count, char **arguments, char **variables) {
+  _Alignas(512) volatile int status;
+  main_top = (uintptr_t)&status;
+  status = program_main(count, arguments, variables);
+  return status;
+}
+
+int __libc_start_main(int (*own)(int, char **, char **), int count, char **arguments, void *first, void *last, void *loader, void *end) {
+  __typeof__(__libc_start_main) *next = dlsym(RTLD_NEXT, "__libc_start_main");
+  program_main = own;
+  return next(aligned_main, count, arguments, first, last, loader, end);
 }
 
 // A static program never loads us, so whoever starts one must tell.

@@ -1,14 +1,17 @@
 // Samples the stacks of whatever Node process loads it, with V8's profiler. interpreter.rs reads what it writes.
 
 const { appendFileSync, readFileSync } = require("node:fs");
-const { Session } = require("node:inspector");
+const inspector = require("node:inspector");
 const { SourceMap } = require("node:module");
 const { fileURLToPath, pathToFileURL } = require("node:url");
+const { setFlagsFromString } = require("node:v8");
 
 /** @typedef {[name: string, file: string, line: number]} Frame */
 
 const INTERVAL_MICROSECONDS = 200;
-const session = new Session();
+const session = new inspector.Session();
+// The profiler gives most of an inlined function's time to its caller.
+setFlagsFromString("--no-turbo-inlining --no-maglev-inlining");
 
 /**
  * A session with one's own thread answers at once.
@@ -98,6 +101,8 @@ if (process.env.BENCH_GATE_WORKER) {
     const loop = stack.findLastIndex(([, file]) => file.endsWith("/turns.mjs"));
     return [/** @type {Frame} */ (["timed", "bench_gate_", 0]), ...stack.slice(loop + 1)];
   };
+  // From 5, vitest gives its source maps only to a debugger. Opening a real one would listen on a port.
+  inspector.url = () => "bench-gate";
   Object.assign(globalThis, { benchGateSampler: { start, stop: () => stop(timed) } });
 } else {
   start();

@@ -40,9 +40,10 @@ fn check_rust(harness: &str, dependency: &str, benchmarks: &str) {
     project.write("src/lib.rs", RUST);
     project.write("benches/all.rs", benchmarks);
     project.write("bench-gate.toml", manifest(harness, "cargo bench --bench all", ""));
-    let (equal, ran) = with_one_more(&project, "s/work", "src/lib.rs", "black_box(Vec::<u8>::with_capacity(50));");
-    assert_eq!([equal, figures(&ran, "s/work")], [[2.0, 300.0, 300.0], [3.0, 350.0, 300.0]]);
-    assert_red_at(&ran.metric("s/work/allocations"), "label", "src/lib.rs:6");
+    let name = if harness == "divan" { "s/all/work" } else { "s/work" };
+    let (equal, ran) = with_one_more(&project, name, "src/lib.rs", "black_box(Vec::<u8>::with_capacity(50));");
+    assert_eq!([equal, figures(&ran, name)], [[2.0, 300.0, 300.0], [3.0, 350.0, 300.0]]);
+    assert_red_at(&ran.metric(&format!("{name}/allocations")), "label", "src/lib.rs:6");
 }
 
 #[test]

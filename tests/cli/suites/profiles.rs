@@ -69,7 +69,7 @@ fn vitest_names_the_function_at_its_line_in_the_typescript() {
         project.commit("Do some work");
         edit(project, "shop.ts", "steps * 1", "steps * 90");
         let ran = explaining(project, "run --against HEAD --json").exits(1);
-        let name = vitest::full_name(*version, if *version < 5 { "a.bench.js > work" } else { "work" });
+        let name = vitest::full_name(*version, "a.bench.js > work");
         assert_red_at(&ran.metric(&format!("{name}/time")), "parse", "shop.ts:10");
     }
 }

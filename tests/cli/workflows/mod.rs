@@ -14,7 +14,7 @@ use serde_json::json;
 use site::{FORK, NUMBER, Site};
 
 use crate::support::fake_github::{Fault, REPOSITORY, pull};
-use crate::support::{Project, results};
+use crate::support::{Project, finish, results};
 
 const SLOW: (&str, &str) = ("decode.txt", "time 150 ms\n");
 const HARMLESS: (&str, &str) = ("notes.txt", "nothing slow\n");
@@ -158,4 +158,23 @@ fn sixteen_racing_pushes_all_land() {
     home.git(&["fetch", "-q", "origin", "bench-history"]);
     let files = home.git(&["ls-tree", "-r", "--name-only", "FETCH_HEAD"]);
     assert_eq!(files.lines().filter(|file| file.contains("device-")).count(), 16, "{files}");
+}
+
+#[test]
+fn a_hosted_runner_installs_only_the_profiler_that_it_lacks() {
+    let project = Project::new();
+    project.gate("init --runner hosted").exits(0);
+    let workflow = runner::load(&project.read(".github/workflows/bench.yml"));
+    let steps = workflow["jobs"]["measure"]["steps"].as_array().unwrap();
+    let script = steps.iter().find(|step| step["name"] == "Allow profiles").unwrap()["run"].as_str().unwrap();
+    let as_root = |perf: &str| {
+        project.git(&["add", "-A"]);
+        let stand_ins = format!("sudo() {{ echo \"$*\"; said=\"$said $*\"; }}; perf() {{ {perf}; }}\n");
+        finish(project.program("sh").args(["-ec", &(stand_ins + script)])).exits(0)
+    };
+    as_root("true").says("sysctl kernel.perf_event_paranoid=2").never_says("apt-get");
+    as_root("echo \"$said\" | grep -q linux-tools").says("linux-tools-").never_says("valgrind");
+    as_root("false").says("valgrind");
+    project.write("bench-gate.toml", "[[case]]\nname = 'a'\ncommand = 'true'\ninstructions = true");
+    as_root("true").says("valgrind").never_says("linux-tools-");
 }
