@@ -37,6 +37,7 @@ def prepare(repositories: list[Repository]) -> None:
         print(f"Preparing {repository.project.name}", flush=True)
         repository.fetch()
         repository.initialise()
+        repository.spare_builds()
         if repository.project.harness in rivals.NAMES:
             rivals.build(repository)
         repository.edit(SCHEDULE[0][0])

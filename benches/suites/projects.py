@@ -2,7 +2,8 @@
 
 Where a harness times many calls together, the slower function does its work again on one call in twenty, or
 as often as makes its benchmark 5% slower in a long run. The repeat is counted as a call, hence 21.
-pytest-benchmark and vitest time calls one by one, so there every call does a little more.
+pytest-benchmark and vitest time calls one by one, so there every call does a little more. For asv, a function
+spins on for a twentieth of the CPU time that it took.
 """
 
 import sys
@@ -75,6 +76,45 @@ def again_in_rust(call: str, every: int) -> str:
 """
 
 
+SPINS_ON = """
+
+def {0}(*arguments, work={0}, **options):
+    from time import thread_time
+
+    began = thread_time()
+    result = work(*arguments, **options)
+    end = began + 1.05 * (thread_time() - began)
+    while thread_time() < end:
+        pass
+    return result
+"""
+VENV = [sys.executable, "-m", "venv", ".venv"]
+# asv keeps a file about the machine in the home folder.
+ASV = ["sh", "-c", 'HOME="$PWD/.venv" exec .venv/bin/asv "$@"', "asv"]
+
+
+def with_asv(package: str, installed: list[str], config: str, chosen: str, function: str, slowed: str) -> Project:
+    (name, version), (source, function) = package.split("=="), function.split(":")
+    own_config = f"--config={config}/asv.conf.json"
+    machine = [*ASV, "machine", "--yes", own_config]
+    return Project(
+        name=name,
+        harness="asv",
+        registry=registries.sdist,
+        package=name,
+        version=version,
+        setup=[VENV, [".venv/bin/pip", "install", "asv==0.6.6", *installed], machine],
+        ignored="/.venv\n__pycache__\n*.egg-info\n.asv\nresults",
+        plain=[*ASV, "run", "--python=same", own_config, f"--bench={chosen}"],
+        filters=[f"*{chosen.replace('.*', '*')}*"],
+        source=source,
+        anchor=f"\ndef {function}(",
+        extra="",
+        appended=SPINS_ON.format(function),
+        slowed=slowed,
+    )
+
+
 PROJECTS = [
     Project(
         name="semver",
@@ -125,7 +165,7 @@ PROJECTS = [
         package="base58",
         version="2.1.1",
         setup=[
-            [sys.executable, "-m", "venv", ".venv"],
+            VENV,
             [".venv/bin/pip", "install", "pytest==8.4.2", "pytest-benchmark==5.1.0", "PyHamcrest==2.1.0"],
         ],
         ignored="/.venv\n__pycache__\n.benchmarks",
@@ -169,5 +209,29 @@ PROJECTS = [
         "  for (let at = 0; at < input.length; at += 6) sum += input.charCodeAt(at)\n"
         "  if (sum === 1) throw new TypeError('Invalid input')\n",
         slowed="small object > current",
+    ),
+    with_asv(
+        "lmfit==1.3.4",
+        ["emcee", "--editable=."],
+        "asv_benchmarking",
+        "MinimizeSuite",
+        "lmfit/minimizer.py:minimize",
+        "time_minimize_withnan",
+    ),
+    with_asv(
+        "flox==9.11",
+        ["--editable=.[all]"],
+        "asv_bench",
+        "Perfect.*time_",
+        "flox/core.py:groupby_reduce",
+        "PerfectMonthly.time_graph_construct",
+    ),
+    with_asv(
+        "pywavelets==1.9.0",
+        ["Cython", "meson-python", "ninja", "."],
+        "benchmarks",
+        "Dwt2TimeSuite",
+        "pywt/_multidim.py:dwt2",
+        "time_dwt2(256, 'db4')",
     ),
 ]

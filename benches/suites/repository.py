@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -59,6 +60,12 @@ class Repository:
         """Leaves `init`'s files uncommitted, as they are in a user's first run."""
         self.run(["git", "clean", "-fdq"])
         self.run([str(self.binary), "init"])
+
+    def spare_builds(self) -> None:
+        """pip compiles all of a project on every run, and only an edit needs that."""
+        manifest, source = self.root / "bench-gate.toml", self.project.source
+        guarded = rf'build = "cmp -s {source} .bench-gate/built || {{ \1 && cp {source} .bench-gate/built; }}"'
+        manifest.write_text(re.sub(r'^build = "(rm .*pip install.*)"$', guarded, manifest.read_text(), flags=re.M))
 
     def commit_manifest(self) -> None:
         """Does nothing where main has one."""

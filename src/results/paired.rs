@@ -116,7 +116,7 @@ pub enum PairedMethod {
     Layouts,
     /// All calls count, however slow. As a way of sampling, each pair is a stretch of both sides.
     Totals,
-    /// Counts of instructions, which mostly repeat themselves.
+    /// Counts of instructions or allocations, which mostly repeat themselves.
     Counts,
     /// One reading of each side, of what does not vary, such as a kernel's registers.
     Exact,

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import gc
 import os
+import random
+import sys
 
 # Callgrind's client requests.
 DUMP, ZERO, INSTRUMENT = 0x43540000, 0x43540001, 0x43540004
@@ -19,6 +21,13 @@ class Instrument:
             ctypes.c_int() if requests else ctypes.c_int.in_dll(ctypes.CDLL(None), "bench_gate_is_counting")
         )
         self.was_collecting = False
+        self.seed()
+
+    def seed(self) -> None:
+        """Random inputs would give other counts each time."""
+        random.seed(0)
+        if "numpy.random" in sys.modules:
+            sys.modules["numpy.random"].seed(0)
 
     def open(self) -> None:
         # When the collector runs depends on all that went before.

@@ -90,6 +90,8 @@ class Visit:
 
     def __init__(self, channel: Channel, request: dict[str, Any]) -> None:
         _follow_fork()
+        if _INSTRUMENT:
+            _INSTRUMENT.seed()
         self.channel = channel
         self.warm_up: int = request["warm_up"]
         self.is_first: bool = request["is_first"]

@@ -26,7 +26,7 @@ fn with_one_more(project: &Project, benchmark: &str, file: &str, extra: &str) ->
     project.write("thresholds.toml", NO_TIMES);
     project.commit("Add a suite");
     let equal = gate(project, "--all").exits(0);
-    assert_eq!(equal.metric(&format!("{benchmark}/allocations"))["change_pct"], 0.0);
+    assert_eq!(equal.metric(&format!("{benchmark}/allocated_bytes"))["change_pct"], 0.0);
     let mark = if file.ends_with(".py") { "# HERE" } else { "// HERE" };
     edit(project, file, mark, extra);
     (figures(&equal, benchmark), gate(project, "").exits(1))
@@ -78,7 +78,7 @@ std::vector<char> label() {
 }";
     let benchmarks = "#include <benchmark/benchmark.h>\nstd::vector<char> label();\nextern void *volatile kept;
 static void work(benchmark::State& state) {
-  std::vector<char> prepared(1 << 20);
+  std::vector<std::vector<char>> prepared(40, std::vector<char>(1000));
   for (auto _ : state) { std::vector<char> name(100), other = label(); kept = name.data(); }
 }\nBENCHMARK(work);\nBENCHMARK_MAIN();";
     let project = Project::new();
@@ -112,7 +112,7 @@ fn compiled_go_reports_its_own() {
     assert_eq!([sides("allocations"), sides("allocated_bytes")], [[1.0, 2.0], [128.0, 192.0]]);
 }
 
-const PYTHON: &str = "def work():\n    return bytes(100), label()\ndef label():\n    # HERE\n    return bytes(200)\n";
+const PYTHON: &str = "import random\nSIZE = random.randrange(50, 500)\ndef work():\n    return bytes(SIZE), label()\ndef label():\n    # HERE\n    return bytes(200)\n";
 
 fn check_python(project: &Project, benchmark: &str) {
     project.write("shop/heap.py", PYTHON);
@@ -120,7 +120,7 @@ fn check_python(project: &Project, benchmark: &str) {
     // An object of bytes has a header of 33.
     assert_eq!(figures(&ran, benchmark)[..2], [count + 1.0, bytes + 83.0]);
     assert!((2.0..6.0).contains(&count), "{count}");
-    assert_red_at(&ran.metric(&format!("{benchmark}/allocations")), "label", "shop/heap.py:4");
+    assert_red_at(&ran.metric(&format!("{benchmark}/allocations")), "label", "shop/heap.py:6");
 }
 
 #[test]

@@ -13,6 +13,8 @@ use crate::workload::worker::program_name;
 
 /// It aims this far beyond the time that it is given.
 const OVERSHOOT: f64 = 1.4;
+/// Enough to get from one iteration to a thousand.
+const RUNS: u32 = 4;
 const RESULTS: &str = "results.json";
 
 struct Gbench {
@@ -102,15 +104,18 @@ impl Benchmark for Gbench {
             _ if self.is_modern => self.call(program, iterations, true),
             _ => {
                 let earlier_runs = (iterations as f64).log10().round() as u32;
-                self.lasting(program, "0.5").with(stopwatch::script(1000.0, 2 * earlier_runs + 1, u32::MAX))
+                // Each run prepares anew, which cancels out only between equally many.
+                let repetitions = if purpose == Purpose::Allocating { RUNS.saturating_sub(earlier_runs).max(1) } else { 1 };
+                let call = self.lasting(program, "0.5").and([format!("--benchmark_repetitions={repetitions}")]);
+                call.with(stopwatch::script(1000.0, 2 * earlier_runs + 1, u32::MAX))
             }
         }
     }
 
     fn iterations_made(&self, program: &Program, _: u64) -> f64 {
         let results: serde_json::Value = program::read(&program.folder.join(RESULTS)).parse().unwrap_or_default();
-        let last_run = results["benchmarks"][0]["iterations"].as_f64().unwrap_or(0.0);
-        if self.is_modern { last_run } else { last_run * 10.0 / 9.0 }
+        let last = |key: &str| results["benchmarks"][0][key].as_f64().unwrap_or(0.0);
+        last("iterations") * (last("repetitions").max(1.0) + if self.is_modern { 0.0 } else { 1.0 / 9.0 })
     }
 
     fn read(&self, program: &Program, output: &Output) -> Result<Vec<Metric>, Failure> {
