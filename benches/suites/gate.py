@@ -83,7 +83,8 @@ def measure(repositories: list[Repository], log: Path, trials: int, rival_trials
         for number in range(trials):
             for repository in repositories:
                 if (repository.project.name, number) not in done:
-                    record = one_trial(repository, number, neighbour, number < rival_trials)
+                    changes = [SCHEDULE[at % len(SCHEDULE)][0] for at in range(number + 1)]
+                    record = one_trial(repository, number, neighbour, changes.count(changes[-1]) <= rival_trials)
                     print(json.dumps(record), file=appended, flush=True)
                     line = "{suite} {number}: {change}, {condition}: exit {exit_code} in {seconds} s, red: {reds}"
                     print(line.format(**record), flush=True)
@@ -96,7 +97,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--suites", nargs="+", choices=names, default=names)
     parser.add_argument("--trials", type=int, default=len(SCHEDULE), help="of each suite, those in the log included")
-    parser.add_argument("--rival-trials", type=int, default=20, help="how many of them a suite's usual method joins")
+    parser.add_argument("--rival-trials", type=int, default=4, help="of each change, those that the usual method joins")
     parser.add_argument("--binary", type=Path, default=Path(__file__).parents[2] / "target/release/bench-gate")
     args = parser.parse_args()
     home, binary = args.folder.resolve(), args.binary.resolve()

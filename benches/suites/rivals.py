@@ -23,6 +23,7 @@ ALPHA = 0.05
 # Go runs a benchmark several times to find its count, and overshoots. This is its usual cost over -benchtime.
 GO_OVERHEAD = 1.4
 ASV_ROUNDS = 2
+BORROW = "import site, sys; open(site.getsitepackages()[0] + '/borrowed.pth', 'w').write(sys.argv[1])"
 
 
 def build(repository: Repository) -> None:
@@ -75,8 +76,7 @@ def continuous(repository: Repository, commits: list[Path], rounds: int) -> list
         # What the project depends on comes from the environment that bench-gate uses.
         "install_command": [
             "in-dir={env_dir} python -m pip install --no-deps --force-reinstall {wheel_file}",
-            "sh -c 'cd {env_dir}/lib/*/site-packages && echo $0/.venv/lib/*/site-packages > shared.pth' "
-            + shlex.quote(str(repository.root)),
+            shlex.join(["python", "-c", BORROW, str(next(repository.root.glob(".venv/lib/*/site-packages")))]),
         ],
     }
     config.write_text(json.dumps(settings))

@@ -63,8 +63,9 @@ impl Comparison<'_> {
             place: definitions[at].as_ref().map(|found| found.place.clone()),
             share_pct: (100.0 * explained(candidates[at].1.with_callees)).min(100.0).round(),
             is_edited: is_edited(&at),
+            // In a recursion, what it calls calls it too.
             mostly_in: innermost
-                .filter(|&inner| inner < at && is_specific(&inner))
+                .filter(|&inner| inner < at && is_specific(&inner) && explained(candidates[at].1.own) < MOST)
                 .map(|inner| candidates[inner].0.into()),
         })
     }
