@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""On real suites: one more allocation a call, and a loop in one function of an extension or of JavaScript.
+"""On real suites: one more allocation a call, and more work in one function of an extension, JavaScript or Go.
 
     cargo build --release
     benches/suites/instruments.py FOLDER
@@ -41,6 +41,8 @@ ALLOCATES = {
     ".py": "bytes(8)",
 }
 SPINS = {
+    # All of its time is in Go's runtime.
+    ".go": "if size := {0}; cap(make([]*int, size)) == 0 {{ panic(0) }}",
     ".h": "for (volatile int spin = 0; spin < {0}; spin++) {{}}",
     ".pyx": "cdef volatile int spin\nfor spin in range({0}): pass",
     ".ts": "let spun = 1; for (let at = 0; at < {0}; at++) spun = (spun * 31 + at) % 1009; if (spun < 0) throw spun",
@@ -55,7 +57,7 @@ class Plant:
     # How the function's definition starts.
     start: str
     benchmark: str
-    # Of the loop. With none, it allocates.
+    # Of the loop, or in Go the size of a slice. With none, it allocates once.
     turns: int = 0
 
 
@@ -72,6 +74,9 @@ PLANTS = [
     Plant("base58", "base58/__init__.py", "def b58encode(", "test_encode_random[8]"),
     Plant("base58", "base58/__init__.py", "def b58decode_int(", "test_decode_random[8]"),
     Plant("base58", "base58/__init__.py", "def b58encode_int(", "test_encode_random[8]"),
+    Plant("uuid", "uuid.go", "func Parse(", "BenchmarkParse", 8),
+    Plant("uuid", "uuid.go", "func encodeHex(", "BenchmarkUUID_String", 64),
+    Plant("uuid", "uuid.go", "func (uuid UUID) URN(", "BenchmarkUUID_URN", 4096),
     Plant("yarl", QUOTING, "cdef inline int _write_char(", "test_long_query_with_pct", 8),
     Plant("yarl", QUOTING, "cdef inline int _write_pct(", "test_quoter_quote_utf8", 20),
     Plant("yarl", QUOTING, "    cdef str _do_quote_or_skip(", "test_quoter_ascii", 80),
@@ -120,7 +125,7 @@ def trial(repository: Repository, plant: Plant, is_equal: bool) -> Record:
     function = re.findall(r"\w+", plant.start)[-1]
     place = f"({plant.source}:" + ("" if plant.turns else f"{line})")
     return {
-        "change": "None" if is_equal else "A loop in one function" if plant.turns else "One more allocation",
+        "change": "None" if is_equal else "More work" if plant.turns else "One more allocation",
         "suite": plant.suite,
         "metrics": len(rows),
         "is_blocked": done.returncode != 0,

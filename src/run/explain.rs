@@ -97,7 +97,10 @@ impl Run<'_> {
         let mut profiler = Profiler::open(&mut self.runner, targets, deadline).map_err(|failed| failed.failure)?;
         profiler.sees_extensions = sources.has_compiled_change();
         let mut done = BTreeSet::new();
-        for (_, red) in reds.iter().take_while(|_| Instant::now() < deadline) {
+        for (_, red) in reds {
+            if Instant::now() >= profiler.deadline {
+                break;
+            }
             let benchmark = &red.owner.benchmark;
             let is_heap = Role::of(&red.name) == Role::Heap;
             let by_bytes = is_heap && red.unit == Some(Unit::Bytes);

@@ -65,12 +65,16 @@ impl Runner {
         if let Some(outcome) = self.builds.outcome(case, tree) {
             return outcome.map(drop);
         }
-        let timeout = case.timeout.max(BUILD_TIMEOUT);
-        let job = Job { timeout, ..tree.job(case, build) };
         let began = Instant::now();
-        let outcome = self.building(case, tree, |runner| runner.step("the build", job));
+        let outcome = self.build_with(case, tree, tree.job(case, build));
         self.builds.remember(case, tree, outcome.clone().map(|()| began.elapsed()));
         outcome
+    }
+
+    /// Whether or not it has been built.
+    pub fn build_with(&mut self, case: &Case, tree: &Tree, job: Job) -> Result<(), Failure> {
+        let job = Job { timeout: case.timeout.max(BUILD_TIMEOUT), ..job };
+        self.building(case, tree, |runner| runner.step("the build", job))
     }
 
     pub fn build_time(&self, case: &Case, tree: &Tree) -> Option<Duration> {

@@ -197,11 +197,11 @@ fn a_small_red_must_hold_over_other_layouts() {
 
 #[test]
 #[ignore = "needs perf"]
-fn perf_names_the_function_inside_a_library_that_python_calls() {
+fn perf_names_the_function_inside_a_stripped_library_that_python_calls() {
     let project = Project::new();
     let calls =
         "import ctypes\nwork = ctypes.CDLL('./work.so')\nfor _ in range(30): work.main()\nprint(open('cost').read())";
-    let case = "[[case]]\nname = 'work'\nbuild = 'cc -O2 -g -shared -fPIC work.c -o work.so'\nformat = 'lines'";
+    let case = "[[case]]\nname = 'work'\nbuild = 'cc -O2 -g0 -s -shared -fPIC work.c -o work.so'\nformat = 'lines'";
     project.write("bench-gate.toml", format!("{case}\ncommand = 'python3 calls.py'"));
     project.write("calls.py", calls);
     project.write(".gitignore", "work.so");

@@ -4,6 +4,7 @@ mod activity;
 mod counted;
 mod meter;
 mod profiled;
+mod symbols;
 
 use std::time::Duration;
 
@@ -58,11 +59,6 @@ pub trait Repeater {
 
     /// Ends whatever process it keeps.
     fn rest(&mut self) {}
-
-    /// For a worker, whose start-up is no part of the benchmark: the seconds that its latest job timed.
-    fn timed_seconds(&self) -> Option<f64> {
-        None
-    }
 }
 
 /// A command.

@@ -1,16 +1,18 @@
 //! Both sides of one benchmark under the best profiler that there is for its code.
 
+use std::mem;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::counted::WORK;
 use super::meter::Subject;
-use super::{Activity, Looks, Purpose};
+use super::{Activity, Looks, Purpose, symbols};
 use crate::instrument::profile::{Profile, callgrind, interpreter, perf};
 use crate::process::{Job, Launch, Usage};
 use crate::results::Failure;
 use crate::sample::{Both, Side, SideFailure};
 use crate::workload::command::undisturbed_wall;
+use crate::workload::worker::protocol::Timed;
 use crate::workload::{Prepared, Runner, Targets, service};
 
 pub(super) const SAMPLING_TIME: Duration = Duration::from_secs(1);
@@ -41,7 +43,8 @@ pub struct Profiler<'a> {
     runner: &'a mut Runner,
     prepared: Prepared<'a>,
     scratch: PathBuf,
-    deadline: Instant,
+    pub deadline: Instant,
+    has_added_symbols: bool,
     /// Whether a Python benchmark is worth a native profile too.
     pub sees_extensions: bool,
 }
@@ -52,7 +55,7 @@ impl<'a> Profiler<'a> {
         targets.each(|target| runner.build(target.case, &target.built))?;
         let mut prepared = Prepared::all(runner, targets, &[])?;
         prepared.list(runner, &|_| None)?;
-        Ok(Self { scratch: runner.scratch().into(), runner, prepared, deadline, sees_extensions: false })
+        Ok(Self { scratch: runner.scratch().into(), runner, prepared, deadline, has_added_symbols: false, sees_extensions: false })
     }
 
     /// `by_instructions` prefers counting them to sampling, and `counts` asks for their ratio in any case.
@@ -71,7 +74,11 @@ impl<'a> Profiler<'a> {
             // The sampler's thread is ready all the time, and holds up the others whenever it loses its core.
             found.activity = both(|side| self.watch_interpreted(side, benchmark, sampled, plain[side].2))?;
             if self.sees_extensions && perf::is_usable(&mut self.runner.launcher, &self.scratch) {
-                found.extensions = both(|side| self.in_extensions(side, benchmark, sampled, plain[side].0.cpu)).ok();
+                let record = |it: &mut Self| both(|side| it.in_extensions(side, benchmark, sampled, plain[side].0.cpu));
+                found.extensions = record(self).ok();
+                if found.extensions.as_ref().is_some_and(|it| is_stripped(&it.head)) && self.add_symbols() {
+                    found.extensions = record(self).ok();
+                }
             }
             return Ok(found);
         }
@@ -121,7 +128,7 @@ impl<'a> Profiler<'a> {
             (interpreter::Sampler::new(&self.scratch)?, self.job(side, benchmark, iterations, Purpose::Sampling)?);
         sampler.attach(&mut job);
         let (looks, executions, usage) = self.watch(job)?;
-        let is_worker = self.prepared.kind.repeater(side)?.timed_seconds().is_some();
+        let is_worker = self.timed(side).is_some();
         let (profile, cpu) = (sampler.take(is_worker), usage.cpu * executions as f64);
         let is_interpreted = is_worker || profile.total() > INTERPRETED_SHARE * cpu;
         let timed_cpu = is_worker.then(|| profile.total() / executions as f64);
@@ -140,7 +147,7 @@ impl<'a> Profiler<'a> {
     ) -> Result<Activity, Failure> {
         let job = self.job(side, benchmark, iterations, Purpose::Sampling)?;
         let (looks, executions, usage) = self.watch(job)?;
-        let timed = self.prepared.kind.repeater(side)?.timed_seconds().map(|seconds| seconds * iterations as f64);
+        let timed = self.timed(side).map(|timed| timed.seconds * iterations as f64);
         Ok(looks.activity(executions, timed_cpu.unwrap_or(usage.cpu), timed.unwrap_or(usage.wall)))
     }
 
@@ -153,12 +160,21 @@ impl<'a> Profiler<'a> {
         Ok((looks, runs.len(), Usage { cpu: mean(|run| run.cpu), wall: mean(undisturbed_wall), ..Usage::default() }))
     }
 
+    /// Once. Like any build, it takes none of the time for profiles.
+    fn add_symbols(&mut self) -> bool {
+        let (began, targets) = (Instant::now(), &self.prepared.targets);
+        let is_built = !mem::replace(&mut self.has_added_symbols, true)
+            && targets.each(|target| symbols::build_with_them(self.runner, target)).is_ok();
+        self.deadline += began.elapsed();
+        is_built
+    }
+
     /// `cpu` is about what one execution takes.
     fn in_extensions(&mut self, side: Side, benchmark: &str, iterations: u64, cpu: f64) -> Result<Profile, Failure> {
         let job = self.job(side, benchmark, iterations, Purpose::Sampling)?;
         let root = &self.prepared.targets[side].built.root;
         let profile = perf::record_extensions(&mut self.runner.launcher, &self.scratch, &job, cpu, root)?;
-        let timed = self.prepared.kind.repeater(side)?.timed_seconds().map(|seconds| seconds * iterations as f64);
+        let timed = self.timed(side).map(|timed| timed.undisturbed.unwrap_or(timed.seconds) * iterations as f64);
         Ok(interpreter::within(profile, timed.unwrap_or(cpu), "[the interpreter]"))
     }
 
@@ -169,6 +185,11 @@ impl<'a> Profiler<'a> {
             let (root, limit) = (self.prepared.targets[side].built.root.clone(), self.time_left());
             self.subject(side, benchmark, iterations, limit)?.allocation_sites(&root, by_bytes, total)
         })
+    }
+
+    /// For a worker, whose start-up is no part of the benchmark: what its latest job timed.
+    fn timed(&mut self, side: Side) -> Option<Timed> {
+        self.prepared.kind.repeater(side).ok()?.worker()?.scripted_turn().ok()?
     }
 
     /// The fewer of those that fill [`WORK`].
@@ -207,6 +228,11 @@ impl<'a> Profiler<'a> {
     fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
+}
+
+/// Whether a module was entered at a function without a name.
+fn is_stripped(profile: &Profile) -> bool {
+    profile.stacks.keys().any(|stack| stack.first().is_some_and(|function| function.ends_with(".so]")))
 }
 
 fn both<T>(mut work: impl FnMut(Side) -> Result<T, Failure>) -> Result<Both<T>, Failure> {

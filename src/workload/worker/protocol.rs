@@ -143,7 +143,7 @@ pub struct Timed {
     /// Of one call.
     pub seconds: f64,
     /// The same, less any time for which another program took the core. One that waits much cannot tell.
-    undisturbed: Option<f64>,
+    pub undisturbed: Option<f64>,
     #[serde(default)]
     slept: bool,
     /// Of one call, with what is done between calls, where that may be far more.

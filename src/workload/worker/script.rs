@@ -24,12 +24,12 @@ const WARM_UP: Duration = Duration::from_millis(60);
 const SLOW_START: Duration = Duration::from_secs(300);
 
 impl Worker {
-    /// Of a call in the latest job. `None` if the benchmark skipped itself.
-    fn scripted_seconds(&self) -> Result<Option<f64>, Failure> {
+    /// That of the latest job. `None` if the benchmark skipped itself.
+    pub fn scripted_turn(&self) -> Result<Option<Timed>, Failure> {
         let replies = fs::read_to_string(self.folder.path().join("replies")).unwrap_or_default();
         let answers = replies.lines().filter_map(|line| serde_json::from_str::<Answer<Timed>>(line).ok());
         let times: Vec<Option<Timed>> = answers.map(Answer::into_result).collect::<Result<_, _>>()?;
-        Ok(times.into_iter().flatten().next().map(|timed| timed.seconds))
+        Ok(times.into_iter().flatten().next())
     }
 
     /// Its twin, which has been started.
@@ -109,11 +109,7 @@ impl Repeater for Worker {
     }
 
     fn iterations_made(&self, _: &str, asked: u64) -> Result<f64, Failure> {
-        self.scripted_seconds().map(|_| (asked + warm_up(asked)) as f64)
-    }
-
-    fn timed_seconds(&self) -> Option<f64> {
-        self.scripted_seconds().ok()?
+        self.scripted_turn().map(|_| (asked + warm_up(asked)) as f64)
     }
 
     fn worker(&mut self) -> Option<&mut Worker> {

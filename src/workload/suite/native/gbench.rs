@@ -105,7 +105,8 @@ impl Benchmark for Gbench {
             _ => {
                 let earlier_runs = (iterations as f64).log10().round() as u32;
                 // Each run prepares anew, which cancels out only between equally many.
-                let repetitions = if purpose == Purpose::Allocating { RUNS.saturating_sub(earlier_runs).max(1) } else { 1 };
+                let repetitions =
+                    if purpose == Purpose::Allocating { RUNS.saturating_sub(earlier_runs).max(1) } else { 1 };
                 let call = self.lasting(program, "0.5").and([format!("--benchmark_repetitions={repetitions}")]);
                 call.with(stopwatch::script(1000.0, 2 * earlier_runs + 1, u32::MAX))
             }
