@@ -41,8 +41,8 @@ ALLOCATES = {
     ".py": "bytes(8)",
 }
 SPINS = {
-    # All of its time is in Go's runtime.
-    ".go": "if size := {0}; cap(make([]*int, size)) == 0 {{ panic(0) }}",
+    # All of its time is in Go's runtime. The variable is one of uuid's.
+    ".go": "ifname = string(make([]byte, {0}))",
     ".h": "for (volatile int spin = 0; spin < {0}; spin++) {{}}",
     ".pyx": "cdef volatile int spin\nfor spin in range({0}): pass",
     ".ts": "let spun = 1; for (let at = 0; at < {0}; at++) spun = (spun * 31 + at) % 1009; if (spun < 0) throw spun",

@@ -95,16 +95,17 @@ ASV = ["sh", "-c", 'HOME="$PWD/.venv" exec .venv/bin/asv "$@"', "asv"]
 
 def with_asv(package: str, installed: list[str], config: str, chosen: str, function: str, slowed: str) -> Project:
     (name, version), (source, function) = package.split("=="), function.split(":")
-    own_config = f"--config={config}/asv.conf.json"
-    machine = [*ASV, "machine", "--yes", own_config]
+    # asv itself refuses a file that names no kind of environment.
+    with_kind = f"""sed '0,/{{/s//{{"environment_type": "existing",/' {config}/asv.conf.json > {config}/plain.json"""
+    own_config, install = f"--config={config}/plain.json", [".venv/bin/pip", "install", "asv==0.6.6", *installed]
     return Project(
         name=name,
         harness="asv",
         registry=registries.sdist,
         package=name,
         version=version,
-        setup=[VENV, [".venv/bin/pip", "install", "asv==0.6.6", *installed], machine],
-        ignored="/.venv\n__pycache__\n*.egg-info\n.asv\nresults",
+        setup=[VENV, install, ["sh", "-c", with_kind], [*ASV, "machine", "--yes", own_config]],
+        ignored="/.venv\n__pycache__\n*.egg-info\n.asv\nresults\nplain.json",
         plain=[*ASV, "run", "--python=same", own_config, f"--bench={chosen}"],
         filters=[f"*{chosen.replace('.*', '*')}*"],
         source=source,

@@ -149,7 +149,8 @@ static void *note(void *block, size_t size, void *caller) {
   uint64_t nth = account->count++, peak = account->peak;
   account->bytes += size;
   while (before + size > peak && !atomic_compare_exchange_weak(&account->peak, &peak, before + size)) continue;
-  if (is_logging) {
+  // No benchmark runs before `main`.
+  if (is_logging && main_top) {
     // A thread's descriptor is at the top of its stack.
     uintptr_t top = pthread_equal(pthread_self(), main_thread) ? main_top : (uintptr_t)pthread_self();
     uint64_t key = (top - (uintptr_t)__builtin_frame_address(0)) << 12 | ((uintptr_t)caller & 0xfff);

@@ -80,7 +80,7 @@ std::vector<char> label() {
 static void work(benchmark::State& state) {
   std::vector<std::vector<char>> prepared(40, std::vector<char>(1000));
   for (auto _ : state) { std::vector<char> name(100), other = label(); kept = name.data(); }
-}\nBENCHMARK(work);\nBENCHMARK_MAIN();";
+}\nstd::vector<std::vector<char>> registered(99, std::vector<char>(8));\nBENCHMARK(work);\nBENCHMARK_MAIN();";
     let project = Project::new();
     project.write(".gitignore", "/bench");
     project.write("label.cc", library);
