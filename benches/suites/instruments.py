@@ -11,6 +11,7 @@ import argparse
 import json
 import re
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 import registries
@@ -123,14 +124,14 @@ def trial(repository: Repository, plant: Plant, is_equal: bool) -> Record:
     rows = [row for row in json.loads(done.stdout)["metrics"] if row["name"].endswith(ending)]
     explanation = next((row["explanation"] for row in rows if "explanation" in row), "")
     function = re.findall(r"\w+", plant.start)[-1]
-    place = f"({plant.source}:" + ("" if plant.turns else f"{line})")
     return {
         "change": "None" if is_equal else "More work" if plant.turns else "One more allocation",
         "suite": plant.suite,
         "metrics": len(rows),
         "is_blocked": done.returncode != 0,
         "is_red": any(row["verdict"] == "regressed" for row in rows),
-        "is_right": f"{function}` {place}" in explanation,
+        "is_right": f"{function}` ({plant.source}:" in explanation,
+        "has_line": f"{function}` ({plant.source}:{line})" in explanation,
         "explanation": explanation,
         "changes_pct": [row["change_pct"] for row in rows],
     }
@@ -156,9 +157,9 @@ def main() -> None:
     rows = []
     for change, suite in sorted({(record["change"], record["suite"]) for record in read(log)}):
         group = [record for record in read(log) if (record["change"], record["suite"]) == (change, suite)]
-        counts = [f"{sum(it[key] for it in group)}/{len(group)}" for key in ("is_red", "is_blocked", "is_right")]
-        rows.append([change, suite, share(group, lambda record: record["metrics"]), *counts])
-    print(table(["Change", "Suite", "Measured", "Red", "Blocked", "Named rightly"], rows), end="")
+        keys = ["metrics", "is_red", "is_blocked", "is_right", "has_line"]
+        rows.append([change, suite, *(share(group, itemgetter(key)) for key in keys)])
+    print(table(["Change", "Suite", "Measured", "Red", "Blocked", "Its function", "Its line"], rows), end="")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,14 @@ impl<'a> Profiler<'a> {
         targets.each(|target| runner.build(target.case, &target.built))?;
         let mut prepared = Prepared::all(runner, targets, &[])?;
         prepared.list(runner, &|_| None)?;
-        Ok(Self { scratch: runner.scratch().into(), runner, prepared, deadline, has_added_symbols: false, sees_extensions: false })
+        Ok(Self {
+            scratch: runner.scratch().into(),
+            runner,
+            prepared,
+            deadline,
+            has_added_symbols: false,
+            sees_extensions: false,
+        })
     }
 
     /// `by_instructions` prefers counting them to sampling, and `counts` asks for their ratio in any case.
