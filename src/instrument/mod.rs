@@ -1,4 +1,5 @@
-//! Tools that look into a program: counters of instructions and allocations, profilers, and the comparison of its code with the base's.
+//! Tools that look into a program: counters of instructions and allocations, profilers, and the comparison of its
+//! code with the base's.
 
 pub mod allocations;
 pub mod code;

@@ -14,7 +14,7 @@ use crate::input::values::{Percent, Quantity};
 use crate::results::{Better, Results, Role, owning_case};
 
 pub const DEFAULT_PAIRED_FLOOR_PCT: f64 = 2.0;
-/// For counts of instructions, which have next to no noise.
+/// For counts of instructions and allocations, which have next to no noise.
 const COUNT_FLOOR: Percent = Percent(0.5);
 /// Two missed weekly runs.
 const DEFAULT_MAX_AGE_DAYS: u32 = 14;

@@ -37,7 +37,7 @@ impl Sampler {
     pub fn attach(&self, job: &mut Job) {
         job.prepend("PYTHONPATH", [self.0.path().into()]);
         let earlier = job.variable("NODE_OPTIONS").unwrap_or_default();
-        let options = format!("--require={}/sampler.cjs {}", self.0.path().display(), earlier.display());
+        let options = format!("--require \"{}/sampler.cjs\" {}", self.0.path().display(), earlier.display());
         job.env.push(("NODE_OPTIONS".into(), options.into()));
     }
 
