@@ -23,6 +23,8 @@ pub struct Profile {
     pub lines: HashMap<String, BTreeMap<(PathBuf, u32), f64>>,
     /// How many there were, or `None` where the weights are exact counts.
     pub samples: Option<f64>,
+    /// Of a profile of extensions: they were built without debug information.
+    pub is_stripped: bool,
 }
 
 /// A function, and a line in it.

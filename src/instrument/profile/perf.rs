@@ -97,5 +97,9 @@ fn read(script: &str, root: Option<&Path>) -> Profile {
             samples += 1.0;
         }
     }
-    Profile { samples: Some(samples), ..profile }
+    Profile {
+        samples: Some(samples),
+        is_stripped: root.is_some_and(|root| symbols.are_stripped_under(root)),
+        ..profile
+    }
 }

@@ -48,7 +48,9 @@ function sourceMaps() {
     try {
       const isInline = address.startsWith("data:");
       const base = isInline ? script : new URL(address, script);
-      const payload = JSON.parse(`${isInline ? Buffer.from(address.split(",")[1] ?? "", "base64") : readFileSync(base)}`);
+      const payload = JSON.parse(
+        `${isInline ? Buffer.from(address.split(",")[1] ?? "", "base64") : readFileSync(base)}`,
+      );
       return { map: new SourceMap(payload), base: payload.sourceRoot ? new URL(`${payload.sourceRoot}/`, base) : base };
     } catch {
       return undefined;

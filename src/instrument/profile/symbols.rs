@@ -17,6 +17,7 @@ pub struct Symbols {
 
 struct SymbolTable {
     debug: Loader,
+    has_debug_information: bool,
     /// Each one's place in the file, its size and its address.
     segments: Vec<(u64, u64, u64)>,
 }
@@ -30,6 +31,12 @@ impl Symbols {
             || table.filter(|_| symbol.is_empty()).and_then(|it| it.debug.find_symbol(address)).unwrap_or(symbol);
         let look_up = || table.and_then(|it| it.frames(address)).unwrap_or_else(|| vec![bare(named(), file)]);
         self.known.entry((file.into(), address)).or_insert_with(look_up).clone()
+    }
+
+    /// Whether there are programs under `root` among those looked up, and none has debug information.
+    pub fn are_stripped_under(&self, root: &Path) -> bool {
+        let tables = self.programs.iter().filter(|(file, _)| Path::new(file).starts_with(root));
+        tables.filter_map(|(_, table)| Some(table.as_ref()?.has_debug_information)).max() == Some(false)
     }
 
     pub fn at_offset(&mut self, file: &str, offset: u64, symbol: &str) -> Vec<Frame> {
@@ -58,7 +65,7 @@ impl SymbolTable {
         let bytes = ReadCache::new(File::open(file).ok()?);
         let object = object::File::parse(&bytes).ok()?;
         let segments = object.segments().map(|it| (it.file_range().0, it.file_range().1, it.address())).collect();
-        Some(Self { debug: Loader::new(file).ok()?, segments })
+        Some(Self { debug: Loader::new(file).ok()?, has_debug_information: object.has_debug_symbols(), segments })
     }
 
     fn frames(&self, address: u64) -> Option<Vec<Frame>> {

@@ -83,7 +83,7 @@ impl<'a> Profiler<'a> {
             if self.sees_extensions && perf::is_usable(&mut self.runner.launcher, &self.scratch) {
                 let record = |it: &mut Self| both(|side| it.in_extensions(side, benchmark, sampled, plain[side].0.cpu));
                 found.extensions = record(self).ok();
-                if found.extensions.as_ref().is_some_and(|it| is_stripped(&it.head)) && self.add_symbols() {
+                if found.extensions.as_ref().is_some_and(|it| it.head.is_stripped) && self.add_symbols() {
                     found.extensions = record(self).ok();
                 }
             }
@@ -235,11 +235,6 @@ impl<'a> Profiler<'a> {
     fn time_left(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }
-}
-
-/// Whether a module was entered at a function without a name.
-fn is_stripped(profile: &Profile) -> bool {
-    profile.stacks.keys().any(|stack| stack.first().is_some_and(|function| function.ends_with(".so]")))
 }
 
 fn both<T>(mut work: impl FnMut(Side) -> Result<T, Failure>) -> Result<Both<T>, Failure> {
