@@ -153,8 +153,15 @@ impl Tally {
         let growth = |at: usize| own[at].count.saturating_sub(theirs[at].count);
         let least = (more as u64).clamp(1, REPEATS).max(more as u64 / RAREST);
         let looped: Vec<usize> = (0..own.len()).filter(|&at| growth(at) >= least).collect();
-        let count = looped.iter().map(|&at| growth(at)).sum::<u64>() as f64 / more;
-        let bytes = looped.iter().map(|&at| own[at].bytes.saturating_sub(theirs[at].bytes)).sum::<u64>() as f64 / more;
+        let (mut count, mut bytes) = (0.0, 0.0);
+        for &at in &looped {
+            let each = growth(at) as f64 / more;
+            let size = own[at].bytes.saturating_sub(theirs[at].bytes) as f64 / growth(at) as f64;
+            // A site of the harness's can look the same as one of the loop's, and add a few.
+            let is_whole = each > 0.5 && (each - each.round()).abs() < 1.0 / RAREST as f64;
+            count += if is_whole { each.round() } else { each };
+            bytes += if is_whole { (each.round() * size).round() } else { each * size };
+        }
         let in_loop = |account: &Account| looped.iter().map(|&at| account.sites[at].count).sum::<u64>();
         let Some((file, busiest)) = self.0.iter().max_by_key(|(_, account)| in_loop(account)) else {
             return Default::default();
