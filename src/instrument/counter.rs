@@ -69,21 +69,25 @@ impl Counting {
 
     /// What has been counted since the last call.
     pub fn take(&self) -> Result<f64, Failure> {
-        let folder = self.folder().join(COUNTS);
-        let count = texts_in(&folder).filter_map(|text| counted(&text)).reduce(|sum, more| sum + more);
-        fs::read_dir(folder).into_iter().flatten().flatten().for_each(|file| drop(fs::remove_file(file.path())));
+        let count = self.drain(COUNTS).iter().filter_map(|text| counted(text)).reduce(|sum, more| sum + more);
         count.ok_or_else(|| self.explain(Failure::new("ended without a count of its instructions")))
     }
 
     /// With the cause, if the counter is that. It also drops what was counted.
     pub fn explain(&self, failure: Failure) -> Failure {
-        let logs = self.folder().join(LOGS);
-        let is_unsupported = texts_in(&logs).any(|text| text.contains("unhandled instruction"));
-        let files = [logs, self.folder().join(COUNTS)].into_iter().flat_map(fs::read_dir).flatten().flatten();
-        files.for_each(|file| drop(fs::remove_file(file.path())));
+        let is_unsupported = self.drain(LOGS).iter().any(|text| text.contains("unhandled instruction"));
+        self.drain(COUNTS);
         let unsupported =
             || Failure::new("uses instructions that Valgrind lacks, such as AVX-512; build it without them");
         if is_unsupported { unsupported() } else { failure }
+    }
+
+    /// The texts of the files in that folder, which are then removed.
+    fn drain(&self, name: &str) -> Vec<String> {
+        let folder = self.folder().join(name);
+        let texts = texts_in(&folder).collect();
+        fs::read_dir(folder).into_iter().flatten().flatten().for_each(|file| drop(fs::remove_file(file.path())));
+        texts
     }
 }
 

@@ -43,7 +43,6 @@ pub struct Allocator {
 }
 
 /// Which allocations are sampled.
-#[derive(Clone)]
 pub struct Stacks {
     /// By their places in each process.
     pub among: Range<u64>,

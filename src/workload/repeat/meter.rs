@@ -117,8 +117,11 @@ impl Subject<'_> {
     }
 
     fn scope(&mut self) -> Scope {
-        let of_a_process = if self.iterations.is_some() { Scope::Iterations } else { Scope::Command };
-        if self.repeater.worker().is_some() { Scope::TimedCalls } else { of_a_process }
+        if self.repeater.worker().is_some() { Scope::TimedCalls } else { self.scope_of_a_process() }
+    }
+
+    fn scope_of_a_process(&self) -> Scope {
+        if self.iterations.is_some() { Scope::Iterations } else { Scope::Command }
     }
 
     /// As a process of its own. Returns how many it made, give or take a constant.
@@ -126,7 +129,7 @@ impl Subject<'_> {
         self.repeater.rest();
         let mut job = self.repeater.repeating(self.benchmark, iterations, purpose)?;
         job.timeout = job.timeout.min(self.limit);
-        let scope = if self.iterations.is_some() { Scope::Iterations } else { Scope::Command };
+        let scope = self.scope_of_a_process();
         self.runner.launcher.run(&Launch::once(tool.attach(&job, scope)))?;
         self.repeater.iterations_made(self.benchmark, iterations)
     }
